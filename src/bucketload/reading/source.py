@@ -1,0 +1,59 @@
+"""What every format looks like once it is opened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+
+class Unreadable(Exception):
+    """The file as a whole cannot be loaded. The message gives the line, the cause and the way out."""
+
+
+class BadRecord(Exception):
+    """One record cannot be loaded. The message is the reason on the reject list."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a feed says about its files. `None` leaves it to the file's name and contents."""
+
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    columns: tuple[str, ...] | None = None
+    short_rows: bool = False
+    # Names that the feed looks for. They tell the header from a title above it.
+    expected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What it takes to turn a file's rows into records. It is stored with the job."""
+
+    format: str
+    # None where each record names its own fields.
+    columns: tuple[str, ...] | None = None
+    delimiter: str | None = None
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A row that the reader already knows to be a reject, with what was there."""
+
+    reason: str
+    content: list[str] | str
+
+
+# Cells in the order of `Layout.columns`, or the text of one JSON value, not parsed yet.
+Payload: TypeAlias = list[Any] | str | Broken
+# The line on which a record starts, counted from 1, and its payload.
+Row: TypeAlias = tuple[int, Payload]
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file. `rows` can raise `Unreadable`, and `notes` is complete once `rows` has ended."""
+
+    layout: Layout
+    rows: Iterator[Row]
+    notes: list[str] = field(default_factory=list)
