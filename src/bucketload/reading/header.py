@@ -1,0 +1,156 @@
+"""Tells a table's header from the titles above it, and names the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+_VALUE = re.compile(r"[-+(]?[$€£]? ?[.,]?\d[\d.,:/ TZ+-]*(e[-+]?\d+)? ?[%)$€£]?|true|false", re.IGNORECASE)
+_YEAR = re.compile(r"(19|20)\d\d")
+# These stand in for a value, so their place above a column of numbers does not make them names.
+_PLACEHOLDERS = frozenset({"", "na", "nan", "null", "none", "nil", "unknown", "tbd", "div0"})
+# What a column's name seldom has: a comment mark, a colon, a year or three words.
+_PROSE = re.compile(r"^#.|:|\b\d{4}\b|\S\s+\S+\s+\S")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header's place among the rows. If it is not `certain`, the first row may be the header too."""
+
+    index: int
+    certain: bool = True
+
+
+def find_header(rows: Sequence[list[str]], expected: Iterable[str]) -> Header:
+    """Choose among a file's first rows, of which at least one is not blank."""
+    places = [index for index, row in enumerate(rows) if not is_blank(row)]
+    table = [rows[index] for index in places]
+    named = _by_names(table, expected)
+    if named is not None:
+        return Header(places[named])
+    wide = _first_wide_row(table)
+    if wide == 0:
+        return Header(places[0])
+
+    first, candidate, body = table[0], table[wide], table[wide + 1 :]
+    set_apart = places[wide] - places[0] > wide
+    lone = len(_filled(first)) == 1
+    reads_as_title = _is_detail(first) or (lone and _PROSE.search(_filled(first)[0]) is not None)
+    if not _could_be_names(candidate):
+        doubtful = lone and len(first) > 1 and (reads_as_title or set_apart)
+        return Header(places[wide], certain=False) if doubtful else Header(places[0])
+    heads_values = _heads_values(candidate, body)
+    if lone or reads_as_title:
+        # Commas before spaces are more likely the punctuation of a file with one column.
+        punctuated = any(cell.startswith(" ") for cell in candidate[1:])
+        certain = heads_values or (not punctuated and (set_apart or reads_as_title))
+        return Header(places[wide], certain)
+    if heads_values or set_apart:
+        return Header(places[wide], certain=heads_values and set_apart)
+    return Header(places[0])
+
+
+def name_columns(cells: Sequence[str]) -> tuple[str, ...]:
+    """A name for every column, none of them twice. A name that the file has is never given away."""
+    names = [cell.strip() for cell in cells]
+    taken = set(names)
+    seen: set[str] = set()
+    suffixes: dict[str, count[int]] = {}
+    for index, given in enumerate(names):
+        if given and given not in seen:
+            seen.add(given)
+            continue
+        name = base = given or f"column_{index + 1}"
+        while name in taken:
+            name = f"{base}_{next(suffixes.setdefault(base, count(2)))}"
+        taken.add(name)
+        names[index] = name
+    return tuple(names)
+
+
+def count_matches(row: Iterable[str], expected: Iterable[str]) -> int:
+    """How many of the expected names the row has, ignoring case, spaces and punctuation."""
+    return len(set(map(_fold, expected)).intersection(map(_fold, row)) - {""})
+
+
+def is_blank(row: Iterable[str]) -> bool:
+    return not "".join(row).strip()
+
+
+def used_width(row: Sequence[str]) -> int:
+    """The number of cells, less the blank ones at the end."""
+    return next((index for index in range(len(row), 0, -1) if row[index - 1].strip()), 0)
+
+
+def _by_names(table: Sequence[list[str]], expected: Iterable[str]) -> int | None:
+    names = tuple(expected)
+    if not names:
+        return None
+    matches = [count_matches(row, names) for row in table]
+    most = max(matches)
+    if most == 0:
+        return None
+    best = matches.index(most)
+    if most > 1:
+        return best
+    # A single name can also be the label of a detail above the table, or a value within it.
+    wide = _first_wide_row(table)
+    if matches[wide] and (best == wide or _is_detail(table[best])):
+        return wide
+    if best == 0:
+        return 0
+    narrower = all(len(_filled(row)) < len(_filled(table[best])) for row in table[:best])
+    return best if best < wide and narrower and not _is_detail(table[best]) else None
+
+
+def _first_wide_row(table: Sequence[list[str]]) -> int:
+    """The first row that spans the table, or 0 if there is no table of several columns."""
+    lengths = Counter(len(row) for row in table if len(row) > 1)
+    if not lengths:
+        return 0
+    length = max(lengths, key=lambda each: (lengths[each], each))
+    span = max(used_width(row) for row in table if len(row) == length)
+    index = next(
+        index
+        for index, row in enumerate(table)
+        if used_width(row) >= span or (len(row) >= length and len(_filled(row)) > max(2, span // 2))
+    )
+    body = table[index + 1 :]
+    if not body:
+        return index if len(table[0]) >= length else 0
+    return index if 2 * sum(len(row) > 1 for row in body) > len(body) else 0
+
+
+def _is_detail(row: list[str]) -> bool:
+    """Whether the row is a label and its value, such as `Exported,2024-01-31`."""
+    cells = _filled(row)
+    return len(cells) == 2 and (cells[0].endswith(":") or _is_value(cells[1]))
+
+
+def _could_be_names(row: list[str]) -> bool:
+    return not any(map(_is_value, _filled(row)))
+
+
+def _heads_values(row: list[str], body: Sequence[list[str]]) -> bool:
+    """Whether the row has a word above a column of numbers or dates, which a record would not."""
+    for index, cell in enumerate(row):
+        if _fold(cell) in _PLACEHOLDERS or _VALUE.fullmatch(cell.strip()):
+            continue
+        below = _filled(each[index] for each in body if index < len(each))
+        if 2 * sum(_VALUE.fullmatch(each) is not None for each in below) > len(below):
+            return True
+    return False
+
+
+def _is_value(cell: str) -> bool:
+    # Years are common as the names of columns.
+    return _VALUE.fullmatch(cell) is not None and not _YEAR.fullmatch(cell)
+
+
+def _filled(row: Iterable[str]) -> list[str]:
+    return [text for cell in row if (text := cell.strip())]
+
+
+def _fold(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

@@ -1,0 +1,58 @@
+"""Parses one JSON object without losing a digit or a value."""
+
+import json
+from collections import Counter
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from bucketload.reading.limits import MAX_JSON_DEPTH
+from bucketload.reading.source import BadRecord
+
+_TOO_DEEP = f"nested more than {MAX_JSON_DEPTH} levels deep"
+_KINDS = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+
+
+def parse_object(text: str) -> dict[str, Any]:
+    try:
+        value = _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at")
+        raise BadRecord(f"not valid JSON: {cause} at character {error.pos + 1}") from None
+    except RecursionError:
+        raise BadRecord(_TOO_DEEP) from None
+    except (ValueError, ArithmeticError):
+        # Python bounds the digits of an int and the exponent of a Decimal.
+        raise BadRecord("a number has too many digits") from None
+    if not isinstance(value, dict):
+        raise BadRecord(f"not a JSON object but {_KINDS.get(type(value), 'a number')}")
+    if text.count("{") + text.count("[") > MAX_JSON_DEPTH and _is_too_deep(value):
+        raise BadRecord(_TOO_DEEP)
+    return value
+
+
+def _is_too_deep(record: dict[str, Any]) -> bool:
+    level: list[Any] = [record]
+    for _ in range(MAX_JSON_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+    return bool(level)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise BadRecord(f"the name {name[:80]!r} is repeated in one object")
+    return result
+
+
+def _constant(name: str) -> NoReturn:
+    raise BadRecord(f"{name} is not a number that JSON allows")
+
+
+# Not orjson, which reads decimals as floats and keeps only the last value of a repeated name.
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_constant, object_pairs_hook=_object)

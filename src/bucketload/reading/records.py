@@ -1,0 +1,33 @@
+"""Turns a row's payload into a record. This is the same for every format."""
+
+from typing import Any
+
+from bucketload.reading.json_values import parse_object
+from bucketload.reading.source import BadRecord, Broken, Layout, Payload
+
+
+def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
+    """The record, without its blank cells. Raises `BadRecord`."""
+    if isinstance(payload, Broken):
+        raise BadRecord(payload.reason)
+    if isinstance(payload, str):
+        return parse_object(payload)
+    columns = layout.columns or ()
+    if len(payload) != len(columns):
+        raise BadRecord(cell_count_reason(len(payload), len(columns)))
+    return {name: cell for name, cell in zip(columns, payload, strict=True) if cell != ""}
+
+
+def as_found(payload: Payload, layout: Layout) -> Any:
+    """The record for the reject list: a dict where one can be made, else the cells or the text."""
+    try:
+        return to_record(payload, layout)
+    except BadRecord:
+        return payload.content if isinstance(payload, Broken) else payload
+
+
+def cell_count_reason(cells: int, columns: int) -> str:
+    return (
+        f"the row has {cells} cell{'' if cells == 1 else 's'}, "
+        f"but the file has {columns} column{'' if columns == 1 else 's'}"
+    )

@@ -1,0 +1,111 @@
+"""Bytes to physical lines. Only CR, LF and CRLF end a line."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO
+
+from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE, READ_SIZE
+from bucketload.reading.source import Unreadable
+
+BOM = "\ufeff"
+
+
+class Text:
+    """A text file. `head` is its beginning, by which a reader can check the format before it cuts lines."""
+
+    def __init__(self, stream: BinaryIO, encoding: str | None) -> None:
+        self._pieces = _decode(stream, encoding or "utf-8-sig")
+        self._line = 1
+        self._unfinished = ""
+        try:
+            self.head = next(self._pieces, "").lstrip(BOM)
+        except _Undecodable as error:
+            raise self._refusal(error) from error
+        if not self.head:
+            raise Unreadable("the file is empty. Check the export that made it, and upload it again.")
+        # UTF-16 without a byte order mark can be valid UTF-8, with a NUL beside each letter.
+        if encoding is None and "\0" in "".join(split_lines(self.head.lstrip())[:1]):
+            raise Unreadable(
+                "line 1: the text has NUL bytes, as UTF-16 does. Save the file as UTF-8, "
+                'or set the feed\'s encoding, such as encoding="utf-16-le".'
+            )
+
+    def blocks(self) -> Iterator[list[str]]:
+        """Every line with its line end, in lists, which spares the readers a Python call a line."""
+        try:
+            for piece in chain([self.head], self._pieces):
+                lines = split_lines(self._unfinished + piece)
+                if len(lines[0].rstrip("\r\n")) > MAX_RECORD_SIZE:
+                    raise Unreadable(
+                        f"line {self._line} is longer than {MAX_RECORD_LABEL}, the limit for one record. "
+                        "Put each record on a line of its own, and keep large values out of the file."
+                    )
+                # A last line that ends in CR waits too: its LF may come with the next piece.
+                self._unfinished = "" if lines[-1].endswith("\n") else lines.pop()
+                self._line += len(lines)
+                if lines:
+                    yield lines
+        except _Undecodable as error:
+            raise self._refusal(error) from error
+        if self._unfinished:
+            yield [self._unfinished]
+
+    def _refusal(self, error: "_Undecodable") -> Unreadable:
+        line = self._line + count_line_ends(self._unfinished + error.before)
+        return Unreadable(
+            f"line {line}: the bytes are not valid {error.encoding.removesuffix('-sig').upper()}. "
+            "Save the file as UTF-8, or set the feed's encoding to the one that the file has, "
+            'such as encoding="cp1252" or encoding="utf-16".'
+        )
+
+
+def split_lines(text: str) -> list[str]:
+    # str.splitlines would also cut at U+2028, form feeds and the like.
+    return io.StringIO(text, newline="").readlines()
+
+
+def count_line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
+class _Undecodable(Exception):
+    def __init__(self, encoding: str, before: str) -> None:
+        self.encoding = encoding
+        # The good text between the last piece and the fault.
+        self.before = before
+
+
+def _decode(stream: BinaryIO, encoding: str) -> Iterator[str]:
+    try:
+        # Unlike a plain look-up, this also fails for codecs that are not for text, such as "hex".
+        "a".encode(encoding)
+    except LookupError:
+        raise Unreadable(
+            f'unknown encoding {encoding!r}. Use a name that Python knows, such as encoding="cp1252".'
+        ) from None
+    decoder = codecs.getincrementaldecoder(encoding)()
+    while True:
+        data = stream.read(READ_SIZE)
+        state = decoder.getstate()
+        try:
+            piece = decoder.decode(data, final=not data)
+        except UnicodeError as error:
+            decoder.setstate(state)
+            raise _Undecodable(encoding, _text_before_fault(decoder, data)) from error
+        if piece:
+            yield piece
+        if not data:
+            return
+
+
+def _text_before_fault(decoder: codecs.IncrementalDecoder, data: bytes) -> str:
+    """Lines are counted in text, since a line end is not the same bytes in every encoding."""
+    good = []
+    for index in range(len(data)):
+        try:
+            good.append(decoder.decode(data[index : index + 1]))
+        except UnicodeError:
+            break
+    return "".join(good)
