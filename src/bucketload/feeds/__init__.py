@@ -1,0 +1,11 @@
+"""Feeds, models and typed values. Nothing here knows of AWS.
+
+`conventions`, `survey` and `shaper` need Pydantic, which is slow to import, so they are not
+imported here: take their names from the modules.
+"""
+
+from bucketload.feeds.errors import FeedError, Reject
+from bucketload.feeds.feed import Context, Feed
+from bucketload.feeds.registry import load_feeds, match
+
+__all__ = ["Context", "Feed", "FeedError", "Reject", "load_feeds", "match"]

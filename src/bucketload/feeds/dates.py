@@ -1,0 +1,137 @@
+"""Dates and times as people write them. Nothing is guessed, and no missing part is filled in."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, timezone
+from typing import Literal, TypeAlias
+
+Order: TypeAlias = Literal["dmy", "mdy"]
+
+_NO_MONTH = r"(?:1[3-9]|2\d|3[01])"
+# Any text that proves an order matches its hint, so text that does not match need not be read.
+HINTS: dict[str, str] = {
+    "dmy": rf"\b{_NO_MONTH}[-/.] ?\d\d?[-/.] ?\d\d",
+    "mdy": rf"\b\d\d?[-/.] ?{_NO_MONTH}[-/.] ?\d\d",
+}
+
+# Not from the calendar module, whose names follow the machine's locale.
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    spelling: number for number, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])
+}
+# As in POSIX, a year of two digits lies in 1969 to 2068.
+_PIVOT = 69
+
+_CLOCK = (
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]))"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<sign>[-+])(?P<hours>\d\d)(?::?(?P<minutes>[0-5]\d))?)?"
+)
+_TIME = re.compile(_CLOCK)
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? )?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_FORMS = [
+    re.compile(rf"{_WEEKDAY}{form}(?:(?:t|,? | at ){_CLOCK})?")
+    for form in (
+        r"(?P<year>\d{4})(?P<by>[-/.]) ?(?P<month>\d\d?|[a-z]+)(?P=by) ?(?P<day>\d\d?)\.?",
+        rf"(?P<first>\d\d?)(?P<by>[-/.]) ?(?P<next>\d\d?)(?P=by) ?{_YEAR}",
+        rf"{_DAY}\.?[-/ ]?(?P<month>[a-z]+)\.?,?[-/ ]?{_YEAR}",
+        rf"(?P<month>[a-z]+)\.?[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+    )
+]
+# The basic form of ISO 8601 is held to two centuries, so that other numbers do not pass for dates.
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?|(?:19|20)\d{6}(?:T\d{6}Z?)?")
+
+
+def read_datetime(text: str, order: Order | None, *, fixed: bool = False) -> datetime:
+    """The moment, or a ValueError with the reason. A `fixed` order allows no other."""
+    text = text.strip()
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    parts = _parts(text)
+    readings = _readings(parts) if parts else {}
+    if not parts or not readings:
+        raise ValueError("not a date")
+    if "" in readings:
+        day = readings[""]
+    elif order is not None and order in readings:
+        day = readings[order]
+    elif fixed:
+        raise ValueError(f'not a date with date_order="{order}"')
+    elif len(set(readings.values())) == 1 and not _year_may_lead(parts):
+        day = next(iter(readings.values()))
+    else:
+        raise ValueError('ambiguous date (set date_order="dmy" or date_order="mdy" on the feed)')
+    return datetime.combine(day, _time(parts) if parts["hour"] else time())
+
+
+def read_time(text: str) -> time:
+    clock = _TIME.fullmatch(_tidy(text))
+    if clock is None:
+        raise ValueError("not a time of day")
+    return _time(clock.groupdict(""))
+
+
+def proven_order(text: str) -> str | None:
+    """The order of day and month, if the text is a date in only one of them."""
+    parts = _parts(text)
+    if not parts or "first" not in parts or _year_may_lead(parts):
+        return None
+    readings = _readings(parts)
+    return next(iter(readings)) if len(readings) == 1 else None
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+def _parts(text: str) -> dict[str, str] | None:
+    text = _tidy(text)
+    return next((found.groupdict("") for form in _FORMS if (found := form.fullmatch(text))), None)
+
+
+def _readings(parts: dict[str, str]) -> dict[str, date]:
+    """The date under each order that it can be read in, or under "" where order does not come into it."""
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= _PIVOT else 2000
+    if "first" in parts:
+        first, second = int(parts["first"]), int(parts["next"])
+        candidates = {"dmy": (second, first), "mdy": (first, second)}
+    else:
+        month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"], 0)
+        candidates = {"": (month, int(parts["day"]))}
+    readings = {}
+    for order, (month, day) in candidates.items():
+        try:
+            readings[order] = date(year, month, day)
+        except ValueError:
+            continue
+    return readings
+
+
+def _year_may_lead(parts: dict[str, str]) -> bool:
+    """24/01/31 is 24 January 2031 in London and 31 January 2024 in Tokyo."""
+    return (
+        parts["by"] != "."
+        and len(parts["year"]) == len(parts["first"]) == 2
+        and int(parts["next"]) <= 12
+        and 1 <= int(parts["year"]) <= 31
+    )
+
+
+def _time(parts: dict[str, str]) -> time:
+    hour = int(parts["hour"])
+    if parts["half"]:
+        if hour > 12:
+            raise ValueError("not a time of day")
+        hour = hour % 12 + (12 if parts["half"] == "p" else 0)
+    offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
+    microsecond = int(parts["fraction"][:6].ljust(6, "0"))
+    try:
+        zone = timezone(-offset if parts["sign"] == "-" else offset) if parts["zone"] else None
+        return time(hour, int(parts["minute"] or 0), int(parts["second"] or 0), microsecond, zone)
+    except ValueError:
+        raise ValueError("not a time of day") from None

@@ -1,0 +1,23 @@
+"""What can go wrong with a feed or with one of its records."""
+
+_LONGEST_VALUE = 60
+
+
+class FeedError(Exception):
+    """A feed is set up wrongly. The message gives the cause and the way out."""
+
+
+class Reject(Exception):
+    """Raise it in a handler to put the record on the reject list. It is not tried again."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = str(reason)
+        super().__init__(self.reason)
+
+
+def shown(value: object) -> str:
+    """A value as a reason quotes it: cut short, since the reject holds the whole record anyway."""
+    text = str(value)
+    if len(text) > _LONGEST_VALUE:
+        text = text[:_LONGEST_VALUE] + "…"
+    return repr(text) if isinstance(value, str) else text

@@ -1,0 +1,140 @@
+"""What a model's fields are called and what they can hold.
+
+This reads the model's core schema, in which Pydantic has already resolved aliases, generics,
+`Annotated` and forward references.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+
+from bucketload.feeds.names import Wanted
+
+Schema: TypeAlias = dict[str, Any]
+
+NUMBERS = frozenset({"int", "float", "decimal"})
+DATES = frozenset({"date", "datetime"})
+TEXTS = frozenset({"str", "any", "bytes"})
+# The schemas that list named fields.
+SHAPES = frozenset({"model-fields", "typed-dict", "dataclass-args"})
+CONTAINERS = frozenset({"list", "set", "frozenset", "tuple", "dict", "model", "dataclass", "typed-dict"})
+# Validators that see a value before its type does.
+PARSERS = frozenset({"function-before", "function-wrap", "function-plain"})
+# The entries of a schema that hold schemas for the value itself, and for what the value contains.
+SAME_VALUE = ("schema", "choices", "steps", "lax_schema", "strict_schema", "json_schema", "python_schema")
+CONTENTS = ("items_schema", "keys_schema", "values_schema", "extras_schema")
+
+
+@dataclass(frozen=True)
+class Field:
+    # `Model.field`, which tells fields of one name in different models apart.
+    id: str
+    wanted: Wanted
+    required: bool
+    # The types of schema that the value meets, and those that it or its contents meet.
+    types: frozenset[str]
+    deep_types: frozenset[str]
+    # The schemas of the models inside it.
+    nested: tuple[Schema, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The fields of one model, typed dict or dataclass."""
+
+    fields: tuple[Field, ...]
+
+    @property
+    def wanted(self) -> list[Wanted]:
+        return [field.wanted for field in self.fields]
+
+
+class Fields:
+    """The fields of a model and of all the models inside it."""
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        self._model = model
+        schema: Schema = dict(model.__pydantic_core_schema__)
+        self.definitions: dict[str, Schema] = {one["ref"]: one for one in schema.get("definitions", ())}
+        self.schema: Schema = schema["schema"] if schema["type"] == "definitions" else schema
+        self._shapes: dict[int, Shape] = {}
+        outer = list(self.reach(self.schema))
+        self.root = next((self.shape(one) for one in outer if one["type"] in SHAPES), Shape(()))
+        # Code of the model's own that runs first can make any field out of any column.
+        self.reshapes = any(one["type"] in PARSERS or one.get("custom_init") for one in outer)
+
+    def shape(self, schema: Schema) -> Shape:
+        if id(schema) not in self._shapes:
+            owner = schema.get("model_name") or schema.get("dataclass_name") or schema["cls"].__name__
+            fields = (self._field(owner, name, one) for name, one in named_fields(schema).items())
+            self._shapes[id(schema)] = Shape(tuple(fields))
+        return self._shapes[id(schema)]
+
+    def wanted_with(self, keys: tuple[str, ...]) -> list[Wanted]:
+        """The names to look for in a record: the fields, and keys that the model takes as extras."""
+        wanted = self.root.wanted
+        known = {
+            *self._model.model_computed_fields,
+            *(name for one in wanted for name in (one.name, *one.inputs)),
+        }
+        if self._model.model_config.get("extra") == "allow":
+            wanted += [Wanted(key, (key,)) for key in keys if key not in known]
+        return wanted
+
+    def within(self, field: Field) -> list[Field]:
+        """The field and all the fields inside it, at any depth."""
+        found = [field]
+        for outer in found:
+            for schema in outer.nested:
+                known = {one.id for one in found}
+                found.extend(one for one in self.shape(schema).fields if one.id not in known)
+        return found
+
+    def reach(self, schema: Schema, through: tuple[str, ...] = SAME_VALUE) -> Iterator[Schema]:
+        """The schema and those under it, short of the fields of a model."""
+        seen: set[int] = set()
+        pending = [schema]
+        while pending:
+            one = pending.pop()
+            if id(one) in seen:
+                continue
+            seen.add(id(one))
+            yield one
+            if one["type"] == "definition-ref":
+                pending.append(self.definitions[one["schema_ref"]])
+            elif one["type"] not in SHAPES:
+                pending.extend(child for entry in through for child in _children(one.get(entry)))
+
+    def _field(self, owner: str, name: str, field: Schema) -> Field:
+        deep = list(self.reach(field["schema"], SAME_VALUE + CONTENTS))
+        return Field(
+            id=f"{owner}.{name}",
+            wanted=_wanted(name, field.get("validation_alias", name)),
+            required=field["schema"]["type"] != "default" and field.get("required", True),
+            types=frozenset(one["type"] for one in self.reach(field["schema"])),
+            deep_types=frozenset(one["type"] for one in deep),
+            nested=tuple(one for one in deep if one["type"] in SHAPES),
+        )
+
+
+def named_fields(schema: Schema) -> dict[str, Schema]:
+    fields = schema["fields"]
+    return fields if isinstance(fields, dict) else {field["name"]: field for field in fields}
+
+
+def _children(entry: Any) -> list[Schema]:
+    if entry is None:
+        return []
+    if isinstance(entry, list):
+        # A union's choice may come with a label.
+        return [one[0] if isinstance(one, tuple) else one for one in entry]
+    return [entry] if isinstance(entry.get("type"), str) else _children(list(entry.values()))
+
+
+def _wanted(name: str, alias: Any) -> Wanted:
+    """An alias is a name, a path into a value, or a list of such paths."""
+    paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
+    inputs = tuple(dict.fromkeys(path[0] for path in paths))
+    return Wanted(name, inputs, by_name=name not in inputs and len(paths[0]) == 1)

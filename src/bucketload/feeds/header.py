@@ -1,0 +1,49 @@
+"""Checking a file's header against its feed, before any record is read."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from bucketload.feeds.feed import Feed
+from bucketload.feeds.fields import Fields
+from bucketload.feeds.names import Clash, Matched, Wanted, match_columns
+from bucketload.reading.source import Unreadable
+
+_MOST_NAMES = 50
+
+
+def check_header(feed: Feed, fields: Fields | None, columns: Sequence[str]) -> Matched:
+    """Which columns hold which fields. Raises `Unreadable` if no record could load."""
+    wanted = fields.wanted_with(feed.key_names) if fields else [Wanted(key, (key,)) for key in feed.key_names]
+    try:
+        matched = match_columns(wanted, columns)
+    except Clash as clash:
+        raise Unreadable(f"in the header, {clash}") from None
+    if fields and fields.reshapes:
+        return matched
+    needed = {field.wanted.name for field in fields.root.fields if field.required} if fields else set()
+    if feed.handler is None:
+        needed |= {key for key in feed.key_names if not (feed.model and _supplies(feed.model, key, feed))}
+    if missing := [one.inputs[0] for one in wanted if one.name in needed and one.name not in matched.columns]:
+        raise Unreadable(
+            f"the header has no column for {listed(missing)}, which feed {feed.prefix!r} needs. "
+            f"The columns found are {listed(columns)}. Rename a column or change the feed; "
+            "if the file has no header, set columns= on the feed"
+        )
+    return matched
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(map(repr, names[:_MOST_NAMES])) + rest
+
+
+def _supplies(model: type[BaseModel], key: str, feed: Feed) -> bool:
+    """Whether the model can come up with this part of the key without a column."""
+    if model.__pydantic_decorators__.model_validators or model.__pydantic_post_init__:
+        return True
+    field = model.model_fields.get(key)
+    if field is None:
+        return False
+    # A constant can be half of a key. As the whole key, it would make all records one item.
+    return field.default_factory is not None or (field.default is not None and len(feed.key_names) == 2)

@@ -1,0 +1,102 @@
+"""Matching the names in a file to the names that a feed uses."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from bucketload.feeds.errors import Reject
+
+
+class Clash(Exception):
+    """Two columns could each be the same field."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A field or key to look for."""
+
+    name: str
+    # The names under which the model reads it, in order of preference.
+    inputs: tuple[str, ...]
+    # Whether a column called `name` is taken too, where the model only knows aliases.
+    by_name: bool = False
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return (*self.inputs, self.name) if self.by_name else self.inputs
+
+    def input_for(self, spelling: str) -> str:
+        return spelling if spelling in self.inputs else self.inputs[0]
+
+
+@dataclass(frozen=True)
+class Matched:
+    # The columns that hold each field that was found.
+    columns: dict[str, list[str]]
+    # The new name of each column that needs one.
+    renames: dict[str, str]
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A name without case, spaces and punctuation. One that has nothing else stays as it is."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(letter for letter in letters if unicodedata.category(letter)[0] in "LMN") or name
+
+
+def match_columns(wanted: Sequence[Wanted], columns: Iterable[str]) -> Matched:
+    present = dict.fromkeys(columns)
+    inputs = {name for one in wanted for name in one.inputs}
+    found: dict[str, list[str]] = {}
+    renames: dict[str, str] = {}
+    for one in wanted:
+        if exact := [name for name in one.inputs if name in present]:
+            found[one.name] = exact
+        elif one.by_name and one.name in present and one.name not in inputs:
+            found[one.name] = [one.name]
+            renames[one.name] = one.inputs[0]
+
+    free: dict[str, list[str]] = {}
+    for column in present:
+        if column not in inputs and column not in renames:
+            free.setdefault(fold(column), []).append(column)
+    for one in wanted:
+        spelling = next((name for name in one.spellings if fold(name) in free), None)
+        if one.name in found or spelling is None:
+            continue
+        column, *others = free[fold(spelling)]
+        if others:
+            raise Clash(
+                f"{column!r} and {others[0]!r} both match {one.name!r}. "
+                f"Name the right one exactly {one.inputs[0]!r}"
+            )
+        target = one.input_for(spelling)
+        if renames.setdefault(column, target) != target:
+            raise Clash(f"{column!r} matches both {renames[column]!r} and {target!r}. Name it exactly as one")
+        found[one.name] = [column]
+    return Matched(found, renames)
+
+
+class Renamer:
+    """Gives a record's values the names that the feed uses. Other names stay as they are."""
+
+    def __init__(self, wanted: Sequence[Wanted], header: Sequence[str] = ()) -> None:
+        self._wanted = wanted
+        # A record lacks its blank cells. Going by the header keeps a look-alike column from standing in.
+        self._header = header
+        self._exact = {one.inputs[0] for one in wanted}
+        self._renames = lru_cache(maxsize=256)(self._find_renames)
+
+    def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
+        if record.keys() >= self._exact or not (renames := self._renames(tuple(record))):
+            return record
+        return {renames.get(name, name): value for name, value in record.items()}
+
+    def _find_renames(self, names: tuple[object, ...]) -> dict[str, str]:
+        columns = [*self._header, *(name for name in names if isinstance(name, str))]
+        try:
+            return match_columns(self._wanted, columns).renames
+        except Clash as clash:
+            raise Reject(str(clash)) from None

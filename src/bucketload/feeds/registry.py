@@ -1,0 +1,111 @@
+"""Loading the user's feeds file, and finding the feed of an object."""
+
+import importlib
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+from bucketload.feeds.errors import FeedError
+from bucketload.feeds.feed import Feed
+
+_MODULE = "feeds"
+_EXAMPLE = 'FEEDS = [Feed(prefix="orders/")]'
+
+
+def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
+    """The feeds in a file, or in the module `feeds`. Whatever is wrong with them is a `FeedError`."""
+    if path is not None and not path.is_file():
+        raise FeedError(f"{path}: there is no such feeds file")
+    try:
+        module = importlib.import_module(_MODULE) if path is None else _run(path.resolve())
+    except (Exception, SystemExit) as error:
+        raise FeedError(_explain(error, str(path or f"{_MODULE}.py"))) from error
+    return _feeds_of(module)
+
+
+def match(feeds: Iterable[Feed], key: str) -> Feed | None:
+    """The feed with the longest prefix that the object key starts with."""
+    matching = (feed for feed in feeds if key.startswith(feed.prefix))
+    return max(matching, key=lambda feed: len(feed.prefix), default=None)
+
+
+def _run(path: Path) -> ModuleType:
+    # The folder stays on the path, since a handler may import a sibling when it is called.
+    folder = str(path.parent)
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+    importlib.invalidate_caches()
+    # Pydantic looks forward references up in sys.modules. The name is ours, so that a file called
+    # json.py displaces nothing.
+    module = ModuleType(f"_bucketload_feeds_{abs(hash(path)):x}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    # Cached bytecode would miss an edit that keeps the file's size within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
+    return module
+
+
+def _explain(error: BaseException, file: str) -> str:
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        return f"{error.filename}, line {error.lineno}: this is not valid Python: {error.msg}"
+    if isinstance(error, FeedError):
+        cause = str(error)
+    elif isinstance(error, ModuleNotFoundError) and error.name == _MODULE:
+        cause = f"there is no such feeds file. Create it, with a list such as {_EXAMPLE}"
+    elif isinstance(error, ModuleNotFoundError):
+        cause = (
+            f"there is no module {error.name!r}. Put it next to the feeds file, or install it and add it "
+            "to src/requirements.txt"
+        )
+    elif isinstance(error, TypeError) and str(error).startswith("Feed.__init__()"):
+        settings = ", ".join(Feed.__dataclass_fields__)
+        cause = f"{str(error).replace('.__init__', '')}. Give each setting by name, out of: {settings}"
+    else:
+        cause = f"{type(error).__name__}: {error}"
+    return f"{_place(error) or file}: {cause}"
+
+
+def _place(error: BaseException) -> str | None:
+    """The last line of the user's own code that ran."""
+    libraries = (
+        "<",
+        str(Path(__file__).parent),
+        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    )
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        # In Lambda, libraries lie in the same folder as the feeds file.
+        is_pydantic = frame.f_globals.get("__name__", "").startswith("pydantic")
+        if not is_pydantic and not frame.f_code.co_filename.startswith(libraries):
+            return f"{frame.f_code.co_filename}, line {line}"
+    return None
+
+
+def _feeds_of(module: ModuleType) -> tuple[Feed, ...]:
+    file = module.__file__ or module.__name__
+    if not hasattr(module, "FEEDS"):
+        raise FeedError(f"{file}: there is no FEEDS. Add a list such as {_EXAMPLE}")
+    feeds = module.FEEDS
+    if not isinstance(feeds, list | tuple):
+        raise FeedError(
+            f"{_where(file)}: FEEDS is a {type(feeds).__name__}. Make it a list, as in {_EXAMPLE}"
+        )
+    for position, feed in enumerate(feeds):
+        if not isinstance(feed, Feed):
+            raise FeedError(f"{_where(file)}: entry {position + 1} of FEEDS is not a Feed, but {feed!r}")
+        for earlier in feeds[:position]:
+            if earlier.prefix == feed.prefix:
+                raise FeedError(f"{_where(file)}: two feeds have the prefix {feed.prefix!r}. Keep one")
+            if earlier.id == feed.id:
+                raise FeedError(
+                    f"{_where(file)}: feeds {earlier.prefix!r} and {feed.prefix!r} both go by {feed.id!r}, "
+                    "so their keys would collide. Give each a name of its own"
+                )
+    return tuple(feeds)
+
+
+def _where(file: str) -> str:
+    """The file, with the line that sets FEEDS if there is one."""
+    lines = Path(file).read_bytes().splitlines() if Path(file).is_file() else []
+    return next((f"{file}, line {n}" for n, line in enumerate(lines, 1) if line.startswith(b"FEEDS")), file)

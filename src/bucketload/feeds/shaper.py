@@ -1,0 +1,70 @@
+"""From a record to the items that its feed makes of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel
+
+from bucketload.feeds.conventions import Conventions
+from bucketload.feeds.feed import Context, Feed
+from bucketload.feeds.handlers import takes_context
+from bucketload.feeds.names import Renamer, Wanted
+from bucketload.feeds.validator import Validator
+from bucketload.reading.source import Layout
+
+
+class Shaper:
+    """Applies a feed to the records of one file. Build it once a chunk; it is thread-safe."""
+
+    def __init__(self, feed: Feed, layout: Layout, conventions: Conventions) -> None:
+        self._handler = feed.handler
+        self._takes_context = feed.handler is not None and takes_context(feed.handler)
+        self._parse: Callable[[dict[str, Any]], BaseModel | dict[str, Any]] | None = None
+        if feed.model is not None:
+            self._parse = Validator(feed.model, feed, layout, conventions)
+        elif not set(feed.key_names) <= set(layout.columns or ()):
+            self._parse = Renamer([Wanted(key, (key,)) for key in feed.key_names], layout.columns or ())
+
+    def parse(self, record: dict[str, Any]) -> BaseModel | dict[str, Any]:
+        """What the handler is to get. Raises `Reject` if the record does not fit the model."""
+        return record if self._parse is None else self._parse(record)
+
+    def handle(
+        self, parsed: BaseModel | dict[str, Any], context_factory: Callable[[], Context]
+    ) -> list[dict[str, Any]]:
+        """The record's items, or none if it is skipped. Whatever the handler raises passes through."""
+        if self._handler is None:
+            return [parsed] if isinstance(parsed, dict) else [_dump(parsed)]
+        if self._takes_context:
+            return plain(self._handler(parsed, context_factory()))
+        return plain(self._handler(parsed))
+
+
+def plain(result: object) -> list[dict[str, Any]]:
+    """What a handler returned, as a list of dicts with no models in them."""
+    if result is None:
+        return []
+    items = result if isinstance(result, list) else [result]
+    for item in items:
+        if not isinstance(item, BaseModel | dict):
+            what = "None" if item is None else f"a value of type {type(item).__name__}"
+            raise TypeError(
+                f"the handler returned {'a list with ' if items is result else ''}{what}. "
+                "It must return a model, a dict, a list of those, or None to skip the record"
+            )
+    return [_without_models(item) for item in items]
+
+
+def _dump(model: BaseModel) -> dict[str, Any]:
+    # A handler may well set a float on a Decimal field, which would draw a warning for every record.
+    return model.model_dump(by_alias=False, exclude_none=True, warnings=False)
+
+
+def _without_models(value: Any) -> Any:
+    if type(value) is str:
+        return value
+    if isinstance(value, dict):
+        return {name: _without_models(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_models(inner) for inner in value]
+    return _dump(value) if isinstance(value, BaseModel) else value

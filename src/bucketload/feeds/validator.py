@@ -1,0 +1,235 @@
+"""A model's validator, taught to read names and values as files have them.
+
+Our readers go into a copy of the model's core schema, directly in front of each type. So the model's
+own validators still come first and see the raw text, and text that they pass on is still read with care.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import SchemaValidator, ValidationError, core_schema
+
+from bucketload.feeds import values
+from bucketload.feeds.conventions import Conventions
+from bucketload.feeds.dates import read_datetime
+from bucketload.feeds.errors import Reject
+from bucketload.feeds.feed import Feed
+from bucketload.feeds.fields import (
+    CONTAINERS,
+    CONTENTS,
+    DATES,
+    NUMBERS,
+    PARSERS,
+    SAME_VALUE,
+    SHAPES,
+    TEXTS,
+    Field,
+    Fields,
+    Schema,
+    Shape,
+    named_fields,
+)
+from bucketload.feeds.names import Renamer
+from bucketload.feeds.numbers import Style, is_plain, read_number
+from bucketload.feeds.reasons import CHOICE, reason_for
+from bucketload.reading.source import Layout
+
+_TO_NUMBER = {"int": values.to_int, "float": values.to_float, "decimal": values.to_decimal}
+_TO_DATE = {"date": values.to_date, "datetime": values.to_datetime}
+_TO_OTHER = {"str": values.to_text, "bool": values.to_bool, "time": values.to_time}
+
+
+def default_style(layout: Layout) -> Style:
+    """Where the comma is the decimal mark, files are written with some other delimiter."""
+    return "point" if layout.delimiter in (None, ",") else "unknown"
+
+
+class _Originals(threading.local):
+    """Each field's value in the record at hand, from before the model's own validators."""
+
+    def __init__(self) -> None:
+        self.by_field: dict[str, object] = {}
+
+
+class Validator:
+    """Makes a model of a record, or raises `Reject`. It is thread-safe."""
+
+    def __init__(self, model: type[BaseModel], feed: Feed, layout: Layout, conventions: Conventions) -> None:
+        self._feed = feed
+        self._layout = layout
+        self._conventions = conventions
+        self._fields = Fields(model)
+        self._originals = _Originals()
+        self._has_parsers = self._fields.reshapes or any(
+            inner.deep_types & PARSERS
+            for field in self._fields.root.fields
+            for inner in self._fields.within(field)
+        )
+        definitions = [
+            self._rewrite(one, None) | {"ref": ref} for ref, one in self._fields.definitions.items()
+        ]
+        schema = core_schema.definitions_schema(self._rewrite(self._fields.schema, None), list(definitions))
+        # Otherwise Pydantic puts each model's finished validator in the place of our copy.
+        self._validator = SchemaValidator(schema, _use_prebuilt=False)
+
+    def __call__(self, record: dict[str, Any]) -> BaseModel:
+        try:
+            model: BaseModel = self._validator.validate_python(record, by_alias=True)
+        except ValidationError as error:
+            raise Reject(reason_for(error)) from None
+        return model
+
+    def _rewrite(self, schema: Schema, field: Field | None, *, entered: bool = False) -> Schema:
+        """A copy with our readers. `entered` says that the model behind it already has its names."""
+        kind = schema["type"]
+        if kind == "definition-ref":
+            return self._rewrite_reference(schema, field)
+        copy = {entry: value for entry, value in schema.items() if entry != "ref"}
+        shape = self._shape_behind(schema) if self._has_parsers and not entered else None
+        if kind in SHAPES:
+            copy = self._rewrite_fields(schema, copy)
+        elif kind == "union":
+            copy["choices"] = self._rewrite_choices(schema, field)
+        elif kind == "tagged-union":
+            copy["choices"] = {tag: self._rewrite(one, field) for tag, one in schema["choices"].items()}
+        elif kind == "chain":
+            copy["steps"] = [self._rewrite(schema["steps"][0], field), *schema["steps"][1:]]
+        else:
+            for entry in (*SAME_VALUE, *CONTENTS):
+                if isinstance(inner := schema.get(entry), list):
+                    copy[entry] = [self._rewrite(one, field) for one in inner]
+                elif inner is not None:
+                    entered = entry == "schema" and (entered or shape is not None)
+                    copy[entry] = self._rewrite(inner, field, entered=entered)
+        if shape is not None:
+            copy = _before(partial(self._enter, shape, self._renamer(shape)), copy)
+        reader = self._reader(schema, field)
+        return copy if reader is None else _before(reader, copy)
+
+    def _rewrite_reference(self, schema: Schema, field: Field | None) -> Schema:
+        target = self._fields.definitions[schema["schema_ref"]]
+        under = self._fields.reach(target, SAME_VALUE + CONTENTS)
+        if any(one["type"] in SHAPES or one["type"] == "definition-ref" for one in under):
+            return schema
+        # An alias such as `type Money = Decimal` gets a copy for each field, as columns can differ.
+        return self._rewrite(target, field)
+
+    def _rewrite_fields(self, schema: Schema, copy: Schema) -> Schema:
+        shape = self._fields.shape(schema)
+        fields = {
+            name: one | {"schema": self._rewrite(one["schema"], field)}
+            for (name, one), field in zip(named_fields(schema).items(), shape.fields, strict=True)
+        }
+        copy["fields"] = fields if isinstance(schema["fields"], dict) else list(fields.values())
+        return _before(_preparer(shape, self._renamer(shape)), copy)
+
+    def _rewrite_choices(self, union: Schema, field: Field | None) -> list[tuple[Schema, str]]:
+        choices = [one[0] if isinstance(one, tuple) else one for one in union["choices"]]
+        takes_text = union.get("mode") != "left_to_right" and self._takes_text(union)
+        rewritten = []
+        for one in choices:
+            # In `int | str`, "00501" stays text and 501 stays a number.
+            if takes_text and one["type"] in {*NUMBERS, *TEXTS, "bool"}:
+                rewritten.append(one)
+            else:
+                rewritten.append(self._rewrite(one, field))
+        return [(one, CHOICE) for one in rewritten]
+
+    def _takes_text(self, schema: Schema) -> bool:
+        return any(one["type"] in TEXTS for one in self._fields.reach(schema))
+
+    def _shape_behind(self, schema: Schema) -> Shape | None:
+        while schema["type"] not in SHAPES:
+            if not schema["type"].startswith(("function-", "model", "dataclass")) or "schema" not in schema:
+                return None
+            schema = schema["schema"]
+        return self._fields.shape(schema)
+
+    def _renamer(self, shape: Shape) -> Renamer:
+        if shape is not self._fields.root:
+            return Renamer(shape.wanted)
+        return Renamer(self._fields.wanted_with(self._feed.key_names), self._layout.columns or ())
+
+    def _enter(self, shape: Shape, rename: Renamer, record: Any) -> Any:
+        if not isinstance(record, dict):
+            return record
+        # A validator may change the dict, and a reject has to show the record as it was.
+        record = dict(rename(record))
+        for field in shape.fields:
+            self._originals.by_field[field.id] = [record.get(name) for name in field.wanted.inputs]
+        return record
+
+    def _reader(self, schema: Schema, field: Field | None) -> Callable[[Any], Any] | None:
+        kind = schema["type"]
+        field_id = field.id if field else ""
+        if kind in NUMBERS:
+            return partial(_TO_NUMBER[kind], self._number_reader(field_id))
+        if kind in DATES:
+            return partial(_TO_DATE[kind], self._date_reader(field_id))
+        if kind in ("enum", "literal"):
+            return values.chooser(schema["members" if kind == "enum" else "expected"])
+        if kind == "nullable" and not any(
+            one["type"] in TEXTS | PARSERS for one in self._fields.reach(schema)
+        ):
+            return values.blank_to_none
+        if schema.get("root_model"):
+            return None
+        if (
+            kind in CONTAINERS
+            or kind == "tagged-union"
+            or schema.get("json_schema", {}).get("type") == "list"
+        ):
+            return values.from_json
+        return _TO_OTHER.get(kind)
+
+    def _number_reader(self, field_id: str) -> Callable[[str], Decimal]:
+        style = self._feed.decimal or self._conventions.decimals.get(field_id) or default_style(self._layout)
+        read = partial(read_number, style=style, fixed=self._feed.decimal is not None)
+        if not self._has_parsers or style in (".", "point"):
+            return read
+
+        def read_unless_rewritten(text: str) -> Decimal:
+            # A validator that turns "1,234" into "1.234" speaks Python, whatever the file speaks.
+            if is_plain(text) and text not in str(self._originals.by_field.get(field_id)):
+                return Decimal(text)
+            return read(text)
+
+        return read_unless_rewritten
+
+    def _date_reader(self, field_id: str) -> Callable[[str], datetime]:
+        order = self._feed.date_order or self._conventions.date_orders.get(field_id)
+        return partial(read_datetime, order=order, fixed=self._feed.date_order is not None)
+
+
+def _before(function: Callable[[Any], Any], schema: Schema) -> Schema:
+    return dict(core_schema.no_info_before_validator_function(function, schema))
+
+
+def _preparer(shape: Shape, rename: Renamer) -> Callable[[Any], Any]:
+    """Names a record's values and settles its blanks."""
+    typed = [
+        name for field in shape.fields if not field.types & (TEXTS | PARSERS) for name in field.wanted.inputs
+    ]
+    # A blank cell is left out of its record, which for `int | None` without a default means None.
+    nullable: Sequence[tuple[str, ...]] = [
+        field.wanted.inputs for field in shape.fields if field.required and "nullable" in field.types
+    ]
+
+    def prepare(record: Any) -> Any:
+        if not isinstance(record, dict):
+            return record
+        record = rename(record)
+        for name in typed:
+            if isinstance(value := record.get(name), str) and not value.strip():
+                record = {other: kept for other, kept in record.items() if other != name}
+        for inputs in nullable:
+            if record.keys().isdisjoint(inputs):
+                record = record | {inputs[0]: None}
+        return record
+
+    return prepare
