@@ -2,10 +2,15 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
 from bucketload.reading.source import Broken, Unreadable
 from bucketload.reading.text import count_line_ends
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _WAY_OUT = 'Close the quote, and write a quote inside a quoted cell as "".'
 
@@ -14,21 +19,31 @@ _WAY_OUT = 'Close the quote, and write a quote inside a quoted cell as "".'
 csv.field_size_limit(max(csv.field_size_limit(), 3 * MAX_RECORD_SIZE))
 
 
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    # Whether spaces after the separator belong to it, as in `1, Ann, "Rome, Italy"`.
+    spaced: bool = False
+
+    def reader(self, lines: list[str], strict: bool = False) -> "Reader":
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=strict)
+
+
 def split_cells(
-    blocks: Iterable[list[str]], delimiter: str, first_line: int = 1
+    blocks: Iterable[list[str]], dialect: Dialect, first_line: int = 1
 ) -> Iterator[tuple[int, list[str] | Broken]]:
     unfinished: list[str] = []
     for block in blocks:
         lines = unfinished + block
         # The extra line is read as part of a row only where a quote is still open at the block's end.
-        reader = csv.reader([*lines, ""], delimiter=delimiter, strict=True)
+        reader = dialect.reader([*lines, ""], strict=True)
         done, total = 0, len(lines)
         while done < total:
             try:
                 for cells in reader:
                     end = reader.line_num
                     if end - done > 1:
-                        _check_size(lines[done:end], delimiter, first_line + done)
+                        _check_size(lines[done:end], dialect, first_line + done)
                     yield first_line + done, cells
                     done = end
                     if done == total:
@@ -36,35 +51,35 @@ def split_cells(
             except csv.Error:
                 if reader.line_num > total:
                     break
-                yield first_line + done, _damaged(lines[done : reader.line_num], delimiter, first_line + done)
+                yield first_line + done, _damaged(lines[done : reader.line_num], dialect, first_line + done)
                 done += 1
         unfinished = lines[done:]
         first_line += done
-        _check_size(unfinished, delimiter, first_line)
+        _check_size(unfinished, dialect, first_line)
     if unfinished:
-        opened = _opening_line(unfinished, delimiter, first_line)
+        opened = _opening_line(unfinished, dialect, first_line)
         raise Unreadable(f"line {opened}: a quote opens and never closes. {_WAY_OUT}")
 
 
-def _check_size(lines: list[str], delimiter: str, line: int) -> None:
+def _check_size(lines: list[str], dialect: Dialect, line: int) -> None:
     if sum(map(len, lines)) > MAX_RECORD_SIZE:
         raise Unreadable(
-            f"line {_opening_line(lines, delimiter, line)}: a quote opens and the row runs on for more "
+            f"line {_opening_line(lines, dialect, line)}: a quote opens and the row runs on for more "
             f"than {MAX_RECORD_LABEL}, the limit for one record. {_WAY_OUT}"
         )
 
 
-def _damaged(lines: list[str], delimiter: str, line: int) -> Broken:
+def _damaged(lines: list[str], dialect: Dialect, line: int) -> Broken:
     """Reject a row with text after a closing quote, or refuse the file if the row's end is in doubt."""
     if len(lines) > 1:
         raise Unreadable(
-            f"line {_opening_line(lines[:-1], delimiter, line)}: a quote opens and runs on to line "
+            f"line {_opening_line(lines[:-1], dialect, line)}: a quote opens and runs on to line "
             f"{line + len(lines) - 1}, where a quote closes in the middle of a cell. {_WAY_OUT}"
         )
     text = lines[0].rstrip("\r\n")
-    lenient = csv.reader([text, ""], delimiter=delimiter)
+    lenient = dialect.reader([text, ""])
     next(lenient)
-    last_quote_ends_cell = text.rpartition('"')[2][:1] in ("", delimiter)
+    last_quote_ends_cell = text.rpartition('"')[2][:1] in ("", dialect.delimiter)
     if lenient.line_num > 1 or (text.count('"') % 2 and not last_quote_ends_cell):
         raise Unreadable(
             f"line {line}: a quote closes in the middle of a cell and another stays open, "
@@ -73,7 +88,7 @@ def _damaged(lines: list[str], delimiter: str, line: int) -> Broken:
     return Broken('a quote closes in the middle of a cell; write a quote inside a quoted cell as ""', text)
 
 
-def _opening_line(lines: list[str], delimiter: str, line: int) -> int:
+def _opening_line(lines: list[str], dialect: Dialect, line: int) -> int:
     """Where the last cell starts. Earlier cells of the row may have line breaks of their own."""
-    cells = next(csv.reader(lines, delimiter=delimiter))
+    cells = next(dialect.reader(lines))
     return line + sum(map(count_line_ends, cells[:-1]))

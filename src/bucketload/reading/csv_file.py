@@ -15,10 +15,13 @@ from bucketload.reading.text import BOM, Text, count_line_ends
 
 # Narrow enough to let a header such as `[id],[name]` through.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|\[|"|\]\s*$))')
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _NO_ROWS = "the file has no header and no records. Check the export that made it, and upload it again."
 
 
 def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
+    if options.columns == ():
+        raise Unreadable("columns= is empty. Name the file's columns, or leave it out to use the header.")
     text = Text(stream, options.encoding)
     # A file without a header may well start with a cell of JSON.
     if _JSON.match(text.head) and not (options.columns and options.delimiter):
@@ -28,7 +31,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     blocks = text.blocks()
     first_line, sample = _sample(blocks)
     start = find_start(sample, extension, options, first_line)
-    rows = split_cells(chain([sample[start.line - first_line :]], blocks), start.delimiter, start.line)
+    rows = split_cells(chain([sample[start.line - first_line :]], blocks), start.dialect, start.line)
 
     notes = []
     if start.titles:
@@ -36,6 +39,8 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
             f"Took line {start.line} as the header, and left out the title above it: "
             f"{' '.join(start.titles[0][1]).strip()[:60]!r}."
         )
+    if start.dialect.spaced:
+        notes.append("Each separator is followed by a space, so spaces at the start of a cell are left out.")
     header = _header(rows) if options.columns is None else list(options.columns)
     columns = name_columns(header)
     notes.extend(
@@ -45,7 +50,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     )
     above = [row for _, row in start.titles] + [["sep="]]
     body = _Body(header, columns, above, options, notes)
-    return Source(Layout("csv", columns, start.delimiter), body.rows(rows), notes)
+    return Source(Layout("csv", columns, start.dialect.delimiter), body.rows(rows), notes)
 
 
 def _sample(blocks: Iterator[list[str]]) -> tuple[int, list[str]]:
@@ -104,7 +109,7 @@ class _Body:
 
     def rows(self, rows: Iterator[tuple[int, list[str] | Broken]]) -> Iterator[Row]:
         width, suspects, unnamed = len(self._columns), self._suspects, self._unnamed
-        found = False
+        last: Row | None = None
         for row in rows:
             line, cells = row
             if isinstance(cells, list):
@@ -114,15 +119,18 @@ class _Body:
                     row = line, (cells := self._fit(line, cells))
                 if unnamed and isinstance(cells, list):
                     self._note_unnamed(cells)
-            found = True
+            last = row
             yield row
         if self._repeats:
             self._notes.append(
                 f"Left out {self._repeats:,} {'row' if self._repeats == 1 else 'rows'} repeating the "
                 f"header or title, first on line {self._first_repeat}."
             )
-        if not found:
+        if last is None:
             self._notes.append("The file has a header but no records.")
+        elif isinstance(last[1], list) and _TOTAL.fullmatch(last[1][0].strip()):
+            # It may as well be a record, so it is not left out.
+            self._notes.append(f"Line {last[0]} looks like a row of totals, and is read as a record.")
 
     def _is_repeat(self, line: int, cells: list[str]) -> bool:
         # Most rows that get here only start with a blank cell.

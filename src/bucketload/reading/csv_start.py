@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from bucketload.reading.csv_cells import split_cells
+from bucketload.reading.csv_cells import Dialect, split_cells
 from bucketload.reading.header import count_matches, find_header, is_blank, used_width
 from bucketload.reading.source import Broken, ReadOptions, Unreadable
 
@@ -19,7 +19,7 @@ _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t| ]*[\r\n]*', re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Start:
-    delimiter: str
+    dialect: Dialect
     # The line of the header or, in a file without one, of the first record.
     line: int
     # The rows above it that are not blank, with their lines.
@@ -54,7 +54,7 @@ def find_start(lines: list[str], extension: str, options: ReadOptions, first_lin
     }
     best = _choose(readings, default, implied)
     if best is None:
-        return Start(default, first_line)
+        return Start(Dialect(default), first_line)
     if not best.certain:
         raise Unreadable(
             f"line {best.start.titles[0][0]}: ambiguous header: this line may be the header, or a title "
@@ -78,12 +78,12 @@ def _choose(readings: dict[str, _Reading], default: str, implied: str | None) ->
     if len(best) == 1:
         return best[0]
     for reading in best:
-        if reading.start.delimiter == implied:
+        if reading.start.dialect.delimiter == implied:
             return reading
-    rivals = " or ".join(repr(reading.start.delimiter) for reading in best)
+    rivals = " or ".join(repr(reading.start.dialect.delimiter) for reading in best)
     raise Unreadable(
         f"line {best[0].start.line}: ambiguous separator: it may be {rivals}. "
-        f"Set it on the feed, such as delimiter={best[-1].start.delimiter!r}."
+        f"Set it on the feed, such as delimiter={best[-1].start.dialect.delimiter!r}."
     )
 
 
@@ -93,7 +93,7 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
     # A faulty quote may come from the wrong separator or the sample's end. A real one is met again later.
     with suppress(Unreadable):
         filled = 0
-        for number, cells in split_cells([lines], delimiter, first_line):
+        for number, cells in split_cells([lines], Dialect(delimiter), first_line):
             numbers.append(number)
             rows.append([str(cells.content)] if isinstance(cells, Broken) else cells)
             filled += not is_blank(rows[-1])
@@ -108,7 +108,7 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
         body = [row for row in rows if not is_blank(row)]
         fits = [_fits(row, len(options.columns), options.short_rows) for row in body]
         width = max(map(len, body)) if len(options.columns) > 1 else 1
-        return _Reading(Start(delimiter, first_line), width, True, (0, sum(fits) / len(fits)))
+        return _Reading(Start(Dialect(delimiter), first_line), width, True, (0, sum(fits) / len(fits)))
 
     header = find_header(rows, options.expected)
     names, line = rows[header.index], numbers[header.index]
@@ -127,9 +127,14 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
         -line,
         share,
         # In `name;price, net` the comma is punctuation.
-        not all(name.startswith(" ") for name in names[1:]),
+        not _is_spaced(names),
     )
-    return _Reading(Start(delimiter, line, titles), len(names), header.certain, rank)
+    dialect = Dialect(delimiter, spaced=bool(body) and all(map(_is_spaced, [names, *body[:1]])))
+    return _Reading(Start(dialect, line, titles), len(names), header.certain, rank)
+
+
+def _is_spaced(row: list[str]) -> bool:
+    return len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
 
 
 def _is_plain(name: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 
 _VALUE = re.compile(r"[-+(]?[$€£]? ?[.,]?\d[\d.,:/ TZ+-]*(e[-+]?\d+)? ?[%)$€£]?|true|false", re.IGNORECASE)
+_DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 # These stand in for a value, so their place above a column of numbers does not make them names.
 _PLACEHOLDERS = frozenset({"", "na", "nan", "null", "none", "nil", "unknown", "tbd", "div0"})
@@ -22,7 +23,7 @@ class Header:
     certain: bool = True
 
 
-def find_header(rows: Sequence[list[str]], expected: Iterable[str]) -> Header:
+def find_header(rows: Sequence[list[str]], expected: Sequence[str]) -> Header:
     """Choose among a file's first rows, of which at least one is not blank."""
     places = [index for index, row in enumerate(rows) if not is_blank(row)]
     table = [rows[index] for index in places]
@@ -31,23 +32,32 @@ def find_header(rows: Sequence[list[str]], expected: Iterable[str]) -> Header:
         return Header(places[named])
     wide = _first_wide_row(table)
     if wide == 0:
+        # With one column, a title is as wide as the header, and only what follows it can tell.
+        if len(table) > 2 and len(table[0]) == len(table[1]) == 1:
+            signs = (
+                count_matches(table[1], expected) > 0,
+                _PROSE.search(table[0][0]) is not None,
+                _heads_values(table[1], table[2:]),
+            )
+            if sum(signs) > 1:
+                return Header(places[1], certain=signs[0])
         return Header(places[0])
 
     first, candidate, body = table[0], table[wide], table[wide + 1 :]
     set_apart = places[wide] - places[0] > wide
     lone = len(_filled(first)) == 1
-    reads_as_title = _is_detail(first) or (lone and _PROSE.search(_filled(first)[0]) is not None)
+    reads_as_title = lone and _PROSE.search(_filled(first)[0]) is not None
     if not _could_be_names(candidate):
         doubtful = lone and len(first) > 1 and (reads_as_title or set_apart)
         return Header(places[wide], certain=False) if doubtful else Header(places[0])
     heads_values = _heads_values(candidate, body)
-    if lone or reads_as_title:
+    if lone or _is_detail(first):
         # Commas before spaces are more likely the punctuation of a file with one column.
         punctuated = any(cell.startswith(" ") for cell in candidate[1:])
         certain = heads_values or (not punctuated and (set_apart or reads_as_title))
         return Header(places[wide], certain)
-    if heads_values or set_apart:
-        return Header(places[wide], certain=heads_values and set_apart)
+    if heads_values or set_apart or not _could_be_names(first):
+        return Header(places[wide], certain=heads_values and (set_apart or not _could_be_names(first)))
     return Header(places[0])
 
 
@@ -96,7 +106,7 @@ def _by_names(table: Sequence[list[str]], expected: Iterable[str]) -> int | None
         return best
     # A single name can also be the label of a detail above the table, or a value within it.
     wide = _first_wide_row(table)
-    if matches[wide] and (best == wide or _is_detail(table[best])):
+    if matches[wide] and (best == wide or not _could_be_names(table[best]) or _is_detail(table[best])):
         return wide
     if best == 0:
         return 0
@@ -112,9 +122,13 @@ def _first_wide_row(table: Sequence[list[str]]) -> int:
     length = max(lengths, key=lambda each: (lengths[each], each))
     span = max(used_width(row) for row in table if len(row) == length)
     index = next(
-        index
-        for index, row in enumerate(table)
-        if used_width(row) >= span or (len(row) >= length and len(_filled(row)) > max(2, span // 2))
+        (
+            index
+            for index, row in enumerate(table)
+            if (used_width(row) >= span and not _is_detail(row))
+            or (len(row) >= length and len(_filled(row)) > max(2, span // 2))
+        ),
+        0,
     )
     body = table[index + 1 :]
     if not body:
@@ -125,7 +139,10 @@ def _first_wide_row(table: Sequence[list[str]]) -> int:
 def _is_detail(row: list[str]) -> bool:
     """Whether the row is a label and its value, such as `Exported,2024-01-31`."""
     cells = _filled(row)
-    return len(cells) == 2 and (cells[0].endswith(":") or _is_value(cells[1]))
+    if len(cells) != 2:
+        return False
+    label, value = cells
+    return (label.endswith(":") and not value.endswith(":")) or _DATE.match(value) is not None
 
 
 def _could_be_names(row: list[str]) -> bool:

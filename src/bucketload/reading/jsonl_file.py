@@ -10,6 +10,7 @@ from bucketload.reading.text import BOM, Text, split_lines
 
 # Files that were joined end to end have a byte order mark at each seam.
 _PADDING = " \t\r\n" + BOM
+_ARRAY_START = re.compile(r'\[\s*([-\d{\["\]]|$)')
 _OBJECT_START = re.compile(r"""\{\s*["'}]""")
 
 
@@ -40,10 +41,11 @@ def _check_shape(head: str) -> None:
     number = next(number for number, line in numbered if line)
     first, rest = lines[0], lines[1:]
     has_objects = any(_OBJECT_START.match(line) for line in lines)
+    # A first line that is only cut off is followed by whole objects.
     continues = first.endswith((",", "[", "{")) and any(
-        line.endswith(",") or line.startswith(("]", "}")) for line in rest
+        not (line.startswith("{") and line.endswith("}")) for line in rest[:2]
     )
-    if first.startswith("[") and (continues or not has_objects or lines[-1].endswith("]")):
+    if _ARRAY_START.match(first) and not (first.endswith("]") and has_objects):
         raise Unreadable(
             f"line {number}: the file is a JSON array, and only JSON Lines can be loaded. "
             "Write one object on each line, as `jq -c '.[]'` does."
