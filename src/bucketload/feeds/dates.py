@@ -9,9 +9,10 @@ Order: TypeAlias = Literal["dmy", "mdy"]
 
 _NO_MONTH = r"(?:1[3-9]|2\d|3[01])"
 # Any text that proves an order matches its hint, so text that does not match need not be read.
+# Starting at the separator, and looking back from there, makes the search several times faster.
 HINTS: dict[str, str] = {
-    "dmy": rf"\b{_NO_MONTH}[-/.] ?\d\d?[-/.] ?\d\d",
-    "mdy": rf"\b\d\d?[-/.] ?{_NO_MONTH}[-/.] ?\d\d",
+    "dmy": rf"[-/.](?<=\b{_NO_MONTH}.) ?\d\d?[-/.] ?\d\d",
+    "mdy": rf"[-/.](?<=\d.)(?<!\d\d\d.) ?{_NO_MONTH}[-/.] ?\d\d",
 }
 
 # Not from the calendar module, whose names follow the machine's locale.

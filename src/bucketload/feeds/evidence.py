@@ -14,8 +14,8 @@ from bucketload.feeds.fields import CONTAINERS, DATES, NUMBERS, Field, Fields, S
 from bucketload.feeds.names import Renamer
 from bucketload.feeds.values import from_json
 
-# The start of a JSON string, up to where a number or a date could begin. JSON's own numbers prove nothing.
-_IN_JSON = r'"(?!\s*[:,\]}])(?:[^"a-z\\]|\\u....){0,40}?'
+# The rest of a number, up to the end of its JSON string. JSON's own numbers prove nothing.
+_IN_JSON = r'(?:[.,]?\d){0,40}+[^",}\]]{0,24}+"'
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,9 @@ class Evidence:
         def hints(questions: dict[str, Question]) -> set[str]:
             return {hint for one in fields if one.id in questions for hint in questions[one.id].open_hints()}
 
-        start = _IN_JSON if as_json else ""
-        return [
-            *(_compiled(f"{start}(?:{hint})") for hint in hints(self.marks)),
-            # JSON may write a slash as \/.
-            *(
-                _compiled(hint.replace("[-/.]", r"\\?[-/.]") if as_json else hint)
-                for hint in hints(self.orders)
-            ),
+        end = _IN_JSON if as_json else ""
+        return [_compiled(f"(?:{hint}){end}") for hint in hints(self.marks)] + [
+            _compiled(hint) for hint in hints(self.orders)
         ]
 
     def _read_record(self, shape: Shape, line: int, record: dict[str, Any]) -> None:
@@ -135,6 +130,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def _hits(patterns: Sequence[re.Pattern[str]], joined: str, texts: Sequence[str]) -> list[int]:
     """The positions of the texts that match a pattern."""
+    # JSON may write a slash with a backslash in front.
+    if "\\/" in joined:
+        texts = [text.replace("\\/", "/") for text in texts]
+        joined = "\n".join(texts)
     live = [pattern for pattern in patterns if pattern.search(joined)]
     return sorted(
         {position for pattern in live for position, text in enumerate(texts) if pattern.search(text)}

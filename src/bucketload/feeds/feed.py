@@ -132,8 +132,11 @@ class Feed:
         _refuse_reserved("key", self.key_names)
 
     def _check_reading(self) -> None:
-        if self.format is not None and not _is_name(self.format):
-            raise FeedError(f'format must be text, such as "csv", not {self.format!r}')
+        if self.format is not None:
+            from bucketload.reading.formats import FORMATS
+
+            if self.format not in list(FORMATS):
+                raise FeedError(f"unknown format {self.format!r}. Use one of: {', '.join(FORMATS)}")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)

@@ -19,7 +19,10 @@ HINTS: dict[str, str] = {
 
 _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _PARTS = re.compile(r"([^0-9.,]*)([0-9.,](?:[0-9.,' ]*[0-9.,])?)([eE][-+]?[0-9]+)?([^0-9]*)")
-_LOOK_ALIKES = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\u02bc", "--   ''")
+# Not NFKC, which would also make 102 of 10².
+_LOOK_ALIKES = str.maketrans(
+    "\u2212\u2013\u00a0\u202f\u2009\u2019\u02bc０１２３４５６７８９．，－＋", "--   ''0123456789.,-+"
+)
 # What may stand around the digits, which are the #, once a currency sign is taken out.
 _SIGNS = {"#": "", "+#": "", "-#": "-", "#-": "-", "(#)": "-"}
 _DOLLAR = re.compile(r"(?:US|AU|CA|NZ|HK|MX|[ACRS])\$")
