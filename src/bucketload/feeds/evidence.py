@@ -135,6 +135,4 @@ def _hits(patterns: Sequence[re.Pattern[str]], joined: str, texts: Sequence[str]
         texts = [text.replace("\\/", "/") for text in texts]
         joined = "\n".join(texts)
     live = [pattern for pattern in patterns if pattern.search(joined)]
-    return sorted(
-        {position for pattern in live for position, text in enumerate(texts) if pattern.search(text)}
-    )
+    return sorted({position for pattern in live for position, text in enumerate(texts) if pattern.search(text)})

@@ -152,9 +152,7 @@ class Feed:
             )
         if self.columns is not None:
             if not (isinstance(self.columns, tuple) and self.columns and all(map(_is_name, self.columns))):
-                raise FeedError(
-                    f'columns must be a list of names, like ["id", "total"], not {self.columns!r}'
-                )
+                raise FeedError(f'columns must be a list of names, like ["id", "total"], not {self.columns!r}')
             if twice := [name for name in self.columns if self.columns.count(name) > 1]:
                 raise FeedError(f"columns names {twice[0]!r} twice")
             _refuse_reserved("column", self.columns)
@@ -211,6 +209,4 @@ def _check_count(setting: str, value: object, most: int) -> None:
 def _refuse_reserved(what: str, names: Sequence[str]) -> None:
     for name in names:
         if name in ("_pk", "_sk") or name.startswith("_src"):
-            raise FeedError(
-                f"{what} {name!r} has a name that bucketload keeps for itself (_pk, _sk, _src…). Rename it"
-            )
+            raise FeedError(f"{what} {name!r} has a name that bucketload keeps for itself (_pk, _sk, _src…). Rename it")

@@ -69,8 +69,7 @@ def match_columns(wanted: Sequence[Wanted], columns: Iterable[str]) -> Matched:
         column, *others = free[fold(spelling)]
         if others:
             raise Clash(
-                f"{column!r} and {others[0]!r} both match {one.name!r}. "
-                f"Name the right one exactly {one.inputs[0]!r}"
+                f"{column!r} and {others[0]!r} both match {one.name!r}. Name the right one exactly {one.inputs[0]!r}"
             )
         target = one.input_for(spelling)
         if renames.setdefault(column, target) != target:

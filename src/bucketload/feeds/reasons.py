@@ -28,9 +28,7 @@ def reason_for(error: ValidationError) -> str:
     """Such as `total: not a number: 'n/a'; placed: missing`."""
     faults: dict[str, str] = {}
     for details in error.errors(include_url=False):
-        steps = (
-            f"[{step}]" if isinstance(step, int) else f".{step}" for step in details["loc"] if step != CHOICE
-        )
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in details["loc"] if step != CHOICE)
         place = "".join(steps).removeprefix(".")[:_LONGEST_MESSAGE]
         faults.setdefault(place, f"{place}: {_fault(details)}" if place else _message(details))
     listed = list(faults.values())[:_MOST_FAULTS]

@@ -88,9 +88,7 @@ def _feeds_of(module: ModuleType) -> tuple[Feed, ...]:
         raise FeedError(f"{file}: there is no FEEDS. Add a list such as {_EXAMPLE}")
     feeds = module.FEEDS
     if not isinstance(feeds, list | tuple):
-        raise FeedError(
-            f"{_where(file)}: FEEDS is a {type(feeds).__name__}. Make it a list, as in {_EXAMPLE}"
-        )
+        raise FeedError(f"{_where(file)}: FEEDS is a {type(feeds).__name__}. Make it a list, as in {_EXAMPLE}")
     for position, feed in enumerate(feeds):
         if not isinstance(feed, Feed):
             raise FeedError(f"{_where(file)}: entry {position + 1} of FEEDS is not a Feed, but {feed!r}")

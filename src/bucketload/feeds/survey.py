@@ -57,9 +57,7 @@ class Survey:
         return Conventions.model_validate(
             {
                 "decimals": {name: style for name, style in decimals.items() if style},
-                "date_orders": {
-                    name: next(iter(one.proofs)) for name, one in orders.items() if len(one.proofs) == 1
-                },
+                "date_orders": {name: next(iter(one.proofs)) for name, one in orders.items() if len(one.proofs) == 1},
             }
         )
 
@@ -99,8 +97,7 @@ class Survey:
 def _note(question: Question, setting: str) -> str:
     name = question.field.wanted.name
     proofs = [
-        f"{_ANSWERS[answer]} (line {proof.line}: {shown(proof.text)})"
-        for answer, proof in question.proofs.items()
+        f"{_ANSWERS[answer]} (line {proof.line}: {shown(proof.text)})" for answer, proof in question.proofs.items()
     ]
     if len(proofs) == 1:
         return f"{name} is read with {proofs[0]}."

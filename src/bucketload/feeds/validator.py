@@ -66,13 +66,9 @@ class Validator:
         self._fields = Fields(model)
         self._originals = _Originals()
         self._has_parsers = self._fields.reshapes or any(
-            inner.deep_types & PARSERS
-            for field in self._fields.root.fields
-            for inner in self._fields.within(field)
+            inner.deep_types & PARSERS for field in self._fields.root.fields for inner in self._fields.within(field)
         )
-        definitions = [
-            self._rewrite(one, None) | {"ref": ref} for ref, one in self._fields.definitions.items()
-        ]
+        definitions = [self._rewrite(one, None) | {"ref": ref} for ref, one in self._fields.definitions.items()]
         schema = core_schema.definitions_schema(self._rewrite(self._fields.schema, None), list(definitions))
         # Otherwise Pydantic puts each model's finished validator in the place of our copy.
         self._validator = SchemaValidator(schema, _use_prebuilt=False)
@@ -173,17 +169,11 @@ class Validator:
             return partial(_TO_DATE[kind], self._date_reader(field_id))
         if kind in ("enum", "literal"):
             return values.chooser(schema["members" if kind == "enum" else "expected"])
-        if kind == "nullable" and not any(
-            one["type"] in TEXTS | PARSERS for one in self._fields.reach(schema)
-        ):
+        if kind == "nullable" and not any(one["type"] in TEXTS | PARSERS for one in self._fields.reach(schema)):
             return values.blank_to_none
         if schema.get("root_model"):
             return None
-        if (
-            kind in CONTAINERS
-            or kind == "tagged-union"
-            or schema.get("json_schema", {}).get("type") == "list"
-        ):
+        if kind in CONTAINERS or kind == "tagged-union" or schema.get("json_schema", {}).get("type") == "list":
             return values.from_json
         return _TO_OTHER.get(kind)
 
@@ -212,9 +202,7 @@ def _before(function: Callable[[Any], Any], schema: Schema) -> Schema:
 
 def _preparer(shape: Shape, rename: Renamer) -> Callable[[Any], Any]:
     """Names a record's values and settles its blanks."""
-    typed = [
-        name for field in shape.fields if not field.types & (TEXTS | PARSERS) for name in field.wanted.inputs
-    ]
+    typed = [name for field in shape.fields if not field.types & (TEXTS | PARSERS) for name in field.wanted.inputs]
     # A blank cell is left out of its record, which for `int | None` without a default means None.
     nullable: Sequence[tuple[str, ...]] = [
         field.wanted.inputs for field in shape.fields if field.required and "nullable" in field.types

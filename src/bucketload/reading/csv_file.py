@@ -25,9 +25,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     text = Text(stream, options.encoding)
     # A file without a header may well start with a cell of JSON.
     if _JSON.match(text.head) and not (options.columns and options.delimiter):
-        raise Unreadable(
-            'line 1: the file holds JSON, not CSV. Name it .jsonl, or set format="jsonl" on the feed.'
-        )
+        raise Unreadable('line 1: the file holds JSON, not CSV. Name it .jsonl, or set format="jsonl" on the feed.')
     blocks = text.blocks()
     first_line, sample = _sample(blocks)
     start = find_start(sample, extension, options, first_line)

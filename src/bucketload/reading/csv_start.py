@@ -116,9 +116,7 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
     fits = [_fits(row, len(names), options.short_rows) for row in body] or [True]
     share = sum(fits) / len(fits)
     titles = tuple(
-        (number, row)
-        for number, row in islice(zip(numbers, rows, strict=True), header.index)
-        if not is_blank(row)
+        (number, row) for number, row in islice(zip(numbers, rows, strict=True), header.index) if not is_blank(row)
     )
     rank = (
         # Punctuation is ignored in names, so the unsplit header `order,id` would match `order_id`.

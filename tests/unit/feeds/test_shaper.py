@@ -40,9 +40,7 @@ def test_names_match_whatever_their_case_and_punctuation(name, has_header):
 
 
 def test_a_look_alike_column_never_stands_in_for_a_blank_cell():
-    assert (
-        items({"order_id": "1", "Total": "9"}, ("order_id", "total", "Total"), model=Order)[0]["total"] == 0
-    )
+    assert items({"order_id": "1", "Total": "9"}, ("order_id", "total", "Total"), model=Order)[0]["total"] == 0
 
 
 def test_a_record_with_two_names_for_one_field_is_rejected():

@@ -35,9 +35,7 @@ def load(text, name="x.csv"):
     source = open_source(io.BytesIO(text.encode()), name, feed.read_options())
     survey = Survey(feed, source.layout)
     rows = list(survey.watch(source.rows))
-    shaper = Shaper(
-        feed, source.layout, Conventions.model_validate_json(survey.conventions().model_dump_json())
-    )
+    shaper = Shaper(feed, source.layout, Conventions.model_validate_json(survey.conventions().model_dump_json()))
     results = []
     for _, payload in rows:
         try:
@@ -47,9 +45,7 @@ def load(text, name="x.csv"):
     return results, survey.notes()
 
 
-@pytest.mark.parametrize(
-    ("proof", "first"), [("31/01/2024", date(2024, 2, 1)), ("1/31/24", date(2024, 1, 2))]
-)
+@pytest.mark.parametrize(("proof", "first"), [("31/01/2024", date(2024, 2, 1)), ("1/31/24", date(2024, 1, 2))])
 def test_the_last_line_of_a_file_can_settle_its_first_date(proof, first):
     rows, notes = load("id,on\n" + "1,01/02/2024\n" * 300 + f"2,{proof}\n")
     assert (len(rows), rows[0].on) == (301, first)
@@ -102,9 +98,7 @@ def test_json_in_a_cell_is_settled_too():
 
 
 def test_columns_that_the_model_ignores_are_noted():
-    assert load("id,colour\n1,red\n")[1] == [
-        "Columns that the model has no field for are not stored: 'colour'."
-    ]
+    assert load("id,colour\n1,red\n")[1] == ["Columns that the model has no field for are not stored: 'colour'."]
 
 
 @pytest.mark.parametrize(

@@ -262,9 +262,7 @@ def test_any_table_from_csv_writer_comes_back_equal(data, width, delimiter, endi
         text += line.getvalue().removesuffix("\r\n") + ending
     # A file with one column does not show its separator.
     assert records(text, delimiter=delimiter if width == 1 else None) == [
-        {name: cell for name, cell in zip(header, row, strict=True) if cell}
-        for row in table
-        if "".join(row).strip()
+        {name: cell for name, cell in zip(header, row, strict=True) if cell} for row in table if "".join(row).strip()
     ]
 
 

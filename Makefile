@@ -1,0 +1,47 @@
+# Needs Python 3.11 or later and make. Everything else is installed under .venv and .tools.
+PYTHON ?= python3
+BIN := .venv/bin
+SAM := .tools/sam/bin/sam
+
+# Nothing that make starts can fall back to AWS or to the metadata address.
+unexport AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN
+export AWS_ACCESS_KEY_ID := test
+export AWS_SECRET_ACCESS_KEY := test
+export AWS_DEFAULT_REGION := us-east-1
+export AWS_ENDPOINT_URL := http://127.0.0.1:9
+export AWS_EC2_METADATA_DISABLED := true
+export SAM_CLI_TELEMETRY := 0
+
+.PHONY: demo test lint format check
+
+demo: $(BIN)/bucketload  ## Load an example on a throwaway local stack. Status 3 is its planted rejects.
+	$(BIN)/bucketload run examples/orders.csv --prefix orders/ || test $$? -eq 3
+
+test: .venv/dev $(SAM)  ## Run the tests.
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/dev $(SAM)  ## Check style, types and the template.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(SAM) validate --lint
+
+format: .venv/dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+check: lint test
+
+$(BIN)/bucketload: pyproject.toml src/requirements.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement src/requirements.txt --editable .
+	touch $@
+
+.venv/dev: $(BIN)/bucketload requirements-dev.txt
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+$(SAM): requirements-sam.txt
+	$(PYTHON) -m venv .tools/sam
+	.tools/sam/bin/pip install --quiet --requirement requirements-sam.txt
+	touch $@

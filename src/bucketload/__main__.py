@@ -1,0 +1,3 @@
+from bucketload.cli.app import main
+
+main()

@@ -1,0 +1,69 @@
+"""AWS clients, made once and with every retry and timeout setting stated."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+if TYPE_CHECKING:
+    from mypy_boto3_cloudformation import CloudFormationClient
+    from mypy_boto3_dynamodb import DynamoDBClient
+    from mypy_boto3_s3 import S3Client
+    from mypy_boto3_sqs import SQSClient
+    from mypy_boto3_stepfunctions import SFNClient
+
+CONNECTIONS = 32
+
+_STANDARD = Config(
+    retries={"mode": "standard", "total_max_attempts": 5},
+    connect_timeout=5,
+    read_timeout=30,
+    max_pool_connections=CONNECTIONS,
+)
+# For DynamoDB the legacy mode starts at 50 ms and has no retry quota that a bad minute could use up.
+_LEDGER = _STANDARD.merge(Config(retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=5))
+# The writer has to see each throttle, so it does its own retrying.
+_TABLE = _STANDARD.merge(
+    Config(retries={"mode": "standard", "total_max_attempts": 1}, read_timeout=5, parameter_validation=False)
+)
+
+
+class Aws:
+    """The clients of one session."""
+
+    def __init__(self, session: boto3.Session | None = None, endpoint: str | None = None) -> None:
+        self.session = session or boto3.Session()
+        self.endpoint = endpoint
+
+    @cached_property
+    def s3(self) -> S3Client:
+        return self.session.client("s3", endpoint_url=self.endpoint, config=_STANDARD)
+
+    @cached_property
+    def sqs(self) -> SQSClient:
+        return self.session.client("sqs", endpoint_url=self.endpoint, config=_STANDARD)
+
+    @cached_property
+    def states(self) -> SFNClient:
+        return self.session.client("stepfunctions", endpoint_url=self.endpoint, config=_STANDARD)
+
+    @cached_property
+    def cloudformation(self) -> CloudFormationClient:
+        return self.session.client("cloudformation", endpoint_url=self.endpoint, config=_STANDARD)
+
+    @cached_property
+    def dynamodb(self) -> DynamoDBClient:
+        return self.session.client("dynamodb", endpoint_url=self.endpoint, config=_LEDGER)
+
+    @cached_property
+    def dynamodb_without_retries(self) -> DynamoDBClient:
+        return self.session.client("dynamodb", endpoint_url=self.endpoint, config=_TABLE)
+
+
+def error_code(error: BaseException) -> str | None:
+    """The name that AWS gave an error, if it came from AWS."""
+    return error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None

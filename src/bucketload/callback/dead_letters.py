@@ -1,0 +1,25 @@
+"""The end of a task whose message has used up its attempts."""
+
+from collections.abc import Callable
+from typing import Any
+
+from aws_lambda_powertools.metrics import MetricUnit
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+
+from bucketload.callback.messages import Mailbox, Task
+from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED, Token
+from bucketload.observe import logger, metrics
+
+
+def fail_tasks(
+    mailbox: Mailbox[Task], event: dict[str, Any], explain: Callable[[Task], str]
+) -> PartialItemFailureResponse:
+    """Fail each message's task with the cause that `explain` gives."""
+
+    def answer(_: SQSRecord, token: Token, task: Task) -> None:
+        token.fail(ATTEMPTS_EXHAUSTED, explain(task))
+        logger.error("The task failed after its last attempt")
+        metrics.add_metric("DeadLetters", MetricUnit.Count, 1)
+
+    return mailbox.handle(event, answer)

@@ -1,0 +1,91 @@
+"""What the processor and the dead-letter function do alike: open each message, and answer for the batch."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from aws_lambda_powertools.metrics import MetricUnit
+from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+from pydantic import BaseModel, ValidationError
+
+from bucketload.aws import Aws
+from bucketload.callback.tokens import INVALID_MESSAGE, Closed, Token, Unusable
+from bucketload.observe import for_log, logger, metrics
+
+Task = TypeVar("Task", bound=BaseModel)
+
+
+class Invalid(Exception):
+    """No attempt at this task can succeed."""
+
+
+class _Kept(Exception):
+    """Leaves a message in its queue. It has no text, so the batch utility cannot log a record."""
+
+
+@dataclass(frozen=True)
+class Mailbox(Generic[Task]):
+    """Messages of the form `{"token": ..., "task": ...}`."""
+
+    aws: Aws
+    model: type[Task]
+    undelivered_queue_url: str
+
+    def handle(
+        self, event: dict[str, Any], answer: Callable[[SQSRecord, Token, Task], None]
+    ) -> PartialItemFailureResponse:
+        """Call `answer` for each valid message. A message stays in its queue only if that raises."""
+
+        def handler(record: SQSRecord) -> None:
+            with logger.append_context_keys(message_id=record.message_id):
+                try:
+                    self._open(record, answer)
+                except Exception as error:
+                    logger.warning("The message stays in its queue", error=for_log(error))
+                    raise _Kept from None
+                finally:
+                    logger.remove_keys(["job", "chunk"])
+
+        # The model is not given to the batch utility: it would keep an invalid message from the handler,
+        # and then nobody would fail its task.
+        processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+        return process_partial_response(event, handler, processor)
+
+    def _open(self, record: SQSRecord, answer: Callable[[SQSRecord, Token, Task], None]) -> None:
+        body = _body(record)
+        try:
+            token = Token(self.aws.states, body.get("token"))
+            try:
+                answer(record, token, self._task(body))
+            except Invalid as error:
+                logger.error("Invalid message", reason=str(error))
+                metrics.add_metric("InvalidMessages", MetricUnit.Count, 1)
+                token.fail(INVALID_MESSAGE, str(error))
+        except Closed:
+            logger.info("The task is closed, so its message is dropped")
+        except Unusable as error:
+            logger.error("The message moves to the undelivered queue", reason=str(error))
+            self.aws.sqs.send_message(
+                QueueUrl=self.undelivered_queue_url,
+                MessageBody=record.body,
+                MessageAttributes={"ERROR_MESSAGE": {"DataType": "String", "StringValue": str(error)}},
+            )
+
+    def _task(self, body: dict[str, Any]) -> Task:
+        try:
+            task = self.model.model_validate(body.get("task"))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, ('task', *fault['loc'])))}: {fault['msg']}" for fault in error.errors())
+            raise Invalid("; ".join(faults)) from None
+        return task
+
+
+def _body(record: SQSRecord) -> dict[str, Any]:
+    try:
+        body = json.loads(record.body)
+    except (ValueError, RecursionError):
+        return {}
+    return body if isinstance(body, dict) else {}

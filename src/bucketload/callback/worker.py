@@ -1,0 +1,78 @@
+"""The worker's side of a callback task: heartbeat, work, and one of four answers."""
+
+import math
+import random
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from aws_lambda_powertools.metrics import MetricUnit
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSEvent, SQSRecord
+from botocore.exceptions import BotoCoreError, ClientError
+
+from bucketload.callback.delays import retry_delay
+from bucketload.callback.messages import Invalid, Mailbox, Task
+from bucketload.callback.tokens import CONTINUE, Token
+from bucketload.observe import metrics
+
+# A message that would start with less than this share of the function's time waits for a fresh start.
+SMALLEST_TURN = 0.5
+
+
+class Continue(Exception):
+    """The task is slow, not failing. It gets a new message, with all of its attempts."""
+
+
+@dataclass(frozen=True)
+class Worker(Generic[Task]):
+    mailbox: Mailbox[Task]
+    queue_url: str
+    max_attempts: int
+    first_delay: int
+
+    def serve(
+        self,
+        event: dict[str, Any],
+        seconds_left: Callable[[], float],
+        work: Callable[[Task], Mapping[str, Any]],
+    ) -> PartialItemFailureResponse:
+        """`work` returns the task's result, or raises `Invalid`, `Continue` or anything else for a retry."""
+        whole = seconds_left()
+        records = list(SQSEvent(event).records)
+        # If the function is killed, its messages come back after their usual delay, not the queue's long one.
+        for record in records:
+            self._hide(record, math.ceil(whole) + self._delay(record))
+
+        def answer(record: SQSRecord, token: Token, task: Task) -> None:
+            token.heartbeat()
+            try:
+                if record.message_id != records[0].message_id and seconds_left() < whole * SMALLEST_TURN:
+                    raise Continue("the messages before it used up the function's time")
+                result = work(task)
+            except Continue as reason:
+                metrics.add_metric("Continuations", MetricUnit.Count, 1)
+                token.fail(CONTINUE, str(reason))
+            except Invalid:
+                raise
+            except Exception:
+                metrics.add_metric("FailedAttempts", MetricUnit.Count, 1)
+                self._hide(record, self._delay(record))
+                raise
+            else:
+                token.succeed(result)
+
+        return self.mailbox.handle(event, answer)
+
+    def _delay(self, record: SQSRecord) -> int:
+        attempt = int(record.attributes.approximate_receive_count)
+        # After the last attempt there is nothing to wait for but the move to the dead-letter queue.
+        return 1 if attempt >= self.max_attempts else retry_delay(self.first_delay, attempt, random.random())
+
+    def _hide(self, record: SQSRecord, seconds: int) -> None:
+        # Should this fail, the message still comes back, only later.
+        with suppress(ClientError, BotoCoreError):
+            self.mailbox.aws.sqs.change_message_visibility(
+                QueueUrl=self.queue_url, ReceiptHandle=record.receipt_handle, VisibilityTimeout=seconds
+            )

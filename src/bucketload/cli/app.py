@@ -1,0 +1,164 @@
+"""The commands and their options.
+
+Each imports its work when it runs, so that `--help` and completion do not wait for boto3.
+"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option, Typer
+
+from bucketload.cli.options import (
+    AsJson,
+    FeedsFile,
+    Files,
+    JobName,
+    Limit,
+    Parameters,
+    Prefix,
+    Profile,
+    Region,
+    StackName,
+    Where,
+)
+
+if TYPE_CHECKING:
+    from bucketload.cli.stack import Stack
+
+app = Typer(
+    help="Drop a file in S3: every record goes into DynamoDB, or onto a reject list with its line and reason.",
+    epilog="Exit status: 0 all loaded, 1 failed, refused or cancelled, 2 wrong usage, 3 finished with rejects.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+HERE, LOAD, LOOK = "Without AWS", "Load", "Look"
+
+
+@app.command(rich_help_panel=HERE)
+def run(
+    files: Files,
+    prefix: Prefix = "",
+    feeds: FeedsFile = None,
+    out: Annotated[Path | None, Option(dir_okay=False, help="Write the items here, as JSON Lines.")] = None,
+    rejects: Annotated[Path | None, Option(dir_okay=False, help="Write the rejects here, as JSON Lines.")] = None,
+    parameters: Parameters = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a throwaway local stack, load the files, report, and stop."""
+    from bucketload.cli import local_stack, sending
+
+    setup = local_stack.Setup.of(feeds, parameters)
+    raise Exit(local_stack.run(sending.parcels(files, prefix), setup, out, rejects, as_json))
+
+
+@app.command(rich_help_panel=HERE)
+def local(
+    port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1. 0 takes a free one.")] = 4566,
+    feeds: FeedsFile = None,
+    parameters: Parameters = None,
+) -> None:
+    """Keep a local stack up, and print the variables that point other commands at it."""
+    from bucketload.cli import local_stack
+
+    raise Exit(local_stack.local(local_stack.Setup.of(feeds, parameters), port))
+
+
+@app.command(rich_help_panel=LOAD)
+def upload(
+    files: Files,
+    prefix: Prefix = "",
+    wait: Annotated[bool, Option(help="Follow the jobs to their end.")] = True,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+) -> None:
+    """Upload files to a stack's inbox, and follow their jobs."""
+    from bucketload.cli import loading, sending
+
+    parcels = sending.parcels(files, prefix)
+    raise Exit(loading.upload(_connect(stack, profile, region), parcels, wait=wait, as_json=as_json))
+
+
+@app.command(rich_help_panel=LOOK)
+def jobs(
+    status: Annotated[list[str] | None, Option(help="Only jobs with this status. Can be repeated.")] = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+) -> None:
+    """List jobs, newest first."""
+    from bucketload.cli import looking
+
+    raise Exit(looking.jobs(_connect(stack, profile, region), status or [], limit, as_json))
+
+
+@app.command(rich_help_panel=LOOK)
+def status(
+    job: JobName,
+    watch: Annotated[bool, Option("--watch", help="Follow the job to its end.")] = False,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+) -> None:
+    """Show a job's report."""
+    from bucketload.cli import looking
+
+    raise Exit(looking.status(_connect(stack, profile, region), job, watch, as_json))
+
+
+@app.command(rich_help_panel=LOOK)
+def rejects(
+    job: JobName,
+    limit: Limit = None,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+) -> None:
+    """List a job's rejects, in line order."""
+    from bucketload.cli import looking
+
+    raise Exit(looking.rejects(_connect(stack, profile, region), job, limit, as_json))
+
+
+@app.command(rich_help_panel=LOOK)
+def results(
+    job: JobName,
+    limit: Limit = None,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+) -> None:
+    """Print a job's items as JSON Lines. For a feed with a key, this scans the table."""
+    from bucketload.cli import looking
+
+    raise Exit(looking.results(_connect(stack, profile, region), job, limit))
+
+
+def _connect(stack: str | None, profile: str | None, region: str | None) -> "Stack":
+    from bucketload.cli.stack import connect
+
+    return connect(Where(stack, profile, region))
+
+
+def main() -> None:
+    # A terminal that cannot show a character of a file must not end the command.
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    try:
+        app(prog_name="bucketload")
+    except Exception as error:
+        from bucketload.cli.problems import as_problem
+        from bucketload.cli.terminal import say
+
+        problem = as_problem(error)
+        if problem is None:
+            raise
+        say(f"bucketload: {problem}")
+        sys.exit(problem.code)

@@ -1,0 +1,82 @@
+"""Reports and rejects, for people."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from bucketload import exact_json
+from bucketload.cli.terminal import out, print_json, text
+from bucketload.jobs.models import Status
+from bucketload.jobs.report import Report
+from bucketload.observe import shorten
+
+COLOURS = {
+    Status.RUNNING: "cyan",
+    Status.SUCCEEDED: "green",
+    Status.PARTIAL: "yellow",
+    Status.FAILED: "red",
+    Status.REFUSED: "red",
+    Status.CANCELLED: "magenta",
+}
+COUNTS = ("read", "written", "superseded", "skipped", "rejected", "unprocessed", "items")
+RECORD_WIDTH = 200
+
+
+def show_report(report: Report, as_json: bool) -> None:
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+        return
+    console = out()
+    took = "" if report.seconds is None else f", {report.seconds:g} s"
+    title = Text.assemble(text(report.key, "bold"), "  ", _status(report), (f"  job {report.job}{took}", "dim"))
+    console.print(title, soft_wrap=True)
+    if report.status is not Status.REFUSED:
+        counts = Table(*COUNTS, box=None, header_style="dim", padding=(0, 0, 0, 2))
+        for column in counts.columns:
+            column.justify = "right"
+        counts.add_row(*(f"{getattr(report, name):,}" for name in COUNTS))
+        console.print(counts)
+    for line in (report.error or "").split("\n") if report.error else ():
+        show_line("error", line, "red")
+    for note in report.notes:
+        show_line("note", note)
+
+
+def show_line(label: str, content: str, style: str = "dim") -> None:
+    out().print(Text.assemble((f"  {label}: ", style), text(content)), soft_wrap=True)
+
+
+def show_jobs(reports: Sequence[Report]) -> None:
+    table = Table("job", "started (UTC)", "status", box=None, header_style="dim", pad_edge=False)
+    for column in table.columns:
+        column.no_wrap = True
+    for name in ("read", "written", "rejected"):
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("key", overflow="fold", min_width=8)
+    for report in reports:
+        counts = (f"{count:,}" for count in (report.read, report.written, report.rejected))
+        table.add_row(report.job, f"{report.started:%Y-%m-%d %H:%M}", _status(report), *counts, text(report.key))
+    out().print(table)
+
+
+def show_rejects(rejects: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+    console = out()
+    for reject in rejects:
+        if as_json:
+            print_json(public(reject))
+        else:
+            record = shorten(exact_json.dumps(reject["record"], ascii_only=False), RECORD_WIDTH)
+            line = Text.assemble(
+                (f"  line {reject['line']}: ", "yellow"), text(reject["reason"]), "  ", text(record, "dim")
+            )
+            console.print(line, soft_wrap=True)
+
+
+def public(reject: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: reject[name] for name in ("line", "reason", "record")}
+
+
+def _status(report: Report) -> Text:
+    return Text(report.status, COLOURS[report.status])

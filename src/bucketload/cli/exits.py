@@ -1,0 +1,20 @@
+"""How a command ends."""
+
+from collections.abc import Iterable
+
+LOADED, NOT_LOADED, WRONG_USAGE, REJECTS, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+class Problem(Exception):
+    """Ends the command with one line on standard error."""
+
+    def __init__(self, message: str, code: int = NOT_LOADED) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def exit_code(statuses: Iterable[str]) -> int:
+    found = set(statuses)
+    if found & {"failed", "refused", "cancelled"}:
+        return NOT_LOADED
+    return REJECTS if "partial" in found else LOADED

@@ -1,0 +1,67 @@
+"""Waits for jobs, with a progress bar on standard error."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from rich.progress import (
+    BarColumn,
+    DownloadColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
+
+from bucketload.cli import sending
+from bucketload.cli.exits import Problem
+from bucketload.cli.stack import Stack
+from bucketload.cli.terminal import err, say, text
+from bucketload.jobs.models import Job, Status, Upload
+from bucketload.jobs.report import Report, report
+from bucketload.jobs.uploads import job_id
+
+# A new bucket's events take about five minutes to begin.
+EVENT_SECONDS = 15
+FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3
+
+
+def upload_all(stack: Stack, files: Sequence[sending.Parcel]) -> list[Upload]:
+    with _progress(DownloadColumn()) as progress:
+        bar = progress.add_task("uploading", total=sum(parcel.path.stat().st_size for parcel in files))
+        return list(sending.send(stack, files, partial(progress.advance, bar)))
+
+
+def job_of(stack: Stack, upload: Upload, since: float) -> Job:
+    """Waits until the upload has its job, and starts the job if its event is overdue."""
+    execution = None
+    while True:
+        ended = execution and stack.aws.states.describe_execution(executionArn=execution)
+        if job := stack.ledger.job(job_id(upload)):
+            return job
+        if ended and ended["status"] != "RUNNING":
+            raise Problem(f"{upload.key} got no job: {ended.get('cause', ended['status'])}")
+        if execution is None and time.monotonic() - since > EVENT_SECONDS:
+            say(f"No job has started for {upload.key} yet, so it is started from here.", "dim")
+            execution = sending.start(stack, upload)
+        time.sleep(1 if execution else FIRST_PAUSE)
+
+
+def follow(stack: Stack, job: Job) -> Report:
+    """The job's report, once it has ended."""
+    pause = FIRST_PAUSE
+    with _progress(MofNCompleteColumn()) as progress:
+        bar = progress.add_task(text(job.upload.key).plain, total=None)
+        while (now := report(stack.ledger, job)).status is Status.RUNNING:
+            progress.update(bar, total=now.read or None, completed=now.read - now.unprocessed)
+            time.sleep(pause)
+            pause = min(pause * 1.05, LONGEST_PAUSE)
+            job = stack.job(job.id)
+    return now
+
+
+def _progress(amount: ProgressColumn) -> Progress:
+    console = err()
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), amount, TimeElapsedColumn())
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False)

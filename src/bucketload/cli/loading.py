@@ -1,0 +1,56 @@
+"""`upload`, and the part of `run` that is the same."""
+
+import time
+from collections.abc import Sequence
+from itertools import islice
+
+from bucketload.cli import following
+from bucketload.cli.display import show_line, show_rejects, show_report
+from bucketload.cli.exits import INTERRUPTED, LOADED, Problem, exit_code
+from bucketload.cli.sending import Parcel
+from bucketload.cli.stack import Stack
+from bucketload.cli.terminal import out, text
+from bucketload.jobs.models import Job, Totals, Upload
+from bucketload.jobs.report import Report, rejects
+from bucketload.jobs.uploads import job_id
+
+REJECTS_SHOWN = 10
+
+
+def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) -> int:
+    uploads = following.upload_all(stack, files)
+    if not wait:
+        for sent in uploads:
+            _show_sent(sent, as_json)
+        return LOADED
+    try:
+        reports = follow_all(stack, uploads, as_json, "`bucketload rejects {job}` lists them all")
+    except KeyboardInterrupt:
+        how = f"status --watch {job_id(uploads[0])}" if len(uploads) == 1 else "jobs"
+        raise Problem(f"Loading goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED) from None
+    return exit_code(report.status for report in reports)
+
+
+def follow_all(stack: Stack, uploads: Sequence[Upload], as_json: bool, all_rejects: str) -> list[Report]:
+    since = time.monotonic()
+    reports = []
+    for sent in uploads:
+        reports.append(following.follow(stack, following.job_of(stack, sent, since)))
+        show_outcome(stack, reports[-1], as_json, all_rejects)
+    return reports
+
+
+def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str) -> None:
+    """The report, and for people its first rejects. `all_rejects` says how to see the others."""
+    show_report(report, as_json)
+    if report.rejected and not as_json:
+        show_rejects(islice(rejects(stack.ledger, stack.store, stack.job(report.job)), REJECTS_SHOWN), as_json)
+        if report.rejected > REJECTS_SHOWN:
+            show_line(f"{report.rejected - REJECTS_SHOWN:,} more rejects", all_rejects.format(job=report.job))
+
+
+def _show_sent(sent: Upload, as_json: bool) -> None:
+    if as_json:
+        show_report(Report.of(Job(id=job_id(sent), upload=sent, execution="", started=sent.second), Totals()), as_json)
+    else:
+        out().print(text(f"{sent.key}  uploaded  job {job_id(sent)}"), soft_wrap=True)

@@ -1,0 +1,88 @@
+"""`run` and `local`."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bucketload import exact_json
+from bucketload.cli import following, loading
+from bucketload.cli.display import public
+from bucketload.cli.exits import LOADED, WRONG_USAGE, Problem, exit_code
+from bucketload.cli.sending import Parcel
+from bucketload.cli.stack import DEFAULT_NAME, Stack
+from bucketload.cli.terminal import err
+from bucketload.feeds import load_feeds
+from bucketload.jobs.report import rejects
+from bucketload.jobs.results import results
+from bucketload.local.deploy import deploy
+from bucketload.local.emulator import Emulator, emulator
+from bucketload.project import project_root
+
+# Somebody is watching a trial run, and would not want it to sit out a 15-minute outage.
+TRIAL_PARAMETERS = {"MaxAttempts": "3", "RetryDelaySeconds": "1", "MaxWorkers": "4"}
+
+
+@dataclass(frozen=True)
+class Setup:
+    feeds: Path
+    parameters: dict[str, str]
+
+    @classmethod
+    def of(cls, feeds: Path | None, parameters: Sequence[str] | None) -> "Setup":
+        if wrong := [pair for pair in parameters or () if "=" not in pair]:
+            raise Problem(f"--parameter takes KEY=VALUE, not {wrong[0]!r}", WRONG_USAGE)
+        here = Path("src/feeds.py")
+        feeds = feeds or (here if here.is_file() else project_root() / here)
+        return cls(feeds, dict(pair.split("=", 1) for pair in parameters or ()))
+
+
+def run(
+    files: Sequence[Parcel], setup: Setup, items_file: Path | None, rejects_file: Path | None, as_json: bool
+) -> int:
+    for target in filter(None, (items_file, rejects_file)):
+        if not target.parent.is_dir():
+            raise Problem(f"{target}: there is no such folder", WRONG_USAGE)
+        if target.exists() and any(target.samefile(parcel.path) for parcel in files):
+            raise Problem(f"{target} is one of the files to load, and would be overwritten", WRONG_USAGE)
+    with _started(setup.feeds, TRIAL_PARAMETERS | setup.parameters, None) as (_, stack):
+        uploads = following.upload_all(stack, files)
+        reports = loading.follow_all(stack, uploads, as_json, "--rejects FILE writes them all")
+        jobs = [stack.job(report.job) for report in reports]
+        if items_file:
+            table = stack.outputs["ResultsTable"]
+            _write(items_file, (item for job in jobs for item in results(stack.aws.dynamodb, table, job)))
+        if rejects_file:
+            _write(rejects_file, (public(one) for job in jobs for one in rejects(stack.ledger, stack.store, job)))
+    return exit_code(report.status for report in reports)
+
+
+def local(setup: Setup, port: int) -> int:
+    with suppress(KeyboardInterrupt), _started(setup.feeds, setup.parameters, port) as (running, stack):
+        exports = "".join(f"export {name}={value}\n" for name, value in running.variables.items())
+        print(f"{exports}# The stack {stack.name} is ready at {running.endpoint}. Ctrl-C stops it.", flush=True)
+        threading.Event().wait()
+    return LOADED
+
+
+@contextmanager
+def _started(feeds: Path, parameters: dict[str, str], port: int | None) -> Iterator[tuple[Emulator, Stack]]:
+    # The user's code may print, and standard output is for results.
+    with redirect_stdout(sys.stderr):
+        load_feeds(feeds)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as cleanup:
+        with err().status("Starting a local stack"):
+            running = cleanup.enter_context(emulator(port))
+            aws = running.aws()
+            deploy(aws, DEFAULT_NAME, feeds, parameters)
+        yield running, Stack.find(aws, DEFAULT_NAME)
+
+
+def _write(path: Path, values: Iterable[Any]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(exact_json.dumps(value) + "\n" for value in values)

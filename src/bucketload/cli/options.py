@@ -1,0 +1,32 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from typer import Argument, Option
+
+_STACK = "Which stack"
+
+Files = Annotated[list[Path], Argument(exists=True, help="Files, or folders of files.", show_default=False)]
+JobName = Annotated[str, Argument(metavar="JOB", help="A job's id, or an object key for its newest job.")]
+Prefix = Annotated[str, Option(help="The folder in the inbox, which decides the feed.", show_default=False)]
+FeedsFile = Annotated[
+    Path | None, Option("--feeds", exists=True, dir_okay=False, help="The feeds file. Default: src/feeds.py.")
+]
+Parameters = Annotated[
+    list[str] | None, Option("--parameter", metavar="K=V", help="A template parameter. Can be repeated.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON Lines only.")]
+Limit = Annotated[int | None, Option(min=1, help="Print at most this many.")]
+StackName = Annotated[
+    str | None,
+    Option("--stack", help="Default: from samconfig.toml, else bucketload.", rich_help_panel=_STACK),
+]
+Profile = Annotated[str | None, Option(help="The AWS profile.", rich_help_panel=_STACK)]
+Region = Annotated[str | None, Option(help="The AWS region.", rich_help_panel=_STACK)]
+
+
+class Where(NamedTuple):
+    stack: str | None
+    profile: str | None
+    region: str | None

@@ -1,0 +1,22 @@
+"""Turns what can go wrong outside the program into one line."""
+
+from boto3.exceptions import Boto3Error
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+
+from bucketload.cli.exits import Problem
+from bucketload.feeds import FeedError
+from bucketload.local.emulator import LocalError
+
+
+def as_problem(error: Exception) -> Problem | None:
+    """None for anything else, which is a fault in bucketload and keeps its traceback."""
+    match error:
+        case Problem():
+            return error
+        case NoCredentialsError():
+            return Problem("no AWS credentials were found. Log in, or give --profile")
+        case NoRegionError():
+            return Problem("no AWS region is set. Give --region, or set AWS_DEFAULT_REGION")
+        case ClientError() | BotoCoreError() | Boto3Error() | FeedError() | LocalError() | OSError():
+            return Problem(" ".join(str(error).split()))
+    return None

@@ -1,0 +1,93 @@
+"""Puts files in a stack's inbox."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.stack import Stack
+from bucketload.jobs.models import Upload
+from bucketload.jobs.uploads import is_marker
+
+
+class Parcel(NamedTuple):
+    path: Path
+    key: str
+
+
+def parcels(paths: Sequence[Path], prefix: str) -> list[Parcel]:
+    """Each file with its object key. A folder's files keep their paths within it."""
+    found = []
+    for path in paths:
+        if path.is_dir():
+            inside = sorted((file.relative_to(path).as_posix(), file) for file in path.rglob("*") if file.is_file())
+            visible = [(name, file) for name, file in inside if "/." not in f"/{name}" and not is_marker(name)]
+            if not visible:
+                raise Problem(f"{path}: there are no files in this folder", WRONG_USAGE)
+            found += [Parcel(file, key_for(prefix, name)) for name, file in visible]
+        elif is_marker(path.name):
+            raise Problem(f"{path}: hidden files and markers start no job. Rename it", WRONG_USAGE)
+        else:
+            found.append(Parcel(path, key_for(prefix, path.name)))
+    return found
+
+
+def key_for(prefix: str, name: str) -> str:
+    folder = prefix.strip("/")
+    return f"{folder}/{name}" if folder else name
+
+
+def send(stack: Stack, files: Sequence[Parcel], on_bytes: Callable[[int], None]) -> Iterator[Upload]:
+    """One after another, so that of two files with the same keys in them the one named later wins."""
+    previous = ""
+    for parcel in files:
+        if parcel.key < previous:
+            # Within one second the object key decides, and it would decide the other way.
+            time.sleep(1)
+        previous = parcel.key
+        yield _send(stack, parcel, on_bytes)
+
+
+def start(stack: Stack, upload: Upload) -> str:
+    """Start the upload's job as its event would. If the event comes too, one of the two is ignored."""
+    found = {"key": upload.key, "etag": upload.etag, "version-id": upload.version}
+    event = {
+        "time": datetime.fromtimestamp(upload.second, UTC).isoformat(),
+        "detail": {"bucket": {"name": upload.bucket}, "object": found},
+    }
+    started = stack.aws.states.start_execution(
+        stateMachineArn=stack.outputs["StateMachineArn"], input=json.dumps(event)
+    )
+    return started["executionArn"]
+
+
+def _send(stack: Stack, parcel: Parcel, on_bytes: Callable[[int], None]) -> Upload:
+    s3, bucket = stack.aws.s3, stack.outputs["InboxBucket"]
+    # upload_file returns nothing, and a later look at the key could find somebody else's version.
+    reply: dict[str, Any] = {}
+
+    def keep(parsed: dict[str, Any], **_: object) -> None:
+        reply.update(parsed)
+
+    last_calls = ("after-call.s3.PutObject", "after-call.s3.CompleteMultipartUpload")
+    for call in last_calls:
+        s3.meta.events.register(call, keep)
+    try:
+        s3.upload_file(str(parcel.path), bucket, parcel.key, Callback=on_bytes)
+    finally:
+        for call in last_calls:
+            s3.meta.events.unregister(call, keep)
+    version = None if reply.get("VersionId") in (None, "null") else reply["VersionId"]
+    # A version is a job's whole identity. Without one it takes the object's time.
+    moment = datetime.now(UTC) if version else s3.head_object(Bucket=bucket, Key=parcel.key)["LastModified"]
+    return Upload(
+        bucket=bucket,
+        key=parcel.key,
+        version=version,
+        etag=reply["ETag"].strip('"'),
+        size=parcel.path.stat().st_size,
+        second=int(moment.timestamp()),
+    )

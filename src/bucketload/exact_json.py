@@ -1,0 +1,28 @@
+"""JSON in which no number passes through a float."""
+
+import base64
+from datetime import date, time
+from typing import Any
+
+import simplejson
+
+
+def dumps(value: Any, *, ascii_only: bool = True) -> str:
+    """One line. In ASCII it is safe in a terminal and can hold any text, even a lone surrogate."""
+    return simplejson.dumps(
+        value, ensure_ascii=ascii_only, use_decimal=True, encoding=None, default=_plain, ignore_nan=True
+    )
+
+
+def loads(text: str | bytes) -> Any:
+    return simplejson.loads(text, use_decimal=True)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return str(value)

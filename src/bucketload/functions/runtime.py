@@ -1,0 +1,72 @@
+"""The functions' environment, and what is built from it once."""
+
+import os
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, TypeVar
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+from pydantic import BaseModel, ConfigDict
+
+from bucketload.aws import Aws
+from bucketload.callback.messages import Mailbox
+from bucketload.feeds import load_feeds
+from bucketload.jobs.ledger import Ledger
+from bucketload.jobs.ledger_table import LedgerTable
+from bucketload.jobs.models import ChunkTask
+from bucketload.jobs.services import Services
+from bucketload.jobs.store import Store
+from bucketload.observe import logger, metrics
+
+T = TypeVar("T")
+Handler = Callable[[dict[str, Any], LambdaContext], T]
+
+
+class Settings(BaseModel):
+    """Each is the environment variable of that name in upper case."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=str.upper, hide_input_in_errors=True)
+
+    ledger_table: str
+    results_table: str
+    work_bucket: str
+    task_queue_url: str
+    undelivered_queue_url: str
+    max_attempts: int
+    retry_delay_seconds: int
+
+
+@cache
+def settings() -> Settings:
+    return Settings.model_validate(os.environ)
+
+
+@cache
+def services() -> Services:
+    aws = Aws()
+    return Services(
+        aws=aws,
+        ledger=Ledger(LedgerTable(aws.dynamodb, settings().ledger_table)),
+        store=Store(aws.s3, settings().work_bucket),
+        results_table=settings().results_table,
+        feeds=cache(load_feeds),
+    )
+
+
+def mailbox() -> Mailbox[ChunkTask]:
+    return Mailbox(services().aws, ChunkTask, settings().undelivered_queue_url)
+
+
+def entry_point(handler: Handler[T]) -> Handler[T]:
+    """Adds logging and metrics. The event is never logged, whatever the environment says: it holds tokens."""
+
+    @logger.inject_lambda_context(log_event=False, clear_state=True)
+    @wraps(handler)
+    def observed(event: dict[str, Any], context: LambdaContext) -> T:
+        try:
+            return handler(event, context)
+        finally:
+            if metrics.metric_set:
+                metrics.flush_metrics()
+
+    return observed

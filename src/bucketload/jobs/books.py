@@ -1,0 +1,97 @@
+"""Commits a chunk's books to the ledger, and watches whether its job still runs."""
+
+import threading
+from contextlib import suppress
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from bucketload.jobs.models import Checkpoint, ChunkRef, Job, Status
+from bucketload.jobs.services import Services
+from bucketload.jobs.tally import Tally
+
+COMMIT_SECONDS = 2
+WATCH_SECONDS = 1
+
+
+class Overtaken(Exception):
+    """Another worker, given the same message, has committed first."""
+
+
+class Books:
+    def __init__(self, services: Services, job: Job, chunk: ChunkRef) -> None:
+        self._services = services
+        self._job = job
+        self._committed_at = self._watched_at = services.now()
+        self._stopped = False
+        self._watching = threading.Lock()
+        new = Checkpoint(number=chunk.number, size=chunk.size)
+        self.checkpoint = services.ledger.checkpoint(job, chunk.number) or new
+
+    def enter(self) -> None:
+        """Mark the chunk as being worked on. If it already is, some writes will be done a second time."""
+        seen = self.checkpoint
+        inexact = seen.inexact or (seen.active and bool(self._job.place))
+        with suppress(Overtaken):
+            self._commit(seen.but(revision=seen.revision + 1, active=True, inexact=inexact))
+
+    def commit_if_due(self, tally: Tally) -> None:
+        if self._services.now() - self._committed_at >= COMMIT_SECONDS:
+            self.commit(tally, active=True)
+
+    def commit(self, tally: Tally, *, active: bool) -> None:
+        """Rejects are stored first, so that the ledger never counts one that cannot be read."""
+        checkpoint = tally.after(self.checkpoint).but(active=active)
+        if tally.new_rejects:
+            checkpoint = checkpoint.but(rejects=self._store_rejects(tally))
+        self._commit(checkpoint)
+        tally.new_rejects.clear()
+
+    def note(self, error: str) -> None:
+        """Keep an error that belongs to no one record."""
+        with suppress(Overtaken):
+            self._commit(self.checkpoint.but(revision=self.checkpoint.revision + 1, error=error))
+
+    def stopped(self) -> bool:
+        """Whether the job was cancelled or has ended. It can be called from any thread, at any rate."""
+        now = self._services.now()
+        if now - self._watched_at >= WATCH_SECONDS and self._watching.acquire(blocking=False):
+            try:
+                self._watched_at = now
+                self._stopped = self._stopped or not is_current(self._services.ledger.job(self._job.id), self._job.run)
+            finally:
+                self._watching.release()
+        return self._stopped
+
+    def _store_rejects(self, tally: Tally) -> str:
+        store = self._services.store
+        try:
+            earlier = store.rejects(self.checkpoint.rejects) if self.checkpoint.rejects else []
+        except ClientError:
+            # Whoever commits deletes the object that the commit replaces.
+            latest = self._services.ledger.checkpoint(self._job, self.checkpoint.number)
+            if latest is None or latest == self.checkpoint:
+                raise
+            self.checkpoint = latest
+            raise Overtaken from None
+        rejects = sorted([*earlier, *tally.new_rejects], key=lambda reject: reject["ordinal"])
+        return store.put_rejects(self._job, self.checkpoint.number, rejects)
+
+    def _commit(self, checkpoint: Checkpoint) -> None:
+        ledger = self._services.ledger
+        before = self.checkpoint
+        if ledger.commit(self._job, checkpoint):
+            self.checkpoint = checkpoint
+        else:
+            # If only the reply was lost, this is the very checkpoint that was sent.
+            self.checkpoint = ledger.checkpoint(self._job, before.number) or before
+        self._committed_at = self._services.now()
+        for name in {before.rejects, checkpoint.rejects} - {self.checkpoint.rejects}:
+            with suppress(ClientError, BotoCoreError):
+                if name:
+                    self._services.store.delete(name)
+        if self.checkpoint != checkpoint:
+            raise Overtaken
+
+
+def is_current(job: Job | None, run: int) -> bool:
+    return job is not None and job.status is Status.RUNNING and job.run == run

@@ -1,0 +1,26 @@
+"""Puts a chunk's failure into words."""
+
+from bucketload.jobs.models import Checkpoint, ChunkRef, ChunkTask
+from bucketload.jobs.services import Services
+from bucketload.observe import logger
+
+DIED = "the worker died without an error: a crash, too little memory, or a timeout. See the processor's log"
+
+
+def lines_of(chunk: ChunkRef) -> str:
+    if chunk.first_line == chunk.last_line:
+        return f"line {chunk.first_line}"
+    return f"lines {chunk.first_line}-{chunk.last_line}"
+
+
+def explain(services: Services, attempts: int, task: ChunkTask) -> str:
+    """The cause for a task whose message has used up its attempts."""
+    logger.append_keys(job=task.job, chunk=task.chunk.number)
+    job = services.ledger.job(task.job)
+    checkpoint = job and services.ledger.checkpoint(job, task.chunk.number)
+    checkpoint = checkpoint or Checkpoint(number=task.chunk.number, size=task.chunk.size)
+    return (
+        f"{job.upload.key if job else task.job}, {lines_of(task.chunk)}: "
+        f"{checkpoint.unprocessed} of {task.chunk.size} records unprocessed after {attempts} attempts. "
+        f"Last error: {checkpoint.error or DIED}"
+    )

@@ -1,0 +1,76 @@
+"""The last step: add up the ledger, and give the job its final status."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from aws_lambda_powertools.metrics import MetricUnit
+
+from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED
+from bucketload.jobs.explain import lines_of
+from bucketload.jobs.models import Job, Status
+from bucketload.jobs.report import add_up, report
+from bucketload.jobs.services import Services
+from bucketload.observe import logger, metrics, shorten
+
+CAUSES_SHOWN = 3
+
+
+def finish(services: Services, execution: str, failure: Mapping[str, str] | None) -> dict[str, Any]:
+    """Returns the report. `failure` is what the state machine caught, if anything."""
+    job = services.ledger.job_of(execution)
+    if job is None:
+        return {"status": Status.FAILED, "error": f"the execution has no job: {_words(failure)}"}
+    logger.append_keys(job=job.id)
+    if job.status is Status.RUNNING:
+        changes = _verdict(services, job, failure)
+        if ended := services.ledger.change(job, finished=round(services.now(), 3), **changes):
+            logger.info("Finished", status=ended.status)
+            metrics.add_metric(f"Jobs{ended.status.title()}", MetricUnit.Count, 1)
+        job = ended or services.ledger.job(job.id) or job
+    if job.status.complete or job.status is Status.REFUSED:
+        services.store.delete_staged(job)
+    return report(services.ledger, job).model_dump(mode="json")
+
+
+def _verdict(services: Services, job: Job, failure: Mapping[str, str] | None) -> dict[str, Any]:
+    key = job.upload.key
+    if job.refusal:
+        return {"status": Status.REFUSED, "error": f"{key}: {job.refusal}"}
+    if job.chunks is None:
+        return {"status": Status.FAILED, "error": f"{key}: not planned: {job.error or _words(failure)}"}
+    totals = add_up(job, services.ledger.checkpoints(job))
+    if totals.counts.records + totals.unprocessed != job.read:
+        return {
+            "status": Status.FAILED,
+            "error": f"{key}: the books do not balance, which is a fault in bucketload",
+        }
+    if totals.unprocessed:
+        return {"status": Status.FAILED, "error": _causes(services, job, failure)}
+    return {"status": Status.PARTIAL if totals.counts.rejected else Status.SUCCEEDED, "totals": totals}
+
+
+def _causes(services: Services, job: Job, failure: Mapping[str, str] | None) -> str:
+    failures = sorted(services.ledger.failures(job).items())
+    causes = [f"{job.upload.key}: {_words(failure)}"] if failure or not failures else []
+    for number, found in failures[:CAUSES_SHOWN]:
+        if found.get("Error") == ATTEMPTS_EXHAUSTED:
+            causes.append(found["Cause"])
+        else:
+            causes.append(f"{job.upload.key}, {lines_of(services.store.manifest(job)[number])}: {_words(found)}")
+    if len(failures) > CAUSES_SHOWN:
+        causes.append(f"{len(failures) - CAUSES_SHOWN} more chunks failed.")
+    return "\n".join(causes)
+
+
+def _words(failure: Mapping[str, str] | None) -> str:
+    if not failure:
+        return "the execution ended before every chunk was processed"
+    error, cause = failure.get("Error"), failure.get("Cause") or ""
+    if error in ("States.Timeout", "States.HeartbeatTimeout"):
+        return f"no worker answered in time ({error})"
+    # A function's error comes as JSON, with a stack trace that is in its log anyway.
+    with suppress(ValueError, KeyError, TypeError):
+        cause = json.loads(cause)["errorMessage"]
+    return shorten(": ".join(filter(None, (error, cause))), 1000)

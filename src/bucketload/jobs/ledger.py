@@ -1,0 +1,108 @@
+"""The ledger table: one item a job, one a chunk, and none a record.
+
+    pk               sk
+    <job>            job               the Job
+    <job>            chunk#<n>         a Checkpoint
+    <job>            failure#<run>#<n> why a chunk's task failed, written by the state machine
+    execution#<arn>  job               which job an execution works on
+
+Every write can be repeated, because its reply can be lost.
+"""
+
+import heapq
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from bucketload.jobs.ledger_table import LedgerTable
+from bucketload.jobs.models import Checkpoint, Job, Status
+
+
+class Ledger:
+    def __init__(self, table: LedgerTable) -> None:
+        self.table = table
+
+    def job(self, job_id: str) -> Job | None:
+        item = self.table.get(job_id, "job")
+        return Job.model_validate(item) if item else None
+
+    def claim(self, job: Job) -> Job:
+        """Store the job unless there is one with its id. Returns the one that is stored."""
+        item = {"pk": job.id, "sk": "job", "key": job.upload.key, "expires": job.expires, **job.model_dump()}
+        if self.table.put(item, "attribute_not_exists(pk)"):
+            return job
+        return self.job(job.id) or self.claim(job)
+
+    def change(self, job: Job, **changes: Any) -> Job | None:
+        """Apply the changes if the job still has the owner and the status that the caller saw."""
+        dumped = job.but(**changes).model_dump(include=set(changes))
+        item = self.table.update(
+            job.id,
+            "job",
+            "SET " + ", ".join(f"#{name} = :{name}" for name in dumped),
+            "#execution = :seen_execution AND #status = :seen_status",
+            seen_execution=job.execution,
+            seen_status=job.status,
+            **dumped,
+        )
+        if item:
+            return Job.model_validate(item)
+        # The condition also fails when the first try went through and only its reply was lost.
+        stored = self.job(job.id)
+        expected = job.but(**changes).model_dump(include={"execution", "status", *changes})
+        return stored if stored and stored.model_dump(include=set(expected)) == expected else None
+
+    def link(self, execution: str, job: Job) -> None:
+        """Let whoever knows only the execution find its job."""
+        self.table.put({"pk": f"execution#{execution}", "sk": "job", "job": job.id, "expires": job.expires})
+
+    def job_of(self, execution: str) -> Job | None:
+        """The job that this execution owns."""
+        link = self.table.get(f"execution#{execution}", "job")
+        job = self.job(link["job"]) if link else None
+        return job if job and job.execution == execution else None
+
+    def checkpoint(self, job: Job, number: int) -> Checkpoint | None:
+        item = self.table.get(job.id, f"chunk#{number:05}")
+        return Checkpoint.model_validate(item) if item else None
+
+    def commit(self, job: Job, checkpoint: Checkpoint) -> bool:
+        """Store a checkpoint if it is the next revision."""
+        item = {"pk": job.id, "sk": f"chunk#{checkpoint.number:05}", "expires": job.expires}
+        return self.table.put(
+            item | checkpoint.model_dump(exclude_none=True),
+            "attribute_not_exists(pk) OR revision = :previous",
+            previous=checkpoint.revision - 1,
+        )
+
+    def checkpoints(self, job: Job) -> list[Checkpoint]:
+        """In file order. A chunk that nobody has begun has none."""
+        return [Checkpoint.model_validate(item) for item in self._under(job, "chunk#")]
+
+    def failures(self, job: Job) -> dict[int, dict[str, str]]:
+        """The `Error` and `Cause` of each chunk whose task failed in the job's current run."""
+        items = self._under(job, f"failure#{job.run}#")
+        return {int(item["sk"].rpartition("#")[2]): json.loads(item["failure"]) for item in items}
+
+    def newest(self, statuses: Iterable[Status] = Status) -> Iterator[Job]:
+        pages = (self._index("by-status", "#status = :value", status) for status in statuses)
+        return self._jobs(heapq.merge(*pages, key=lambda entry: entry["started"], reverse=True))
+
+    def jobs_for(self, key: str) -> Iterator[Job]:
+        """The jobs of an object key, newest first."""
+        return self._jobs(self._index("by-key", "#key = :value", key))
+
+    def _under(self, job: Job, prefix: str) -> Iterator[dict[str, Any]]:
+        condition = "pk = :job AND begins_with(sk, :prefix)"
+        return self.table.query(condition, {"ConsistentRead": True}, job=job.id, prefix=prefix)
+
+    def _index(self, index: str, condition: str, value: str) -> Iterator[dict[str, Any]]:
+        return self.table.query(condition, {"IndexName": index, "ScanIndexForward": False, "Limit": 100}, value=value)
+
+    def _jobs(self, entries: Iterable[Mapping[str, Any]]) -> Iterator[Job]:
+        # A job whose status has just changed can show up under both.
+        seen = set()
+        for entry in entries:
+            if entry["pk"] not in seen and (job := self.job(entry["pk"])):
+                seen.add(job.id)
+                yield job

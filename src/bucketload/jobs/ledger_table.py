@@ -1,0 +1,93 @@
+"""The DynamoDB calls behind the ledger."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
+from bucketload.table.values import Attributes, decode_fields, encode_fields
+
+if TYPE_CHECKING:
+    from mypy_boto3_dynamodb import DynamoDBClient
+
+
+class LedgerTable:
+    """Plain values in, plain values out."""
+
+    def __init__(self, client: DynamoDBClient, name: str) -> None:
+        self.client = client
+        self.name = name
+
+    def get(self, pk: str, sk: str) -> dict[str, Any] | None:
+        reply = self.client.get_item(TableName=self.name, Key=_encode({"pk": pk, "sk": sk}), ConsistentRead=True)
+        return decode_fields(reply["Item"]) if "Item" in reply else None
+
+    def put(self, item: Mapping[str, Any], condition: str | None = None, **values: Any) -> bool:
+        """False if the condition does not hold."""
+        return self._write("put_item", {"Item": _encode(item)}, {"ConditionExpression": condition}, values) is not None
+
+    def put_both(self, item: Mapping[str, Any], guard: Mapping[str, Any], condition: str, **values: Any) -> bool:
+        """Store two items or neither. The condition is on the second."""
+        guarded = _expressions({"ConditionExpression": condition}, values)
+        puts: list[Any] = [
+            {"Put": {"TableName": self.name, "Item": _encode(item)}},
+            {"Put": {"TableName": self.name, "Item": _encode(guard), **guarded}},
+        ]
+        try:
+            self.client.transact_write_items(TransactItems=puts)
+        except ClientError as error:
+            if error_code(error) != "TransactionCanceledException":
+                raise
+            return False
+        return True
+
+    def update(
+        self, pk: str, sk: str, update: str, condition: str | None = None, **values: Any
+    ) -> dict[str, Any] | None:
+        """The item afterwards, or None if the condition does not hold."""
+        request = {"Key": _encode({"pk": pk, "sk": sk}), "ReturnValues": "ALL_NEW"}
+        return self._write(
+            "update_item", request, {"UpdateExpression": update, "ConditionExpression": condition}, values
+        )
+
+    def query(self, condition: str, options: Mapping[str, Any], **values: Any) -> Iterator[dict[str, Any]]:
+        request = {
+            "TableName": self.name,
+            **options,
+            **_expressions({"KeyConditionExpression": condition}, values),
+        }
+        for page in self.client.get_paginator("query").paginate(**request):
+            yield from map(decode_fields, page["Items"])
+
+    def _write(
+        self,
+        operation: str,
+        request: Mapping[str, Any],
+        expressions: Mapping[str, str | None],
+        values: Mapping[str, Any],
+    ) -> dict[str, Any] | None:
+        try:
+            reply = getattr(self.client, operation)(TableName=self.name, **request, **_expressions(expressions, values))
+        except ClientError as error:
+            if error_code(error) != "ConditionalCheckFailedException":
+                raise
+            return None
+        return decode_fields(reply.get("Attributes", {}))
+
+
+def _encode(fields: Mapping[str, Any]) -> Attributes:
+    return encode_fields(fields)[0]
+
+
+def _expressions(expressions: Mapping[str, str | None], values: Mapping[str, Any]) -> dict[str, Any]:
+    """In an expression `#name` stands for the attribute `name`, and `:name` for that one of the values."""
+    request: dict[str, Any] = {kind: text for kind, text in expressions.items() if text}
+    if names := re.findall(r"#(\w+)", " ".join(request.values())):
+        request["ExpressionAttributeNames"] = {f"#{name}": name for name in names}
+    if values:
+        request["ExpressionAttributeValues"] = _encode({f":{name}": value for name, value in values.items()})
+    return request

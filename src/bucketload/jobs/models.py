@@ -1,0 +1,151 @@
+"""What the ledger, the manifest and the messages hold."""
+
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+DAY = 86_400
+# The template's lifecycle rules follow these; a test ties them together.
+KEEP_DAYS = 90
+RETRY_DAYS = 14
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Stored(Frozen):
+    """Outlives a deploy, so it says which format it is in."""
+
+    v: Literal[1] = 1
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+
+    @property
+    def complete(self) -> bool:
+        """Every record was dealt with."""
+        return self in (Status.SUCCEEDED, Status.PARTIAL)
+
+
+class Counts(Frozen):
+    written: int = 0
+    superseded: int = 0
+    skipped: int = 0
+    rejected: int = 0
+    items: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: value + getattr(other, name) for name, value in self})
+
+    @property
+    def records(self) -> int:
+        return self.written + self.superseded + self.skipped + self.rejected
+
+
+class Totals(Frozen):
+    counts: Counts = Counts()
+    unprocessed: int = 0
+    # The split between written and superseded may be off.
+    inexact: bool = False
+
+
+class Upload(Frozen):
+    """One version of one object."""
+
+    bucket: str
+    key: str
+    # None in a bucket without versioning.
+    version: str | None
+    etag: str
+    size: int
+    # LastModified, in epoch seconds.
+    second: int
+    # How many versions of this key came before it within that second.
+    earlier_versions: int = 0
+    # The object was overwritten or deleted for good before its job began.
+    gone: bool = False
+
+
+class Job(Stored):
+    id: str
+    upload: Upload
+    # Tells a repeated event from the event of another upload with the same contents.
+    sequencer: str | None = None
+    status: Status = Status.RUNNING
+    # The execution that owns the job. `retry` gives it a new owner and counts a new run.
+    execution: str
+    run: int = 1
+    started: float
+    finished: float | None = None
+    # How often this run has begun to read the file.
+    readings: int = 0
+
+    # Fixed by the plan. `chunks` is None until the whole file is staged.
+    feed: str | None = None
+    place: str = ""
+    conventions: str = "{}"
+    chunks: int | None = None
+    staged: float | None = None
+    read: int = 0
+    notes: tuple[str, ...] = ()
+    refusal: str | None = None
+
+    error: str | None = None
+    totals: Totals | None = None
+
+    @property
+    def expires(self) -> int:
+        return int(self.started) + KEEP_DAYS * DAY
+
+
+class ChunkRef(Frozen):
+    """An entry of the manifest."""
+
+    number: int
+    # The ordinal of its first record within the file, counted from 0.
+    first: int
+    size: int
+    first_line: int
+    last_line: int
+
+
+class ChunkTask(Stored):
+    """What a message asks for."""
+
+    job: str
+    run: int
+    chunk: ChunkRef
+
+
+class Checkpoint(Stored):
+    """How far a chunk has come. Positions count records in the order in which they are processed."""
+
+    number: int
+    size: int
+    # Raised by each commit, so that of two workers on one chunk only one can commit the same step.
+    revision: int = 0
+    # Every position below it has been tried, and is counted unless it is deferred.
+    offset: int = 0
+    deferred: tuple[int, ...] = ()
+    counts: Counts = Counts()
+    # The object that holds all of the chunk's counted rejects.
+    rejects: str | None = None
+    # A worker is on it, or died there, so there may be writes that are not counted yet.
+    active: bool = False
+    inexact: bool = False
+    error: str | None = None
+
+    @property
+    def unprocessed(self) -> int:
+        return self.size - self.offset + len(self.deferred)

@@ -1,0 +1,82 @@
+"""What a job has come to."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from bucketload.jobs.ledger import Ledger
+from bucketload.jobs.models import Checkpoint, Counts, Frozen, Job, Status, Totals
+from bucketload.jobs.store import Store
+
+INEXACT = (
+    "Rows were written twice, or another upload has the same keys, so the split between written and "
+    "superseded may be off. Their sum is exact."
+)
+
+
+class Report(Frozen):
+    job: str
+    key: str
+    status: Status
+    read: int
+    written: int
+    superseded: int
+    skipped: int
+    rejected: int
+    unprocessed: int
+    items: int
+    error: str | None
+    notes: tuple[str, ...]
+    started: datetime
+    seconds: float | None
+    execution: str
+
+    @classmethod
+    def of(cls, job: Job, totals: Totals) -> "Report":
+        return cls(
+            job=job.id,
+            key=job.upload.key,
+            status=job.status,
+            read=job.read,
+            **totals.counts.model_dump(),
+            unprocessed=totals.unprocessed,
+            error=job.error,
+            notes=(*job.notes, INEXACT) if totals.inexact else job.notes,
+            started=datetime.fromtimestamp(job.started, UTC),
+            seconds=job.finished and round(job.finished - job.started, 1),
+            execution=job.execution,
+        )
+
+
+def add_up(job: Job, checkpoints: Sequence[Checkpoint]) -> Totals:
+    """`unprocessed` comes from positions, not from the other counts, so the balance is a real check."""
+    not_begun = job.read - sum(checkpoint.size for checkpoint in checkpoints)
+    return Totals(
+        counts=sum((checkpoint.counts for checkpoint in checkpoints), Counts()),
+        unprocessed=not_begun + sum(checkpoint.unprocessed for checkpoint in checkpoints),
+        inexact=any(checkpoint.inexact for checkpoint in checkpoints),
+    )
+
+
+def report(ledger: Ledger, job: Job) -> Report:
+    # The workers of a stopped job still commit their last round, so only complete totals are stored.
+    return Report.of(job, job.totals or add_up(job, ledger.checkpoints(job) if job.chunks else []))
+
+
+def rejects(ledger: Ledger, store: Store, job: Job) -> Iterator[dict[str, Any]]:
+    """In line order, with one chunk's in memory at a time."""
+    for checkpoint in ledger.checkpoints(job):
+        yield from _rejects_of(ledger, store, job, checkpoint)
+
+
+def _rejects_of(ledger: Ledger, store: Store, job: Job, checkpoint: Checkpoint) -> list[dict[str, Any]]:
+    try:
+        return store.rejects(checkpoint.rejects) if checkpoint.rejects else []
+    except ClientError:
+        # While the job runs, each commit replaces the chunk's object.
+        latest = ledger.checkpoint(job, checkpoint.number)
+        if latest is None or latest.rejects == checkpoint.rejects:
+            raise
+        return _rejects_of(ledger, store, job, latest)

@@ -1,0 +1,21 @@
+"""What the steps of a job work with."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from bucketload.aws import Aws
+from bucketload.feeds import Feed
+from bucketload.jobs.ledger import Ledger
+from bucketload.jobs.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    aws: Aws
+    ledger: Ledger
+    store: Store
+    results_table: str
+    # Called only once there is a job to blame, since it runs the user's code.
+    feeds: Callable[[], Sequence[Feed]]
+    now: Callable[[], float] = time.time

@@ -1,0 +1,65 @@
+"""A chunk's books while a worker has it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from bucketload.jobs.models import Checkpoint, Counts
+from bucketload.table.requests import Outcome
+
+_NEW = (Outcome.STORED, Outcome.REPLAYED)
+# After either, a row may have replaced another without anybody seeing it.
+_UNSURE = (Outcome.REPLAYED, Outcome.LOST_TO_LATER_UPLOAD)
+
+
+class Tally:
+    """Positions from the offset on must be entered in order."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._offset = checkpoint.offset
+        # Ordered, so that a record that fails again goes to the back.
+        self._deferred = dict.fromkeys(checkpoint.deferred)
+        self._counts = Counter(checkpoint.counts.model_dump())
+        self._inexact = checkpoint.inexact
+        self._error = checkpoint.error
+        self.todo = [*range(checkpoint.offset, checkpoint.size), *checkpoint.deferred]
+        self.new_rejects: list[dict[str, Any]] = []
+
+    def stored(self, position: int, outcomes: Sequence[Outcome]) -> None:
+        """A row that replaces an earlier one of its file counts as superseded in that one's stead."""
+        new = sum(outcome in _NEW for outcome in outcomes)
+        self._counts["items"] += new
+        self._inexact = self._inexact or any(outcome in _UNSURE for outcome in outcomes)
+        self._count(position, "written" if new else "superseded")
+
+    def skipped(self, position: int) -> None:
+        self._count(position, "skipped")
+
+    def rejected(self, position: int, reject: dict[str, Any]) -> None:
+        self.new_rejects.append(reject)
+        self._count(position, "rejected")
+
+    def deferred(self, position: int, error: str | None) -> None:
+        self._tried(position)
+        self._deferred[position] = None
+        self._error = error or self._error
+
+    def after(self, previous: Checkpoint) -> Checkpoint:
+        return previous.but(
+            revision=previous.revision + 1,
+            offset=self._offset,
+            deferred=tuple(self._deferred),
+            counts=Counts(**self._counts),
+            inexact=self._inexact,
+            error=self._error if self._deferred else None,
+        )
+
+    def _count(self, position: int, kind: str) -> None:
+        self._tried(position)
+        self._counts[kind] += 1
+
+    def _tried(self, position: int) -> None:
+        if position == self._offset:
+            self._offset += 1
+        else:
+            del self._deferred[position]

@@ -1,0 +1,1 @@
+"""The real template, deployed to an emulator on this machine."""

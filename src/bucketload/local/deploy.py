@@ -1,0 +1,80 @@
+"""Deploys template.yaml through CloudFormation, as `sam deploy` would, without the wait for a build."""
+
+import io
+import json
+import time
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from botocore.exceptions import ClientError
+from samtranslator.yaml_helper import yaml_parse
+
+from bucketload.aws import Aws
+from bucketload.local.emulator import LocalError
+from bucketload.project import PACKAGE, project_root
+
+ARTEFACTS = "bucketload-artefacts"
+# Each concurrent invocation is a process here, so a hundred uploads must not start a hundred of them.
+PROCESSES = 4
+DEPLOY_SECONDS = 120
+
+
+def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> None:
+    """The functions run on this Python, with the packages that are installed in it."""
+    template = yaml_parse((project_root() / "template.yaml").read_text(encoding="utf-8"))  # type: ignore[no-untyped-call]
+    if unknown := sorted(parameters.keys() - template["Parameters"].keys()):
+        raise LocalError(f"there is no parameter {unknown[0]}. There are: {', '.join(template['Parameters'])}")
+    aws.s3.create_bucket(Bucket=ARTEFACTS)
+    machine = template["Resources"]["StateMachine"]["Properties"]
+    definition = (project_root() / machine["DefinitionUri"]).read_bytes()
+    machine["DefinitionUri"] = _upload(aws, f"{name}/definition.json", definition)
+    template["Globals"]["Function"]["CodeUri"] = _upload(aws, f"{name}/code.zip", _bundle(feeds))
+    try:
+        aws.cloudformation.create_stack(
+            StackName=name,
+            TemplateBody=json.dumps(template),
+            Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
+            Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+        )
+    except ClientError as error:
+        raise LocalError(f"the local stack was refused: {error.response['Error']['Message']}") from None
+    _wait(aws, name)
+    functions = aws.session.client("lambda", endpoint_url=aws.endpoint)
+    for resource in aws.cloudformation.describe_stack_resources(StackName=name)["StackResources"]:
+        if resource["LogicalResourceId"] in ("PlanFunction", "FinishFunction"):
+            function = resource["PhysicalResourceId"]
+            functions.put_function_concurrency(FunctionName=function, ReservedConcurrentExecutions=PROCESSES)
+
+
+def _upload(aws: Aws, key: str, content: bytes) -> str:
+    aws.s3.put_object(Bucket=ARTEFACTS, Key=key, Body=content)
+    return f"s3://{ARTEFACTS}/{key}"
+
+
+def _bundle(feeds: Path) -> bytes:
+    """The package, and a `feeds` module that loads the user's file from where it is, beside its own imports."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as bundle:
+        for source in PACKAGE.rglob("*"):
+            if source.is_file():
+                bundle.write(source, source.relative_to(PACKAGE.parent))
+        loader = "from pathlib import Path\nfrom bucketload.feeds import load_feeds\n"
+        bundle.writestr("feeds.py", f"{loader}FEEDS = list(load_feeds(Path({str(feeds.resolve())!r})))\n")
+    return content.getvalue()
+
+
+def _wait(aws: Aws, name: str) -> None:
+    deadline = time.monotonic() + DEPLOY_SECONDS
+    while time.monotonic() < deadline:
+        status = aws.cloudformation.describe_stacks(StackName=name)["Stacks"][0]["StackStatus"]
+        if status == "CREATE_COMPLETE":
+            return
+        if not status.endswith("_IN_PROGRESS"):
+            break
+        time.sleep(0.05)
+    events: list[Any] = aws.cloudformation.describe_stack_events(StackName=name)["StackEvents"]
+    failed = [event for event in events if event["ResourceStatus"].endswith("_FAILED")]
+    reasons = (f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}" for event in failed)
+    raise LocalError(f"the local stack did not come up: {'; '.join(reasons) or 'timed out'}")

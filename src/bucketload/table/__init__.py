@@ -1,0 +1,1 @@
+"""Items, their keys and stamps, and writing them to DynamoDB."""

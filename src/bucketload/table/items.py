@@ -1,0 +1,87 @@
+"""From a record's fields to items that are ready to write."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from bucketload.table import stamps
+from bucketload.table.values import Attributes, Unstorable, encode_fields, text_size
+
+PARTITION_KEY, SORT_KEY, STAMP = "_pk", "_sk", "_src"
+MAX_ITEM_BYTES = 400 * 1024
+MAX_KEY_BYTES = (2048, 1024)
+UNIT_BYTES = 1024
+NO_SORT_KEY = "0"
+
+
+class Item(NamedTuple):
+    attributes: Attributes
+    size: int
+    # The values of the table's partition key and sort key.
+    key: tuple[Any, ...]
+    # None for an item that no other row can compete with.
+    stamp: str | None
+
+    @property
+    def units(self) -> int:
+        return -(-self.size // UNIT_BYTES)
+
+
+def reserved(names: Iterable[str]) -> list[str]:
+    """Those of the names that are bucketload's own."""
+    return [name for name in names if name[:1] == "_" and (name in (PARTITION_KEY, SORT_KEY) or name[:4] == STAMP)]
+
+
+def unkeyed_partition(job: str, ordinal: int) -> str:
+    return f"{job}#{ordinal}"
+
+
+@dataclass(frozen=True)
+class ItemMaker:
+    """Gives the items of one job their keys and stamps."""
+
+    job: str
+    feed: str
+    key_names: tuple[str, ...]
+    # The job's place in upload order. A job without a key needs none.
+    place: str
+
+    def make(self, results: Sequence[Mapping[str, Any]], ordinal: int) -> list[Item]:
+        """All the items of one record, or `Unstorable` if any one of them is."""
+        items = [self._item(fields, ordinal, index) for index, fields in enumerate(results)]
+        if len(items) > 1 and len({item.key for item in items}) < len(items):
+            raise Unstorable("the handler returned two items with the same key")
+        return items
+
+    def _item(self, fields: Mapping[str, Any], ordinal: int, index: int) -> Item:
+        attributes, size = encode_fields(fields)
+        if ours := reserved(attributes):
+            raise Unstorable(f"{ours[0][:80]}: this name is reserved for bucketload's own attributes")
+        stamp = None
+        if self.key_names:
+            partition, *sort = (_key_text(name, attributes) for name in self.key_names)
+            key = (f"{self.feed}#{partition}", sort[0] if sort else NO_SORT_KEY)
+            for name, text, limit in zip(self.key_names, key, MAX_KEY_BYTES, strict=False):
+                if text_size(text) > limit:
+                    raise Unstorable(f"{name}: too long for a key, which holds {limit:,} bytes")
+            stamp = stamps.stamp(self.place, ordinal)
+            attributes[STAMP] = {"S": stamp}
+            size += len(STAMP) + stamps.WIDTH
+        else:
+            key = (unkeyed_partition(self.job, ordinal), str(index))
+        attributes[PARTITION_KEY] = {"S": key[0]}
+        attributes[SORT_KEY] = {"S": key[1]}
+        size += len(PARTITION_KEY + SORT_KEY) + text_size(key[0]) + text_size(key[1])
+        if size > MAX_ITEM_BYTES:
+            raise Unstorable(f"the item takes {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
+        return Item(attributes, size, key, stamp)
+
+
+def _key_text(name: str, attributes: Attributes) -> str:
+    attribute = attributes.get(name, {"NULL": True})
+    text: str | None = attribute.get("S", attribute.get("N"))
+    if text is None and "NULL" not in attribute:
+        raise Unstorable(f"{name}: a key must be text or a number")
+    if text is None or not text.strip():
+        raise Unstorable(f"{name}: missing, and it is the key")
+    return text

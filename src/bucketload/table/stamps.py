@@ -1,0 +1,44 @@
+"""Stamps: fixed-width text that sorts in the order in which rows win.
+
+    second   rank of the object key   version within   record's   amendment
+             within that second       that second      ordinal
+    6        12                       2                5          2          base-62 digits
+
+The first three parts are the same for a whole job: its `place`.
+"""
+
+import string
+
+# In ASCII order, which is how DynamoDB compares text.
+_DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
+_BASE = len(_DIGITS)
+_SECOND, _RANK, _VERSION, _ORDINAL, _AMENDMENT = 6, 12, 2, 5, 2
+_PAIRS = [high + low for high in _DIGITS for low in _DIGITS]
+
+RANKS = _BASE**_RANK
+ORDINALS = _BASE**_ORDINAL
+PLACE_WIDTH = _SECOND + _RANK + _VERSION
+WIDTH = PLACE_WIDTH + _ORDINAL + _AMENDMENT
+
+
+def place(second: int, rank: int, version: int) -> str:
+    return _digits(second, _SECOND) + _digits(rank, _RANK) + _digits(version, _VERSION)
+
+
+def stamp(place: str, ordinal: int, amendment: int = 0) -> str:
+    return place + _digits(ordinal, _ORDINAL) + _PAIRS[amendment]
+
+
+def same_upload(one: str, other: str) -> bool:
+    return one[:PLACE_WIDTH] == other[:PLACE_WIDTH] and one[-_AMENDMENT:] == other[-_AMENDMENT:]
+
+
+def _digits(number: int, width: int) -> str:
+    text = ""
+    rest = number
+    for _ in range(width):
+        rest, digit = divmod(rest, _BASE)
+        text = _DIGITS[digit] + text
+    if rest:
+        raise OverflowError(f"{number} does not fit {width} digits of a stamp")
+    return text

@@ -1,0 +1,174 @@
+"""Python values as DynamoDB attributes, with their size, checked against DynamoDB's limits."""
+
+import math
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+Attribute: TypeAlias = dict[str, Any]
+Attributes: TypeAlias = dict[str, Attribute]
+
+MAX_LEVELS = 32
+MAX_DIGITS = 38
+MIN_EXPONENT, MAX_EXPONENT = -130, 125
+MAX_NAME_BYTES = 65_535
+
+
+class Unstorable(Exception):
+    """DynamoDB cannot hold this item. The message is the reason on the reject list."""
+
+
+def encode_fields(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
+    """The attributes of an item, and their size in bytes as DynamoDB counts it."""
+    attributes: Attributes = {}
+    size = 0
+    for name, value in fields.items():
+        try:
+            size += _name_size(name)
+            # Text is nearly all there is in a CSV file, so it does not pay for a call.
+            if type(value) is str and value.isascii():
+                attributes[name] = {"S": value}
+                size += len(value)
+            elif not _is_empty_set(value):
+                attributes[name], value_size = _encode(value, 1)
+                size += value_size
+        except Unstorable as error:
+            raise Unstorable(f"{name[:80]}: {error}" if name else str(error)) from None
+    return attributes, size
+
+
+def text_size(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    try:
+        return len(text.encode())
+    except UnicodeEncodeError:
+        raise Unstorable("text with half of a surrogate pair, which is not valid Unicode") from None
+
+
+def plain_number(number: Decimal) -> str:
+    """One spelling for each number: 1.50, 1.5 and 15e-1 are all 1.5."""
+    text = format(number, "f") if number else "0"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def _name_size(name: object) -> int:
+    if not isinstance(name, str):
+        raise TypeError(f"a field's name must be text, not {type(name).__name__}")
+    size = text_size(name)
+    if not 0 < size <= MAX_NAME_BYTES:
+        raise Unstorable("a field's name is longer than 64 KB" if name else "a field has an empty name")
+    return size
+
+
+def _is_empty_set(value: object) -> bool:
+    """DynamoDB has no empty set. Leaving the attribute out is how it says the same."""
+    return isinstance(value, set | frozenset) and not value
+
+
+def _encode(value: Any, level: int) -> tuple[Attribute, int]:
+    if level > MAX_LEVELS:
+        raise Unstorable(f"nested more than {MAX_LEVELS} levels deep")
+    match value:
+        case Enum():
+            return _encode(value.value, level)
+        case str():
+            return {"S": str(value)}, text_size(value)
+        case None:
+            return {"NULL": True}, 1
+        case bool():
+            return {"BOOL": value}, 1
+        case int() | Decimal():
+            return _number(Decimal(value))
+        case float():
+            # repr is the shortest decimal form that reads back as the same float.
+            return _number(Decimal(float.__repr__(value)))
+        case date() | time():
+            return _encode(value.isoformat(), level)
+        case bytes() | bytearray():
+            return {"B": bytes(value)}, len(value)
+        case Mapping():
+            return _map(value, level)
+        case set() | frozenset() if value:
+            return _set(value, level)
+        case list() | tuple() | set() | frozenset():
+            encoded = [_encode(element, level + 1) for element in value]
+            return {"L": [element for element, _ in encoded]}, 3 + sum(size + 1 for _, size in encoded)
+        case BaseModel():
+            return _encode(value.model_dump(exclude_none=True), level)
+        case Secret() | SecretStr() | SecretBytes():
+            raise TypeError("a secret would be stored as asterisks; return its get_secret_value() instead")
+    try:
+        return _encode(to_jsonable_python(value), level)
+    except PydanticSerializationError:
+        raise TypeError(f"a value of type {type(value).__name__} cannot be stored") from None
+
+
+def _number(number: Decimal) -> tuple[Attribute, int]:
+    if not number.is_finite():
+        raise Unstorable(f"{number} is not a number that can be stored")
+    if not number:
+        return {"N": "0"}, 1
+    if not MIN_EXPONENT <= number.adjusted() <= MAX_EXPONENT:
+        raise Unstorable(f"{number:.3E} is outside DynamoDB's range, 1E{MIN_EXPONENT} to 1E+{MAX_EXPONENT + 1}")
+    text = plain_number(number)
+    digits = len(text.replace(".", "").lstrip("-0").rstrip("0"))
+    if digits > MAX_DIGITS:
+        raise Unstorable(f"a number with {digits} significant digits; DynamoDB holds {MAX_DIGITS}")
+    return {"N": text}, math.ceil(digits / 2) + 1
+
+
+def _map(mapping: Mapping[Any, Any], level: int) -> tuple[Attribute, int]:
+    attributes: Attributes = {}
+    size = 3
+    for key, value in mapping.items():
+        if _is_empty_set(value):
+            continue
+        name = key if type(key) is str else str(to_jsonable_python(key))
+        if name in attributes:
+            raise Unstorable(f"two names in one map are both stored as {name[:80]!r}")
+        attributes[name], value_size = _encode(value, level + 1)
+        size += _name_size(name) + value_size + 1
+    return {"M": attributes}, size
+
+
+def _set(values: set[Any] | frozenset[Any], level: int) -> tuple[Attribute, int]:
+    members = {}
+    for value in values:
+        attribute, size = _encode(value, level)
+        ((kind, content),) = attribute.items()
+        if kind not in ("S", "N", "B"):
+            raise Unstorable("a set can only hold text, numbers or bytes")
+        members[kind, content] = size
+    kinds = {kind for kind, _ in members}
+    if len(kinds) > 1:
+        raise Unstorable("a set cannot mix text, numbers and bytes")
+    return {f"{kinds.pop()}S": sorted(content for _, content in members)}, sum(members.values())
+
+
+def decode_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """An item as plain values, with numbers as Decimal."""
+    return {name: _decode(attribute) for name, attribute in attributes.items()}
+
+
+def _decode(attribute: Attribute) -> Any:
+    ((kind, content),) = attribute.items()
+    match kind:
+        case "N":
+            return Decimal(content)
+        case "NS":
+            return set(map(Decimal, content))
+        case "SS" | "BS":
+            return set(content)
+        case "L":
+            return [_decode(element) for element in content]
+        case "M":
+            return decode_fields(content)
+        case "NULL":
+            return None
+    return content

@@ -1,0 +1,422 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: bucketload - every record of a file in S3 goes into DynamoDB, or onto a reject list.
+
+Parameters:
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: Give the same value to `sam build` and `sam deploy`.
+  MaxWorkers:
+    Type: Number
+    Default: 10
+    AllowedValues: [2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 20, 25, 30, 32, 40, 50, 64, 100, 200, 500, 1000]
+    Description: Processor functions that run at once, over all jobs.
+  MaxAttempts:
+    Type: Number
+    Default: 10
+    MinValue: 1
+    MaxValue: 20
+    Description: Attempts at a chunk before its task fails.
+  RetryDelaySeconds:
+    Type: Number
+    Default: 5
+    MinValue: 1
+    MaxValue: 900
+    Description: The delay after a chunk's first failed attempt. It doubles with each further one.
+  ProcessorTimeoutSeconds:
+    Type: Number
+    Default: 160
+    MinValue: 3
+    MaxValue: 900
+    Description: One record's handler has to fit in this. A chunk does not.
+  BatchSize:
+    Type: Number
+    Default: 1
+    MinValue: 1
+    MaxValue: 10
+    Description: Messages, and so chunks, for one invocation of the processor.
+
+Mappings:
+  # A Ref is text, which the emulator cannot use as a queue's concurrency. A mapping gives a number.
+  AsNumber:
+    MaxWorkers: {"2": 2, "3": 3, "4": 4, "5": 5, "6": 6, "7": 7, "8": 8, "9": 9, "10": 10, "12": 12, "15": 15, "16": 16,
+      "20": 20, "25": 25, "30": 30, "32": 32, "40": 40, "50": 50, "64": 64, "100": 100, "200": 200, "500": 500,
+      "1000": 1000}
+
+Globals:
+  Function:
+    CodeUri: src/
+    Runtime: python3.13
+    Architectures: [!Ref Architecture]
+    Environment:
+      Variables:
+        POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        LEDGER_TABLE: !Ref LedgerTable
+        RESULTS_TABLE: !Ref ResultsTable
+        WORK_BUCKET: !Ref WorkBucket
+        TASK_QUEUE_URL: !Ref TaskQueue
+        UNDELIVERED_QUEUE_URL: !Ref UndeliveredQueue
+        MAX_ATTEMPTS: !Ref MaxAttempts
+        RETRY_DELAY_SECONDS: !Ref RetryDelaySeconds
+        # Not deployed. `sam local invoke --env-vars` can only set a variable that is named here.
+        AWS_ENDPOINT_URL: !Ref AWS::NoValue
+
+Resources:
+  # ---- Storage
+
+  InboxBucket:
+    Type: AWS::S3::Bucket
+    Properties:
+      VersioningConfiguration: {Status: Enabled}
+      NotificationConfiguration:
+        EventBridgeConfiguration: {EventBridgeEnabled: true}
+
+  WorkBucket:
+    Type: AWS::S3::Bucket
+    Properties:
+      LifecycleConfiguration:
+        Rules:
+          - {Id: staged, Prefix: staged/, ExpirationInDays: 30, Status: Enabled}
+          - {Id: rejects, Prefix: rejects/, ExpirationInDays: 90, Status: Enabled}
+
+  ResultsTable:
+    Type: AWS::DynamoDB::Table
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: _pk, AttributeType: S}
+        - {AttributeName: _sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: _pk, KeyType: HASH}
+        - {AttributeName: _sk, KeyType: RANGE}
+
+  LedgerTable:
+    Type: AWS::DynamoDB::Table
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: status, AttributeType: S}
+        - {AttributeName: key, AttributeType: S}
+        - {AttributeName: started, AttributeType: "N"}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: by-status
+          KeySchema:
+            - {AttributeName: status, KeyType: HASH}
+            - {AttributeName: started, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: by-key
+          KeySchema:
+            - {AttributeName: key, KeyType: HASH}
+            - {AttributeName: started, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+
+  # ---- Queues
+
+  TaskQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      # Above the longest function timeout, and six times the default one. A worker sets its own delays.
+      VisibilityTimeout: 960
+      MessageRetentionPeriod: 1209600
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: !Ref MaxAttempts
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 180
+      MessageRetentionPeriod: 1209600
+
+  # Nothing reads this one. It keeps undeliverable events, and messages with no usable token, for an operator.
+  UndeliveredQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+
+  UndeliveredQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref UndeliveredQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt UndeliveredQueue.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn: [!GetAtt UploadRule.Arn]
+
+  # ---- The flow: rule, state machine, functions
+
+  UploadRule:
+    Type: AWS::Events::Rule
+    DependsOn: DistributedMapPolicy
+    Properties:
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created]
+        detail:
+          bucket:
+            name: [!Ref InboxBucket]
+      Targets:
+        - Id: load
+          Arn: !Ref StateMachine
+          RoleArn: !GetAtt UploadRuleRole.Arn
+          DeadLetterConfig: {Arn: !GetAtt UndeliveredQueue.Arn}
+
+  StateMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      DefinitionUri: statemachine/load.asl.json
+      DefinitionSubstitutions:
+        PlanFunction: !GetAtt PlanFunction.Arn
+        FinishFunction: !GetAtt FinishFunction.Arn
+        WorkBucket: !Ref WorkBucket
+        LedgerTable: !Ref LedgerTable
+        TaskQueueUrl: !Ref TaskQueue
+        MaxWorkers: !Ref MaxWorkers
+      Role: !GetAtt StateMachineRole.Arn
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: bucketload.functions.plan.handler
+      MemorySize: 1769
+      Timeout: 900
+      Role: !GetAtt PlanRole.Arn
+      LoggingConfig: {LogGroup: !Ref LogGroup}
+
+  ProcessorFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: bucketload.functions.process.handler
+      MemorySize: 1769
+      Timeout: !Ref ProcessorTimeoutSeconds
+      Role: !GetAtt ProcessorRole.Arn
+      LoggingConfig: {LogGroup: !Ref LogGroup}
+      Events:
+        Tasks:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt TaskQueue.Arn
+            BatchSize: !Ref BatchSize
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # Not reserved concurrency, which would use up the attempts of healthy messages.
+            ScalingConfig: {MaximumConcurrency: !FindInMap [AsNumber, MaxWorkers, !Ref MaxWorkers]}
+
+  DeadLetterFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: bucketload.functions.dead_letter.handler
+      MemorySize: 512
+      Timeout: 30
+      Role: !GetAtt DeadLetterRole.Arn
+      LoggingConfig: {LogGroup: !Ref LogGroup}
+      Events:
+        DeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DeadLetterQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+
+  FinishFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: bucketload.functions.finish.handler
+      MemorySize: 512
+      Timeout: 120
+      Role: !GetAtt FinishRole.Arn
+      LoggingConfig: {LogGroup: !Ref LogGroup}
+
+  # One group for all functions, so that one search follows a job from its plan to its end.
+  LogGroup:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: 90
+
+  # ---- Permissions
+
+  UploadRuleRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: start
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: "states:StartExecution", Resource: !Ref StateMachine}
+
+  StateMachineRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: states.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: steps
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: [!GetAtt PlanFunction.Arn, !GetAtt FinishFunction.Arn]
+              - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/staged/*"}
+              - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt TaskQueue.Arn}
+              - {Effect: Allow, Action: "dynamodb:PutItem", Resource: !GetAtt LedgerTable.Arn}
+
+  # A Distributed Map starts executions of its own machine. Inside the role, that would be a cycle.
+  DistributedMapPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: distributed-map
+      Roles: [!Ref StateMachineRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "states:StartExecution", Resource: !Ref StateMachine}
+          - Effect: Allow
+            Action: [states:DescribeExecution, states:StopExecution]
+            Resource:
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*
+              - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}/*
+
+  WriteLogsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt LogGroup.Arn}
+
+  AnswerTasksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # The token is the permission here. AWS documents no resource that covers a Map's children.
+          - Effect: Allow
+            Action: [states:SendTaskHeartbeat, states:SendTaskSuccess, states:SendTaskFailure]
+            Resource: "*"
+          - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt UndeliveredQueue.Arn}
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      Policies:
+        - PolicyName: plan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt InboxBucket.Arn}
+              - {Effect: Allow, Action: [s3:GetObject, s3:GetObjectVersion], Resource: !Sub "${InboxBucket.Arn}/*"}
+              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${WorkBucket.Arn}/staged/*"}
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:Query]
+                Resource: [!GetAtt LedgerTable.Arn, !Sub "${LedgerTable.Arn}/index/by-key"]
+
+  ProcessorRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy]
+      Policies:
+        - PolicyName: process
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
+                Resource: !GetAtt TaskQueue.Arn
+              - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/staged/*"}
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: !Sub "${WorkBucket.Arn}/rejects/*"
+              - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:PutItem], Resource: !GetAtt LedgerTable.Arn}
+              - {Effect: Allow, Action: [dynamodb:PutItem, dynamodb:BatchWriteItem], Resource: !GetAtt ResultsTable.Arn}
+
+  DeadLetterRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy]
+      Policies:
+        - PolicyName: dead-letters
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt DeadLetterQueue.Arn
+              - {Effect: Allow, Action: "dynamodb:GetItem", Resource: !GetAtt LedgerTable.Arn}
+
+  FinishRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      Policies:
+        - PolicyName: finish
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:Query]
+                Resource: !GetAtt LedgerTable.Arn
+              - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt WorkBucket.Arn}
+              - {Effect: Allow, Action: [s3:GetObject, s3:DeleteObject], Resource: !Sub "${WorkBucket.Arn}/staged/*"}
+
+Outputs:
+  InboxBucket:
+    Description: Drop files here.
+    Value: !Ref InboxBucket
+  ResultsTable:
+    Value: !Ref ResultsTable
+  StateMachineArn:
+    Value: !Ref StateMachine
+  TaskQueueUrl:
+    Value: !Ref TaskQueue
+  DeadLetterQueueUrl:
+    Value: !Ref DeadLetterQueue
+  UndeliveredQueueUrl:
+    Value: !Ref UndeliveredQueue
+  ProcessorFunction:
+    Value: !Ref ProcessorFunction
+  LedgerTable:
+    Value: !Ref LedgerTable
+  WorkBucket:
+    Value: !Ref WorkBucket
+  LogGroup:
+    Value: !Ref LogGroup
