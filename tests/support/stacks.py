@@ -126,7 +126,9 @@ class Deployed:
         """Everything that the functions have logged."""
         logs = self.client("logs")
         groups = [group["logGroupName"] for group in logs.describe_log_groups()["logGroups"]]
-        pages = (page for group in groups for page in logs.get_paginator("filter_log_events").paginate(logGroupName=group))
+        pages = (
+            page for group in groups for page in logs.get_paginator("filter_log_events").paginate(logGroupName=group)
+        )
         return "\n".join(event["message"] for page in pages for event in page["events"])
 
 

@@ -1,0 +1,93 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.stacks import ROOT, SAMPLES, books, bucketload, eventually, json_lines
+
+needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds processes through /proc")
+
+
+def processes_with(marker):
+    """Those that have inherited a variable of this value."""
+    found = []
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            if marker.encode() in environment.read_bytes():
+                found.append(environment.parent.name)
+        except OSError:
+            continue
+    return found
+
+
+def test_run_ignores_the_callers_aws_setup_and_writes_items_and_rejects(tmp_path):
+    (tmp_path / "config").write_text("this is [not a config file")
+    foreign = {
+        "AWS_PROFILE": "production",
+        "AWS_CONFIG_FILE": str(tmp_path / "config"),
+        "AWS_REGION": "eu-west-1",
+        "AWS_ENDPOINT_URL_S3": "http://127.0.0.1:9",
+        "AWS_ENDPOINT_URL_DYNAMODB": "http://127.0.0.1:9",
+        "AWS_USE_FIPS_ENDPOINT": "true",
+        "HTTP_PROXY": "http://127.0.0.1:9",
+    }
+    (tmp_path / "a.csv").write_text("order_id,total,placed\n1,2.50,2024-01-31\n2,-1,2024-01-31\n")
+    outputs = ["--out", "items.jsonl", "--rejects", "rejects.jsonl"]
+    done = bucketload("run", "a.csv", "--prefix", "orders/", "--json", *outputs, env=foreign, cwd=tmp_path)
+    assert done.returncode == 3, done.stderr
+    assert books(*json_lines(done.stdout)) == {"read": 2, "written": 1, "rejected": 1}
+    assert '"total": 2.5,' in (tmp_path / "items.jsonl").read_text()
+    assert [reject["line"] for reject in json_lines((tmp_path / "rejects.jsonl").read_text())] == [3]
+
+
+@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the public sample files are not beside the checkout")
+def test_public_files_come_back_record_for_record(tmp_path):
+    files = [SAMPLES / "zipcodes.csv", SAMPLES / "castle-solutions.csv"]
+    done = bucketload("run", *files, "--json", "--out", tmp_path / "items.jsonl")
+    assert done.returncode == 0, done.stderr
+    assert [books(report)["written"] for report in json_lines(done.stdout)] == [42_049, 1_349]
+    expected = []
+    for file in files:
+        with file.open(newline="", encoding="utf-8") as text:
+            expected += [{name.strip(): cell for name, cell in row.items() if cell} for row in csv.DictReader(text)]
+    items = json_lines((tmp_path / "items.jsonl").read_text())
+    assert [{name: value for name, value in item.items() if name[0] != "_"} for item in items] == expected
+    assert items[0]["zip_code"] == "00501"
+
+
+@needs_proc
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_a_local_stack_serves_other_commands_and_leaves_no_process_behind(tmp_path, ending):
+    marker = f"marker-{tmp_path.name}-{os.getpid()}"
+    command = [sys.executable, "-m", "bucketload", "local", "--port", "0"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=ROOT, env=os.environ | {"M": marker}
+    ) as local:
+        try:
+            variables = {}
+            while "ready" not in (line := local.stdout.readline()):
+                name, value = line.removeprefix("export ").strip().split("=")
+                variables[name] = value
+            (tmp_path / "a.csv").write_text("a\n1\n")
+            assert bucketload("upload", tmp_path / "a.csv", env=variables).returncode == 0
+            assert len(processes_with(marker)) >= 5, "the command, the emulator and the functions' workers"
+        finally:
+            local.send_signal(ending)
+    eventually(lambda: not processes_with(marker), "the processes to end", seconds=20)
+
+
+def test_a_mistake_in_the_feeds_file_is_one_line(tmp_path):
+    (tmp_path / "feeds.py").write_text("from bucketload import Feed\nFEEDS = [Feed(prefix='/a')]\n")
+    done = bucketload("run", ROOT / "examples/orders.csv", "--feeds", tmp_path / "feeds.py")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "feeds.py, line 2" in line
+
+
+@pytest.mark.parametrize("arguments", [["run"], ["run", "missing.csv"], ["local", "--parameter", "x"], ["nonsense"]])
+def test_wrong_usage_exits_with_2(arguments):
+    assert bucketload(*arguments).returncode == 2

@@ -1,0 +1,114 @@
+import graphlib
+
+import pytest
+
+from bucketload.callback.delays import LONGEST_DELAY
+from bucketload.callback.tokens import CONTINUE
+from bucketload.jobs.chunking import MAX_CHUNKS
+from bucketload.jobs.models import DAY, KEEP_DAYS, RETRY_DAYS
+from tests.support.template import PARAMETERS, RESOURCES, TEMPLATE, allowed_on, definition, machines, states
+
+MACHINE = definition()
+STATES = states(MACHINE)
+TASKS = {name: state for name, state in STATES.items() if state["Type"] == "Task"}
+LAMBDA_TASKS = [name for name, state in TASKS.items() if state["Resource"].endswith("lambda:invoke")]
+MAP, CALLBACK = STATES["Load chunks"], STATES["Process chunk"]
+QUEUE = RESOURCES["TaskQueue"]["Properties"]
+TIMEOUT = PARAMETERS["ProcessorTimeoutSeconds"]
+
+
+def successors(state):
+    edges = [state, *state.get("Choices", []), *state.get("Catch", [])]
+    return {edge[kind] for edge in edges for kind in ("Next", "Default") if kind in edge}
+
+
+def test_the_state_graph_has_no_cycle_and_no_loose_end():
+    for machine in machines(MACHINE):
+        graph = {name: successors(state) for name, state in machine["States"].items()}
+        order = list(graphlib.TopologicalSorter(graph).static_order())
+        assert sorted(order) == sorted(graph)
+        assert set(graph) - set().union(*graph.values()) == {machine["StartAt"]}
+
+
+def test_nothing_waits_in_a_wait_state():
+    assert {state["Type"] for state in STATES.values()} == {"Task", "Choice", "Map", "Succeed", "Fail"}
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_every_task_has_a_timeout_and_bounded_retries(name):
+    assert TASKS[name]["TimeoutSeconds"] > 0
+    assert all(0 < retry["MaxAttempts"] <= 1000 for retry in TASKS[name]["Retry"])
+
+
+def test_the_lambda_tasks_are_plan_and_finish():
+    assert LAMBDA_TASKS == ["Plan", "Finish"]
+
+
+@pytest.mark.parametrize("name", LAMBDA_TASKS)
+def test_a_lambda_task_retries_service_errors_and_throttles_for_an_hour_with_jitter(name):
+    retry = TASKS[name]["Retry"][0]
+    errors = ["ServiceException", "AWSLambdaException", "SdkClientException", "TooManyRequestsException"]
+    assert {f"Lambda.{error}" for error in errors} <= set(retry["ErrorEquals"])
+    assert retry["JitterStrategy"] == "FULL"
+    delays = [retry["IntervalSeconds"] * retry["BackoffRate"] ** turn for turn in range(retry["MaxAttempts"])]
+    assert sum(min(delay, retry["MaxDelaySeconds"]) / 2 for delay in delays) >= 3600
+
+
+@pytest.mark.parametrize("name", LAMBDA_TASKS)
+def test_a_lambda_task_outlasts_its_function(name):
+    assert TASKS[name]["TimeoutSeconds"] > RESOURCES[f"{name}Function"]["Properties"]["Timeout"]
+
+
+def test_the_clocks_are_ordered_for_any_parameters():
+    attempts = PARAMETERS["MaxAttempts"]["MaxValue"] * (TIMEOUT["MaxValue"] + LONGEST_DELAY)
+    assert PARAMETERS["RetryDelaySeconds"]["MaxValue"] <= LONGEST_DELAY
+    assert DAY + attempts < CALLBACK["HeartbeatSeconds"] < CALLBACK["TimeoutSeconds"]
+    for queue in ("TaskQueue", "DeadLetterQueue"):
+        assert CALLBACK["TimeoutSeconds"] < RESOURCES[queue]["Properties"]["MessageRetentionPeriod"] <= 14 * DAY
+    assert CALLBACK["TimeoutSeconds"] < MACHINE["TimeoutSeconds"]
+
+
+def test_a_message_stays_hidden_while_its_function_runs():
+    assert QUEUE["VisibilityTimeout"] >= max(TIMEOUT["MaxValue"], 6 * TIMEOUT["Default"])
+    dead_letters = RESOURCES["DeadLetterQueue"]["Properties"]["VisibilityTimeout"]
+    assert dead_letters >= 6 * RESOURCES["DeadLetterFunction"]["Properties"]["Timeout"]
+
+
+def test_the_map_is_distributed_with_standard_children_and_a_bound():
+    assert MAP["ItemProcessor"]["ProcessorConfig"] == {"Mode": "DISTRIBUTED", "ExecutionType": "STANDARD"}
+    assert MAP["ItemReader"]["ReaderConfig"] == {"InputType": "JSON"}
+    assert MAP["MaxConcurrency"] == PARAMETERS["MaxWorkers"]["Default"]
+    assert "Retry" not in MAP
+    assert CALLBACK["Resource"].endswith("sqs:sendMessage.waitForTaskToken")
+
+
+def test_the_maps_list_of_results_fits_for_the_largest_file():
+    assert {state["OutputPath"] for state in MAP["ItemProcessor"]["States"].values()} == {"$.task.chunk.number"}
+    assert len(str(list(range(MAX_CHUNKS)))) < 256 * 1024
+
+
+def test_continuations_fit_a_childs_history():
+    (retry,) = (retry for retry in CALLBACK["Retry"] if retry["ErrorEquals"] == [CONTINUE])
+    assert retry["MaxAttempts"] * 8 < 25_000
+
+
+def test_the_machines_role_holds_what_a_distributed_map_needs():
+    assert allowed_on("StateMachineRole", "states:StartExecution") == [{"Ref": "StateMachine"}]
+    for action in ("states:DescribeExecution", "states:StopExecution"):
+        ends = [resource["Fn::Sub"].partition(":execution:")[2] for resource in allowed_on("StateMachineRole", action)]
+        assert ends == ["${StateMachine.Name}:*", "${StateMachine.Name}/*"]
+    assert allowed_on("StateMachineRole", "s3:GetObject") == [{"Fn::Sub": "${WorkBucket.Arn}/staged/*"}]
+    assert allowed_on("StateMachineRole", "sqs:SendMessage") == [{"Fn::GetAtt": ["TaskQueue", "Arn"]}]
+    assert allowed_on("StateMachineRole", "dynamodb:PutItem") == [{"Fn::GetAtt": ["LedgerTable", "Arn"]}]
+
+
+def test_every_allowed_number_of_workers_maps_to_itself():
+    allowed = PARAMETERS["MaxWorkers"]["AllowedValues"]
+    assert TEMPLATE["Mappings"]["AsNumber"]["MaxWorkers"] == {str(number): number for number in allowed}
+
+
+def test_chunks_outlast_the_last_retry_and_rejects_outlast_their_job():
+    rules = RESOURCES["WorkBucket"]["Properties"]["LifecycleConfiguration"]["Rules"]
+    days = {rule["Prefix"]: rule["ExpirationInDays"] for rule in rules if "Prefix" in rule}
+    assert days["staged/"] * DAY > RETRY_DAYS * DAY + MACHINE["TimeoutSeconds"]
+    assert days["rejects/"] >= KEEP_DAYS
