@@ -1,5 +1,6 @@
 """Cuts a file's rows into chunks, and spreads them. It knows nothing of AWS."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ CHUNK_BYTES = 8 << 20
 MAX_CHUNKS = 25_000
 # A feed's smaller `chunk_records` holds for this many chunks, which leaves enough for the largest file.
 SMALL_CHUNKS = 10_000
+GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def cut(rows: Iterable[Row], chunk_records: int | None) -> Iterator[tuple[ChunkRef, list[bytes]]]:
@@ -52,10 +54,11 @@ def _take(rows: Iterator[Row], limit: int) -> tuple[list[bytes], int, int]:
 def spread(things: Sequence[T]) -> list[T]:
     """The same things, so ordered that any few neighbours come from all over the sequence.
 
-    A sorted file then does not heat one partition. This is bit-reversed order, which unlike a random
-    shuffle has no unlucky stretches.
+    A sorted file then does not heat one partition. Striding by the golden ratio has none of the unlucky
+    stretches of a random shuffle.
     """
-    order = [0]
-    while len(order) < len(things):
-        order = [index * 2 for index in order] + [index * 2 + 1 for index in order]
-    return [things[index] for index in order if index < len(things)]
+    count = len(things)
+    stride = round(count * GOLDEN)
+    while count and math.gcd(stride, count) != 1:
+        stride += 1
+    return [things[step * stride % count] for step in range(count)]

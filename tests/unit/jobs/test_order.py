@@ -46,7 +46,7 @@ def test_spreading_keeps_every_chunk_once(count):
 
 def test_neighbours_in_the_manifest_come_from_different_parts_of_the_file():
     parts = [chunk // 10 for chunk in spread(range(200))]
-    assert all(len(set(parts[start : start + 4])) == 4 for start in range(197))
+    assert all(len(set(parts[start : start + 6])) == 6 for start in range(195))
 
 
 def test_a_chunk_ends_at_its_size_in_bytes_too():
