@@ -73,14 +73,19 @@ class Emulator:
 
 
 @contextmanager
-def emulator(port: int | None = None, environment: Mapping[str, str] | None = None) -> Iterator[Emulator]:
-    """`environment` reaches the functions, as do the caller's own variables other than AWS's."""
+def emulator(
+    port: int | None = None, environment: Mapping[str, str] | None = None, python: str = sys.executable
+) -> Iterator[Emulator]:
+    """`environment` reaches the functions, as do the caller's own variables other than AWS's.
+
+    The emulator runs on `python`, which must have it installed, and so do the functions, whatever their runtime.
+    """
     port = _claim_port(port or 0)
     folder = Path(tempfile.mkdtemp(prefix="bucketload-"))
     running = Emulator(port, folder / "emulator.log")
     with running.log.open("wb") as log:
         keeper = subprocess.Popen(
-            [sys.executable, "-I", str(Path(__file__).with_name("keeper.py")), str(folder)],
+            [python, "-I", str(Path(__file__).with_name("keeper.py")), str(folder)],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
