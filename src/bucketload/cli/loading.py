@@ -7,7 +7,7 @@ from itertools import islice
 from bucketload.cli import following
 from bucketload.cli.display import show_line, show_rejects, show_report
 from bucketload.cli.exits import INTERRUPTED, LOADED, Problem, exit_code
-from bucketload.cli.sending import Parcel
+from bucketload.cli.sending import Parcel, start
 from bucketload.cli.stack import Stack
 from bucketload.cli.terminal import out, text
 from bucketload.jobs.models import Job, Totals, Upload
@@ -21,11 +21,14 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
     uploads = following.upload_all(stack, files)
     if not wait:
         for sent in uploads:
+            _make_sure(stack, sent)
             _show_sent(sent, as_json)
         return LOADED
     try:
         reports = follow_all(stack, uploads, as_json, "`bucketload rejects {job}` lists them all")
     except KeyboardInterrupt:
+        for sent in uploads:
+            _make_sure(stack, sent)
         how = f"status --watch {job_id(uploads[0])}" if len(uploads) == 1 else "jobs"
         raise Problem(f"Loading goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED) from None
     return exit_code(report.status for report in reports)
@@ -47,6 +50,12 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str) 
         show_rejects(islice(rejects(stack.ledger, stack.store, stack.job(report.job)), REJECTS_SHOWN), as_json)
         if report.rejected > REJECTS_SHOWN:
             show_line(f"{report.rejected - REJECTS_SHOWN:,} more rejects", all_rejects.format(job=report.job))
+
+
+def _make_sure(stack: Stack, sent: Upload) -> None:
+    """Nobody stays to see whether the upload's event comes, and a new bucket's first events do not."""
+    if stack.ledger.job(job_id(sent)) is None:
+        start(stack, sent)
 
 
 def _show_sent(sent: Upload, as_json: bool) -> None:

@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, chdir, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,9 @@ from bucketload.cli.display import public
 from bucketload.cli.exits import LOADED, WRONG_USAGE, Problem, exit_code
 from bucketload.cli.sending import Parcel
 from bucketload.cli.stack import DEFAULT_NAME, Stack
-from bucketload.cli.terminal import err
+from bucketload.cli.terminal import err, say
 from bucketload.feeds import load_feeds
+from bucketload.jobs.models import Status
 from bucketload.jobs.report import rejects
 from bucketload.jobs.results import results
 from bucketload.local.deploy import deploy
@@ -24,7 +25,9 @@ from bucketload.local.emulator import Emulator, emulator
 from bucketload.project import project_root
 
 # Somebody is watching a trial run, and would not want it to sit out a 15-minute outage.
-TRIAL_PARAMETERS = {"MaxAttempts": "3", "RetryDelaySeconds": "1", "MaxWorkers": "4"}
+TRIAL_PARAMETERS = {"MaxAttempts": "3", "RetryDelaySeconds": "1", "MaxWorkers": "4", "ProcessorTimeoutSeconds": "30"}
+LOG_LINES = 15
+ROUTINE = ("START ", "END ", "REPORT ", '{"_aws"', '{"level":"INFO"')
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ def run(
     with _started(setup.feeds, TRIAL_PARAMETERS | setup.parameters, None) as (_, stack):
         uploads = following.upload_all(stack, files)
         reports = loading.follow_all(stack, uploads, as_json, "--rejects FILE writes them all")
+        if any(report.status is Status.FAILED for report in reports):
+            _show_log(stack)
         jobs = [stack.job(report.job) for report in reports]
         if items_file:
             table = stack.outputs["ResultsTable"]
@@ -72,7 +77,8 @@ def local(setup: Setup, port: int) -> int:
 @contextmanager
 def _started(feeds: Path, parameters: dict[str, str], port: int | None) -> Iterator[tuple[Emulator, Stack]]:
     # The user's code may print, and standard output is for results.
-    with redirect_stdout(sys.stderr):
+    feeds = feeds.resolve()
+    with redirect_stdout(sys.stderr), chdir(feeds.parent):
         load_feeds(feeds)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as cleanup:
@@ -81,6 +87,16 @@ def _started(feeds: Path, parameters: dict[str, str], port: int | None) -> Itera
             aws = running.aws()
             deploy(aws, DEFAULT_NAME, feeds, parameters)
         yield running, Stack.find(aws, DEFAULT_NAME)
+
+
+def _show_log(stack: Stack) -> None:
+    """The log goes away with the stack, and may hold what a handler printed before it failed."""
+    logs = stack.aws.session.client("logs", endpoint_url=stack.aws.endpoint)
+    pages = logs.get_paginator("filter_log_events").paginate(logGroupName=stack.outputs["LogGroup"])
+    lines = [line for page in pages for event in page["events"] for line in event["message"].splitlines()]
+    say("The end of the functions' log:", "bold")
+    for line in [line for line in lines if not line.startswith(ROUTINE)][-LOG_LINES:]:
+        say(f"  {line[:400]}", "dim")
 
 
 def _write(path: Path, values: Iterable[Any]) -> None:

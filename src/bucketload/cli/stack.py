@@ -1,5 +1,6 @@
 """Finding a deployed stack, and the jobs in it."""
 
+import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,8 +60,10 @@ class Stack:
 
 def connect(where: Where) -> Stack:
     config = sam_config()
+    # The profile and region of a real deployment say nothing about another endpoint, such as a local stack.
+    account = {} if os.environ.get("AWS_ENDPOINT_URL") else config
     session = boto3.Session(
-        profile_name=where.profile or config.get("profile"), region_name=where.region or config.get("region")
+        profile_name=where.profile or account.get("profile"), region_name=where.region or account.get("region")
     )
     return Stack.find(Aws(session), where.stack or config.get("stack_name", DEFAULT_NAME))
 

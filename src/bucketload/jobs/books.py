@@ -32,7 +32,7 @@ class Books:
         seen = self.checkpoint
         inexact = seen.inexact or (seen.active and bool(self._job.place))
         with suppress(Overtaken):
-            self._commit(seen.but(revision=seen.revision + 1, active=True, inexact=inexact))
+            self._commit(seen.but(revision=seen.revision + 1, active=True, inexact=inexact, error=None))
 
     def commit_if_due(self, tally: Tally) -> None:
         if self._services.now() - self._committed_at >= COMMIT_SECONDS:

@@ -11,11 +11,13 @@ from bucketload.jobs.uploads import Notice, candidates, is_marker, job_id
 def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job | None:
     """The job of the event's upload, unless another execution has it. Its owner may claim it again."""
     ledger = services.ledger
+    if job := ledger.job_of(execution):
+        return job
     notice = Notice.of(event)
     if is_marker(notice.key):
         return None
     for upload in candidates(services.aws.s3, notice):
-        if _was_loaded(services, upload, notice, execution):
+        if _was_loaded(services, upload, notice):
             return None
         mine = Job(
             id=job_id(upload),
@@ -34,9 +36,9 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     return None
 
 
-def _was_loaded(services: Services, upload: Upload, notice: Notice, execution: str) -> bool:
+def _was_loaded(services: Services, upload: Upload, notice: Notice) -> bool:
     """Whether this is a late repeat of an event whose object has had its job, and has gone since."""
     return upload.gone and any(
-        job.execution != execution and job.upload.etag == notice.etag and job.sequencer in (None, notice.sequencer)
+        job.upload.etag == notice.etag and job.sequencer in (None, notice.sequencer)
         for job in services.ledger.jobs_for(notice.key)
     )

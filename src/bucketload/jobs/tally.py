@@ -9,7 +9,7 @@ from bucketload.table.requests import Outcome
 
 _NEW = (Outcome.STORED, Outcome.REPLAYED)
 # After either, a row may have replaced another without anybody seeing it.
-_UNSURE = (Outcome.REPLAYED, Outcome.LOST_TO_LATER_UPLOAD)
+_UNSURE = (Outcome.REPLAYED, Outcome.LOST)
 
 
 class Tally:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -86,9 +87,9 @@ def candidates(s3: S3Client, notice: Notice) -> list[Upload]:
 def versions(s3: S3Client, bucket: str, key: str) -> list[Upload]:
     """All versions of one key, oldest first."""
     uploads: list[Upload] = []
+    per_second: Counter[int] = Counter()
     for entry in reversed(list(_listing(s3, bucket, key))):
         second = int(entry["LastModified"].timestamp())
-        same_second = bool(uploads) and uploads[-1].second == second
         upload = Upload(
             bucket=bucket,
             key=key,
@@ -96,8 +97,9 @@ def versions(s3: S3Client, bucket: str, key: str) -> list[Upload]:
             etag=entry["ETag"].strip('"'),
             size=entry["Size"],
             second=second,
-            earlier_versions=uploads[-1].earlier_versions + 1 if same_second else 0,
+            earlier_versions=per_second[second],
         )
+        per_second[second] += 1
         uploads.append(upload)
     return uploads
 

@@ -19,6 +19,13 @@ ARTEFACTS = "bucketload-artefacts"
 # Each concurrent invocation is a process here, so a hundred uploads must not start a hundred of them.
 PROCESSES = 4
 DEPLOY_SECONDS = 120
+# In Lambda, the working folder is the one with the feeds file.
+LOADER = """
+import os, pathlib, bucketload.feeds
+path = pathlib.Path({path!r})
+os.chdir(path.parent)
+FEEDS = bucketload.feeds.load_feeds(path)
+"""
 
 
 def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> None:
@@ -60,8 +67,7 @@ def _bundle(feeds: Path) -> bytes:
         for source in PACKAGE.rglob("*"):
             if source.is_file():
                 bundle.write(source, source.relative_to(PACKAGE.parent))
-        loader = "from pathlib import Path\nfrom bucketload.feeds import load_feeds\n"
-        bundle.writestr("feeds.py", f"{loader}FEEDS = list(load_feeds(Path({str(feeds.resolve())!r})))\n")
+        bundle.writestr("feeds.py", LOADER.format(path=str(feeds.resolve())))
     return content.getvalue()
 
 

@@ -23,7 +23,8 @@ class Outcome(Enum):
     # Stored again: this very row was already there.
     REPLAYED = auto()
     LOST_TO_LATER_ROW = auto()
-    LOST_TO_LATER_UPLOAD = auto()
+    # To a later upload, or after a try that may have gone through.
+    LOST = auto()
     # DynamoDB answered, but left this item of a batch for another time.
     UNPROCESSED = auto()
 
@@ -80,7 +81,7 @@ class StampedPut:
             if error_code(error) != "ConditionalCheckFailedException":
                 raise
             own = stamps.same_upload(item.stamp, _stamp_of(error.response.get("Item")))
-            return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST_TO_LATER_UPLOAD]
+            return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST]
         old = _stamp_of(reply.get("Attributes"))
         if old == item.stamp:
             return [Outcome.REPLAYED]

@@ -100,7 +100,7 @@ def _encode(value: Any, level: int) -> tuple[Attribute, int]:
             encoded = [_encode(element, level + 1) for element in value]
             return {"L": [element for element, _ in encoded]}, 3 + sum(size + 1 for _, size in encoded)
         case BaseModel():
-            return _encode(value.model_dump(exclude_none=True), level)
+            return _encode(value.model_dump(exclude_none=True, warnings=False), level)
         case Secret() | SecretStr() | SecretBytes():
             raise TypeError("a secret would be stored as asterisks; return its get_secret_value() instead")
     try:

@@ -44,6 +44,8 @@ class Writer:
                         result = None
                 if result is None or result is Outcome.UNPROCESSED:
                     again.append(index)
+                elif result is Outcome.LOST_TO_LATER_ROW and errors[index]:
+                    results[index] = Outcome.LOST
                 else:
                     results[index] = result
             if again:
