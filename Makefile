@@ -12,13 +12,16 @@ export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: demo test lint format check
+.PHONY: demo test soak lint format check
 
 demo: $(BIN)/bucketload  ## Load an example on a throwaway local stack. Status 3 is its planted rejects.
 	$(BIN)/bucketload run examples/orders.csv --prefix orders/ || test $$? -eq 3
 
 test: .venv/dev $(SAM)  ## Run the tests.
 	$(BIN)/pytest -n 2 --dist loadfile
+
+soak: .venv/dev  ## Run the seeded test of random files and faults on many more seeds.
+	SEEDS=$(or $(SEEDS),500) $(BIN)/pytest -s tests/faults/test_any_schedule.py
 
 lint: .venv/dev $(SAM)  ## Check style, types and the template.
 	$(BIN)/ruff check .

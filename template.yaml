@@ -155,7 +155,7 @@ Resources:
             Resource: !GetAtt UndeliveredQueue.Arn
             Condition:
               ArnEquals:
-                aws:SourceArn: [!GetAtt UploadRule.Arn]
+                aws:SourceArn: [!GetAtt UploadRule.Arn, !GetAtt EndedRule.Arn]
 
   # ---- The flow: rule, state machine, functions
 
@@ -239,7 +239,31 @@ Resources:
       MemorySize: 512
       Timeout: 120
       Role: !GetAtt FinishRole.Arn
+      DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt UndeliveredQueue.Arn}
       LoggingConfig: {LogGroup: !Ref LogGroup}
+
+  # A stop or a timeout cannot be caught within an execution, so its end comes to the same function as an event.
+  EndedRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.states]
+        detail-type: [Step Functions Execution Status Change]
+        detail:
+          stateMachineArn: [!Ref StateMachine]
+          status: [FAILED, TIMED_OUT, ABORTED]
+      Targets:
+        - Id: finish
+          Arn: !GetAtt FinishFunction.Arn
+          DeadLetterConfig: {Arn: !GetAtt UndeliveredQueue.Arn}
+
+  EndedRulePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref FinishFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt EndedRule.Arn
 
   # One group for all functions, so that one search follows a job from its plan to its end.
   LogGroup:
@@ -395,6 +419,7 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:Query]
                 Resource: !GetAtt LedgerTable.Arn
+              - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt UndeliveredQueue.Arn}
               - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt WorkBucket.Arn}
               - {Effect: Allow, Action: [s3:GetObject, s3:DeleteObject], Resource: !Sub "${WorkBucket.Arn}/staged/*"}
 

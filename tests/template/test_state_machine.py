@@ -6,7 +6,7 @@ from bucketload.callback.delays import LONGEST_DELAY
 from bucketload.callback.tokens import CONTINUE
 from bucketload.jobs.chunking import MAX_CHUNKS
 from bucketload.jobs.models import DAY, KEEP_DAYS, RETRY_DAYS
-from tests.support.template import PARAMETERS, RESOURCES, TEMPLATE, allowed_on, definition, machines, states
+from tests.support.template import PARAMETERS, RESOURCES, TEMPLATE, allowed_on, definition, machines, of_type, states
 
 MACHINE = definition()
 STATES = states(MACHINE)
@@ -112,3 +112,17 @@ def test_chunks_outlast_the_last_retry_and_rejects_outlast_their_job():
     days = {rule["Prefix"]: rule["ExpirationInDays"] for rule in rules if "Prefix" in rule}
     assert days["staged/"] * DAY > RETRY_DAYS * DAY + MACHINE["TimeoutSeconds"]
     assert days["rejects/"] >= KEEP_DAYS
+
+
+def test_every_way_for_an_execution_to_end_badly_reaches_finish():
+    rule = RESOURCES["EndedRule"]["Properties"]
+    assert sorted(rule["EventPattern"]["detail"]["status"]) == ["ABORTED", "FAILED", "TIMED_OUT"]
+    assert rule["Targets"][0]["Arn"] == {"Fn::GetAtt": ["FinishFunction", "Arn"]}
+
+
+@pytest.mark.parametrize("rule", of_type("AWS::Events::Rule"))
+def test_an_event_that_cannot_be_delivered_is_kept(rule):
+    (target,) = RESOURCES[rule]["Properties"]["Targets"]
+    assert target["DeadLetterConfig"] == {"Arn": {"Fn::GetAtt": ["UndeliveredQueue", "Arn"]}}
+    allowed = RESOURCES["UndeliveredQueuePolicy"]["Properties"]["PolicyDocument"]["Statement"][0]
+    assert {"Fn::GetAtt": [rule, "Arn"]} in allowed["Condition"]["ArnEquals"]["aws:SourceArn"]

@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.callback.delays import retry_delay
 from bucketload.callback.messages import Invalid, Mailbox, Task
-from bucketload.callback.tokens import CONTINUE, Token
+from bucketload.callback.tokens import CONTINUE, Closed, Token, Unusable
 from bucketload.observe import metrics
 
 # A message that would start with less than this share of the function's time waits for a fresh start.
@@ -50,18 +50,16 @@ class Worker(Generic[Task]):
             try:
                 if record.message_id != records[0].message_id and seconds_left() < whole * SMALLEST_TURN:
                     raise Continue("the messages before it used up the function's time")
-                result = work(task)
+                token.succeed(work(task))
             except Continue as reason:
                 metrics.add_metric("Continuations", MetricUnit.Count, 1)
                 token.fail(CONTINUE, str(reason))
-            except Invalid:
+            except (Invalid, Closed, Unusable):
                 raise
             except Exception:
                 metrics.add_metric("FailedAttempts", MetricUnit.Count, 1)
                 self._hide(record, self._delay(record))
                 raise
-            else:
-                token.succeed(result)
 
         return self.mailbox.handle(event, answer)
 

@@ -33,7 +33,7 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 
-HERE, LOAD, LOOK = "Without AWS", "Load", "Look"
+HERE, LOAD, LOOK, ACT = "Without AWS", "Load", "Look", "Act"
 
 
 @app.command(rich_help_panel=HERE)
@@ -140,6 +140,26 @@ def results(
     from bucketload.cli import looking
 
     raise Exit(looking.results(_connect(stack, profile, region), job, limit))
+
+
+@app.command(rich_help_panel=ACT)
+def retry(
+    job: JobName, as_json: AsJson = False, stack: StackName = None, profile: Profile = None, region: Region = None
+) -> None:
+    """Run what is unfinished of a job, in its original place in upload order, and follow it."""
+    from bucketload.cli import acting
+
+    raise Exit(acting.retry(_connect(stack, profile, region), job, as_json))
+
+
+@app.command(rich_help_panel=ACT)
+def cancel(
+    job: JobName, as_json: AsJson = False, stack: StackName = None, profile: Profile = None, region: Region = None
+) -> None:
+    """Stop a job's writes. It can be retried later."""
+    from bucketload.cli import acting
+
+    raise Exit(acting.cancel(_connect(stack, profile, region), job, as_json))
 
 
 def _connect(stack: str | None, profile: str | None, region: str | None) -> "Stack":

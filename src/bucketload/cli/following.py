@@ -1,7 +1,7 @@
 """Waits for jobs, with a progress bar on standard error."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.progress import (
@@ -35,17 +35,24 @@ def upload_all(stack: Stack, files: Sequence[sending.Parcel]) -> list[Upload]:
 
 def job_of(stack: Stack, upload: Upload, since: float) -> Job:
     """Waits until the upload has its job, and starts the job if its event is overdue."""
-    execution = None
-    while True:
-        ended = execution and stack.aws.states.describe_execution(executionArn=execution)
-        if job := stack.ledger.job(job_id(upload)):
-            return job
-        if ended and ended["status"] != "RUNNING":
-            raise Problem(f"{upload.key} got no job: {ended.get('cause', ended['status'])}")
-        if execution is None and time.monotonic() - since > EVENT_SECONDS:
+    find = partial(stack.ledger.job, job_id(upload))
+    while (job := find()) is None:
+        if time.monotonic() - since > EVENT_SECONDS:
             say(f"No job has started for {upload.key} yet, so it is started from here.", "dim")
-            execution = sending.start(stack, upload)
-        time.sleep(1 if execution else FIRST_PAUSE)
+            return taken_up(stack, sending.start(stack, upload), find)
+        time.sleep(FIRST_PAUSE)
+    return job
+
+
+def taken_up(stack: Stack, execution: str, find: Callable[[], Job | None]) -> Job:
+    """Waits until `find` has the job that an execution was started for."""
+    while True:
+        described = stack.aws.states.describe_execution(executionArn=execution)
+        if job := find():
+            return job
+        if described["status"] != "RUNNING":
+            raise Problem(f"the job was not started: {described.get('cause', 'somebody else got there first')}")
+        time.sleep(0.5)
 
 
 def follow(stack: Stack, job: Job) -> Report:

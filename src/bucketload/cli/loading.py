@@ -15,6 +15,7 @@ from bucketload.jobs.report import Report, rejects
 from bucketload.jobs.uploads import job_id
 
 REJECTS_SHOWN = 10
+ALL_REJECTS = "`bucketload rejects {job}` lists them all"
 
 
 def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) -> int:
@@ -25,16 +26,15 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
             _show_sent(sent, as_json)
         return LOADED
     try:
-        reports = follow_all(stack, uploads, as_json, "`bucketload rejects {job}` lists them all")
+        reports = follow_all(stack, uploads, as_json)
     except KeyboardInterrupt:
         for sent in uploads:
             _make_sure(stack, sent)
-        how = f"status --watch {job_id(uploads[0])}" if len(uploads) == 1 else "jobs"
-        raise Problem(f"Loading goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED) from None
+        raise left_running(stack, [job_id(sent) for sent in uploads]) from None
     return exit_code(report.status for report in reports)
 
 
-def follow_all(stack: Stack, uploads: Sequence[Upload], as_json: bool, all_rejects: str) -> list[Report]:
+def follow_all(stack: Stack, uploads: Sequence[Upload], as_json: bool, all_rejects: str = ALL_REJECTS) -> list[Report]:
     since = time.monotonic()
     reports = []
     for sent in uploads:
@@ -43,13 +43,18 @@ def follow_all(stack: Stack, uploads: Sequence[Upload], as_json: bool, all_rejec
     return reports
 
 
-def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str) -> None:
+def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str = ALL_REJECTS) -> None:
     """The report, and for people its first rejects. `all_rejects` says how to see the others."""
     show_report(report, as_json)
     if report.rejected and not as_json:
         show_rejects(islice(rejects(stack.ledger, stack.store, stack.job(report.job)), REJECTS_SHOWN), as_json)
         if report.rejected > REJECTS_SHOWN:
             show_line(f"{report.rejected - REJECTS_SHOWN:,} more rejects", all_rejects.format(job=report.job))
+
+
+def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
+    how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
+    return Problem(f"loading goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED)
 
 
 def _make_sure(stack: Stack, sent: Upload) -> None:

@@ -1,6 +1,5 @@
 """Puts files in a stack's inbox."""
 
-import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -58,10 +57,7 @@ def start(stack: Stack, upload: Upload) -> str:
         "time": datetime.fromtimestamp(upload.second, UTC).isoformat(),
         "detail": {"bucket": {"name": upload.bucket}, "object": found},
     }
-    started = stack.aws.states.start_execution(
-        stateMachineArn=stack.outputs["StateMachineArn"], input=json.dumps(event)
-    )
-    return started["executionArn"]
+    return stack.start(event)
 
 
 def _send(stack: Stack, parcel: Parcel, on_bytes: Callable[[int], None]) -> Upload:

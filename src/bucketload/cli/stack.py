@@ -1,5 +1,6 @@
 """Finding a deployed stack, and the jobs in it."""
 
+import json
 import os
 import tomllib
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ class Stack:
     @property
     def store(self) -> Store:
         return Store(self.aws.s3, self.outputs["WorkBucket"])
+
+    def start(self, event: dict[str, Any]) -> str:
+        """Start an execution, and return its ARN."""
+        machine = self.outputs["StateMachineArn"]
+        return self.aws.states.start_execution(stateMachineArn=machine, input=json.dumps(event))["executionArn"]
 
     def job(self, name: str) -> Job:
         """The job with that id, or else the newest job of that object key."""

@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bucketload.jobs.models import Job, Upload
+from bucketload.jobs.models import DAY, RETRY_DAYS, Job, Status, Upload
 from bucketload.jobs.services import Services
 from bucketload.jobs.uploads import Notice, candidates, is_marker, job_id
 
 
 def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job | None:
-    """The job of the event's upload, unless another execution has it. Its owner may claim it again."""
+    """The job of an S3 event or of `{"retry": job}`, unless another execution has it. Its owner may come again."""
     ledger = services.ledger
     if job := ledger.job_of(execution):
         return job
+    if "retry" in event:
+        return _reopen(services, event["retry"], execution)
     notice = Notice.of(event)
     if is_marker(notice.key):
         return None
@@ -34,6 +36,28 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
         if job.sequencer == notice.sequencer:
             return None
     return None
+
+
+def why_not_retry(job: Job, now: float) -> str | None:
+    if job.status is Status.RUNNING:
+        return "it is still running. Cancel it first if it has to start again"
+    if job.status.complete:
+        return f"there is nothing to retry, since its status is {job.status}"
+    if now > job.started + RETRY_DAYS * DAY:
+        return f"a job can be retried for {RETRY_DAYS} days. Upload the file again"
+    return None
+
+
+def _reopen(services: Services, name: str, execution: str) -> Job | None:
+    """A new run of a job. It keeps its id, its checkpoints and its place in upload order."""
+    job = services.ledger.job(name)
+    if job is None or why_not_retry(job, services.now()):
+        return None
+    services.ledger.link(execution, job)
+    cleared = dict.fromkeys(["finished", "error", "refusal"])
+    return services.ledger.change(
+        job, status=Status.RUNNING, execution=execution, run=job.run + 1, readings=0, **cleared
+    )
 
 
 def _was_loaded(services: Services, upload: Upload, notice: Notice) -> bool:

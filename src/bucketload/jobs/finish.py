@@ -15,6 +15,15 @@ from bucketload.jobs.services import Services
 from bucketload.observe import logger, metrics, shorten
 
 CAUSES_SHOWN = 3
+STOPPED = "the execution was stopped"
+
+
+def finish_after(services: Services, ended: Mapping[str, Any]) -> dict[str, Any]:
+    """For the status event of an execution that may not have reached its last step: no job stays running."""
+    failure = {"Error": ended.get("error") or "", "Cause": ended.get("cause") or ""}
+    if ended["status"] != "FAILED":
+        failure["Error"] = STOPPED if ended["status"] == "ABORTED" else "the execution timed out"
+    return finish(services, ended["executionArn"], failure)
 
 
 def finish(services: Services, execution: str, failure: Mapping[str, str] | None) -> dict[str, Any]:
@@ -38,8 +47,9 @@ def _verdict(services: Services, job: Job, failure: Mapping[str, str] | None) ->
     key = job.upload.key
     if job.refusal:
         return {"status": Status.REFUSED, "error": f"{key}: {job.refusal}"}
+    unfinished = Status.CANCELLED if failure and failure.get("Error") == STOPPED else Status.FAILED
     if job.chunks is None:
-        return {"status": Status.FAILED, "error": f"{key}: not planned: {job.error or _words(failure)}"}
+        return {"status": unfinished, "error": f"{key}: not planned: {job.error or _words(failure)}"}
     totals = add_up(job, services.ledger.checkpoints(job))
     if totals.counts.records + totals.unprocessed != job.read:
         return {
@@ -47,7 +57,7 @@ def _verdict(services: Services, job: Job, failure: Mapping[str, str] | None) ->
             "error": f"{key}: the books do not balance, which is a fault in bucketload",
         }
     if totals.unprocessed:
-        return {"status": Status.FAILED, "error": _causes(services, job, failure)}
+        return {"status": unfinished, "error": _causes(services, job, failure)}
     return {"status": Status.PARTIAL if totals.counts.rejected else Status.SUCCEEDED, "totals": totals}
 
 

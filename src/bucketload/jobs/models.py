@@ -96,7 +96,6 @@ class Job(Stored):
     place: str = ""
     conventions: str = "{}"
     chunks: int | None = None
-    staged: float | None = None
     read: int = 0
     notes: tuple[str, ...] = ()
     refusal: str | None = None

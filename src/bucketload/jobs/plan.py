@@ -58,7 +58,7 @@ def _read(services: Services, job: Job) -> Job | None:
         if job.upload.gone:
             raise Unreadable(GONE)
         feed = feed_for(services.feeds(), job.upload.key)
-        place = job.place or (place_of(ledger.table, job) if feed.key_names else "")
+        place = (job.place or place_of(ledger.table, job)) if feed.key_names else ""
         feed_id = None if feed is AS_IT_IS else feed.id
         begun = ledger.change(job, readings=job.readings + 1, feed=feed_id, place=place)
         return begun and ledger.change(begun, **_stage(services, begun, feed))
@@ -87,4 +87,4 @@ def _stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
             upload.result()
     services.store.put_manifest(job, chunks)
     read = sum(chunk.size for chunk in chunks)
-    return {"chunks": len(chunks), "read": read, "staged": round(services.now()), **reading.findings()}
+    return {"chunks": len(chunks), "read": read, **reading.findings()}

@@ -115,6 +115,8 @@ def _environment(running: Emulator, folder: Path) -> dict[str, str]:
         "BIND_HOST": HOST,
         "GATEWAY_PORT": str(running.port),
         "LAMBDA_EXECUTOR": "local",
+        # The emulator retries without jitter, so throttled executions come back all at once, and wait again.
+        "SFN_WAIT_SCALE": "0.05",
         "IOT_MTLS_ENABLED": "0",
         "SFTP_ENABLED": "0",
     }

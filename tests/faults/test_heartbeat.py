@@ -1,0 +1,59 @@
+"""MiniStack ignores heartbeats, so the shipped definition runs on moto's interpreter here."""
+
+import json
+
+import boto3
+import pytest
+from moto import mock_aws
+from moto.server import ThreadedMotoServer
+
+from bucketload.aws import Aws
+from bucketload.jobs.finish import finish
+from bucketload.jobs.ledger import Ledger
+from bucketload.jobs.ledger_table import LedgerTable
+from bucketload.jobs.plan import plan
+from bucketload.jobs.services import Services
+from bucketload.jobs.store import Store
+from tests.support.stacks import books, eventually
+from tests.support.template import RESOURCES, definition, states
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    with mock_aws(config={"stepfunctions": {"execute_state_machine": True}}):
+        server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+        server.start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+        yield Aws(boto3.Session())
+        server.stop()
+
+
+def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws):
+    for bucket in ("inbox", "work"):
+        aws.s3.create_bucket(Bucket=bucket)
+    table = RESOURCES["LedgerTable"]["Properties"]
+    shape = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
+    aws.dynamodb.create_table(TableName="ledger", **{name: table[name] for name in shape})
+    queue = aws.sqs.create_queue(QueueName="tasks")["QueueUrl"]
+    services = Services(aws, Ledger(LedgerTable(aws.dynamodb, "ledger")), Store(aws.s3, "work"), "ledger", tuple)
+    etag = aws.s3.put_object(Bucket="inbox", Key="a.csv", Body=b"a\n1\n2\n")["ETag"]
+    detail = {"bucket": {"name": "inbox"}, "object": {"key": "a.csv", "etag": etag}}
+    planned = plan(services, {"time": "2026-01-01T00:00:00Z", "detail": detail}, "execution")
+
+    # moto has no functions without Docker, so the two Lambda steps are run from here.
+    machine = definition(WorkBucket="work", LedgerTable="ledger", TaskQueueUrl=queue)
+    machine["States"]["Plan"] = {"Type": "Pass", "Result": planned, "Next": machine["States"]["Plan"]["Next"]}
+    machine["States"]["Finish"] = {"Type": "Succeed"}
+    states(machine)["Process chunk"]["HeartbeatSeconds"] = 1
+    role = "arn:aws:iam::123456789012:role/machine"
+    created = aws.states.create_state_machine(name="load", definition=json.dumps(machine), roleArn=role)
+    arn = aws.states.start_execution(stateMachineArn=created["stateMachineArn"])["executionArn"]
+    eventually(lambda: aws.states.describe_execution(executionArn=arn)["status"] != "RUNNING", "the execution", 30)
+    ended = aws.states.describe_execution(executionArn=arn)
+
+    assert ended["status"] == "SUCCEEDED", "the definition reaches Finish"
+    (unanswered,) = aws.sqs.receive_message(QueueUrl=queue)["Messages"]
+    assert json.loads(unanswered["Body"])["task"]["job"] == planned["job"]
+    report = finish(services, "execution", json.loads(ended["output"]).get("failure"))
+    assert (report["status"], books(report)) == ("failed", {"read": 2, "unprocessed": 2})
+    assert report["error"] == "a.csv, lines 2-3: no worker answered in time (States.Timeout)"
