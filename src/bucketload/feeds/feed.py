@@ -5,7 +5,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
@@ -46,6 +48,8 @@ class Feed:
         delimiter: The character between cells.
         columns: The column names, for files without a header.
         short_rows: Whether a row may have fewer cells than the header.
+        sheet: The Excel sheet to load, where it is not the first one with data.
+        trailer: A regular expression for a file's last row, whose one group is the number of records.
         chunk_records: The number of records in a chunk.
         threads: The number of handler calls that a worker makes at once.
         decimal: The decimal mark, where the files do not settle it.
@@ -62,6 +66,8 @@ class Feed:
     delimiter: str | None = None
     columns: Sequence[str] | None = None
     short_rows: bool = False
+    sheet: str | None = None
+    trailer: str | None = None
     chunk_records: int | None = None
     threads: int = 8
     decimal: Literal[".", ","] | None = None
@@ -105,6 +111,8 @@ class Feed:
             delimiter=self.delimiter,
             columns=None if self.columns is None else tuple(self.columns),
             short_rows=self.short_rows,
+            sheet=self.sheet,
+            trailer=self.trailer,
             expected=tuple(dict.fromkeys([*expected, *self.key_names])),
         )
 
@@ -158,6 +166,10 @@ class Feed:
             _refuse_reserved("column", self.columns)
         if not isinstance(self.short_rows, bool):
             raise FeedError(f"short_rows must be True or False, not {self.short_rows!r}")
+        if self.sheet is not None and not _is_name(self.sheet):
+            raise FeedError(f'sheet must be a sheet\'s name, such as "Prices", not {self.sheet!r}')
+        if self.trailer is not None:
+            _check_trailer(self.trailer)
         if self.decimal not in (None, ".", ","):
             raise FeedError(f'decimal must be "." or ",", not {self.decimal!r}')
         if self.date_order not in (None, "dmy", "mdy"):
@@ -204,6 +216,15 @@ def _is_name(value: object) -> bool:
 def _check_count(setting: str, value: object, most: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
         raise FeedError(f"{setting} must be a whole number from 1 to {most:,}, not {value!r}")
+
+
+def _check_trailer(pattern: object) -> None:
+    with suppress(re.error):
+        if isinstance(pattern, str) and re.compile(pattern).groups == 1:
+            return
+    raise FeedError(
+        f'trailer must be a regular expression with one group for the count, such as r"END,(\\d+)", not {pattern!r}'
+    )
 
 
 def _refuse_reserved(what: str, names: Sequence[str]) -> None:

@@ -24,6 +24,8 @@ class Format:
 FORMATS = {
     "csv": Format("bucketload.reading.csv_file", (".csv", ".tsv", ".psv", ".tab")),
     "jsonl": Format("bucketload.reading.jsonl_file", (".jsonl", ".ndjson", ".json")),
+    "parquet": Format("bucketload.reading.parquet_file", (".parquet",)),
+    "xlsx": Format("bucketload.reading.xlsx_file", (".xlsx",)),
 }
 
 

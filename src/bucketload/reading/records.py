@@ -15,7 +15,7 @@ def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
     columns = layout.columns or ()
     if len(payload) != len(columns):
         raise BadRecord(cell_count_reason(len(payload), len(columns)))
-    return {name: cell for name, cell in zip(columns, payload, strict=True) if cell != ""}
+    return {name: cell for name, cell in zip(columns, payload, strict=True) if cell != "" and cell is not None}
 
 
 def as_found(payload: Payload, layout: Layout) -> Any:

@@ -22,6 +22,10 @@ class ReadOptions:
     delimiter: str | None = None
     columns: tuple[str, ...] | None = None
     short_rows: bool = False
+    # The name of an Excel sheet.
+    sheet: str | None = None
+    # A regular expression for the last row. Its one group is the number of records before it.
+    trailer: str | None = None
     # Names that the feed looks for. They tell the header from a title above it.
     expected: tuple[str, ...] = ()
 
