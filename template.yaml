@@ -30,7 +30,7 @@ Parameters:
     Default: 160
     MinValue: 3
     MaxValue: 900
-    Description: One record's handler has to fit in this. A chunk does not.
+    Description: One call of a handler has to fit in this, with up to 8 s to spare. A chunk does not.
   BatchSize:
     Type: Number
     Default: 1

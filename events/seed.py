@@ -145,6 +145,7 @@ class Seeder:
             store=stack.store,
             results_table=stack.outputs["ResultsTable"],
             feeds=partial(load_feeds, FEEDS),
+            undelivered_queue_url=stack.outputs["UndeliveredQueueUrl"],
         )
         state = plan(services, self._upload("finish"), execution)
         job = stack.job(state["job"])

@@ -2,12 +2,15 @@
 
 import ctypes
 import os
+import sqlite3
 import time
 from pathlib import Path
 
 from bucketload import Feed, Reject
 
 SWITCHES = Path(os.environ["SWITCHES"])
+# It can be used only on the thread that made it.
+DATABASE = sqlite3.connect(":memory:")
 
 
 def first_time(name):
@@ -30,6 +33,10 @@ def obey(record, context):
         time.sleep(float(switch))
     if order == "die" and first_time(switch):
         os._exit(1)
+    if order == "kill":
+        os._exit(1)
+    if order == "alone":
+        DATABASE.execute("select 1")
     if order == "freeze" and first_time(switch):
         # This holds the interpreter's lock, so nothing in the function can answer before its timeout.
         ctypes.PyDLL(None).sleep(60)
@@ -56,6 +63,7 @@ class PlannerTrap(Feed):
 FEEDS = [
     *(Feed(prefix=f"keyed{n}/", key="id", handler=obey, chunk_records=50, threads=4) for n in range(30)),
     Feed(prefix="whole/", key="id", handler=obey, threads=2),
+    Feed(prefix="single/", key="id", handler=obey, threads=1),
     Feed(prefix="unkeyed/", handler=obey, chunk_records=100),
     PlannerTrap(prefix="dies-once/", key="id", handler=obey),
     PlannerTrap(prefix="dies/", key="id", handler=obey),

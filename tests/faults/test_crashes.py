@@ -1,6 +1,7 @@
 """Functions die, hang and raise, and people stop jobs and start them again."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -93,6 +94,55 @@ def test_a_handler_that_hangs_on_one_record_does_not_hold_the_others(rig):
     assert books(failed) == {"read": 50, "written": 49, "unprocessed": 1}
     assert "line 3: " in failed["error"]
     assert "had not returned" in failed["error"]
+
+
+def test_with_one_thread_a_handler_runs_where_it_was_imported_and_is_interrupted_if_it_hangs(rig):
+    records = rows(5, at_0="alone", at_2="wait-for single", at_4="alone")
+    rig.put("single/a.csv", as_csv(records))
+    job = rig.job("single/a.csv").id
+    eventually(lambda: rig.calls(job)[6], "the record after the one that hangs")
+    rig.switch("single")
+    rig.assert_loaded("single/", [records], [rig.report("single/a.csv")])
+    assert rig.calls(job)[4] == 2
+
+
+def test_many_poison_records_do_not_starve_one_that_failed_once(rig):
+    poison = {f"at_{index}": "raise-until no-such-day" for index in range(0, 210, 3)}
+    records = [record | {"id": f"p{record['id']}"} for record in rows(220, at_219="raise-until second", **poison)]
+    rig.put("whole/poison.csv", as_csv(records))
+    job = rig.job("whole/poison.csv").id
+    eventually(lambda: rig.calls(job)[221], "the first failure")
+    rig.switch("second")
+    assert books(rig.report("whole/poison.csv")) == {"read": 220, "written": 150, "unprocessed": 70}
+
+
+def test_a_stop_that_comes_before_the_claim_still_ends_the_job(rig):
+    key, listing, stopped = f"{rig.feed()}a.csv", threading.Event(), threading.Event()
+
+    def hold_the_planner(call):
+        if "versions" in call.path:
+            listing.set()
+            stopped.wait(25)
+        return call.forward()
+
+    with rig.proxy.using(hold_the_planner):
+        rig.put(key, as_csv(rows(5)))
+        assert listing.wait(60)
+        running = rig.aws.states.list_executions(stateMachineArn=rig.outputs["StateMachineArn"], statusFilter="RUNNING")
+        (arn,) = (execution["executionArn"] for execution in running["executions"])
+        rig.aws.states.stop_execution(executionArn=arn)
+        eventually(lambda: rig.stack.ledger.has_ended(arn), "the status event")
+        assert rig.jobs(key) == []
+        stopped.set()
+        assert rig.report(key)["status"] == "cancelled"
+
+
+def test_an_event_that_never_got_a_job_is_kept_for_an_operator(rig):
+    assert rig.ended(rig.stack.start({"not": "an upload"}))["status"] == "FAILED"
+    queue = rig.outputs["UndeliveredQueueUrl"]
+    (kept,) = eventually(lambda: rig.aws.sqs.receive_message(QueueUrl=queue).get("Messages"), "the event")
+    rig.aws.sqs.delete_message(QueueUrl=queue, ReceiptHandle=kept["ReceiptHandle"])
+    assert json.loads(kept["Body"]) == {"not": "an upload"}
 
 
 def test_an_outage_stops_each_attempt_early_and_rejects_nothing(rig):

@@ -35,7 +35,7 @@ def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws):
     shape = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
     aws.dynamodb.create_table(TableName="ledger", **{name: table[name] for name in shape})
     queue = aws.sqs.create_queue(QueueName="tasks")["QueueUrl"]
-    services = Services(aws, Ledger(LedgerTable(aws.dynamodb, "ledger")), Store(aws.s3, "work"), "ledger", tuple)
+    services = Services(aws, Ledger(LedgerTable(aws.dynamodb, "ledger")), Store(aws.s3, "work"), "ledger", tuple, queue)
     etag = aws.s3.put_object(Bucket="inbox", Key="a.csv", Body=b"a\n1\n2\n")["ETag"]
     detail = {"bucket": {"name": "inbox"}, "object": {"key": "a.csv", "etag": etag}}
     planned = plan(services, {"time": "2026-01-01T00:00:00Z", "detail": detail}, "execution")

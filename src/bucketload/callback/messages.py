@@ -67,12 +67,7 @@ class Mailbox(Generic[Task]):
         except Closed:
             logger.info("The task is closed, so its message is dropped")
         except Unusable as error:
-            logger.error("The message moves to the undelivered queue", reason=str(error))
-            self.aws.sqs.send_message(
-                QueueUrl=self.undelivered_queue_url,
-                MessageBody=record.body,
-                MessageAttributes={"ERROR_MESSAGE": {"DataType": "String", "StringValue": str(error)}},
-            )
+            park(self.aws, self.undelivered_queue_url, record.body, str(error))
 
     def _task(self, body: dict[str, Any]) -> Task:
         try:
@@ -81,6 +76,13 @@ class Mailbox(Generic[Task]):
             faults = (f"{'.'.join(map(str, ('task', *fault['loc'])))}: {fault['msg']}" for fault in error.errors())
             raise Invalid("; ".join(faults)) from None
         return task
+
+
+def park(aws: Aws, queue_url: str, body: str, reason: str) -> None:
+    """Keep something for an operator, with its reason where EventBridge and Lambda put theirs."""
+    logger.error("Kept in the undelivered queue", reason=reason)
+    attribute: Any = {"DataType": "String", "StringValue": reason}
+    aws.sqs.send_message(QueueUrl=queue_url, MessageBody=body, MessageAttributes={"ERROR_MESSAGE": attribute})
 
 
 def _body(record: SQSRecord) -> dict[str, Any]:

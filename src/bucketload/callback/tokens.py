@@ -22,7 +22,7 @@ ATTEMPTS_EXHAUSTED = "bucketload.AttemptsExhausted"
 
 MAX_TOKEN = 2048
 # Step Functions takes 32,768 characters, but a cause is also stored and quoted.
-MAX_CAUSE = 2000
+MAX_CAUSE = 4000
 
 
 class Closed(Exception):

@@ -45,12 +45,20 @@ class Worker(Generic[Task]):
         for record in records:
             self._hide(record, math.ceil(whole) + self._delay(record))
 
+        def later_turn(task: Task) -> Mapping[str, Any]:
+            """A message that did not have all of the function's time is not blamed for running out of it."""
+            if seconds_left() >= whole * SMALLEST_TURN:
+                try:
+                    return work(task)
+                except Exception:
+                    if seconds_left() >= whole * SMALLEST_TURN:
+                        raise
+            raise Continue("the messages before it used up the function's time")
+
         def answer(record: SQSRecord, token: Token, task: Task) -> None:
             token.heartbeat()
             try:
-                if record.message_id != records[0].message_id and seconds_left() < whole * SMALLEST_TURN:
-                    raise Continue("the messages before it used up the function's time")
-                token.succeed(work(task))
+                token.succeed(work(task) if record.message_id == records[0].message_id else later_turn(task))
             except Continue as reason:
                 metrics.add_metric("Continuations", MetricUnit.Count, 1)
                 token.fail(CONTINUE, str(reason))

@@ -50,6 +50,7 @@ def services() -> Services:
         store=Store(aws.s3, settings().work_bucket),
         results_table=settings().results_table,
         feeds=cache(load_feeds),
+        undelivered_queue_url=settings().undelivered_queue_url,
     )
 
 

@@ -31,8 +31,9 @@ class Books:
         """Mark the chunk as being worked on. If it already is, some writes will be done a second time."""
         seen = self.checkpoint
         inexact = seen.inexact or (seen.active and bool(self._job.place))
+        entered = seen.but(active=True, deaths=seen.deaths + seen.active, inexact=inexact, error=None)
         with suppress(Overtaken):
-            self._commit(seen.but(revision=seen.revision + 1, active=True, inexact=inexact, error=None))
+            self._commit(entered.but(revision=seen.revision + 1))
 
     def commit_if_due(self, tally: Tally) -> None:
         if self._services.now() - self._committed_at >= COMMIT_SECONDS:

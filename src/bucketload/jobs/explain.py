@@ -22,5 +22,14 @@ def explain(services: Services, attempts: int, task: ChunkTask) -> str:
     return (
         f"{job.upload.key if job else task.job}, {lines_of(task.chunk)}: "
         f"{checkpoint.unprocessed} of {task.chunk.size} records unprocessed after {attempts} attempts. "
-        f"Last error: {checkpoint.error or DIED}"
+        f"Last error: {'. Before that: '.join(_errors(checkpoint))}"
     )
+
+
+def _errors(checkpoint: Checkpoint) -> list[str]:
+    """The latest first."""
+    errors = [f"line {fault.line}: {fault.error}" for fault in reversed(checkpoint.faults)]
+    if checkpoint.error:
+        return [checkpoint.error, *errors]
+    died_unseen = checkpoint.active and not any(fault.error == DIED for fault in checkpoint.faults)
+    return [DIED, *errors] if died_unseen or not errors else errors

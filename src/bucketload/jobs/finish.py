@@ -7,9 +7,10 @@ from typing import Any
 
 from aws_lambda_powertools.metrics import MetricUnit
 
+from bucketload.callback.messages import park
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED
 from bucketload.jobs.explain import lines_of
-from bucketload.jobs.models import Job, Status
+from bucketload.jobs.models import DAY, Job, Status
 from bucketload.jobs.report import add_up, report
 from bucketload.jobs.services import Services
 from bucketload.observe import logger, metrics, shorten
@@ -20,10 +21,15 @@ STOPPED = "the execution was stopped"
 
 def finish_after(services: Services, ended: Mapping[str, Any]) -> dict[str, Any]:
     """For the status event of an execution that may not have reached its last step: no job stays running."""
+    execution = ended["executionArn"]
+    # A stop does not stop a planner, which may yet make its claim. It looks for this mark once it has.
+    services.ledger.note_end(execution, int(services.now()) + DAY)
+    if ended["status"] == "FAILED" and ended.get("input") and services.ledger.linked(execution) is None:
+        park(services.aws, services.undelivered_queue_url, ended["input"], f"{execution} failed before it had a job")
     failure = {"Error": ended.get("error") or "", "Cause": ended.get("cause") or ""}
     if ended["status"] != "FAILED":
         failure["Error"] = STOPPED if ended["status"] == "ABORTED" else "the execution timed out"
-    return finish(services, ended["executionArn"], failure)
+    return finish(services, execution, failure)
 
 
 def finish(services: Services, execution: str, failure: Mapping[str, str] | None) -> dict[str, Any]:

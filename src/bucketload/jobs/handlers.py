@@ -1,10 +1,12 @@
-"""Runs the user's code on threads, and hands its results back in order."""
+"""Runs the user's code within the function's time, and hands its results back in order."""
 
+import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from itertools import islice
-from typing import TypeVar
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -13,9 +15,32 @@ TICK_SECONDS = 0.2
 QUEUED = 2
 
 
-class Overdue(Exception):
+class Overdue(BaseException):
+    """Not an Exception, so that a handler's own retry loop does not swallow it."""
+
     def __str__(self) -> str:
         return "the handler had not returned when the function's time ran out"
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """Splits the end of the function's time: the last handlers, the last writes, the last commit."""
+
+    seconds_left: Callable[[], float]
+    step: float
+
+    @classmethod
+    def of(cls, seconds_left: Callable[[], float]) -> "Deadline":
+        return cls(seconds_left, min(seconds_left() / 8, 4))
+
+    def may_start(self) -> bool:
+        return self.seconds_left() > 3 * self.step
+
+    def seconds_to_wait(self) -> float:
+        return self.seconds_left() - 2 * self.step
+
+    def may_write(self) -> bool:
+        return self.seconds_left() > self.step
 
 
 def inline(call: Callable[[int], T], positions: Iterable[int]) -> Generator[tuple[int, T | BaseException]]:
@@ -23,17 +48,32 @@ def inline(call: Callable[[int], T], positions: Iterable[int]) -> Generator[tupl
         result: T | BaseException
         try:
             result = call(position)
-        except Exception as error:
+        except (Exception, SystemExit, Overdue) as error:
             result = error
         yield position, result
 
 
+def one_by_one(
+    call: Callable[[int], T], positions: Iterable[int], deadline: Deadline
+) -> Generator[tuple[int, T | BaseException]]:
+    """On the main thread, where the feeds file was imported. A call that overruns is interrupted, not left behind."""
+
+    def interrupt(*_: object) -> NoReturn:
+        raise Overdue
+
+    def timed(position: int) -> T:
+        signal.setitimer(signal.ITIMER_REAL, max(deadline.seconds_to_wait(), 0.001))
+        try:
+            return call(position)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    signal.signal(signal.SIGALRM, interrupt)
+    return inline(timed, takewhile(lambda _: deadline.may_start(), positions))
+
+
 def on_threads(
-    call: Callable[[int], T],
-    positions: Iterable[int],
-    threads: int,
-    may_start: Callable[[], bool],
-    may_wait: Callable[[], bool],
+    call: Callable[[int], T], positions: Iterable[int], threads: int, deadline: Deadline
 ) -> Generator[tuple[int, T | BaseException] | None]:
     """Each position with its result or exception, or None now and then while there is nothing new."""
     remaining = iter(positions)
@@ -41,7 +81,7 @@ def on_threads(
     pool = ThreadPoolExecutor(threads)
     try:
         while True:
-            if may_start():
+            if deadline.may_start():
                 for position in islice(remaining, threads * QUEUED - len(running)):
                     running.append((position, pool.submit(call, position)))
             else:
@@ -50,7 +90,7 @@ def on_threads(
             if not running:
                 return
             position, future = running[0]
-            if not future.done() and may_wait() and not wait([future], TICK_SECONDS).done:
+            if not future.done() and deadline.seconds_to_wait() > 0 and not wait([future], TICK_SECONDS).done:
                 yield None
                 continue
             running.popleft()

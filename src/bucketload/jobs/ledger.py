@@ -5,6 +5,7 @@
     <job>            chunk#<n>         a Checkpoint
     <job>            failure#<run>#<n> why a chunk's task failed, written by the state machine
     execution#<arn>  job               which job an execution works on
+    execution#<arn>  ended             it was stopped, timed out or failed
 
 Every write can be repeated, because its reply can be lost.
 """
@@ -56,11 +57,21 @@ class Ledger:
         """Let whoever knows only the execution find its job."""
         self.table.put({"pk": f"execution#{execution}", "sk": "job", "job": job.id, "expires": job.expires})
 
+    def linked(self, execution: str) -> Job | None:
+        """The job that this execution has tried to claim, whoever has it now."""
+        link = self.table.get(f"execution#{execution}", "job")
+        return self.job(link["job"]) if link else None
+
     def job_of(self, execution: str) -> Job | None:
         """The job that this execution owns."""
-        link = self.table.get(f"execution#{execution}", "job")
-        job = self.job(link["job"]) if link else None
+        job = self.linked(execution)
         return job if job and job.execution == execution else None
+
+    def note_end(self, execution: str, expires: int) -> None:
+        self.table.update(f"execution#{execution}", "ended", "SET expires = :expires", expires=expires)
+
+    def has_ended(self, execution: str) -> bool:
+        return self.table.get(f"execution#{execution}", "ended") is not None
 
     def checkpoint(self, job: Job, number: int) -> Checkpoint | None:
         item = self.table.get(job.id, f"chunk#{number:05}")

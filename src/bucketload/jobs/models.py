@@ -127,6 +127,14 @@ class ChunkTask(Stored):
     chunk: ChunkRef
 
 
+class Fault(Frozen):
+    """Why a record was deferred."""
+
+    position: int
+    line: int
+    error: str
+
+
 class Checkpoint(Stored):
     """How far a chunk has come. Positions count records in the order in which they are processed."""
 
@@ -142,7 +150,12 @@ class Checkpoint(Stored):
     rejects: str | None = None
     # A worker is on it, or died there, so there may be writes that are not counted yet.
     active: bool = False
+    # How often a worker has found it so.
+    deaths: int = 0
     inexact: bool = False
+    # The latest few, each with a different error.
+    faults: tuple[Fault, ...] = ()
+    # What ended the last attempt, if it was no one record.
     error: str | None = None
 
     @property

@@ -11,12 +11,13 @@ from bucketload.aws import error_code
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs.chunking import cut, spread
 from bucketload.jobs.claim import claim
+from bucketload.jobs.finish import STOPPED
 from bucketload.jobs.models import ChunkRef, Job, Status
 from bucketload.jobs.order import place_of
 from bucketload.jobs.records import AS_IT_IS, Reading, feed_for
 from bucketload.jobs.services import Services
 from bucketload.jobs.uploads import open_upload
-from bucketload.observe import logger, shorten
+from bucketload.observe import for_report, logger, shorten
 from bucketload.reading import Unreadable
 
 # The state machine cannot always tell a crash from a throttle, so the planner counts its own tries.
@@ -32,6 +33,10 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
         logger.info("Nothing to load: a repeated event, or an object that is not data")
         return {"next": "ignore"}
     logger.append_keys(job=job.id)
+    if job.status is Status.RUNNING and services.ledger.has_ended(execution):
+        error = f"{job.upload.key}: {STOPPED}"
+        services.ledger.change(job, status=Status.CANCELLED, error=error, finished=round(services.now(), 3))
+        return {"next": "ignore"}
     if job.status is Status.RUNNING and job.chunks is None and job.refusal is None:
         job = _read(services, job) or job
     if job.status is not Status.RUNNING or not job.chunks:
@@ -52,7 +57,7 @@ def _read(services: Services, job: Job) -> Job | None:
     """The job once it is staged or refused, or None if it was cancelled meanwhile."""
     ledger = services.ledger
     if job.readings >= MAX_READINGS:
-        cause = f"the planner failed, crashed or ran out of time on each of {MAX_READINGS} tries. See its log"
+        cause = job.error or f"the planner crashed or ran out of time on each of {MAX_READINGS} tries. See its log"
         return ledger.change(job, error=cause)
     try:
         if job.upload.gone:
@@ -60,11 +65,14 @@ def _read(services: Services, job: Job) -> Job | None:
         feed = feed_for(services.feeds(), job.upload.key)
         place = (job.place or place_of(ledger.table, job)) if feed.key_names else ""
         feed_id = None if feed is AS_IT_IS else feed.id
-        begun = ledger.change(job, readings=job.readings + 1, feed=feed_id, place=place)
+        begun = ledger.change(job, readings=job.readings + 1, feed=feed_id, place=place, error=None)
         return begun and ledger.change(begun, **_stage(services, begun, feed))
     except (Unreadable, FeedError) as error:
         logger.warning("Refused")
         return ledger.change(job, refusal=shorten(str(error), 2000))
+    except Exception as error:
+        ledger.change(job, error=for_report(error))
+        raise
 
 
 def _stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
@@ -77,7 +85,7 @@ def _stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     chunks: list[ChunkRef] = []
     uploads: deque[Future[None]] = deque()
     with stream, ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
-        reading = Reading.open(stream, job.upload.key, feed)
+        reading = Reading.open(stream, job.upload, feed)
         for chunk, rows in cut(reading.rows(), feed.chunk_records):
             chunks.append(chunk)
             uploads.append(pool.submit(services.store.put_chunk, job, chunk.number, reading.source.layout, rows))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from aws_lambda_powertools.metrics import MetricUnit
@@ -11,12 +10,12 @@ from aws_lambda_powertools.metrics import MetricUnit
 from bucketload.callback.messages import Invalid
 from bucketload.callback.worker import Continue
 from bucketload.feeds import Feed, FeedError
-from bucketload.jobs.attempt import Attempt, Deadline
+from bucketload.jobs.attempt import Attempt
 from bucketload.jobs.books import Books, Overtaken, is_current
+from bucketload.jobs.handlers import Deadline
 from bucketload.jobs.models import ChunkTask, Counts, Job
 from bucketload.jobs.records import AS_IT_IS, Preparer
 from bucketload.jobs.services import Services
-from bucketload.jobs.tally import Tally
 from bucketload.observe import for_report, logger, metrics
 from bucketload.table.requests import BatchPut, StampedPut
 from bucketload.table.writer import Writer
@@ -55,7 +54,7 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
         return {"stopped": True}
     if out_of_time and after.unprocessed < before.unprocessed:
         raise Continue(f"{after.unprocessed} records are left")
-    if after.error is None:
+    if not after.faults:
         books.note("the table took no write before the function's time ran out")
     raise Unfinished
 
@@ -71,18 +70,13 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
     with ThreadPoolExecutor(WRITE_THREADS) as pool:
         while True:
             threads = feed.threads if feed.handler else None
-            attempt = Attempt(preparer, Writer(request, pool), rows, threads, deadline, books.stopped)
-            tally = Tally(books.checkpoint)
             try:
-                attempt.run(tally, partial(books.commit_if_due, tally))
-                books.commit(tally, active=False)
+                return Attempt(books, preparer, Writer(request, pool), rows, threads, deadline).run()
             except Overtaken:
                 # To give way could strand the chunk, if the other worker dies. So both go on from its commit.
                 logger.info("Another worker has the same chunk")
                 if not deadline.may_start():
                     return True
-            else:
-                return attempt.out_of_time
 
 
 def _feed_of(job: Job, feeds: Sequence[Feed]) -> Feed:

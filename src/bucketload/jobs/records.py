@@ -9,7 +9,7 @@ from bucketload.feeds import Context, Feed, Reject, match
 from bucketload.feeds.conventions import Conventions
 from bucketload.feeds.shaper import Shaper
 from bucketload.feeds.survey import Survey
-from bucketload.jobs.models import Job
+from bucketload.jobs.models import Job, Upload
 from bucketload.observe import shorten
 from bucketload.reading import BadRecord, Layout, Row, Source, Unreadable, as_found, open_source, to_record
 from bucketload.table.items import Item, ItemMaker, reserved
@@ -32,8 +32,9 @@ class Reading:
     survey: Survey
 
     @classmethod
-    def open(cls, stream: BinaryIO, key: str, feed: Feed) -> "Reading":
-        source = open_source(stream, key, feed.read_options())
+    def open(cls, stream: BinaryIO, upload: Upload, feed: Feed) -> "Reading":
+        options = feed.read_options()
+        source = open_source(stream, upload.key, options)
         if ours := reserved(source.layout.columns or ()):
             raise Unreadable(f"the column {ours[0]!r} has a name that is reserved for bucketload. Rename it")
         return cls(source, Survey(feed, source.layout))

@@ -18,4 +18,5 @@ class Services:
     results_table: str
     # Called only once there is a job to blame, since it runs the user's code.
     feeds: Callable[[], Sequence[Feed]]
+    undelivered_queue_url: str
     now: Callable[[], float] = time.time

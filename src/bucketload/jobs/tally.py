@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from bucketload.jobs.models import Checkpoint, Counts
+from bucketload.jobs.models import Checkpoint, Counts, Fault
 from bucketload.table.requests import Outcome
 
+FAULTS_KEPT = 3
 _NEW = (Outcome.STORED, Outcome.REPLAYED)
 # After either, a row may have replaced another without anybody seeing it.
 _UNSURE = (Outcome.REPLAYED, Outcome.LOST)
@@ -21,7 +22,7 @@ class Tally:
         self._deferred = dict.fromkeys(checkpoint.deferred)
         self._counts = Counter(checkpoint.counts.model_dump())
         self._inexact = checkpoint.inexact
-        self._error = checkpoint.error
+        self._faults = {fault.position: fault for fault in checkpoint.faults}
         self.todo = [*range(checkpoint.offset, checkpoint.size), *checkpoint.deferred]
         self.new_rejects: list[dict[str, Any]] = []
 
@@ -39,10 +40,15 @@ class Tally:
         self.new_rejects.append(reject)
         self._count(position, "rejected")
 
-    def deferred(self, position: int, error: str | None) -> None:
+    def postponed(self, position: int) -> None:
+        """There was no time to write it."""
         self._tried(position)
         self._deferred[position] = None
-        self._error = error or self._error
+
+    def deferred(self, position: int, line: int, error: str) -> None:
+        self.postponed(position)
+        others = [fault for fault in self._faults.values() if fault.error != error][1 - FAULTS_KEPT :]
+        self._faults = {fault.position: fault for fault in [*others, Fault(position=position, line=line, error=error)]}
 
     def after(self, previous: Checkpoint) -> Checkpoint:
         return previous.but(
@@ -51,7 +57,7 @@ class Tally:
             deferred=tuple(self._deferred),
             counts=Counts(**self._counts),
             inexact=self._inexact,
-            error=self._error if self._deferred else None,
+            faults=tuple(self._faults.values()),
         )
 
     def _count(self, position: int, kind: str) -> None:
@@ -63,3 +69,4 @@ class Tally:
             self._offset += 1
         else:
             del self._deferred[position]
+            self._faults.pop(position, None)
