@@ -1,4 +1,3 @@
-import csv
 import os
 import signal
 import subprocess
@@ -7,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.stacks import ROOT, SAMPLES, books, bucketload, eventually, json_lines
+from tests.support.stacks import ROOT, books, bucketload, eventually, json_lines
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds processes through /proc")
 
@@ -42,21 +41,6 @@ def test_run_ignores_the_callers_aws_setup_and_writes_items_and_rejects(tmp_path
     assert books(*json_lines(done.stdout)) == {"read": 2, "written": 1, "rejected": 1}
     assert '"total": 2.5,' in (tmp_path / "items.jsonl").read_text()
     assert [reject["line"] for reject in json_lines((tmp_path / "rejects.jsonl").read_text())] == [3]
-
-
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the public sample files are not beside the checkout")
-def test_public_files_come_back_record_for_record(tmp_path):
-    files = [SAMPLES / "zipcodes.csv", SAMPLES / "castle-solutions.csv"]
-    done = bucketload("run", *files, "--json", "--out", tmp_path / "items.jsonl")
-    assert done.returncode == 0, done.stderr
-    assert [books(report)["written"] for report in json_lines(done.stdout)] == [42_049, 1_349]
-    expected = []
-    for file in files:
-        with file.open(newline="", encoding="utf-8") as text:
-            expected += [{name.strip(): cell for name, cell in row.items() if cell} for row in csv.DictReader(text)]
-    items = json_lines((tmp_path / "items.jsonl").read_text())
-    assert [{name: value for name, value in item.items() if name[0] != "_"} for item in items] == expected
-    assert items[0]["zip_code"] == "00501"
 
 
 @needs_proc

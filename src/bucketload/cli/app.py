@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from bucketload.cli.options import (
     AsJson,
@@ -34,6 +34,20 @@ app = Typer(
 )
 
 HERE, LOAD, LOOK, ACT = "Without AWS", "Load", "Look", "Act"
+
+
+@app.command(rich_help_panel=HERE)
+def check(
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="The file to try.", show_default=False)],
+    prefix: Prefix = "",
+    feeds: FeedsFile = None,
+    run_handler: Annotated[bool, Option("--run-handler", help="Also run the handler, with its side effects.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Dry run, offline: the report that a load would give, with first items, rejects and repeated keys."""
+    from bucketload.cli import checking, user_code
+
+    raise Exit(checking.check(file, prefix, user_code.feeds_file(feeds), run_handler, as_json))
 
 
 @app.command(rich_help_panel=HERE)

@@ -1,10 +1,9 @@
 """`run` and `local`."""
 
 import signal
-import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,13 +15,12 @@ from bucketload.cli.exits import LOADED, WRONG_USAGE, Problem, exit_code
 from bucketload.cli.sending import Parcel
 from bucketload.cli.stack import DEFAULT_NAME, Stack
 from bucketload.cli.terminal import err, say
-from bucketload.feeds import load_feeds
+from bucketload.cli.user_code import feeds_file, feeds_in
 from bucketload.jobs.models import Status
 from bucketload.jobs.report import rejects
 from bucketload.jobs.results import results
 from bucketload.local.deploy import deploy
 from bucketload.local.emulator import Emulator, emulator
-from bucketload.project import project_root
 
 # Somebody is watching a trial run, and would not want it to sit out a 15-minute outage.
 TRIAL_PARAMETERS = {"MaxAttempts": "3", "RetryDelaySeconds": "1", "MaxWorkers": "4", "ProcessorTimeoutSeconds": "30"}
@@ -39,9 +37,7 @@ class Setup:
     def of(cls, feeds: Path | None, parameters: Sequence[str] | None) -> "Setup":
         if wrong := [pair for pair in parameters or () if "=" not in pair]:
             raise Problem(f"--parameter takes KEY=VALUE, not {wrong[0]!r}", WRONG_USAGE)
-        here = Path("src/feeds.py")
-        feeds = feeds or (here if here.is_file() else project_root() / here)
-        return cls(feeds, dict(pair.split("=", 1) for pair in parameters or ()))
+        return cls(feeds_file(feeds), dict(pair.split("=", 1) for pair in parameters or ()))
 
 
 def run(
@@ -76,10 +72,9 @@ def local(setup: Setup, port: int) -> int:
 
 @contextmanager
 def _started(feeds: Path, parameters: dict[str, str], port: int | None) -> Iterator[tuple[Emulator, Stack]]:
-    # The user's code may print, and standard output is for results.
-    feeds = feeds.resolve()
-    with redirect_stdout(sys.stderr), chdir(feeds.parent):
-        load_feeds(feeds)
+    # A mistake in the feeds file is told now, and not by each job.
+    with feeds_in(feeds):
+        pass
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as cleanup:
         with err().status("Starting a local stack"):

@@ -1,0 +1,67 @@
+"""`check`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from bucketload import exact_json
+from bucketload.cli.display import show_line, show_report
+from bucketload.cli.exits import exit_code
+from bucketload.cli.sending import key_for
+from bucketload.cli.terminal import out, print_json, text
+from bucketload.cli.user_code import feeds_in
+from bucketload.jobs.dry_run import DryRun, dry_run
+from bucketload.jobs.records import AS_IT_IS, feed_for
+from bucketload.observe import shorten
+
+GROUPS_SHOWN = 10
+ITEM_WIDTH = 600
+
+
+def check(file: Path, prefix: str, feeds: Path, run_handler: bool, as_json: bool) -> int:
+    key, file = key_for(prefix, file.name), file.resolve()
+    with feeds_in(feeds) as loaded:
+        feed = feed_for(loaded, key)
+        found = dry_run(file, key, feed, run_handler=run_handler)
+    if as_json:
+        details = {
+            "sample": found.sample,
+            "reject_groups": [asdict(group) for group in found.reject_groups],
+            "repeated_keys": [repeated._asdict() for repeated in found.repeated_keys],
+            "hot_keys": [hot._asdict() for hot in found.hot_keys],
+        }
+        print_json(found.report.model_dump(mode="json") | details)
+    else:
+        show_report(found.report, as_json)
+        others = ", ".join(other.prefix for other in loaded)
+        no_feed = f"none, so the file loads as it is. --prefix chooses one of: {others}" if others else "none"
+        show_line("feed", no_feed if feed is AS_IT_IS else feed.id)
+        _show_details(found)
+    return exit_code([found.report.status])
+
+
+def _show_details(found: DryRun) -> None:
+    _section("First items", [shorten(exact_json.dumps(item, ascii_only=False), ITEM_WIDTH) for item in found.sample])
+    groups = [
+        f"{group.count:,} like this: {group.reason}  (line {', '.join(map(str, group.lines))}"
+        f"{', …' if group.count > len(group.lines) else ''})"
+        for group in found.reject_groups
+    ]
+    more = [f"{len(groups) - GROUPS_SHOWN} more kinds"] if len(groups) > GROUPS_SHOWN else []
+    _section("Rejects", groups[:GROUPS_SHOWN] + more)
+    _section(
+        "Repeated keys (the last row stays)",
+        [f"{one.key}: {one.rows:,} rows, from line {one.first_line} to {one.last_line}" for one in found.repeated_keys],
+    )
+    _section(
+        "Hot partition keys (each takes 1,000 write units a second at most)",
+        [f"{hot.key}: {hot.write_units:,} write units, so at least {hot.seconds:,} s" for hot in found.hot_keys],
+    )
+
+
+def _section(title: str, lines: list[str]) -> None:
+    if lines:
+        console = out()
+        console.print()
+        console.print(text(title, "bold"))
+        for line in lines:
+            console.print(text(f"  {line}"), soft_wrap=True)

@@ -1,0 +1,61 @@
+"""Counts the keys of a dry run on disk, so that memory stays flat for any file."""
+
+import sqlite3
+from typing import NamedTuple
+
+from bucketload.table.items import Item
+
+# What one partition takes in a second. A key with less than this is over before it can be hot.
+PARTITION_UNITS = 1000
+SHOWN = 5
+
+
+class Repeated(NamedTuple):
+    key: str
+    rows: int
+    first_line: int
+    last_line: int
+
+
+class Hot(NamedTuple):
+    key: str
+    write_units: int
+    # The least time that its writes take, whatever the table's capacity.
+    seconds: int
+
+
+class KeyCensus:
+    def __init__(self) -> None:
+        # With no name, SQLite makes a temporary file and removes it.
+        self._database = sqlite3.connect("")
+        self._database.execute(
+            "CREATE TABLE keys (partition, sort, rows, units, first, last, PRIMARY KEY (partition, sort)) WITHOUT ROWID"
+        )
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, item: Item, line: int) -> bool:
+        """Returns whether the item's key is new."""
+        partition, sort, *_ = (*item.key, "")
+        (rows,) = self._database.execute(
+            "INSERT INTO keys VALUES (:partition, :sort, 1, :units, :line, :line) "
+            "ON CONFLICT DO UPDATE SET rows = rows + 1, units = units + :units, last = :line RETURNING rows",
+            {"partition": partition, "sort": sort, "units": item.units, "line": line},
+        ).fetchone()
+        return bool(rows == 1)
+
+    def repeated(self, with_sort_key: bool) -> list[Repeated]:
+        found = self._database.execute(
+            "SELECT partition, sort, rows, first, last FROM keys WHERE rows > 1 ORDER BY rows DESC, first LIMIT ?",
+            [SHOWN],
+        )
+        return [Repeated(f"{key} / {sort}" if with_sort_key else str(key), *rest) for key, sort, *rest in found]
+
+    def hot(self) -> list[Hot]:
+        found = self._database.execute(
+            "SELECT partition, sum(units) AS total FROM keys GROUP BY partition HAVING total > ? "
+            "ORDER BY total DESC LIMIT ?",
+            [PARTITION_UNITS, SHOWN],
+        )
+        return [Hot(str(key), units, -(-units // PARTITION_UNITS)) for key, units in found]
