@@ -1,6 +1,6 @@
 """Bytes to records, as a stream, with one module a format. Nothing here knows of AWS or of feeds."""
 
-from bucketload.reading.formats import open_source
+from bucketload.reading.formats import check_size, open_source
 from bucketload.reading.records import as_found, to_record
 from bucketload.reading.source import BadRecord, Broken, Layout, Payload, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.staging import decode_row, encode_row
@@ -15,6 +15,7 @@ __all__ = [
     "Source",
     "Unreadable",
     "as_found",
+    "check_size",
     "decode_row",
     "encode_row",
     "open_source",

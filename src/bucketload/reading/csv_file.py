@@ -12,6 +12,7 @@ from bucketload.reading.limits import MAX_RECORD_SIZE
 from bucketload.reading.records import cell_count_reason
 from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.text import BOM, Text, count_line_ends
+from bucketload.reading.trailer import Trailer
 
 # Narrow enough to let a header such as `[id],[name]` through.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|\[|"|\]\s*$))')
@@ -25,11 +26,14 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     text = Text(stream, options.encoding)
     # A file without a header may well start with a cell of JSON.
     if _JSON.match(text.head) and not (options.columns and options.delimiter):
-        raise Unreadable('line 1: the file holds JSON, not CSV. Name it .jsonl, or set format="jsonl" on the feed.')
+        raise Unreadable('line 1: the file holds JSON, not CSV. Name it .json, or set format="json" on the feed.')
     blocks = text.blocks()
     first_line, sample = _sample(blocks)
-    start = find_start(sample, extension, options, first_line)
+    trailer = None if options.trailer is None else Trailer(options.trailer)
+    start = find_start(_without_last_row(sample) if trailer else sample, extension, options, first_line)
     rows = split_cells(chain([sample[start.line - first_line :]], blocks), start.dialect, start.line)
+    if trailer:
+        rows = trailer.withhold(filter(_is_filled, rows), lambda cells: _joined(cells, start.dialect.delimiter))
 
     notes = []
     if start.titles:
@@ -48,7 +52,22 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     )
     above = [row for _, row in start.titles] + [["sep="]]
     body = _Body(header, columns, above, options, notes)
-    return Source(Layout("csv", columns, start.dialect.delimiter), body.rows(rows), notes)
+    records = trailer.check(body.rows(rows)) if trailer else body.rows(rows)
+    return Source(Layout("csv", columns, start.dialect.delimiter), records, notes)
+
+
+def _without_last_row(sample: list[str]) -> list[str]:
+    """A trailer has a shape of its own, which says nothing about the separator or the header."""
+    last = max((index for index, line in enumerate(sample) if line.strip(',;|" \t\r\n')), default=0)
+    return sample[:last] or ["\n"]
+
+
+def _is_filled(row: tuple[int, list[str] | Broken]) -> bool:
+    return isinstance(row[1], Broken) or any(map(str.strip, row[1]))
+
+
+def _joined(cells: list[str] | Broken, delimiter: str) -> str:
+    return str(cells.content) if isinstance(cells, Broken) else delimiter.join(cells[: used_width(cells)])
 
 
 def _sample(blocks: Iterator[list[str]]) -> tuple[int, list[str]]:
@@ -89,6 +108,7 @@ class _Body:
     ) -> None:
         self._columns = columns
         self._notes = notes
+        self._has_header = options.columns is None
         self._header = _bare(header)
         self._above = {_bare(row) for row in above}
         self._fewest_cells = 1 if options.short_rows else used_width(header)
@@ -125,7 +145,7 @@ class _Body:
                 f"header or title, first on line {self._first_repeat}."
             )
         if last is None:
-            self._notes.append("The file has a header but no records.")
+            self._notes.append(f"The file has {'a header but ' if self._has_header else ''}no records.")
         elif isinstance(last[1], list) and _TOTAL.fullmatch(last[1][0].strip()):
             # It may as well be a record, so it is not left out.
             self._notes.append(f"Line {last[0]} looks like a row of totals, and is read as a record.")

@@ -11,3 +11,22 @@ READ_SIZE = 256 * 1024
 # Well above DynamoDB's 32 levels, since a handler may flatten a record, and well below the depth
 # at which code that walks a record runs out of stack.
 MAX_JSON_DEPTH = 128
+
+GB, MB = 1000**3, 1000**2
+
+# A file at both of its format's limits is planned in half a Lambda run: see benchmarks/planner.py.
+# Bytes are counted after decompression.
+MAX_FILE_BYTES = 10 * GB
+MAX_RECORDS = 100_000_000
+# The planner has to parse these formats, where it only cuts the others.
+MAX_PARSED_BYTES = 5 * GB
+MAX_PARSED_RECORDS = 50_000_000
+MAX_DYNAMODB_BYTES = 4 * GB
+MAX_DYNAMODB_RECORDS = 20_000_000
+# These cannot be read as a stream.
+MAX_PARQUET_BYTES = 2 * GB
+MAX_XLSX_BYTES = 100 * MB
+
+# Blank lines are no records and take few bytes, but each takes time.
+MAX_LINES = 2 * MAX_RECORDS
+MAX_BLANK_RUN = 2 * MAX_RECORD_SIZE

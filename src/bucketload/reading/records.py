@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bucketload.reading import dynamodb_values
 from bucketload.reading.json_values import parse_object
 from bucketload.reading.source import BadRecord, Broken, Layout, Payload
 
@@ -11,7 +12,7 @@ def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
     if isinstance(payload, Broken):
         raise BadRecord(payload.reason)
     if isinstance(payload, str):
-        return parse_object(payload)
+        return dynamodb_values.from_plain(payload) if layout.format == dynamodb_values.FORMAT else parse_object(payload)
     columns = layout.columns or ()
     if len(payload) != len(columns):
         raise BadRecord(cell_count_reason(len(payload), len(columns)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
+from bucketload.reading import limits
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE, READ_SIZE
 from bucketload.reading.source import Unreadable
 
@@ -32,6 +33,28 @@ class Text:
                 'or set the feed\'s encoding, such as encoding="utf-16-le".'
             )
 
+    def pass_blank_start(self) -> None:
+        """Extends `head` to the first text, however many blank lines come before it."""
+        try:
+            while self.head.isspace() and (piece := next(self._pieces, "")):
+                self.head += piece
+        except _Undecodable as error:
+            self._unfinished = self.head
+            raise self._refusal(error) from error
+
+    def pieces(self) -> Iterator[str]:
+        """The text, cut anywhere, with LF for every line end. Use this or `blocks`, not both."""
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        try:
+            for raw in chain([self.head], self._pieces):
+                piece = newlines.decode(raw)
+                self._line += piece.count("\n")
+                self._unfinished = "\r" if raw.endswith("\r") else ""
+                yield piece
+        except _Undecodable as error:
+            raise self._refusal(error) from error
+        yield newlines.decode("", final=True)
+
     def blocks(self) -> Iterator[list[str]]:
         """Every line with its line end, in lists, which spares the readers a Python call a line."""
         try:
@@ -40,11 +63,16 @@ class Text:
                 if len(lines[0].rstrip("\r\n")) > MAX_RECORD_SIZE:
                     raise Unreadable(
                         f"line {self._line} is longer than {MAX_RECORD_LABEL}, the limit for one record. "
-                        "Put each record on a line of its own, and keep large values out of the file."
+                        "Put each record on a line of its own, with no wrapper around them, and leave out large values."
                     )
                 # A last line that ends in CR waits too: its LF may come with the next piece.
                 self._unfinished = "" if lines[-1].endswith("\n") else lines.pop()
                 self._line += len(lines)
+                if self._line - 1 > limits.MAX_LINES:
+                    raise Unreadable(
+                        f"the file has more than {limits.MAX_LINES:,} lines, the limit. "
+                        "Remove its blank lines, or split it into several files."
+                    )
                 if lines:
                     yield lines
         except _Undecodable as error:
@@ -86,6 +114,7 @@ def _decode(stream: BinaryIO, encoding: str) -> Iterator[str]:
             f'unknown encoding {encoding!r}. Use a name that Python knows, such as encoding="cp1252".'
         ) from None
     decoder = codecs.getincrementaldecoder(encoding)()
+    blank = 0
     while True:
         data = stream.read(READ_SIZE)
         state = decoder.getstate()
@@ -95,6 +124,12 @@ def _decode(stream: BinaryIO, encoding: str) -> Iterator[str]:
             decoder.setstate(state)
             raise _Undecodable(encoding, _text_before_fault(decoder, data)) from error
         if piece:
+            blank = blank + len(piece) if piece.isspace() else 0
+            if blank > limits.MAX_BLANK_RUN:
+                raise Unreadable(
+                    f"the file has more than {limits.MAX_BLANK_RUN // 1024**2} MiB of blank lines or spaces in a row, "
+                    "the limit. Check the export that made it, and remove them."
+                )
             yield piece
         if not data:
             return

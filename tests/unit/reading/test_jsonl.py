@@ -61,15 +61,9 @@ def test_many_shallow_objects_are_not_deep_nesting():
     [
         ("a,b\n1,2\n", "If this is CSV"),
         ("[id],[name]\n1,2\n", "If this is CSV"),
-        ('[{"a": 1}, {"a": 2}]', "JSON array"),
-        ('[\n{"a": 1},\n{"a": 2}\n]\n', "JSON array"),
-        ('[{"a": 1}\n,{"a": 2}]\n', "JSON array"),
-        pytest.param("[" + '{"a": 1},' * 600_000 + "{}]", "JSON array", id="one long line"),
-        ('{\n  "a": 1\n}\n', "several lines"),
-        ('{"a": 1,\n "b": 2}\n', "several lines"),
         ("\n \n", "blank lines"),
     ],
 )
-def test_a_file_that_is_not_json_lines_is_refused_with_the_cause(text, cause):
+def test_a_file_that_is_not_json_is_refused_with_the_cause(text, cause):
     with pytest.raises(Unreadable, match=cause):
         rows(text, "a.json")

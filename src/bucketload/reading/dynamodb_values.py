@@ -1,0 +1,110 @@
+"""DynamoDB's typed attributes, to plain JSON for staging and from there to Python values.
+
+A typed feed settles its date order and decimal mark from the staged text, so the values must stand
+there under their own names. A set or binary value is a list that starts with a tag: `[{"": "SS"}, "a"]`.
+No item has an empty name, so nothing else looks like that.
+"""
+
+import re
+from base64 import b64decode
+from decimal import Decimal
+from typing import Any
+
+import orjson
+
+from bucketload.reading.json_values import parse_object
+from bucketload.reading.source import BadRecord
+
+FORMAT = "dynamodb-json"
+
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,9})?")
+_SETS = {"SS": "S", "NS": "N", "BS": "B"}
+
+
+def to_plain(text: str) -> str:
+    line = parse_object(text)
+    if len(line) != 1 or not isinstance(line.get("Item"), dict):
+        raise BadRecord('not a line of a full DynamoDB export, which is {"Item": {...}}')
+    try:
+        return orjson.dumps(_map(line["Item"]), default=_number_text).decode()
+    except orjson.JSONEncodeError:
+        raise BadRecord("text with half of a surrogate pair, which is not valid Unicode") from None
+
+
+def from_plain(text: str) -> dict[str, Any]:
+    return {name: _restore(value) for name, value in parse_object(text).items()}
+
+
+def _map(attributes: dict[str, Any]) -> dict[str, Any]:
+    if "" in attributes:
+        raise BadRecord("a field has an empty name")
+    plain = {}
+    for name, attribute in attributes.items():
+        try:
+            plain[name] = _attribute(attribute)
+        except BadRecord as error:
+            raise BadRecord(f"{name[:80]!r}: {error}") from None
+    return plain
+
+
+def _attribute(attribute: Any) -> Any:
+    if type(attribute) is not dict or len(attribute) != 1:
+        raise BadRecord('not a DynamoDB value, which has one type, as in {"S": "text"}')
+    [(tag, value)] = attribute.items()
+    kind = type(value)
+    if tag == "S" and kind is str:
+        return value
+    if tag == "N":
+        return _scalar(tag, value)
+    if tag == "BOOL" and kind is bool:
+        return value
+    if tag == "NULL" and value is True:
+        return None
+    if tag == "M" and kind is dict:
+        return _map(value)
+    if tag == "L" and kind is list:
+        return [_attribute(each) for each in value]
+    if tag == "B":
+        _scalar(tag, value)
+        return [{"": tag}, value]
+    if tag in _SETS and kind is list:
+        members = [_scalar(_SETS[tag], each) for each in value]
+        if not members or len(set(members)) < len(members):
+            raise BadRecord(f"a set of type {tag} is empty or has a member twice")
+        return [{"": tag}, *(value if tag == "BS" else members)]
+    raise _malformed(tag, value)
+
+
+def _scalar(tag: str, value: Any) -> str | Decimal | bytes:
+    if type(value) is not str or (tag == "N" and not _NUMBER.fullmatch(value)):
+        raise _malformed(tag, value)
+    if tag == "B":
+        try:
+            return b64decode(value, validate=True)
+        except ValueError:
+            raise _malformed(tag, value) from None
+    return Decimal(value) if tag == "N" else value
+
+
+def _malformed(tag: str, value: Any) -> BadRecord:
+    return BadRecord(f"{ascii(value)[:40]} is not a DynamoDB value of type {tag[:20]!r}")
+
+
+def _number_text(number: Decimal) -> orjson.Fragment:
+    return orjson.Fragment(str(number))
+
+
+def _restore(value: Any) -> Any:
+    kind = type(value)
+    if kind is int:
+        return Decimal(value)
+    if kind is dict:
+        return {name: _restore(inner) for name, inner in value.items()}
+    if kind is not list:
+        return value
+    tag = value[0].get("") if value and type(value[0]) is dict else None
+    if tag is None:
+        return [_restore(inner) for inner in value]
+    if tag == "B":
+        return b64decode(value[1])
+    return set(map(b64decode if tag == "BS" else _restore, value[1:]))
