@@ -72,8 +72,10 @@ class Evidence:
         except TypeError:
             # Formats with types of their own hold more than text.
             for line, cell in zip(lines, cells, strict=True):
-                self._read_value(field, line, cell)
-            return
+                if isinstance(cell, list | dict):
+                    self._read_value(field, line, cell)
+            cells = [cell if isinstance(cell, str) else "" for cell in cells]
+            text = "\n".join(cells)
         patterns = self._patterns(self._inside[field.id], as_json=bool(field.types & CONTAINERS))
         for position in _hits(patterns, text, cells):
             self._read_value(field, lines[position], cells[position])

@@ -78,6 +78,11 @@ def to_time(value: Any) -> Any:
 
 
 def to_text(value: Any) -> Any:
+    if type(value) is float:
+        if not math.isfinite(value):
+            raise ValueError("not text")
+        # A column of whole numbers with a gap in it is often stored as floats.
+        return format(Decimal(repr(value)), "f").removesuffix(".0")
     if type(value) in _NUMBERS:
         number = Decimal(str(value))
         # str() would turn 0.0000001 into 1E-7.
@@ -105,6 +110,8 @@ def chooser(choices: Iterable[Any]) -> Callable[[Any], Any]:
     def choose(value: Any) -> Any:
         if type(value) in _NUMBERS:
             text = str(value)
+            if type(value) is float and text not in by_text:
+                text = text.removesuffix(".0")
         elif isinstance(value, str):
             text = value if value in by_text else value.strip()
         else:

@@ -1,0 +1,198 @@
+"""Excel workbooks: one sheet, under the same rules for titles and headers as CSV."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
+from typing import IO, Any, BinaryIO, TypeAlias
+from zipfile import BadZipFile
+
+from bucketload.reading.body import Body
+from bucketload.reading.csv_start import SAMPLE_ROWS
+from bucketload.reading.header import find_header, is_blank, name_columns, used_width
+from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
+from bucketload.reading.spool import spooled
+from bucketload.reading.staging import TypedCells
+from bucketload.reading.xlsx_book import Book, Merge, Sheet
+from bucketload.reading.xlsx_cells import Cells
+
+MAX_BYTES = 100_000_000
+
+_SheetRow: TypeAlias = tuple[int, list[Any] | Broken]
+# After this many empty columns, a value is a stray and does not widen the table.
+_GAP = 10
+# What zipfile, the XML parser and openpyxl raise for a file that they cannot make sense of.
+_DAMAGE = (BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, ValueError, TypeError, OSError, RuntimeError)
+
+
+def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
+    if options.columns == ():
+        raise Unreadable("columns= is empty. Name the file's columns, or leave it out to use the header.")
+    with ExitStack() as stack:
+        file = stack.enter_context(spooled(stream, MAX_BYTES, "Excel"))
+        _check_kind(file)
+        with _refusing_damage():
+            source = _open(Book(file), options)
+        rows = _guarded(source.rows, stack.pop_all())
+    # Once started, the generator removes the copy on disk however the reading ends.
+    next(rows)
+    return Source(source.layout, rows, source.notes)
+
+
+def _guarded(rows: Iterator[Row], cleanup: ExitStack) -> Iterator[Row]:
+    with cleanup, _refusing_damage():
+        yield 0, []
+        yield from rows
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise Unreadable(
+            f"the file is cut off, damaged or not an Excel workbook ({str(error)[:200]}). "
+            "Save it as .xlsx, and upload the whole file again."
+        ) from error
+
+
+def _check_kind(file: IO[bytes]) -> None:
+    start = file.read(4)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise Unreadable("the file is password-protected or an old .xls. Save it as .xlsx without a password.")
+    if not start.startswith(b"PK"):
+        raise Unreadable('the file is not an Excel workbook. If it is CSV, name it .csv or set format="csv".')
+
+
+def _open(book: Book, options: ReadOptions) -> Source:
+    for sheet in _candidates(book, options.sheet):
+        notes: list[str] = []
+        merges = book.merges(sheet)
+        cells = Cells(book, sheet, merges, notes)
+        rows = (row for row in cells.rows() if isinstance(row[1], Broken) or not _is_blank(row[1]))
+        if sample := list(islice(rows, SAMPLE_ROWS)):
+            break
+    else:
+        which = "no visible sheet has data" if options.sheet is None else f"the sheet {options.sheet!r} has no data"
+        raise Unreadable(f"{which}. The sheets are {_listed(book.sheets)}. Choose one with sheet= on the feed.")
+    if others := [other for other in book.sheets if other != sheet and book.has_data(other)]:
+        notes.insert(0, f"Loaded the sheet {sheet.name!r}, and left out {_listed(others)}. sheet= chooses another.")
+
+    texts = [_texts(row) for _, row in sample]
+    titles: list[list[str]] = []
+    margin = 0
+    if options.columns is None:
+        index, header = _header(sample, texts, merges, options.expected)
+        if titles := texts[:index]:
+            title = " ".join(titles[0]).strip()[:60]
+            notes.append(f"Took line {sample[index][0]} as the header, and left out the title above it: {title!r}.")
+        sample = sample[index + 1 :]
+    else:
+        header = list(options.columns)
+        margin = max(0, min(_margin(texts), _span(texts) - len(header)))
+    columns = name_columns(header)
+    notes.extend(
+        f"The column name {cell.strip()!r} is repeated; column {place} is loaded as {name!r}."
+        for place, (cell, name) in enumerate(zip(header, columns, strict=True), 1)
+        if cell.strip() not in ("", name)
+    )
+    cells.width = len(columns)
+    body = Body(header, columns, [title or [""] for title in titles], options, notes)
+    return Source(Layout("xlsx", columns), _records(chain(sample, rows), body, margin, len(columns)), notes)
+
+
+def _candidates(book: Book, name: str | None) -> list[Sheet]:
+    if name is None:
+        return [sheet for sheet in book.sheets if sheet.visible and book.has_data(sheet)]
+    # Excel itself does not tell sheets apart by case.
+    if named := [sheet for sheet in book.sheets if sheet.name.casefold() == name.casefold()]:
+        return named
+    raise Unreadable(f"there is no sheet {name!r}. The sheets are {_listed(book.sheets)}. Correct sheet= on the feed.")
+
+
+def _listed(sheets: list[Sheet]) -> str:
+    names = [f"{sheet.name!r}{'' if sheet.visible else ' (hidden)'}" for sheet in sheets]
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")
+
+
+def _header(
+    sample: list[_SheetRow], texts: list[list[str]], merges: list[Merge], expected: tuple[str, ...]
+) -> tuple[int, list[str]]:
+    margin, span = _margin(texts), _span(texts)
+    table = [(row + [""] * span)[margin:span] for row in texts]
+    index = 0
+    if not all(map(is_blank, table)):
+        found = find_header(table, expected)
+        index = found.index
+        _check_one_row(sample, index if found.certain else 0, merges)
+        if not found.certain:
+            raise Unreadable(
+                f"line {sample[0][0]}: ambiguous header: this row may be the header, or a title above a header on "
+                f"line {sample[index][0]}. Remove the title or name every column, or give the feed a key or model "
+                "with the columns' names."
+            )
+    line, cells = sample[index]
+    if isinstance(cells, Broken):
+        raise Unreadable(f"line {line}: in the header, {cells.reason}.")
+    return index, texts[index] + [""] * (_span(texts[index:]) - len(texts[index]))
+
+
+def _check_one_row(sample: list[_SheetRow], index: int, merges: list[Merge]) -> None:
+    """Refuses a header whose merged cells show that it goes on in the next row."""
+    if index + 1 == len(sample):
+        return
+    line, (next_line, below) = sample[index][0], sample[index + 1]
+    for merge in merges:
+        if merge.top <= line <= merge.bottom:
+            under = below[merge.left : merge.right + 1] if isinstance(below, list) else []
+            if merge.bottom >= next_line or sum(isinstance(cell, str) and cell != "" for cell in under) > 1:
+                raise Unreadable(
+                    f"line {line}: the header seems to take two rows, as {merge.name} is merged. "
+                    "Give each column one name, in one row."
+                )
+
+
+def _margin(texts: list[list[str]]) -> int:
+    """The number of empty columns to the left of the table."""
+    return min((next(at for at, cell in enumerate(row) if cell.strip()) for row in texts if used_width(row)), default=0)
+
+
+def _span(texts: list[list[str]]) -> int:
+    """The number of columns up to the table's right edge."""
+    span = 0
+    for column in sorted({at for row in texts for at, cell in enumerate(row) if cell.strip()}):
+        if span and column - span >= _GAP:
+            break
+        span = column + 1
+    return span
+
+
+def _records(rows: Iterator[_SheetRow], body: Body, margin: int, width: int) -> Iterator[Row]:
+    """`body` judges each row by its text, and takes one row at a time, so `typed` is the row that it passes."""
+    typed: list[Any] = []
+
+    def as_text() -> Iterator[tuple[int, list[str] | Broken]]:
+        nonlocal typed
+        for line, cells in rows:
+            if isinstance(cells, Broken):
+                yield line, cells
+            elif not _is_blank(cells[:margin]):
+                yield line, Broken("the row has a value to the left of the table", _texts(cells))
+            elif not _is_blank(cells[margin + width :]):
+                reason = f"the row has {len(cells) - margin} cells, but the table has {width} columns"
+                yield line, Broken(reason, [text for text in _texts(cells) if text])
+            else:
+                typed = cells[margin : margin + width]
+                typed += [""] * (width - len(typed))
+                yield line, _texts(typed)
+
+    for line, payload in body.rows(as_text()):
+        yield line, payload if isinstance(payload, Broken) else TypedCells(typed)
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    return all(isinstance(cell, str) and not cell.strip() for cell in reversed(cells))
+
+
+def _texts(cells: list[Any] | Broken) -> list[str]:
+    return list(map(str, cells.content if isinstance(cells, Broken) else cells))

@@ -1,0 +1,112 @@
+"""The files in `files/` were written by pyarrow, so that the reader is not only tried on its own library's output."""
+
+import io
+import random
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
+
+from bucketload.reading import (
+    Broken,
+    ReadOptions,
+    Unreadable,
+    decode_row,
+    encode_row,
+    open_source,
+    parquet_file,
+    to_record,
+)
+
+
+def fixture(name):
+    return (Path(__file__).parent / "files" / f"{name}.parquet").read_bytes()
+
+
+def texts(values):
+    file = io.BytesIO()
+    write_parquet(Table.from_pydict({"a": Array(values, DataType.string())}), file, compression="snappy")
+    return file.getvalue()
+
+
+def load(data, **options):
+    source = open_source(io.BytesIO(data), "a.parquet", ReadOptions(**options))
+    rows = (decode_row(encode_row(row)) for row in source.rows)
+    return {line: row.reason if isinstance(row, Broken) else to_record(row, source.layout) for line, row in rows}
+
+
+def test_values_keep_their_types_and_blanks_are_left_out():
+    records = load(fixture("types"))
+    assert records[1] == {
+        "price": Decimal("1234567890123456789012345678901234.5670"),
+        "single": 0.1,
+        "nanos": "2024-01-31T13:00:00.123456789+01:00",
+        "clock": time(1),
+        "took": timedelta(seconds=90),
+        "rates": {"a": 0.1},
+        "nested": {"days": [date(2024, 1, 31), None]},
+        "kind": "a",
+        "big": 2**64 - 1,
+        "raw": b"\xff",
+    }
+    assert {name: value.isoformat() for name, value in records[2].items()} == {"nanos": "2024-01-31T13:00:00+01:00"}
+
+
+def test_int96_timestamps_far_from_today_do_not_wrap_around():
+    assert load(fixture("int96")) == {
+        1: {"at": datetime(9999, 12, 31), "all": [datetime(1, 1, 1)]},
+        2: {"at": datetime(2024, 1, 31, 1)},
+    }
+
+
+def test_a_date_out_of_range_costs_only_its_record():
+    assert list(load(fixture("far_date")).values()) == [
+        {"day": date(1970, 1, 1)},
+        "day: a date or duration out of range: 1073741824",
+        {"day": date(1970, 1, 2)},
+    ]
+
+
+def test_lines_count_on_across_batches():
+    assert load(texts([str(line) for line in range(1, 1500)])) == {line: {"a": str(line)} for line in range(1, 1500)}
+
+
+def test_an_oversized_record_is_rejected():
+    assert load(texts(["x" * 5_000_000, "y"])) == {1: "the record is larger than 4 MiB", 2: {"a": "y"}}
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        (b"", {}, "is empty"),
+        (b"a,b\n1,2\n", {}, "not Parquet"),
+        (fixture("types")[:-20], {}, "cut off"),
+        (fixture("unknown_zone"), {}, "column 'at'.*Mars/Olympus"),
+        (fixture("types"), {"trailer": r"END,(\d+)"}, "trailer"),
+    ],
+    ids=range(5),
+)
+def test_a_refusal_names_its_cause(data, options, cause):
+    with pytest.raises(Unreadable, match=cause):
+        load(data, **options)
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MAX_CELLS", "1,000 cells"), ("MAX_UNPACKED_BYTES", "unpacks to over")])
+def test_a_small_file_that_expands_is_refused_before_its_first_row(monkeypatch, limit, cause):
+    monkeypatch.setattr(parquet_file, limit, 999 if limit == "MAX_CELLS" else 500_000)
+    with pytest.raises(Unreadable, match=cause):
+        open_source(io.BytesIO(texts(["x" * 1000] * 1000)), "a.parquet", ReadOptions())
+
+
+def test_damage_anywhere_raises_nothing_but_a_refusal():
+    chance, loaded = random.Random(1), 0
+    for _ in range(300):
+        data = bytearray(fixture("types"))
+        data[chance.randrange(len(data))] = chance.randrange(256)
+        with suppress(Unreadable):
+            loaded += bool(load(bytes(data)))
+    assert 0 < loaded < 300

@@ -1,0 +1,26 @@
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import pytest
+
+from bucketload.reading import decode_row, encode_row
+from bucketload.reading.staging import TypedCells
+
+VALUES = [
+    *(Decimal("30.40"), 2**64, -(2**63) - 1, 7, 0.1, 12.0, -0.0, float("nan"), float("-inf"), True, None, "", b"\xff"),
+    *(date(2024, 1, 31), datetime(2024, 1, 31), datetime(2024, 1, 31, 1, 2, 3, 4, UTC), time(1, 2), timedelta(-1, 5)),
+    *([1, [Decimal(2)]], {"decimal": "1", 2: {date(2024, 1, 31): None}}, {}, []),
+]
+
+
+@pytest.mark.parametrize("value", VALUES, ids=repr)
+def test_a_typed_cell_comes_back_with_its_type_and_value(value):
+    assert repr(decode_row(encode_row((2, TypedCells([value]))))) == repr((2, [value]))
+
+
+def test_a_date_in_a_plain_list_does_not_turn_into_text():
+    assert decode_row(encode_row((2, [date(2024, 1, 31)]))) == (2, [date(2024, 1, 31)])
+
+
+def test_cells_of_text_are_stored_as_they_are():
+    assert encode_row((2, ["7", "30.40"])) == b'[2,["7","30.40"]]'
