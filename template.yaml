@@ -194,6 +194,8 @@ Resources:
       Handler: bucketload.functions.plan.handler
       MemorySize: 1769
       Timeout: 900
+      # Parquet cannot be read as a stream, so the largest such file has to fit here.
+      EphemeralStorage: {Size: 2560}
       Role: !GetAtt PlanRole.Arn
       LoggingConfig: {LogGroup: !Ref LogGroup}
 

@@ -33,6 +33,7 @@ from bucketload.jobs.models import Job, Upload
 from bucketload.jobs.plan import _stage
 from bucketload.jobs.services import Services
 from bucketload.jobs.store import Store
+from bucketload.reading import limits
 
 MB = 1000**2
 _SPAWN = get_context("spawn")
@@ -119,6 +120,15 @@ class Result:
     @property
     def records_per_second(self) -> float:
         return self.records / self.cpu_seconds
+
+    @property
+    def seconds_at_the_limits(self) -> float:
+        """Extrapolated to the format's limit in bytes or in records, whichever comes first."""
+        most_bytes, most_records = {
+            "array": (limits.MAX_PARSED_BYTES, limits.MAX_PARSED_RECORDS),
+            "dynamodb": (limits.MAX_DYNAMODB_BYTES, limits.MAX_DYNAMODB_RECORDS),
+        }.get(self.case.partition("-")[0], (limits.MAX_FILE_BYTES, limits.MAX_RECORDS))
+        return min(most_bytes / MB / self.megabytes_per_second, most_records / self.records_per_second)
 
 
 def measure(names: Sequence[str] = tuple(CASES)) -> list[Result]:
@@ -208,11 +218,13 @@ def main() -> None:
     names = parser.parse_args().cases or list(CASES)
     if unknown := [name for name in names if name not in CASES]:
         parser.error(f"unknown case {unknown[0]!r}")
-    print("| Case | MB | Records | CPU s | MB/s | Records/s | Peak RSS, MB |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| Case | MB | Records | CPU s | MB/s | Records/s | Peak RSS, MB | CPU s at the limits, extrapolated |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for row in map(_measure, names):
         print(
             f"| `{row.case}` | {row.megabytes:,.0f} | {row.records:,} | {row.cpu_seconds:.2f} | "
-            f"{row.megabytes_per_second:.0f} | {row.records_per_second:,.0f} | {row.peak_rss_megabytes:.0f} |",
+            f"{row.megabytes_per_second:.0f} | {row.records_per_second:,.0f} | {row.peak_rss_megabytes:.0f} | "
+            f"{row.seconds_at_the_limits:.0f} |",
             flush=True,
         )
 

@@ -1,10 +1,14 @@
 import gzip
 import json
 import re
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+import openpyxl
 import pytest
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
 
 from tests.support.stacks import books, deployed, eventually, json_lines
 
@@ -182,3 +186,22 @@ def test_upload_without_waiting_names_the_job_that_follows(stack, tmp_path):
     (tmp_path / "later.csv").write_text("a\n1\n")
     (sent,) = json_lines(stack.cli("upload", tmp_path / "later.csv", "--no-wait", "--json").stdout)
     assert (sent["status"], sent["job"]) == ("running", stack.report("later.csv")["job"])
+
+
+def test_other_formats_load_with_their_types(stack, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Export"], [], ["id", "n", "day"], ["007", 30.4, date(2024, 1, 31)]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    table = Table.from_pydict({"id": Array(["007"], DataType.string()), "n": Array([30.4], DataType.float32())})
+    write_parquet(table, tmp_path / "a.parquet")
+    (tmp_path / "a.json").write_text('[\n {"id": "007",\n  "n": 30.40}\n]')
+    for name, more in {"a.xlsx": {"day": "2024-01-31"}, "a.parquet": {}, "a.json": {}}.items():
+        report = stack.load(name, (tmp_path / name).read_bytes())
+        assert stack.fields(report["job"], by="id") == {"007": {"id": "007", "n": Decimal("30.4"), **more}}
+
+
+def test_rejects_come_in_line_order_across_chunks(stack):
+    report = stack.load("keyed/rejects.csv", "id,v\n" + ",x\n" * 130)
+    listed = json_lines(stack.cli("rejects", report["job"], "--json").stdout)
+    assert [reject["line"] for reject in listed] == list(range(2, 132))

@@ -6,6 +6,7 @@ from bucketload.callback.delays import LONGEST_DELAY
 from bucketload.callback.tokens import CONTINUE
 from bucketload.jobs.chunking import MAX_CHUNKS
 from bucketload.jobs.models import DAY, KEEP_DAYS, RETRY_DAYS
+from bucketload.reading.limits import MAX_PARQUET_BYTES
 from tests.support.template import PARAMETERS, RESOURCES, TEMPLATE, allowed_on, definition, machines, of_type, states
 
 MACHINE = definition()
@@ -126,3 +127,7 @@ def test_an_event_that_cannot_be_delivered_is_kept(rule):
     assert target["DeadLetterConfig"] == {"Arn": {"Fn::GetAtt": ["UndeliveredQueue", "Arn"]}}
     allowed = RESOURCES["UndeliveredQueuePolicy"]["Properties"]["PolicyDocument"]["Statement"][0]
     assert {"Fn::GetAtt": [rule, "Arn"]} in allowed["Condition"]["ArnEquals"]["aws:SourceArn"]
+
+
+def test_the_largest_file_that_is_copied_to_disk_fits_the_planners():
+    assert RESOURCES["PlanFunction"]["Properties"]["EphemeralStorage"]["Size"] * 2**20 > MAX_PARQUET_BYTES

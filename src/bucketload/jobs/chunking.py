@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from bucketload.jobs.models import ChunkRef
@@ -18,37 +19,29 @@ SMALL_CHUNKS = 10_000
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def cut(rows: Iterable[Row], chunk_records: int | None) -> Iterator[tuple[ChunkRef, list[bytes]]]:
+def cut(rows: Iterable[Row], chunk_records: int | None) -> Iterator[tuple[ChunkRef, bytearray]]:
+    """Each chunk with its encoded rows, one a line."""
     wanted = chunk_records or CHUNK_RECORDS
     remaining = iter(rows)
     first = 0
     for number in range(MAX_CHUNKS):
         limit = wanted if number < SMALL_CHUNKS else max(wanted, CHUNK_RECORDS)
-        encoded, first_line, last_line = _take(remaining, limit)
-        if not encoded:
+        # One buffer, since orjson keeps 4 KB allocated behind each small result.
+        lines = bytearray()
+        size = first_line = 0
+        for row in islice(remaining, limit):
+            first_line = first_line or row[0]
+            lines += encode_row(row)
+            lines += b"\n"
+            size += 1
+            if len(lines) >= CHUNK_BYTES:
+                break
+        if not size:
             return
-        size = len(encoded)
-        yield (
-            ChunkRef(number=number, first=first, size=size, first_line=first_line, last_line=last_line),
-            encoded,
-        )
+        yield ChunkRef(number=number, first=first, size=size, first_line=first_line, last_line=row[0]), lines
         first += size
     if left := next(remaining, None):
         raise Unreadable(f"line {left[0]}: the file needs more than {MAX_CHUNKS:,} chunks. Split it into several")
-
-
-def _take(rows: Iterator[Row], limit: int) -> tuple[list[bytes], int, int]:
-    encoded: list[bytes] = []
-    size = first_line = last_line = 0
-    for row in rows:
-        last_line = row[0]
-        first_line = first_line or last_line
-        data = encode_row(row)
-        encoded.append(data)
-        size += len(data)
-        if size >= CHUNK_BYTES or len(encoded) == limit:
-            break
-    return encoded, first_line, last_line
 
 
 def spread(things: Sequence[T]) -> list[T]:

@@ -77,7 +77,7 @@ def _stage(job: Job, path: Path, feed: Feed, staged: IO[bytes]) -> tuple[Job, La
     with path.open("rb") as stream:
         reading = Reading.open(stream, job.upload, feed)
         for chunk, rows in cut(reading.rows(), feed.chunk_records):
-            staged.writelines(row + b"\n" for row in rows)
+            staged.write(rows)
             read += chunk.size
     return job.but(read=read, **reading.findings()), reading.source.layout
 

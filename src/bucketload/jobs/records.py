@@ -11,7 +11,7 @@ from bucketload.feeds.shaper import Shaper
 from bucketload.feeds.survey import Survey
 from bucketload.jobs.models import Job, Upload
 from bucketload.observe import shorten
-from bucketload.reading import BadRecord, Layout, Row, Source, Unreadable, as_found, open_source, to_record
+from bucketload.reading import BadRecord, Layout, Row, Source, Unreadable, as_found, check_size, open_source, to_record
 from bucketload.table.items import Item, ItemMaker, reserved
 from bucketload.table.values import Unstorable
 
@@ -34,10 +34,15 @@ class Reading:
     @classmethod
     def open(cls, stream: BinaryIO, upload: Upload, feed: Feed) -> "Reading":
         options = feed.read_options()
+        check_size(upload.key, upload.size, options)
         source = open_source(stream, upload.key, options)
         if ours := reserved(source.layout.columns or ()):
             raise Unreadable(f"the column {ours[0]!r} has a name that is reserved for bucketload. Rename it")
-        return cls(source, Survey(feed, source.layout))
+        try:
+            return cls(source, Survey(feed, source.layout))
+        except Unreadable as error:
+            # The cause may be which sheet or which line was taken.
+            raise Unreadable(". ".join([str(error), *source.notes])) from None
 
     def rows(self) -> Iterator[Row]:
         return self.survey.watch(self.source.rows)

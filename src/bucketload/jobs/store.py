@@ -33,12 +33,12 @@ class Store:
         self._s3 = s3
         self._bucket = bucket
 
-    def put_chunk(self, job: Job, number: int, layout: Layout, rows: Sequence[bytes]) -> None:
+    def put_chunk(self, job: Job, number: int, layout: Layout, rows: bytearray) -> None:
         header = _Header(layout=layout).model_dump_json().encode()
-        self._put(f"staged/{job.id}/{number:05}.jsonl", b"\n".join([header, *rows]))
+        self._put(f"staged/{job.id}/{number:05}.jsonl", header + b"\n" + rows)
 
     def chunk(self, job: Job, number: int) -> tuple[Layout, list[bytes]]:
-        header, *rows = self._get(f"staged/{job.id}/{number:05}.jsonl").split(b"\n")
+        header, *rows = self._get(f"staged/{job.id}/{number:05}.jsonl").splitlines()
         return _Header.model_validate_json(header).layout, rows
 
     def put_manifest(self, job: Job, chunks: list[ChunkRef], name: str = "manifest") -> str:

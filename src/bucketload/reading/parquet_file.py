@@ -15,7 +15,6 @@ from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, 
 from bucketload.reading.spool import spooled
 from bucketload.reading.staging import TypedCells, encode_row
 
-MAX_BYTES = 2_000_000_000
 MAX_UNPACKED_BYTES = 10_000_000_000
 # The slowest types take under half of a Lambda run for this many.
 MAX_CELLS = 100_000_000
@@ -46,7 +45,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
 
 def _batches(stream: BinaryIO, names: list[str], notes: list[str]) -> Iterator[list[Row]]:
     """The first batch is empty, and comes once `names` is filled in."""
-    with spooled(stream, MAX_BYTES, "Parquet") as file, _refusing_damage():
+    with spooled(stream) as file, _refusing_damage():
         footer = read_footer(file)
         groups = row_groups(file, footer)
         batch_size = _batch_size(groups)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, BinaryIO
 
@@ -10,13 +11,10 @@ from bucketload.reading.source import Unreadable
 
 
 @contextmanager
-def spooled(stream: BinaryIO, most_bytes: int, kind: str) -> Iterator[IO[bytes]]:
+def spooled(stream: BinaryIO) -> Iterator[IO[bytes]]:
     """The copy has no name, so not even a killed run leaves it behind for the next."""
     with TemporaryFile() as file:
-        while block := stream.read(READ_SIZE):
-            if file.tell() + len(block) > most_bytes:
-                raise Unreadable(f"the file is over {most_bytes / 1e6:,.0f} MB, the limit for {kind}. Split it.")
-            file.write(block)
+        copyfileobj(stream, file, READ_SIZE)
         if not file.tell():
             raise Unreadable("the file is empty. Check the export that made it, and upload it again.")
         file.seek(0)

@@ -16,8 +16,6 @@ from bucketload.reading.staging import TypedCells
 from bucketload.reading.xlsx_book import Book, Merge, Sheet
 from bucketload.reading.xlsx_cells import Cells
 
-MAX_BYTES = 100_000_000
-
 _SheetRow: TypeAlias = tuple[int, list[Any] | Broken]
 # After this many empty columns, a value is a stray and does not widen the table.
 _GAP = 10
@@ -29,7 +27,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     if options.columns == ():
         raise Unreadable("columns= is empty. Name the file's columns, or leave it out to use the header.")
     with ExitStack() as stack:
-        file = stack.enter_context(spooled(stream, MAX_BYTES, "Excel"))
+        file = stack.enter_context(spooled(stream))
         _check_kind(file)
         with _refusing_damage():
             source = _open(Book(file), options)
