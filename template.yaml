@@ -3,6 +3,39 @@ Transform: AWS::Serverless-2016-10-31
 Description: bucketload - every record of a file in S3 goes into DynamoDB, or onto a reject list.
 
 Parameters:
+  Stage:
+    Type: String
+    Default: dev
+    AllowedPattern: "[A-Za-z0-9_-]+"
+    Description: What `bucketload.stage()` returns in feeds.py.
+  ExistingTableArns:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[A-Za-z0-9_.-]+)?"
+    ConstraintDescription: must be whole table ARNs, without wildcards.
+    Description: The tables that feeds may write to.
+  ExistingBucket:
+    Type: String
+    Default: ""
+    AllowedPattern: "[a-z0-9.-]*"
+    Description: A bucket to watch in place of the stack's own inbox. Its owner must turn on EventBridge notifications.
+  WatchedPrefix:
+    Type: String
+    Default: ""
+    AllowedPattern: "([^/*?][^*?]*)?"
+    Description: The part of the bucket that is watched and may be read.
+  SecretArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Secrets that handlers may read.
+  ExtraPolicyArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Managed policies for whatever else handlers call.
+  KmsKeyArns:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Customer-managed keys that encrypt an existing bucket, table or secret.
   Architecture:
     Type: String
     Default: arm64
@@ -45,6 +78,14 @@ Mappings:
       "20": 20, "25": 25, "30": 30, "32": 32, "40": 40, "50": 50, "64": 64, "100": 100, "200": 200, "500": 500,
       "1000": 1000}
 
+Conditions:
+  OwnInbox: !Equals [!Ref ExistingBucket, ""]
+  HasPrefix: !Not [!Equals [!Ref WatchedPrefix, ""]]
+  HasTables: !Not [!Equals [!Join ["", !Ref ExistingTableArns], ""]]
+  HasSecrets: !Not [!Equals [!Join ["", !Ref SecretArns], ""]]
+  HasPolicies: !Not [!Equals [!Join ["", !Ref ExtraPolicyArns], ""]]
+  HasKeys: !Not [!Equals [!Join ["", !Ref KmsKeyArns], ""]]
+
 Globals:
   Function:
     CodeUri: src/
@@ -53,6 +94,9 @@ Globals:
     Environment:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        STAGE: !Ref Stage
+        EXISTING_BUCKET: !Ref ExistingBucket
+        EXISTING_TABLE_ARNS: !Join [",", !Ref ExistingTableArns]
         LEDGER_TABLE: !Ref LedgerTable
         RESULTS_TABLE: !Ref ResultsTable
         WORK_BUCKET: !Ref WorkBucket
@@ -68,6 +112,7 @@ Resources:
 
   InboxBucket:
     Type: AWS::S3::Bucket
+    Condition: OwnInbox
     Properties:
       VersioningConfiguration: {Status: Enabled}
       NotificationConfiguration:
@@ -79,6 +124,7 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - {Id: staged, Prefix: staged/, ExpirationInDays: 30, Status: Enabled}
+          - {Id: amendments, Prefix: amendments/, ExpirationInDays: 30, Status: Enabled}
           - {Id: rejects, Prefix: rejects/, ExpirationInDays: 90, Status: Enabled}
 
   ResultsTable:
@@ -168,7 +214,9 @@ Resources:
         detail-type: [Object Created]
         detail:
           bucket:
-            name: [!Ref InboxBucket]
+            name: [!If [OwnInbox, !Ref InboxBucket, !Ref ExistingBucket]]
+          object:
+            key: [!If [HasPrefix, {prefix: !Ref WatchedPrefix}, {exists: true}]]
       Targets:
         - Id: load
           Arn: !Ref StateMachine
@@ -357,9 +405,27 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt InboxBucket.Arn}
-              - {Effect: Allow, Action: [s3:GetObject, s3:GetObjectVersion], Resource: !Sub "${InboxBucket.Arn}/*"}
-              - {Effect: Allow, Action: [s3:GetObject, s3:PutObject], Resource: !Sub "${WorkBucket.Arn}/staged/*"}
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:ListBucketVersions]
+                Resource:
+                  - !If [OwnInbox, !GetAtt InboxBucket.Arn, !Sub "arn:${AWS::Partition}:s3:::${ExistingBucket}"]
+                  - !GetAtt WorkBucket.Arn
+              - Effect: Allow
+                Action: [s3:GetObject, s3:GetObjectVersion]
+                Resource:
+                  - !If
+                    - OwnInbox
+                    - !Sub ${InboxBucket.Arn}/${WatchedPrefix}*
+                    - !Sub arn:${AWS::Partition}:s3:::${ExistingBucket}/${WatchedPrefix}*
+                  - !Sub ${WorkBucket.Arn}/amendments/*
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: [!Sub "${WorkBucket.Arn}/staged/*", !Sub "${WorkBucket.Arn}/rejects/*/layout.json"]
+              - !If
+                - HasTables
+                - {Effect: Allow, Action: [dynamodb:DescribeTable, dynamodb:DescribeTimeToLive], Resource: !Ref ExistingTableArns}
+                - !Ref AWS::NoValue
+              - !If [HasKeys, {Effect: Allow, Action: "kms:Decrypt", Resource: !Ref KmsKeyArns}, !Ref AWS::NoValue]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:Query]
                 Resource: [!GetAtt LedgerTable.Arn, !Sub "${LedgerTable.Arn}/index/by-key"]
@@ -371,7 +437,10 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy]
+      ManagedPolicyArns: !If
+        - HasPolicies
+        - !Split [",", !Join [",", [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy, !Join [",", !Ref ExtraPolicyArns]]]]
+        - [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy]
       Policies:
         - PolicyName: process
           PolicyDocument:
@@ -386,6 +455,15 @@ Resources:
                 Resource: !Sub "${WorkBucket.Arn}/rejects/*"
               - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:PutItem], Resource: !GetAtt LedgerTable.Arn}
               - {Effect: Allow, Action: [dynamodb:PutItem, dynamodb:BatchWriteItem], Resource: !GetAtt ResultsTable.Arn}
+              - !If
+                - HasTables
+                - {Effect: Allow, Action: [dynamodb:PutItem, dynamodb:UpdateItem], Resource: !Ref ExistingTableArns}
+                - !Ref AWS::NoValue
+              - !If
+                - HasSecrets
+                - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref SecretArns}
+                - !Ref AWS::NoValue
+              - !If [HasKeys, {Effect: Allow, Action: "kms:Decrypt", Resource: !Ref KmsKeyArns}, !Ref AWS::NoValue]
 
   DeadLetterRole:
     Type: AWS::IAM::Role
@@ -428,7 +506,7 @@ Resources:
 Outputs:
   InboxBucket:
     Description: Drop files here.
-    Value: !Ref InboxBucket
+    Value: !If [OwnInbox, !Ref InboxBucket, !Ref ExistingBucket]
   ResultsTable:
     Value: !Ref ResultsTable
   StateMachineArn:

@@ -30,8 +30,8 @@ from pydantic import BaseModel
 from bucketload import Feed
 from bucketload.aws import Aws
 from bucketload.jobs.models import Job, Upload
-from bucketload.jobs.plan import _stage
 from bucketload.jobs.services import Services
+from bucketload.jobs.staging import stage
 from bucketload.jobs.store import Store
 from bucketload.reading import limits
 
@@ -167,7 +167,7 @@ def _plan(name: str, port: int, size: int) -> tuple[int, float, int]:
     upload = Upload(bucket="uploads", key=CASES[name].file, version="1", etag="0", size=size, second=0)
     job = Job(id="benchmark", upload=upload, execution="benchmark", started=0)
     began = time.process_time()
-    staged = _stage(services, job, CASES[name].feed)
+    staged = stage(services, job, CASES[name].feed)
     # Linux counts in KiB.
     return staged["read"], time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 

@@ -50,7 +50,9 @@ class World:
         aws.session.events.register("after-call", self.tick)
         outputs = rig.outputs
         ledger, store = Ledger(LedgerTable(aws.dynamodb, outputs["LedgerTable"])), Store(aws.s3, outputs["WorkBucket"])
-        self.services = Services(aws, ledger, store, outputs["ResultsTable"], lambda: [self.feed], "", lambda: self.now)
+        self.services = Services(
+            aws, ledger, store, outputs["ResultsTable"], lambda: [self.feed], "", now=lambda: self.now
+        )
 
     def tick(self, **_):
         """A process can die before or after any call."""

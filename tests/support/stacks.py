@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -89,6 +90,13 @@ class Deployed:
         self.put(key, content)
         return self.report(key, earlier)
 
+    def amend(self, job, name, text):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_text(text, encoding="utf-8")
+            done = self.cli("upload", Path(folder, name), "--amends", job, "--json")
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
     def execution(self, key, number=0):
         return self.ended(self.job(key, number).execution)
 
@@ -133,8 +141,10 @@ class Deployed:
 
 
 @contextmanager
-def deployed(feeds, environment=None, **parameters):
+def deployed(feeds, environment=None, prepare=None, **parameters):
+    """`prepare` makes what exists before the stack does, and returns more parameters."""
     with emulator(environment=environment) as running:
         aws = running.aws()
+        parameters |= prepare(aws) if prepare else {}
         deploy(aws, "bucketload", Path(feeds), {name: str(value) for name, value in parameters.items()})
         yield Deployed(running, Stack.find(aws, "bucketload"))

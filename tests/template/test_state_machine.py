@@ -3,7 +3,7 @@ import graphlib
 import pytest
 
 from bucketload.callback.delays import LONGEST_DELAY
-from bucketload.callback.tokens import CONTINUE
+from bucketload.callback.tokens import CONTINUE, PAUSES
 from bucketload.jobs.chunking import MAX_CHUNKS
 from bucketload.jobs.models import DAY, KEEP_DAYS, RETRY_DAYS
 from bucketload.reading.limits import MAX_PARQUET_BYTES
@@ -89,8 +89,14 @@ def test_the_maps_list_of_results_fits_for_the_largest_file():
 
 
 def test_continuations_fit_a_childs_history():
-    (retry,) = (retry for retry in CALLBACK["Retry"] if retry["ErrorEquals"] == [CONTINUE])
-    assert retry["MaxAttempts"] * 8 < 25_000
+    assert sum(retry["MaxAttempts"] for retry in CALLBACK["Retry"]) * 8 < 25_000
+
+
+def test_each_pause_that_a_worker_can_ask_for_is_as_long_as_its_name_says():
+    intervals = {
+        retry["ErrorEquals"][0]: retry["IntervalSeconds"] for retry in CALLBACK["Retry"] if retry["BackoffRate"] == 1
+    }
+    assert intervals == {CONTINUE: 1} | {error: seconds for seconds, error in PAUSES.items()}
 
 
 def test_the_machines_role_holds_what_a_distributed_map_needs():

@@ -15,8 +15,9 @@ from bucketload.observe import shorten
 if TYPE_CHECKING:
     from mypy_boto3_stepfunctions import SFNClient
 
-# The state machine retries this error and no other.
+# The state machine retries these errors: the first at once, the others after so many seconds.
 CONTINUE = "bucketload.Continue"
+PAUSES = {seconds: f"bucketload.Pause{seconds}" for seconds in (10, 60, 600)}
 INVALID_MESSAGE = "bucketload.InvalidMessage"
 ATTEMPTS_EXHAUSTED = "bucketload.AttemptsExhausted"
 

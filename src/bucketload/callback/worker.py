@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.callback.delays import retry_delay
 from bucketload.callback.messages import Invalid, Mailbox, Task
-from bucketload.callback.tokens import CONTINUE, Closed, Token, Unusable
+from bucketload.callback.tokens import CONTINUE, PAUSES, Closed, Token, Unusable
 from bucketload.observe import metrics
 
 # A message that would start with less than this share of the function's time waits for a fresh start.
@@ -23,6 +23,11 @@ SMALLEST_TURN = 0.5
 
 class Continue(Exception):
     """The task is slow, not failing. It gets a new message, with all of its attempts."""
+
+    def __init__(self, reason: str, pause: float = 0) -> None:
+        """The message comes after the longest of the state machine's pauses that is within `pause`."""
+        super().__init__(reason)
+        self.error = PAUSES.get(max((seconds for seconds in PAUSES if seconds <= pause), default=0), CONTINUE)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Worker(Generic[Task]):
             if seconds_left() >= whole * SMALLEST_TURN:
                 try:
                     return work(task)
+                except Continue:
+                    raise
                 except Exception:
                     if seconds_left() >= whole * SMALLEST_TURN:
                         raise
@@ -61,7 +68,7 @@ class Worker(Generic[Task]):
                 token.succeed(work(task) if record.message_id == records[0].message_id else later_turn(task))
             except Continue as reason:
                 metrics.add_metric("Continuations", MetricUnit.Count, 1)
-                token.fail(CONTINUE, str(reason))
+                token.fail(reason.error, str(reason))
             except (Invalid, Closed, Unusable):
                 raise
             except Exception:

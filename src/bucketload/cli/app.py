@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from bucketload.cli.options import (
     AsJson,
+    ConfigEnv,
     FeedsFile,
     Files,
     JobName,
@@ -20,6 +21,7 @@ from bucketload.cli.options import (
     Profile,
     Region,
     StackName,
+    Tables,
     Where,
 )
 
@@ -42,12 +44,19 @@ def check(
     prefix: Prefix = "",
     feeds: FeedsFile = None,
     run_handler: Annotated[bool, Option("--run-handler", help="Also run the handler, with its side effects.")] = False,
+    parameters: Parameters = None,
+    tables: Tables = None,
+    config_env: ConfigEnv = None,
     as_json: AsJson = False,
 ) -> None:
     """Dry run, offline: the report that a load would give, with first items, rejects and repeated keys."""
-    from bucketload.cli import checking, user_code
+    from bucketload.cli import checking, rehearsal
 
-    raise Exit(checking.check(file, prefix, user_code.feeds_file(feeds), run_handler, as_json))
+    raise Exit(
+        checking.check(
+            file, prefix, rehearsal.Rehearsal.of(feeds, parameters, tables, config_env), run_handler, as_json
+        )
+    )
 
 
 @app.command(rich_help_panel=HERE)
@@ -58,12 +67,14 @@ def run(
     out: Annotated[Path | None, Option(dir_okay=False, help="Write the items here, as JSON Lines.")] = None,
     rejects: Annotated[Path | None, Option(dir_okay=False, help="Write the rejects here, as JSON Lines.")] = None,
     parameters: Parameters = None,
+    tables: Tables = None,
+    config_env: ConfigEnv = None,
     as_json: AsJson = False,
 ) -> None:
     """Start a throwaway local stack, load the files, report, and stop."""
-    from bucketload.cli import local_stack, sending
+    from bucketload.cli import local_stack, rehearsal, sending
 
-    setup = local_stack.Setup.of(feeds, parameters)
+    setup = rehearsal.Rehearsal.of(feeds, parameters, tables, config_env)
     raise Exit(local_stack.run(sending.parcels(files, prefix), setup, out, rejects, as_json))
 
 
@@ -72,28 +83,35 @@ def local(
     port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1. 0 takes a free one.")] = 4566,
     feeds: FeedsFile = None,
     parameters: Parameters = None,
+    tables: Tables = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """Keep a local stack up, and print the variables that point other commands at it."""
-    from bucketload.cli import local_stack
+    from bucketload.cli import local_stack, rehearsal
 
-    raise Exit(local_stack.local(local_stack.Setup.of(feeds, parameters), port))
+    raise Exit(local_stack.local(rehearsal.Rehearsal.of(feeds, parameters, tables, config_env), port))
 
 
 @app.command(rich_help_panel=LOAD)
 def upload(
     files: Files,
     prefix: Prefix = "",
+    amends: Annotated[str | None, Option(metavar="JOB", help="Load the files as fixes for that job's rejects.")] = None,
     wait: Annotated[bool, Option(help="Follow the jobs to their end.")] = True,
     as_json: AsJson = False,
     stack: StackName = None,
     profile: Profile = None,
     region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """Upload files to a stack's inbox, and follow their jobs."""
-    from bucketload.cli import loading, sending
+    from bucketload.cli import correcting, loading, sending
 
     parcels = sending.parcels(files, prefix)
-    raise Exit(loading.upload(_connect(stack, profile, region), parcels, wait=wait, as_json=as_json))
+    found = _connect(stack, profile, region, config_env)
+    if amends is not None:
+        raise Exit(correcting.amend(found, amends, parcels, wait=wait, as_json=as_json))
+    raise Exit(loading.upload(found, parcels, wait=wait, as_json=as_json))
 
 
 @app.command(rich_help_panel=LOOK)
@@ -104,11 +122,12 @@ def jobs(
     stack: StackName = None,
     profile: Profile = None,
     region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """List jobs, newest first."""
     from bucketload.cli import looking
 
-    raise Exit(looking.jobs(_connect(stack, profile, region), status or [], limit, as_json))
+    raise Exit(looking.jobs(_connect(stack, profile, region, config_env), status or [], limit, as_json))
 
 
 @app.command(rich_help_panel=LOOK)
@@ -119,26 +138,32 @@ def status(
     stack: StackName = None,
     profile: Profile = None,
     region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """Show a job's report."""
     from bucketload.cli import looking
 
-    raise Exit(looking.status(_connect(stack, profile, region), job, watch, as_json))
+    raise Exit(looking.status(_connect(stack, profile, region, config_env), job, watch, as_json))
 
 
 @app.command(rich_help_panel=LOOK)
 def rejects(
     job: JobName,
+    out: Annotated[
+        Path | None, Option(dir_okay=False, help="Write them to a .csv or .jsonl file, to fix for upload --amends.")
+    ] = None,
     limit: Limit = None,
     as_json: AsJson = False,
     stack: StackName = None,
     profile: Profile = None,
     region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """List a job's rejects, in line order."""
-    from bucketload.cli import looking
+    from bucketload.cli import correcting, looking
 
-    raise Exit(looking.rejects(_connect(stack, profile, region), job, limit, as_json))
+    found = _connect(stack, profile, region, config_env)
+    raise Exit(correcting.export(found, job, out) if out else looking.rejects(found, job, limit, as_json))
 
 
 @app.command(rich_help_panel=LOOK)
@@ -149,37 +174,48 @@ def results(
     stack: StackName = None,
     profile: Profile = None,
     region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """Print a job's items as JSON Lines. For a feed with a key, this scans the table."""
     from bucketload.cli import looking
 
-    raise Exit(looking.results(_connect(stack, profile, region), job, limit))
+    raise Exit(looking.results(_connect(stack, profile, region, config_env), job, limit))
 
 
 @app.command(rich_help_panel=ACT)
 def retry(
-    job: JobName, as_json: AsJson = False, stack: StackName = None, profile: Profile = None, region: Region = None
+    job: JobName,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """Run what is unfinished of a job, in its original place in upload order, and follow it."""
     from bucketload.cli import acting
 
-    raise Exit(acting.retry(_connect(stack, profile, region), job, as_json))
+    raise Exit(acting.retry(_connect(stack, profile, region, config_env), job, as_json))
 
 
 @app.command(rich_help_panel=ACT)
 def cancel(
-    job: JobName, as_json: AsJson = False, stack: StackName = None, profile: Profile = None, region: Region = None
+    job: JobName,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+    config_env: ConfigEnv = None,
 ) -> None:
     """Stop a job's writes. It can be retried later."""
     from bucketload.cli import acting
 
-    raise Exit(acting.cancel(_connect(stack, profile, region), job, as_json))
+    raise Exit(acting.cancel(_connect(stack, profile, region, config_env), job, as_json))
 
 
-def _connect(stack: str | None, profile: str | None, region: str | None) -> "Stack":
+def _connect(stack: str | None, profile: str | None, region: str | None, config_env: str | None) -> "Stack":
     from bucketload.cli.stack import connect
 
-    return connect(Where(stack, profile, region))
+    return connect(Where(stack, profile, region, config_env))
 
 
 def main() -> None:

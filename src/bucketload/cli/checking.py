@@ -6,9 +6,9 @@ from pathlib import Path
 from bucketload import exact_json
 from bucketload.cli.display import show_line, show_report
 from bucketload.cli.exits import exit_code
+from bucketload.cli.rehearsal import Rehearsal
 from bucketload.cli.sending import key_for
 from bucketload.cli.terminal import out, print_json, text
-from bucketload.cli.user_code import feeds_in
 from bucketload.jobs.dry_run import DryRun, dry_run
 from bucketload.jobs.records import AS_IT_IS, feed_for
 from bucketload.observe import shorten
@@ -17,11 +17,11 @@ GROUPS_SHOWN = 10
 ITEM_WIDTH = 600
 
 
-def check(file: Path, prefix: str, feeds: Path, run_handler: bool, as_json: bool) -> int:
+def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_json: bool) -> int:
     key, file = key_for(prefix, file.name), file.resolve()
-    with feeds_in(feeds) as loaded:
+    with rehearsal.user_code() as loaded:
         feed = feed_for(loaded, key)
-        found = dry_run(file, key, feed, run_handler=run_handler)
+        found = dry_run(file, key, feed, rehearsal.shape_for(feed), run_handler=run_handler)
     if as_json:
         details = {
             "sample": found.sample,

@@ -1,6 +1,7 @@
 """Reports and rejects, for people."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from rich.table import Table
@@ -11,6 +12,7 @@ from bucketload.cli.terminal import out, print_json, text
 from bucketload.jobs.models import Status
 from bucketload.jobs.report import Report
 from bucketload.observe import shorten
+from bucketload.reading.tags import untag
 
 COLOURS = {
     Status.RUNNING: "cyan",
@@ -67,7 +69,7 @@ def show_rejects(rejects: Iterable[Mapping[str, Any]], as_json: bool) -> None:
         if as_json:
             print_json(public(reject))
         else:
-            record = shorten(exact_json.dumps(reject["record"], ascii_only=False), RECORD_WIDTH)
+            record = shorten(exact_json.dumps(public(reject)["record"], ascii_only=False), RECORD_WIDTH)
             line = Text.assemble(
                 (f"  line {reject['line']}: ", "yellow"), text(reject["reason"]), "  ", text(record, "dim")
             )
@@ -75,7 +77,11 @@ def show_rejects(rejects: Iterable[Mapping[str, Any]], as_json: bool) -> None:
 
 
 def public(reject: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: reject[name] for name in ("line", "reason", "record")}
+    record = reject["record"]
+    # A record that only looks as if it had tags is shown as it is.
+    with suppress(ValueError):
+        record = untag(record)
+    return {"line": reject["line"], "reason": reject["reason"], "record": record}
 
 
 def _status(report: Report) -> Text:

@@ -27,10 +27,10 @@ EVENT_SECONDS = 15
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3
 
 
-def upload_all(stack: Stack, files: Sequence[sending.Parcel]) -> list[Upload]:
+def upload_all(stack: Stack, files: Sequence[sending.Parcel], bucket: str) -> list[Upload]:
     with _progress(DownloadColumn()) as progress:
         bar = progress.add_task("uploading", total=sum(parcel.path.stat().st_size for parcel in files))
-        return list(sending.send(stack, files, partial(progress.advance, bar)))
+        return list(sending.send(stack, bucket, files, partial(progress.advance, bar)))
 
 
 def job_of(stack: Stack, upload: Upload, since: float) -> Job:

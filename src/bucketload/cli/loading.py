@@ -19,11 +19,11 @@ ALL_REJECTS = "`bucketload rejects {job}` lists them all"
 
 
 def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) -> int:
-    uploads = following.upload_all(stack, files)
+    uploads = following.upload_all(stack, files, own_inbox(stack))
     if not wait:
         for sent in uploads:
             _make_sure(stack, sent)
-            _show_sent(sent, as_json)
+            show_sent(sent, as_json)
         return LOADED
     try:
         reports = follow_all(stack, uploads, as_json)
@@ -32,6 +32,16 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
             _make_sure(stack, sent)
         raise left_running(stack, [job_id(sent) for sent in uploads]) from None
     return exit_code(report.status for report in reports)
+
+
+def own_inbox(stack: Stack) -> str:
+    bucket = stack.outputs["InboxBucket"]
+    if stack.parameters.get("ExistingBucket"):
+        raise Problem(
+            f"the stack {stack.name!r} watches the existing bucket {bucket}, which bucketload never writes to. "
+            "Put the file there with `aws s3 cp`, and follow it with `bucketload status KEY --watch`"
+        )
+    return bucket
 
 
 def follow_all(stack: Stack, uploads: Sequence[Upload], as_json: bool, all_rejects: str = ALL_REJECTS) -> list[Report]:
@@ -63,7 +73,7 @@ def _make_sure(stack: Stack, sent: Upload) -> None:
         start(stack, sent)
 
 
-def _show_sent(sent: Upload, as_json: bool) -> None:
+def show_sent(sent: Upload, as_json: bool) -> None:
     if as_json:
         show_report(Report.of(Job(id=job_id(sent), upload=sent, execution="", started=sent.second), Totals()), as_json)
     else:

@@ -4,7 +4,6 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,17 @@ from bucketload import exact_json
 from bucketload.cli import following, loading
 from bucketload.cli.display import public
 from bucketload.cli.exits import LOADED, WRONG_USAGE, Problem, exit_code
+from bucketload.cli.rehearsal import Rehearsal
 from bucketload.cli.sending import Parcel
 from bucketload.cli.stack import DEFAULT_NAME, Stack
 from bucketload.cli.terminal import err, say
-from bucketload.cli.user_code import feeds_file, feeds_in
 from bucketload.jobs.models import Status
+from bucketload.jobs.records import feed_for
 from bucketload.jobs.report import rejects
 from bucketload.jobs.results import results
 from bucketload.local.deploy import deploy
 from bucketload.local.emulator import Emulator, emulator
+from bucketload.local.tables import create_like
 
 # Somebody is watching a trial run, and would not want it to sit out a 15-minute outage.
 TRIAL_PARAMETERS = {"MaxAttempts": "3", "RetryDelaySeconds": "1", "MaxWorkers": "4", "ProcessorTimeoutSeconds": "30"}
@@ -28,28 +29,16 @@ LOG_LINES = 15
 ROUTINE = ("START ", "END ", "REPORT ", '{"_aws"', '{"level":"INFO"')
 
 
-@dataclass(frozen=True)
-class Setup:
-    feeds: Path
-    parameters: dict[str, str]
-
-    @classmethod
-    def of(cls, feeds: Path | None, parameters: Sequence[str] | None) -> "Setup":
-        if wrong := [pair for pair in parameters or () if "=" not in pair]:
-            raise Problem(f"--parameter takes KEY=VALUE, not {wrong[0]!r}", WRONG_USAGE)
-        return cls(feeds_file(feeds), dict(pair.split("=", 1) for pair in parameters or ()))
-
-
 def run(
-    files: Sequence[Parcel], setup: Setup, items_file: Path | None, rejects_file: Path | None, as_json: bool
+    files: Sequence[Parcel], rehearsal: Rehearsal, items_file: Path | None, rejects_file: Path | None, as_json: bool
 ) -> int:
     for target in filter(None, (items_file, rejects_file)):
         if not target.parent.is_dir():
             raise Problem(f"{target}: there is no such folder", WRONG_USAGE)
         if target.exists() and any(target.samefile(parcel.path) for parcel in files):
             raise Problem(f"{target} is one of the files to load, and would be overwritten", WRONG_USAGE)
-    with _started(setup.feeds, TRIAL_PARAMETERS | setup.parameters, None) as (_, stack):
-        uploads = following.upload_all(stack, files)
+    with _started(rehearsal, TRIAL_PARAMETERS, None, files) as (_, stack):
+        uploads = following.upload_all(stack, files, loading.own_inbox(stack))
         reports = loading.follow_all(stack, uploads, as_json, "--rejects FILE writes them all")
         if any(report.status is Status.FAILED for report in reports):
             _show_log(stack)
@@ -62,8 +51,8 @@ def run(
     return exit_code(report.status for report in reports)
 
 
-def local(setup: Setup, port: int) -> int:
-    with suppress(KeyboardInterrupt), _started(setup.feeds, setup.parameters, port) as (running, stack):
+def local(rehearsal: Rehearsal, port: int) -> int:
+    with suppress(KeyboardInterrupt), _started(rehearsal, {}, port) as (running, stack):
         exports = "".join(f"export {name}={value}\n" for name, value in running.variables.items())
         print(f"{exports}# The stack {stack.name} is ready at {running.endpoint}. Ctrl-C stops it.", flush=True)
         threading.Event().wait()
@@ -71,16 +60,21 @@ def local(setup: Setup, port: int) -> int:
 
 
 @contextmanager
-def _started(feeds: Path, parameters: dict[str, str], port: int | None) -> Iterator[tuple[Emulator, Stack]]:
+def _started(
+    rehearsal: Rehearsal, defaults: dict[str, str], port: int | None, files: Sequence[Parcel] = ()
+) -> Iterator[tuple[Emulator, Stack]]:
     # A mistake in the feeds file is told now, and not by each job.
-    with feeds_in(feeds):
-        pass
+    with rehearsal.user_code() as feeds:
+        for parcel in files:
+            rehearsal.shape_for(feed_for(feeds, parcel.key))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as cleanup:
         with err().status("Starting a local stack"):
             running = cleanup.enter_context(emulator(port))
             aws = running.aws()
-            deploy(aws, DEFAULT_NAME, feeds, parameters)
+            arns = [create_like(aws, table.description, table.shape.ttl) for table in rehearsal.tables.values()]
+            parameters = defaults | {"ExistingTableArns": ",".join(arns)} | rehearsal.parameters
+            deploy(aws, DEFAULT_NAME, rehearsal.feeds, parameters)
         yield running, Stack.find(aws, DEFAULT_NAME)
 
 

@@ -16,6 +16,11 @@ FeedsFile = Annotated[
 Parameters = Annotated[
     list[str] | None, Option("--parameter", metavar="K=V", help="A template parameter. Can be repeated.")
 ]
+Tables = Annotated[
+    list[Path] | None,
+    Option("--table", exists=True, dir_okay=False, help="An existing table's describe-table JSON. Can be repeated."),
+]
+ConfigEnv = Annotated[str | None, Option(help="The environment in samconfig.toml.", rich_help_panel=_STACK)]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines only.")]
 Limit = Annotated[int | None, Option(min=1, help="Print at most this many.")]
 StackName = Annotated[
@@ -30,3 +35,4 @@ class Where(NamedTuple):
     stack: str | None
     profile: str | None
     region: str | None
+    config_env: str | None

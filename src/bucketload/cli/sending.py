@@ -39,7 +39,7 @@ def key_for(prefix: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
-def send(stack: Stack, files: Sequence[Parcel], on_bytes: Callable[[int], None]) -> Iterator[Upload]:
+def send(stack: Stack, bucket: str, files: Sequence[Parcel], on_bytes: Callable[[int], None]) -> Iterator[Upload]:
     """One after another, so that of two files with the same keys in them the one named later wins."""
     previous = ""
     for parcel in files:
@@ -47,21 +47,21 @@ def send(stack: Stack, files: Sequence[Parcel], on_bytes: Callable[[int], None])
             # Within one second the object key decides, and it would decide the other way.
             time.sleep(1)
         previous = parcel.key
-        yield _send(stack, parcel, on_bytes)
+        yield _send(stack, bucket, parcel, on_bytes)
 
 
-def start(stack: Stack, upload: Upload) -> str:
+def start(stack: Stack, upload: Upload, **more: str) -> str:
     """Start the upload's job as its event would. If the event comes too, one of the two is ignored."""
     found = {"key": upload.key, "etag": upload.etag, "version-id": upload.version}
     event = {
         "time": datetime.fromtimestamp(upload.second, UTC).isoformat(),
         "detail": {"bucket": {"name": upload.bucket}, "object": found},
     }
-    return stack.start(event)
+    return stack.start(event | more)
 
 
-def _send(stack: Stack, parcel: Parcel, on_bytes: Callable[[int], None]) -> Upload:
-    s3, bucket = stack.aws.s3, stack.outputs["InboxBucket"]
+def _send(stack: Stack, bucket: str, parcel: Parcel, on_bytes: Callable[[int], None]) -> Upload:
+    s3 = stack.aws.s3
     # upload_file returns nothing, and a later look at the key could find somebody else's version.
     reply: dict[str, Any] = {}
 

@@ -2,24 +2,22 @@
 
 import json
 import os
-import tomllib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import boto3
 from botocore.exceptions import ClientError
 
 from bucketload.aws import Aws, error_code
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import Problem
 from bucketload.cli.options import Where
+from bucketload.cli.sam_config import sam_config
 from bucketload.jobs.ledger import Ledger
 from bucketload.jobs.ledger_table import LedgerTable
 from bucketload.jobs.models import Job
 from bucketload.jobs.store import Store
 
 DEFAULT_NAME = "bucketload"
-SAM_CONFIG = Path("samconfig.toml")
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,7 @@ class Stack:
     name: str
     aws: Aws
     outputs: dict[str, str]
+    parameters: dict[str, str]
 
     @classmethod
     def find(cls, aws: Aws, name: str) -> "Stack":
@@ -41,7 +40,8 @@ class Stack:
         outputs = {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", [])}
         if "LedgerTable" not in outputs:
             raise Problem(f"the stack {name!r} is not a deployed bucketload stack ({found['StackStatus']})")
-        return cls(name, aws, outputs)
+        parameters = {given["ParameterKey"]: given["ParameterValue"] for given in found["Parameters"]}
+        return cls(name, aws, outputs, parameters)
 
     @property
     def ledger(self) -> Ledger:
@@ -65,22 +65,10 @@ class Stack:
 
 
 def connect(where: Where) -> Stack:
-    config = sam_config()
+    config = sam_config(where.config_env)
     # The profile and region of a real deployment say nothing about another endpoint, such as a local stack.
     account = {} if os.environ.get("AWS_ENDPOINT_URL") else config
     session = boto3.Session(
         profile_name=where.profile or account.get("profile"), region_name=where.region or account.get("region")
     )
     return Stack.find(Aws(session), where.stack or config.get("stack_name", DEFAULT_NAME))
-
-
-def sam_config() -> dict[str, Any]:
-    """What `sam deploy` would use in this folder."""
-    if not SAM_CONFIG.is_file():
-        return {}
-    try:
-        environment = tomllib.loads(SAM_CONFIG.read_text(encoding="utf-8-sig")).get("default", {})
-    except ValueError as error:
-        raise Problem(f"{SAM_CONFIG}: {error}", WRONG_USAGE) from None
-    sections = [environment.get(command, {}).get("parameters", {}) for command in ("global", "deploy")]
-    return {name: value for section in sections for name, value in section.items()}

@@ -4,8 +4,8 @@
 imported here: take their names from the modules.
 """
 
-from bucketload.feeds.errors import FeedError, Reject
+from bucketload.feeds.errors import FeedError, Reject, RetryLater
 from bucketload.feeds.feed import Context, Feed
 from bucketload.feeds.registry import load_feeds, match
 
-__all__ = ["Context", "Feed", "FeedError", "Reject", "load_feeds", "match"]
+__all__ = ["Context", "Feed", "FeedError", "Reject", "RetryLater", "load_feeds", "match"]

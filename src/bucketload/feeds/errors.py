@@ -15,6 +15,15 @@ class Reject(Exception):
         super().__init__(self.reason)
 
 
+class RetryLater(Exception):
+    """Raise it in a handler when something asks for a pause. The chunk waits, and uses no attempt."""
+
+    def __init__(self, seconds: float) -> None:
+        # A Retry-After header is text, and may be 0.
+        self.seconds = max(1.0, float(seconds))
+        super().__init__(f"asked to wait {self.seconds:g} s")
+
+
 def shown(value: object) -> str:
     """A value as a reason quotes it: cut short, since the reject holds the whole record anyway."""
     text = str(value)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, Literal
 
 from bucketload.feeds.errors import FeedError
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 MAX_CHUNK_RECORDS = 50_000
 MAX_THREADS = 64
+MAX_WAIT = 24 * 3600
+# An update expression holds 4 KB, and each field takes up to 12 bytes of it.
+MAX_MERGED_FIELDS = 250
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,14 @@ class Feed:
 
     Attributes:
         prefix: The start of the object keys. The longest match wins.
+        pattern: A shell pattern that the file's name must match too, such as "prices_*.csv".
         key: The field that identifies an item, or a pair for partition and sort key.
         model: A Pydantic model that gives the fields their types.
         handler: Gets each record, and returns an item, a list of items, or None to skip it.
+        table: The name of an existing table to write to, in place of the stack's own.
+        mode: With `table`: "replace" writes whole items, "merge" only the feed's own fields.
+        fields: The fields that a merge owns, where they are not the model's.
+        max_wait: The seconds that one chunk may wait in all, through `RetryLater`.
         format: The files' format, where their names do not tell.
         encoding: The files' encoding, where it is not UTF-8.
         delimiter: The character between cells.
@@ -58,9 +67,14 @@ class Feed:
     """
 
     prefix: str
+    pattern: str | None = None
     key: str | tuple[str, str] | None = None
     model: type[BaseModel] | None = None
     handler: Callable[..., Any] | None = None
+    table: str | None = None
+    mode: Literal["replace", "merge"] | None = None
+    fields: Sequence[str] | None = None
+    max_wait: int = 6 * 3600
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
@@ -75,7 +89,7 @@ class Feed:
     name: str | None = None
 
     def __post_init__(self) -> None:
-        for setting in ("key", "columns"):
+        for setting in ("key", "columns", "fields"):
             if isinstance(value := getattr(self, setting), list):
                 object.__setattr__(self, setting, tuple(value))
         try:
@@ -83,6 +97,7 @@ class Feed:
             self._check_key()
             self._check_reading()
             self._check_processing()
+            self._check_table()
         except FeedError as error:
             raise FeedError(f"feed {self.prefix!r}: {error}") from None
 
@@ -96,6 +111,19 @@ class Feed:
         if self.key is None:
             return ()
         return (self.key,) if isinstance(self.key, str) else self.key
+
+    @property
+    def merged_fields(self) -> tuple[str, ...]:
+        if self.mode != "merge":
+            return ()
+        if self.fields is None and self.model:
+            return (*self.model.model_fields, *self.model.model_computed_fields)
+        return tuple(self.fields or ())
+
+    def takes(self, key: str) -> bool:
+        """Whether an object key is under the prefix, with a name that fits the pattern in any case."""
+        name = key.rpartition("/")[2].casefold()
+        return key.startswith(self.prefix) and (self.pattern is None or fnmatchcase(name, self.pattern.casefold()))
 
     def read_options(self) -> ReadOptions:
         from bucketload.reading.source import ReadOptions
@@ -113,7 +141,7 @@ class Feed:
             short_rows=self.short_rows,
             sheet=self.sheet,
             trailer=self.trailer,
-            expected=tuple(dict.fromkeys([*expected, *self.key_names])),
+            expected=tuple(dict.fromkeys([*expected, *self.key_names, *(self.fields or ())])),
         )
 
     def _check_identity(self) -> None:
@@ -124,7 +152,9 @@ class Feed:
         if self.prefix.startswith("/"):
             raise FeedError(f"prefix cannot start with a slash. Use {self.prefix.lstrip('/')!r}")
         if "*" in self.prefix:
-            raise FeedError('prefix takes no wildcards. Give the start of the key, such as "orders/"')
+            raise FeedError('prefix takes no wildcards. Give the start of the key, such as "orders/", and set pattern')
+        if self.pattern is not None and not (_is_name(self.pattern) and "/" not in self.pattern):
+            raise FeedError(f'pattern is for the name after the last slash, such as "*.csv", not {self.pattern!r}')
         if self.name is not None and not _is_name(self.name):
             raise FeedError(f"name must be text that is not blank, not {self.name!r}")
         if "#" in self.id:
@@ -179,10 +209,36 @@ class Feed:
         if self.chunk_records is not None:
             _check_count("chunk_records", self.chunk_records, MAX_CHUNK_RECORDS)
         _check_count("threads", self.threads, MAX_THREADS)
+        _check_count("max_wait", self.max_wait, MAX_WAIT)
         if self.handler is not None:
             check_handler(self.handler)
         if self.model is not None:
             self._check_model(self.model)
+
+    def _check_table(self) -> None:
+        if self.table is None and self.mode is not None:
+            raise FeedError("mode is for an existing table. Give table too, or leave it out")
+        if self.table is not None and not (isinstance(self.table, str) and re.fullmatch(r"[\w.-]{3,255}", self.table)):
+            raise FeedError(f"table must be a table's name, not {self.table!r}. Its ARN goes in ExistingTableArns")
+        if self.table is not None and self.mode not in ("replace", "merge"):
+            raise FeedError(
+                'a feed with a table needs mode="replace", which drops attributes that the file lacks, '
+                'or mode="merge", which touches only the feed\'s own fields'
+            )
+        if self.fields is not None:
+            if self.mode != "merge":
+                raise FeedError('fields is for mode="merge"')
+            if not (isinstance(self.fields, tuple) and all(map(_is_name, self.fields))):
+                raise FeedError(f'fields must be a list of names, like ["price", "currency"], not {self.fields!r}')
+            _refuse_reserved("field", self.fields)
+        if self.mode == "merge" and not 1 <= len(self.merged_fields) <= MAX_MERGED_FIELDS:
+            raise FeedError(f"a merge owns 1 to {MAX_MERGED_FIELDS} fields. Give it a model, or fields")
+        if self.model and self.fields and not self.handler:
+            known = (*self.model.model_fields, *self.model.model_computed_fields)
+            if unknown := [name for name in self.fields if name not in known]:
+                raise FeedError(
+                    f"{unknown[0]!r} is not a field of {self.model.__name__}, so every record would remove it"
+                )
 
     def _check_model(self, model: type[BaseModel]) -> None:
         from pydantic import BaseModel, PydanticUndefinedAnnotation, RootModel

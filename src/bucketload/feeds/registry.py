@@ -27,9 +27,9 @@ def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
 
 
 def match(feeds: Iterable[Feed], key: str) -> Feed | None:
-    """The feed with the longest prefix that the object key starts with."""
-    matching = (feed for feed in feeds if key.startswith(feed.prefix))
-    return max(matching, key=lambda feed: len(feed.prefix), default=None)
+    """The feed with the longest prefix that the object key starts with. Of equals, the first with a pattern."""
+    matching = (feed for feed in feeds if feed.takes(key))
+    return max(matching, key=lambda feed: (len(feed.prefix), feed.pattern is not None), default=None)
 
 
 def _run(path: Path) -> ModuleType:
@@ -93,7 +93,7 @@ def _feeds_of(module: ModuleType) -> tuple[Feed, ...]:
         if not isinstance(feed, Feed):
             raise FeedError(f"{_where(file)}: entry {position + 1} of FEEDS is not a Feed, but {feed!r}")
         for earlier in feeds[:position]:
-            if earlier.prefix == feed.prefix:
+            if (earlier.prefix, earlier.pattern) == (feed.prefix, feed.pattern):
                 raise FeedError(f"{_where(file)}: two feeds have the prefix {feed.prefix!r}. Keep one")
             if earlier.id == feed.id:
                 raise FeedError(

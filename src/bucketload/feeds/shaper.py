@@ -6,8 +6,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from bucketload.feeds.conventions import Conventions
+from bucketload.feeds.errors import FeedError, Reject
 from bucketload.feeds.feed import Context, Feed
 from bucketload.feeds.handlers import takes_context
+from bucketload.feeds.merging import Ownership
 from bucketload.feeds.names import Renamer, Wanted
 from bucketload.feeds.validator import Validator
 from bucketload.reading.source import Layout
@@ -20,13 +22,20 @@ class Shaper:
         self._handler = feed.handler
         self._takes_context = feed.handler is not None and takes_context(feed.handler)
         self._parse: Callable[[dict[str, Any]], BaseModel | dict[str, Any]] | None = None
+        names = dict.fromkeys([*feed.key_names, *feed.merged_fields])
         if feed.model is not None:
             self._parse = Validator(feed.model, feed, layout, conventions)
-        elif not set(feed.key_names) <= set(layout.columns or ()):
-            self._parse = Renamer([Wanted(key, (key,)) for key in feed.key_names], layout.columns or ())
+        elif not names.keys() <= set(layout.columns or ()):
+            self._parse = Renamer([Wanted(name, (name,)) for name in names], layout.columns or ())
+        # Where there is a header, the survey has checked it for all records.
+        self._ownership = Ownership(feed) if feed.mode == "merge" and layout.columns is None else None
+        # Fields that were not stated are the model's, and a handler that adds another would lose it unseen.
+        self._only = names.keys() if feed.mode == "merge" and feed.fields is None else None
 
     def parse(self, record: dict[str, Any]) -> BaseModel | dict[str, Any]:
         """What the handler is to get. Raises `Reject` if the record does not fit the model."""
+        if self._ownership and (lacking := self._ownership.lacking(record)):
+            raise Reject(f"{lacking}: missing. A merge needs each of its fields in every record; null removes one")
         return record if self._parse is None else self._parse(record)
 
     def handle(
@@ -35,9 +44,12 @@ class Shaper:
         """The record's items, or none if it is skipped. Whatever the handler raises passes through."""
         if self._handler is None:
             return [parsed] if isinstance(parsed, dict) else [_dump(parsed)]
-        if self._takes_context:
-            return plain(self._handler(parsed, context_factory()))
-        return plain(self._handler(parsed))
+        items = plain(self._handler(parsed, context_factory()) if self._takes_context else self._handler(parsed))
+        if self._only and (others := [name for item in items for name in item if name not in self._only]):
+            raise FeedError(
+                f"the handler returned {others[0]!r}, which the merge does not own. List them all in fields="
+            )
+        return items
 
 
 def plain(result: object) -> list[dict[str, Any]]:

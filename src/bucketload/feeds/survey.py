@@ -9,8 +9,9 @@ from bucketload.feeds.evidence import Evidence, Question
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.fields import Field, Fields
 from bucketload.feeds.header import check_header, listed
+from bucketload.feeds.merging import Ownership
 from bucketload.feeds.validator import default_style
-from bucketload.reading.source import Layout, Row
+from bucketload.reading.source import Layout, Row, Unreadable
 
 # Enough to spread the cost of a search, and few enough to hold in memory at the largest record size.
 _BATCH_ROWS = 128
@@ -29,6 +30,11 @@ class Survey:
         if layout.columns is None:
             return
         matched = check_header(feed, fields, layout.columns).columns
+        if feed.mode == "merge" and (lacking := Ownership(feed).lacking(layout.columns)):
+            raise Unreadable(
+                f"the header lacks {lacking}, which feed {feed.prefix!r} would then remove from every item. "
+                f"The columns found are {listed(layout.columns)}"
+            )
         if feed.model and fields and self._evidence:
             self._watched = [
                 (layout.columns.index(column), field)

@@ -34,6 +34,8 @@ class Settings(BaseModel):
     undelivered_queue_url: str
     max_attempts: int
     retry_delay_seconds: int
+    existing_table_arns: str = ""
+    existing_bucket: str = ""
 
 
 @cache
@@ -51,6 +53,8 @@ def services() -> Services:
         results_table=settings().results_table,
         feeds=cache(load_feeds),
         undelivered_queue_url=settings().undelivered_queue_url,
+        table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
+        shares_bucket=bool(settings().existing_bucket),
     )
 
 

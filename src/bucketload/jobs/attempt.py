@@ -1,10 +1,12 @@
 """One go at a chunk: from its checkpoint until it is done, stopped, out of time or in an outage."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TypeAlias
 
+from bucketload.feeds import RetryLater
 from bucketload.jobs import handlers
 from bucketload.jobs.books import Books
 from bucketload.jobs.explain import DIED
@@ -18,7 +20,8 @@ from bucketload.table.requests import Outcome
 from bucketload.table.values import Unstorable
 from bucketload.table.writer import Result, Writer
 
-Prepared: TypeAlias = list[Item] | Rejection | BaseException
+# None for a record whose handler has asked for a pause.
+Prepared: TypeAlias = list[Item] | Rejection | BaseException | None
 
 # This many exceptions in a row are an outage, and trying more records now would only add to it.
 OUTAGE = 20
@@ -39,12 +42,14 @@ class Attempt:
     # None where there is no handler, and so nothing to wait for.
     threads: int | None
     deadline: Deadline
+    max_wait: float
 
     def __post_init__(self) -> None:
         self._tally = Tally(self.books.checkpoint)
         self._untried_from = self.books.checkpoint.offset
         self._raised_in_a_row = self._failed_in_a_row = 0
         self._round_size = FIRST_ROUND
+        self.pause = 0.0
         self._out_of_time = self._logged = False
 
     def run(self) -> bool:
@@ -53,12 +58,12 @@ class Attempt:
             self._load(self._tally.todo, lambda: self.books.commit_if_due(self._tally))
         else:
             self._load_with_care()
-        self.books.commit(self._tally, active=False)
+        self.books.commit(self._tally, active=False, pause=self.pause)
         return self._out_of_time
 
     def _load_with_care(self) -> None:
         for position in self._tally.todo:
-            if self._must_stop():
+            if self._must_stop() or self.pause:
                 return
             if not self.deadline.may_start():
                 self._out_of_time = True
@@ -72,9 +77,11 @@ class Attempt:
         pending: list[tuple[int, Prepared]] = []
         tried = 0
         round_ends = self.deadline.seconds_left() - ROUND_SECONDS
-        with closing(self._prepared(positions)) as results:
+        with closing(self._prepared(takewhile(lambda _: not self.pause, positions))) as results:
             for result in results:
-                if result:
+                if result and self._may_pause(result[1]):
+                    pending.append((result[0], None))
+                elif result:
                     pending.append(result)
                     tried += 1
                     # A record that has raised before is no sign of an outage.
@@ -94,10 +101,17 @@ class Attempt:
         self._settle(pending)
         self._out_of_time = self._out_of_time or tried < len(positions)
 
+    def _may_pause(self, prepared: Prepared) -> bool:
+        """Past the feed's `max_wait`, RetryLater is an exception like any other."""
+        if not isinstance(prepared, RetryLater) or self.books.checkpoint.waited + prepared.seconds > self.max_wait:
+            return False
+        self.pause = max(self.pause, prepared.seconds)
+        return True
+
     def _must_stop(self) -> bool:
         return max(self._raised_in_a_row, self._failed_in_a_row) >= OUTAGE or self.books.stopped()
 
-    def _prepared(self, positions: Sequence[int]) -> Generator[tuple[int, Prepared] | None]:
+    def _prepared(self, positions: Iterable[int]) -> Generator[tuple[int, Prepared] | None]:
         def prepare(position: int) -> list[Item] | Rejection:
             ordinal, row = self.rows[position]
             return self.preparer.prepare(decode_row(row), ordinal)
@@ -118,7 +132,9 @@ class Attempt:
             self._round_size = max(SMALLEST_ROUND, min(int(fits), LARGEST_ROUND))
         start = 0
         for position, prepared in pending:
-            if isinstance(prepared, Rejection):
+            if prepared is None:
+                self._tally.postponed(position)
+            elif isinstance(prepared, Rejection):
                 self._reject(position, prepared.reason)
             elif isinstance(prepared, BaseException):
                 self._defer(position, prepared)
@@ -150,7 +166,8 @@ class Attempt:
 
     def _defer(self, position: int, error: BaseException) -> None:
         self._out_of_time = self._out_of_time or isinstance(error, handlers.Overdue)
-        self._tally.deferred(position, self._line(position), for_report(error))
+        overdrawn = ", which is more than is left of the feed's max_wait" if isinstance(error, RetryLater) else ""
+        self._tally.deferred(position, self._line(position), for_report(error) + overdrawn)
         if not self._logged:
             self._logged = True
             logger.warning("A record is deferred", line=self._line(position), error=for_log(error))

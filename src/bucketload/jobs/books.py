@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from operator import itemgetter
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -32,6 +33,8 @@ class Books:
         seen = self.checkpoint
         inexact = seen.inexact or (seen.active and bool(self._job.place))
         entered = seen.but(active=True, deaths=seen.deaths + seen.active, inexact=inexact, error=None)
+        if seen.waited_in != self._job.run:
+            entered = entered.but(waited=0, waited_in=self._job.run)
         with suppress(Overtaken):
             self._commit(entered.but(revision=seen.revision + 1))
 
@@ -39,9 +42,13 @@ class Books:
         if self._services.now() - self._committed_at >= COMMIT_SECONDS:
             self.commit(tally, active=True)
 
-    def commit(self, tally: Tally, *, active: bool) -> None:
+    def commit(self, tally: Tally, *, active: bool, pause: float = 0) -> None:
         """Rejects are stored first, so that the ledger never counts one that cannot be read."""
         checkpoint = tally.after(self.checkpoint).but(active=active)
+        if pause:
+            checkpoint = checkpoint.but(
+                not_before=round(self._services.now() + pause, 3), waited=checkpoint.waited + pause
+            )
         if tally.new_rejects:
             checkpoint = checkpoint.but(rejects=self._store_rejects(tally))
         self._commit(checkpoint)
@@ -74,7 +81,7 @@ class Books:
                 raise
             self.checkpoint = latest
             raise Overtaken from None
-        rejects = sorted([*earlier, *tally.new_rejects], key=lambda reject: reject["ordinal"])
+        rejects = sorted([*earlier, *tally.new_rejects], key=itemgetter("line", "ordinal"))
         return store.put_rejects(self._job, self.checkpoint.number, rejects)
 
     def _commit(self, checkpoint: Checkpoint) -> None:

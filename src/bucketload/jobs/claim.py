@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bucketload.feeds import FeedError, match
 from bucketload.jobs.models import DAY, RETRY_DAYS, Job, Status, Upload
 from bucketload.jobs.services import Services
 from bucketload.jobs.uploads import Notice, candidates, is_marker, job_id
@@ -19,12 +20,13 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     if is_marker(notice.key):
         return None
     for upload in candidates(services.aws.s3, notice):
-        if _was_loaded(services, upload, notice):
+        if _was_loaded(services, upload, notice) or not ("amends" in event or is_ours(services, upload.key)):
             return None
         mine = Job(
             id=job_id(upload),
             upload=upload,
             sequencer=notice.sequencer,
+            asked_to_amend=event.get("amends"),
             execution=execution,
             started=round(services.now(), 3),
         )
@@ -36,6 +38,14 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
         if job.sequencer == notice.sequencer:
             return None
     return None
+
+
+def is_ours(services: Services, key: str) -> bool:
+    try:
+        return not services.shares_bucket or match(services.feeds(), key) is not None
+    except FeedError:
+        # Nobody can tell. A refused job says why, and can be retried.
+        return True
 
 
 def why_not_retry(job: Job, now: float) -> str | None:

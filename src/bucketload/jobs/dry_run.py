@@ -18,10 +18,12 @@ from bucketload.jobs.key_census import Hot, KeyCensus, Repeated
 from bucketload.jobs.models import Counts, Job, Status, Totals, Upload
 from bucketload.jobs.records import Preparer, Reading, Rejection
 from bucketload.jobs.report import Report
+from bucketload.jobs.targets import keyed_by
 from bucketload.observe import for_report
 from bucketload.reading import Layout, Row, Unreadable, decode_row
 from bucketload.table import stamps
 from bucketload.table.items import Item
+from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields
 
 ITEMS_SHOWN = 3
@@ -52,19 +54,20 @@ class DryRun:
     hot_keys: list[Hot] = field(default_factory=list)
 
 
-def dry_run(path: Path, key: str, feed: Feed, *, run_handler: bool) -> DryRun:
+def dry_run(path: Path, key: str, feed: Feed, table: TableShape | None, *, run_handler: bool) -> DryRun:
     now = time.time()
     upload = Upload(bucket="", key=key, version=None, etag="", size=path.stat().st_size, second=int(now))
-    job = Job(id="check", upload=upload, execution="", started=now, place=stamps.place(upload.second, 0, 0))
+    feed = keyed_by(feed, table)
+    place = stamps.place(upload.second, 0, 0) if feed.key else ""
+    job = Job(id="check", upload=upload, execution="", started=now, feed=feed.id, place=place, table=table)
+    job = job.but(merges=feed.mode == "merge")
     with tempfile.TemporaryFile() as staged, closing(KeyCensus()) as census:
         try:
             job, layout = _stage(job, path, feed, staged)
         except Unreadable as error:
             return DryRun(Report.of(job.but(status=Status.REFUSED, error=f"{key}: {error}"), Totals()))
         if feed.handler and not run_handler:
-            bare = _without_handler(job, feed, layout, list(islice(_rows(staged), KEY_TRIAL)))
-            job = job.but(notes=(*job.notes, NOT_RUN, *([NO_KEYS] if bare.key != feed.key else [])))
-            feed = bare
+            job, feed = _without_handler(job, feed, layout, list(islice(_rows(staged), KEY_TRIAL)))
         trial = _Trial(Preparer(job, feed, layout), census)
         trial.run(_rows(staged))
         groups = sorted(trial.groups.values(), key=lambda group: -group.count)
@@ -87,19 +90,22 @@ def _rows(staged: IO[bytes]) -> Iterator[Row]:
     return map(decode_row, staged)
 
 
-def _without_handler(job: Job, feed: Feed, layout: Layout, first_rows: list[Row]) -> Feed:
-    """The feed without its handler, and without its key if it is the handler that gives records one."""
+def _without_handler(job: Job, feed: Feed, layout: Layout, first_rows: list[Row]) -> tuple[Job, Feed]:
+    """Both without the handler, and without a key if it is the handler that gives records one."""
 
-    def accepts_any(bare: Feed) -> bool:
-        preparer = Preparer(job, bare, layout)
+    def accepts_any(job: Job, feed: Feed) -> bool:
+        preparer = Preparer(job, feed, layout)
         return any(not isinstance(preparer.prepare(row, 0), Rejection) for row in first_rows)
 
-    unkeyed = replace(feed, handler=None, key=None)
+    unkeyed = (
+        job.but(notes=(*job.notes, NOT_RUN, NO_KEYS), place="", table=None, merges=False),
+        replace(feed, handler=None, key=None, table=None, mode=None, fields=None),
+    )
     try:
-        keyed = replace(feed, handler=None)
+        keyed = job.but(notes=(*job.notes, NOT_RUN)), replace(feed, handler=None)
     except FeedError:
         return unkeyed
-    return unkeyed if not accepts_any(keyed) and accepts_any(unkeyed) else keyed
+    return unkeyed if not accepts_any(*keyed) and accepts_any(*unkeyed) else keyed
 
 
 class _Trial:

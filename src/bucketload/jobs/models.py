@@ -5,6 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from bucketload.table.items import STAMP, merge_stamp
+from bucketload.table.shape import TableShape
+
 DAY = 86_400
 # The template's lifecycle rules follow these; a test ties them together.
 KEEP_DAYS = 90
@@ -77,11 +80,22 @@ class Upload(Frozen):
     gone: bool = False
 
 
+class Amends(Frozen):
+    """The first job of a line of amendments, whose place they all take."""
+
+    job: str
+    upload: Upload
+    read: int
+    # Counted from 1. Of two fixes for one row, the later wins.
+    number: int
+
+
 class Job(Stored):
     id: str
     upload: Upload
     # Tells a repeated event from the event of another upload with the same contents.
     sequencer: str | None = None
+    asked_to_amend: str | None = None
     status: Status = Status.RUNNING
     # The execution that owns the job. `retry` gives it a new owner and counts a new run.
     execution: str
@@ -94,6 +108,10 @@ class Job(Stored):
     # Fixed by the plan. `chunks` is None until the whole file is staged.
     feed: str | None = None
     place: str = ""
+    amends: Amends | None = None
+    # None for the stack's own table.
+    table: TableShape | None = None
+    merges: bool = False
     conventions: str = "{}"
     chunks: int | None = None
     read: int = 0
@@ -102,6 +120,10 @@ class Job(Stored):
 
     error: str | None = None
     totals: Totals | None = None
+
+    @property
+    def stamp_name(self) -> str:
+        return merge_stamp(self.feed or "") if self.merges else STAMP
 
     @property
     def expires(self) -> int:
@@ -155,6 +177,10 @@ class Checkpoint(Stored):
     inexact: bool = False
     # The latest few, each with a different error.
     faults: tuple[Fault, ...] = ()
+    # The pause that a handler has asked for, and the seconds of all pauses in the run `waited_in`.
+    not_before: float = 0
+    waited: float = 0
+    waited_in: int = 0
     # What ended the last attempt, if it was no one record.
     error: str | None = None
 

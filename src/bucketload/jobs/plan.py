@@ -1,36 +1,30 @@
-"""The first step: read the upload once, and stage it as chunks and a manifest."""
+"""The first step: claim an upload, have it staged, and list the chunks that are left to do."""
 
-from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from botocore.exceptions import ClientError
-
-from bucketload.aws import error_code
 from bucketload.feeds import Feed, FeedError
-from bucketload.jobs.chunking import cut, spread
+from bucketload.jobs import amendments, targets
+from bucketload.jobs.chunking import spread
 from bucketload.jobs.claim import claim
 from bucketload.jobs.finish import STOPPED
-from bucketload.jobs.models import ChunkRef, Job, Status
+from bucketload.jobs.models import Job, Status
 from bucketload.jobs.order import place_of
-from bucketload.jobs.records import AS_IT_IS, Reading, feed_for
+from bucketload.jobs.records import AS_IT_IS, feed_for, planned_feed
 from bucketload.jobs.services import Services
-from bucketload.jobs.uploads import open_upload
+from bucketload.jobs.staging import GONE, stage
 from bucketload.observe import for_report, logger, shorten
 from bucketload.reading import Unreadable
 
 # The state machine cannot always tell a crash from a throttle, so the planner counts its own tries.
 MAX_READINGS = 3
-UPLOADS_AT_ONCE = 4
-GONE = "it was overwritten or deleted before it could be read"
 
 
 def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[str, Any]:
     """Returns what the state machine does next: `load`, `finish` or `ignore`."""
     job = claim(services, event, execution)
     if job is None:
-        logger.info("Nothing to load: a repeated event, or an object that is not data")
+        logger.info("Nothing to load: a repeated event, or an object that is not ours")
         return {"next": "ignore"}
     logger.append_keys(job=job.id)
     if job.status is Status.RUNNING and services.ledger.has_ended(execution):
@@ -62,11 +56,9 @@ def _read(services: Services, job: Job) -> Job | None:
     try:
         if job.upload.gone:
             raise Unreadable(GONE)
-        feed = feed_for(services.feeds(), job.upload.key)
-        place = (job.place or place_of(ledger.table, job)) if feed.key_names else ""
-        feed_id = None if feed is AS_IT_IS else feed.id
-        begun = ledger.change(job, readings=job.readings + 1, feed=feed_id, place=place, error=None)
-        return begun and ledger.change(begun, **_stage(services, begun, feed))
+        feed, settled = _settle(services, job)
+        begun = ledger.change(job, readings=job.readings + 1, error=None, **settled)
+        return begun and ledger.change(begun, **stage(services, begun, feed))
     except (Unreadable, FeedError) as error:
         logger.warning("Refused")
         return ledger.change(job, refusal=shorten(str(error), 2000))
@@ -75,24 +67,19 @@ def _read(services: Services, job: Job) -> Job | None:
         raise
 
 
-def _stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
-    try:
-        stream = open_upload(services.aws.s3, job.upload)
-    except ClientError as error:
-        if error_code(error) in ("NoSuchKey", "NoSuchVersion", "PreconditionFailed"):
-            raise Unreadable(GONE) from None
-        raise
-    chunks: list[ChunkRef] = []
-    uploads: deque[Future[None]] = deque()
-    with stream, ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
-        reading = Reading.open(stream, job.upload, feed)
-        for chunk, rows in cut(reading.rows(), feed.chunk_records):
-            chunks.append(chunk)
-            uploads.append(pool.submit(services.store.put_chunk, job, chunk.number, reading.source.layout, rows))
-            if len(uploads) > UPLOADS_AT_ONCE:
-                uploads.popleft().result()
-        for upload in uploads:
-            upload.result()
-    services.store.put_manifest(job, chunks)
-    read = sum(chunk.size for chunk in chunks)
-    return {"chunks": len(chunks), "read": read, **reading.findings()}
+def _settle(services: Services, job: Job) -> tuple[Feed, dict[str, Any]]:
+    """The job's feed, and the fields that say where its items go and whom they beat."""
+    if job.asked_to_amend:
+        inherited = {} if job.amends else amendments.inherit(services, job.asked_to_amend)
+        return planned_feed(job.but(**inherited), services.feeds()), inherited
+    feed = feed_for(services.feeds(), job.upload.key)
+    if feed is AS_IT_IS and services.shares_bucket:
+        raise Unreadable("it matches no feed")
+    table = targets.describe(services.aws.dynamodb, feed.table, services.table_arns) if feed.table else None
+    keyed = targets.keyed_by(feed, table)
+    return keyed, {
+        "feed": None if feed is AS_IT_IS else feed.id,
+        "place": (job.place or place_of(services.ledger.table, job)) if keyed.key else "",
+        "table": table,
+        "merges": feed.mode == "merge",
+    }

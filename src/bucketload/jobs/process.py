@@ -1,23 +1,25 @@
 """The second step: put the records of one chunk into the table, or on the reject list."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 from aws_lambda_powertools.metrics import MetricUnit
 
 from bucketload.callback.messages import Invalid
+from bucketload.callback.tokens import PAUSES
 from bucketload.callback.worker import Continue
-from bucketload.feeds import Feed, FeedError
+from bucketload.jobs import targets
 from bucketload.jobs.attempt import Attempt
 from bucketload.jobs.books import Books, Overtaken, is_current
 from bucketload.jobs.handlers import Deadline
 from bucketload.jobs.models import ChunkTask, Counts, Job
-from bucketload.jobs.records import AS_IT_IS, Preparer
+from bucketload.jobs.records import Preparer, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.observe import for_report, logger, metrics
-from bucketload.table.requests import BatchPut, StampedPut
 from bucketload.table.writer import Writer
 
 WRITE_THREADS = 16
@@ -41,12 +43,15 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
     if before.unprocessed:
         try:
             out_of_time = _work(services, job, task, books, Deadline.of(seconds_left))
+        except Continue:
+            raise
         except Exception as error:
             with suppress(Exception):
                 books.note(for_report(error))
             raise
+        finally:
+            _record_metrics(before.counts, books.checkpoint.counts)
     after = books.checkpoint
-    _record_metrics(before.counts, after.counts)
     if not after.unprocessed:
         logger.info("The chunk is done", **after.counts.model_dump())
         return after.counts.model_dump()
@@ -61,35 +66,37 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
 
 def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline: Deadline) -> bool:
     """Returns whether time ran out."""
-    feed = _feed_of(job, services.feeds())
-    layout, staged = services.store.chunk(job, task.chunk.number)
-    rows = list(enumerate(staged, task.chunk.first))
-    request = (StampedPut if job.place else BatchPut)(services.aws.dynamodb_without_retries, services.results_table)
-    preparer = Preparer(job, feed, layout)
+    _sit_out_pause(services, books, deadline)
+    feed = planned_feed(job, services.feeds())
+    header, staged = services.store.chunk(job, task.chunk.number)
+    rows = list(zip(header.ordinals or count(task.chunk.first), staged, strict=False))
+    request = targets.request(services.aws.dynamodb_without_retries, services.results_table, job, feed)
+    preparer = Preparer(job, feed, header.layout)
+    threads = feed.threads if feed.handler else None
     books.enter()
     with ThreadPoolExecutor(WRITE_THREADS) as pool:
         while True:
-            threads = feed.threads if feed.handler else None
+            attempt = Attempt(books, preparer, Writer(request, pool), rows, threads, deadline, feed.max_wait)
             try:
-                return Attempt(books, preparer, Writer(request, pool), rows, threads, deadline).run()
+                out_of_time = attempt.run()
             except Overtaken:
                 # To give way could strand the chunk, if the other worker dies. So both go on from its commit.
                 logger.info("Another worker has the same chunk")
                 if not deadline.may_start():
                     return True
+                continue
+            if not attempt.pause or books.stopped():
+                return out_of_time
+            _sit_out_pause(services, books, deadline)
+            books.enter()
 
 
-def _feed_of(job: Job, feeds: Sequence[Feed]) -> Feed:
-    """The feed that the job was planned for, as it is deployed now."""
-    if job.feed is None:
-        return AS_IT_IS
-    feed = next((feed for feed in feeds if feed.id == job.feed), None)
-    if feed is None or bool(feed.key_names) != bool(job.place):
-        raise FeedError(
-            f"the feed {job.feed!r} was removed, or has gained or lost its key, since this job was planned. "
-            "Restore it and retry, or upload the file again"
-        )
-    return feed
+def _sit_out_pause(services: Services, books: Books, deadline: Deadline) -> None:
+    """A short pause is slept. A longer one is left to the state machine, where waiting is free."""
+    left = books.checkpoint.not_before - services.now()
+    if left >= min(PAUSES) or (left > 0 and left + 2 * deadline.step >= deadline.seconds_to_wait()):
+        raise Continue("its handler has asked for a pause", pause=left)
+    time.sleep(max(left, 0))
 
 
 def _record_metrics(before: Counts, after: Counts) -> None:

@@ -1,18 +1,19 @@
 """The way of a record from its file to its items, the same for a load and a dry run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, BinaryIO, NamedTuple
 
-from bucketload.feeds import Context, Feed, Reject, match
+from bucketload.feeds import Context, Feed, FeedError, Reject, match
 from bucketload.feeds.conventions import Conventions
 from bucketload.feeds.shaper import Shaper
 from bucketload.feeds.survey import Survey
 from bucketload.jobs.models import Job, Upload
+from bucketload.jobs.targets import item_maker, keyed_by
 from bucketload.observe import shorten
 from bucketload.reading import BadRecord, Layout, Row, Source, Unreadable, as_found, check_size, open_source, to_record
-from bucketload.table.items import Item, ItemMaker, reserved
+from bucketload.reading.tags import tag
+from bucketload.table.items import Item, reserved
 from bucketload.table.values import Unstorable
 
 # Stands in where a file is under no feed.
@@ -24,34 +25,52 @@ def feed_for(feeds: Sequence[Feed], key: str) -> Feed:
     return match(feeds, key) or AS_IT_IS
 
 
-@dataclass(frozen=True)
+def planned_feed(job: Job, feeds: Sequence[Feed]) -> Feed:
+    """The feed that the job was planned for, as it is deployed now."""
+    if job.feed is None:
+        return AS_IT_IS
+    feed = next((feed for feed in feeds if feed.id == job.feed), None)
+    planned = (bool(job.place), job.table and job.table.name, job.merges)
+    if feed is None or (bool(feed.key or feed.table), feed.table, feed.mode == "merge") != planned:
+        raise FeedError(
+            f"the feed {job.feed!r} was removed, or its key, table or mode was changed, since this job was planned. "
+            "Restore it and retry, or upload the file again"
+        )
+    return keyed_by(feed, job.table)
+
+
 class Reading:
     """A file that is being read for a feed."""
 
-    source: Source
-    survey: Survey
+    def __init__(self, source: Source, survey: Survey) -> None:
+        self.source = source
+        self._survey = survey
 
-    @classmethod
-    def open(cls, stream: BinaryIO, upload: Upload, feed: Feed) -> "Reading":
+    @staticmethod
+    def open(stream: BinaryIO, upload: Upload, feed: Feed) -> "Reading":
         options = feed.read_options()
         check_size(upload.key, upload.size, options)
         source = open_source(stream, upload.key, options)
         if ours := reserved(source.layout.columns or ()):
             raise Unreadable(f"the column {ours[0]!r} has a name that is reserved for bucketload. Rename it")
         try:
-            return cls(source, Survey(feed, source.layout))
+            return Reading(source, Survey(feed, source.layout))
         except Unreadable as error:
             # The cause may be which sheet or which line was taken.
             raise Unreadable(". ".join([str(error), *source.notes])) from None
 
     def rows(self) -> Iterator[Row]:
-        return self.survey.watch(self.source.rows)
+        return self._survey.watch(self.source.rows)
+
+    def ordinals(self, count: int) -> list[int] | None:
+        """Those of the next `count` rows, or None where they simply count on."""
+        return None
 
     def findings(self) -> dict[str, Any]:
         """The fields of the job that are known once all rows are read."""
-        notes = [*self.source.notes, *self.survey.notes()]
+        notes = [*self.source.notes, *self._survey.notes()]
         return {
-            "conventions": self.survey.conventions().model_dump_json(),
+            "conventions": self._survey.conventions().model_dump_json(),
             "notes": tuple(shorten(note, MAX_NOTE) for note in notes[:MAX_NOTES]),
         }
 
@@ -64,20 +83,19 @@ class Preparer:
     """Makes the items of one job's records. It can be used from several threads."""
 
     def __init__(self, job: Job, feed: Feed, layout: Layout) -> None:
-        self._job = job
+        self._job = job.id
         self._layout = layout
         self._shaper = Shaper(feed, layout, Conventions.model_validate_json(job.conventions))
-        self._maker = ItemMaker(job.id, feed.id, feed.key_names, job.place)
-        self._uploaded_at = datetime.fromtimestamp(job.upload.second, UTC)
+        self._maker = item_maker(job, feed, layout)
+        upload = job.amends.upload if job.amends else job.upload
+        self._key, self._uploaded_at = upload.key, datetime.fromtimestamp(upload.second, UTC)
 
     def prepare(self, row: Row, ordinal: int) -> list[Item] | Rejection:
         """No items means skipped. Whatever else the user's code raises passes through."""
         line, payload = row
         try:
             parsed = self._shaper.parse(to_record(payload, self._layout))
-            results = self._shaper.handle(
-                parsed, lambda: Context(self._job.id, self._job.upload.key, line, self._uploaded_at)
-            )
+            results = self._shaper.handle(parsed, lambda: Context(self._job, self._key, line, self._uploaded_at))
             return self._maker.make(results, ordinal)
         except (BadRecord, Reject, Unstorable) as error:
             return Rejection(str(error))
@@ -85,5 +103,5 @@ class Preparer:
     def reject(self, row: Row, ordinal: int, reason: str) -> dict[str, Any]:
         """The entry for the reject list."""
         line, payload = row
-        found = as_found(payload, self._layout)
+        found = tag(as_found(payload, self._layout))
         return {"line": line, "reason": shorten(reason, 1000), "record": found, "ordinal": ordinal}

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from bucketload.jobs.models import Job
-from bucketload.table.items import NO_SORT_KEY, PARTITION_KEY, SORT_KEY, STAMP, unkeyed_partition
+from bucketload.table import stamps
+from bucketload.table.items import NO_SORT_KEY, PARTITION_KEY, SORT_KEY, unkeyed_partition
 from bucketload.table.values import decode_fields
 
 if TYPE_CHECKING:
@@ -16,12 +17,15 @@ if TYPE_CHECKING:
 KEYS_AT_ONCE = 100
 
 
-def results(client: DynamoDBClient, table: str, job: Job) -> Iterator[dict[str, Any]]:
+def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[dict[str, Any]]:
     """An item that a later upload has replaced belongs to that upload's job."""
     if not job.chunks:
         return iter(())
+    table = job.table.name if job.table else results_table
     if job.place:
-        return _scan(client, table, STAMP, job.place)
+        own = stamps.stamp(job.place, 0, job.amends.number if job.amends else 0)
+        found = _scan(client, table, job.stamp_name, job.place)
+        return (item for item in found if stamps.same_upload(own, item[job.stamp_name]))
     if job.totals and job.totals.counts.items == job.totals.counts.written:
         return _by_ordinal(client, table, job)
     return _scan(client, table, PARTITION_KEY, f"{job.id}#")

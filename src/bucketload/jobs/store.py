@@ -4,6 +4,8 @@ staged/<job>/<n>.jsonl            a chunk: a header line, then one row a line
 staged/<job>/manifest.json        every chunk
 staged/<job>/run-<run>.json       the chunks that a retry has left to do
 rejects/<job>/<n>-<random>.jsonl  a chunk's rejects, in line order
+rejects/<job>/layout.json         the file's columns, for writing its rejects out
+amendments/<job>/...              files of fixes, put there by `upload --amends`
 """
 
 from __future__ import annotations
@@ -24,8 +26,10 @@ if TYPE_CHECKING:
 _MANIFEST = TypeAdapter(list[ChunkRef])
 
 
-class _Header(Stored):
+class ChunkHeader(Stored):
     layout: Layout
+    # Only an amendment has them. Otherwise they count on from the chunk's first.
+    ordinals: list[int] | None = None
 
 
 class Store:
@@ -33,13 +37,18 @@ class Store:
         self._s3 = s3
         self._bucket = bucket
 
-    def put_chunk(self, job: Job, number: int, layout: Layout, rows: bytearray) -> None:
-        header = _Header(layout=layout).model_dump_json().encode()
-        self._put(f"staged/{job.id}/{number:05}.jsonl", header + b"\n" + rows)
+    def put_chunk(self, job: Job, number: int, header: ChunkHeader, rows: bytearray) -> None:
+        self._put(f"staged/{job.id}/{number:05}.jsonl", header.model_dump_json().encode() + b"\n" + rows)
 
-    def chunk(self, job: Job, number: int) -> tuple[Layout, list[bytes]]:
+    def chunk(self, job: Job, number: int) -> tuple[ChunkHeader, list[bytes]]:
         header, *rows = self._get(f"staged/{job.id}/{number:05}.jsonl").splitlines()
-        return _Header.model_validate_json(header).layout, rows
+        return ChunkHeader.model_validate_json(header), rows
+
+    def put_layout(self, job: Job, layout: Layout) -> None:
+        self._put(f"rejects/{job.id}/layout.json", ChunkHeader(layout=layout).model_dump_json().encode())
+
+    def layout(self, job_id: str) -> Layout:
+        return ChunkHeader.model_validate_json(self._get(f"rejects/{job_id}/layout.json")).layout
 
     def put_manifest(self, job: Job, chunks: list[ChunkRef], name: str = "manifest") -> str:
         return self._put(f"staged/{job.id}/{name}.json", _MANIFEST.dump_json(chunks))

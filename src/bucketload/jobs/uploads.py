@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_plus
 
 from bucketload.jobs.models import Upload
@@ -104,7 +104,7 @@ def versions(s3: S3Client, bucket: str, key: str) -> list[Upload]:
     return uploads
 
 
-def open_upload(s3: S3Client, upload: Upload) -> BinaryIO:
+def open_upload(s3: S3Client, upload: Upload) -> io.BufferedReader:
     """A stream of exactly that version."""
     pin: dict[str, Any] = {"VersionId": upload.version} if upload.version else {"IfMatch": f'"{upload.etag}"'}
     body: Any = s3.get_object(Bucket=upload.bucket, Key=upload.key, **pin)["Body"]

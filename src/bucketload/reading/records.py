@@ -5,12 +5,18 @@ from typing import Any
 from bucketload.reading import dynamodb_values
 from bucketload.reading.json_values import parse_object
 from bucketload.reading.source import BadRecord, Broken, Layout, Payload
+from bucketload.reading.tags import untag
+
+# The format of rejects that were written out as JSON Lines, and have come back.
+CORRECTIONS = "corrections"
 
 
 def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
     """The record, without its blank cells. Raises `BadRecord`."""
     if isinstance(payload, Broken):
         raise BadRecord(payload.reason)
+    if isinstance(payload, str) and layout.format == CORRECTIONS:
+        return _corrected(payload, layout)
     if isinstance(payload, str):
         return dynamodb_values.from_plain(payload) if layout.format == dynamodb_values.FORMAT else parse_object(payload)
     columns = layout.columns or ()
@@ -25,6 +31,14 @@ def as_found(payload: Payload, layout: Layout) -> Any:
         return to_record(payload, layout)
     except BadRecord:
         return payload.content if isinstance(payload, Broken) else payload
+
+
+def _corrected(text: str, layout: Layout) -> dict[str, Any]:
+    try:
+        record = {name: untag(value) for name, value in parse_object(text).items()}
+    except ValueError as error:
+        raise BadRecord(str(error)) from None
+    return {name: value for name, value in record.items() if not layout.columns or value not in ("", None)}
 
 
 def cell_count_reason(cells: int, columns: int) -> str:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from bucketload.table import stamps
+from bucketload.table.shape import MAX_KEY_BYTES
 from bucketload.table.values import Attributes, Unstorable, encode_fields, text_size
 
 PARTITION_KEY, SORT_KEY, STAMP = "_pk", "_sk", "_src"
 MAX_ITEM_BYTES = 400 * 1024
-MAX_KEY_BYTES = (2048, 1024)
 UNIT_BYTES = 1024
 NO_SORT_KEY = "0"
 
@@ -27,54 +27,81 @@ class Item(NamedTuple):
         return -(-self.size // UNIT_BYTES)
 
 
+class Keying(Protocol):
+    def place(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
+        """An item's attributes with its key among them, their size, and the key's values."""
+
+
 def reserved(names: Iterable[str]) -> list[str]:
     """Those of the names that are bucketload's own."""
     return [name for name in names if name[:1] == "_" and (name in (PARTITION_KEY, SORT_KEY) or name[:4] == STAMP)]
+
+
+def encode_own(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
+    """The user's own fields, which may not pass for ours."""
+    attributes, size = encode_fields(fields)
+    if ours := reserved(attributes):
+        raise Unstorable(f"{ours[0][:80]}: this name is reserved for bucketload's own attributes")
+    return attributes, size
 
 
 def unkeyed_partition(job: str, ordinal: int) -> str:
     return f"{job}#{ordinal}"
 
 
+def merge_stamp(feed: str) -> str:
+    """The name of a merge feed's own stamp."""
+    return f"{STAMP}_{feed}"
+
+
 @dataclass(frozen=True)
-class ItemMaker:
-    """Gives the items of one job their keys and stamps."""
+class OwnTable:
+    """Keys in the stack's own table: the feed and the record's key, or else the job and the record's ordinal."""
 
     job: str
     feed: str
     key_names: tuple[str, ...]
-    # The job's place in upload order. A job without a key needs none.
-    place: str
 
-    def make(self, results: Sequence[Mapping[str, Any]], ordinal: int) -> list[Item]:
-        """All the items of one record, or `Unstorable` if any one of them is."""
-        items = [self._item(fields, ordinal, index) for index, fields in enumerate(results)]
-        if len(items) > 1 and len({item.key for item in items}) < len(items):
-            raise Unstorable("the handler returned two items with the same key")
-        return items
-
-    def _item(self, fields: Mapping[str, Any], ordinal: int, index: int) -> Item:
-        attributes, size = encode_fields(fields)
-        if ours := reserved(attributes):
-            raise Unstorable(f"{ours[0][:80]}: this name is reserved for bucketload's own attributes")
-        stamp = None
+    def place(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
+        attributes, size = encode_own(fields)
         if self.key_names:
             partition, *sort = (_key_text(name, attributes) for name in self.key_names)
             key = (f"{self.feed}#{partition}", sort[0] if sort else NO_SORT_KEY)
-            for name, text, limit in zip(self.key_names, key, MAX_KEY_BYTES, strict=False):
+            for name, text, limit in zip(self.key_names, key, MAX_KEY_BYTES.values(), strict=False):
                 if text_size(text) > limit:
                     raise Unstorable(f"{name}: too long for a key, which holds {limit:,} bytes")
-            stamp = stamps.stamp(self.place, ordinal)
-            attributes[STAMP] = {"S": stamp}
-            size += len(STAMP) + stamps.WIDTH
         else:
             key = (unkeyed_partition(self.job, ordinal), str(index))
         attributes[PARTITION_KEY] = {"S": key[0]}
         attributes[SORT_KEY] = {"S": key[1]}
-        size += len(PARTITION_KEY + SORT_KEY) + text_size(key[0]) + text_size(key[1])
-        if size > MAX_ITEM_BYTES:
-            raise Unstorable(f"the item takes {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
-        return Item(attributes, size, key, stamp)
+        return attributes, size + len(PARTITION_KEY + SORT_KEY) + text_size(key[0]) + text_size(key[1]), key
+
+
+@dataclass(frozen=True)
+class ItemMaker:
+    """Gives the items of one job their keys and stamps."""
+
+    keying: Keying
+    # The job's place in upload order. A job without a key has none, and its items get no stamp.
+    place: str
+    amendment: int = 0
+    stamp_name: str = STAMP
+
+    def make(self, results: Sequence[Mapping[str, Any]], ordinal: int) -> list[Item]:
+        """All the items of one record, or `Unstorable` if any one of them is."""
+        stamp = stamps.stamp(self.place, ordinal, self.amendment) if self.place else None
+        items = []
+        for index, fields in enumerate(results):
+            attributes, size, key = self.keying.place(fields, ordinal, index)
+            if stamp:
+                attributes[self.stamp_name] = {"S": stamp}
+                size += text_size(self.stamp_name) + stamps.WIDTH
+            if size > MAX_ITEM_BYTES:
+                raise Unstorable(f"the item takes {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
+            items.append(Item(attributes, size, key, stamp))
+        if len(items) > 1 and len({item.key for item in items}) < len(items):
+            raise Unstorable("the handler returned two items with the same key")
+        return items
 
 
 def _key_text(name: str, attributes: Attributes) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 from bucketload.aws import error_code
 from bucketload.table import stamps
 from bucketload.table.items import PARTITION_KEY, SORT_KEY, STAMP, Item
+from bucketload.table.shape import TableShape
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -65,28 +66,56 @@ class StampedPut:
 
     def send(self, items: Sequence[Item]) -> list[Outcome]:
         (item,) = items
-        assert item.stamp is not None
-        try:
-            reply = self._client.put_item(
-                TableName=self._table,
-                Item=item.attributes,
-                ConditionExpression="attribute_not_exists(#s) OR #s <= :s",
-                ExpressionAttributeNames={"#s": STAMP},
-                ExpressionAttributeValues={":s": {"S": item.stamp}},
-                # The old item costs no read, and its stamp tells who replaced whom.
-                ReturnValues="ALL_OLD",
-                ReturnValuesOnConditionCheckFailure="ALL_OLD",
-            )
-        except ClientError as error:
-            if error_code(error) != "ConditionalCheckFailedException":
-                raise
-            own = stamps.same_upload(item.stamp, _stamp_of(error.response.get("Item")))
-            return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST]
-        old = _stamp_of(reply.get("Attributes"))
-        if old == item.stamp:
-            return [Outcome.REPLAYED]
-        return [Outcome.REPLACED if stamps.same_upload(item.stamp, old) else Outcome.STORED]
+        return [_stamped(self._client.put_item, item, STAMP, TableName=self._table, Item=item.attributes)]
 
 
-def _stamp_of(attributes: Any) -> str:
-    return str((attributes or {}).get(STAMP, {}).get("S", ""))
+class StampedMerge:
+    """Sets the feed's fields that an item has, and removes those that it lacks, unless a later row has done so."""
+
+    size = 1
+
+    def __init__(self, client: DynamoDBClient, table: TableShape, stamp_name: str, fields: Sequence[str]) -> None:
+        self._client = client
+        self._table = table
+        self._stamp_name = stamp_name
+        self._fields = {f"#{number}": name for number, name in enumerate(dict.fromkeys(fields))}
+
+    def send(self, items: Sequence[Item]) -> list[Outcome]:
+        (item,) = items
+        given = {slot: item.attributes[name] for slot, name in self._fields.items() if name in item.attributes}
+        update = "SET #s=:s" + "".join(f",{slot}=:{slot[1:]}" for slot in given)
+        if removed := [slot for slot in self._fields if slot not in given]:
+            update += " REMOVE " + ",".join(removed)
+        request = {
+            "TableName": self._table.name,
+            "Key": {name: item.attributes[name] for name in self._table.key_names},
+            "UpdateExpression": update,
+            "ExpressionAttributeNames": self._fields,
+            "ExpressionAttributeValues": {f":{slot[1:]}": value for slot, value in given.items()},
+        }
+        return [_stamped(self._client.update_item, item, self._stamp_name, **request)]
+
+
+def _stamped(call: Callable[..., Any], item: Item, stamp_name: str, **request: Any) -> Outcome:
+    def stamp_of(attributes: Any) -> str:
+        return str((attributes or {}).get(stamp_name, {}).get("S", ""))
+
+    assert item.stamp is not None
+    request |= {
+        "ConditionExpression": "attribute_not_exists(#s) OR #s <= :s",
+        "ExpressionAttributeNames": {"#s": stamp_name, **request.get("ExpressionAttributeNames", {})},
+        "ExpressionAttributeValues": {":s": {"S": item.stamp}, **request.get("ExpressionAttributeValues", {})},
+        # The old item costs no read, and its stamp tells who replaced whom.
+        "ReturnValues": "ALL_OLD",
+        "ReturnValuesOnConditionCheckFailure": "ALL_OLD",
+    }
+    try:
+        old = stamp_of(call(**request).get("Attributes"))
+    except ClientError as error:
+        if error_code(error) != "ConditionalCheckFailedException":
+            raise
+        own = stamps.same_upload(item.stamp, stamp_of(error.response.get("Item")))
+        return Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST
+    if old == item.stamp:
+        return Outcome.REPLAYED
+    return Outcome.REPLACED if stamps.same_upload(item.stamp, old) else Outcome.STORED

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pydantic import SecretStr
 
 from bucketload.table import stamps
-from bucketload.table.items import MAX_ITEM_BYTES, ItemMaker
+from bucketload.table.items import MAX_ITEM_BYTES, ItemMaker, OwnTable
 from bucketload.table.values import Unstorable, decode_fields, encode_fields
 
-KEYED = ItemMaker("job", "feed/", ("id",), stamps.place(1, 2, 3))
+KEYED = ItemMaker(OwnTable("job", "feed/", ("id",)), stamps.place(1, 2, 3))
 
 
 class Colour(Enum):

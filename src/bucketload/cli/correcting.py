@@ -1,0 +1,57 @@
+"""`rejects --out` and `upload --amends`."""
+
+import secrets
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from bucketload.cli import following, loading, sending
+from bucketload.cli.exits import LOADED, WRONG_USAGE, Problem, exit_code
+from bucketload.cli.stack import Stack
+from bucketload.cli.terminal import say
+from bucketload.jobs.amendments import why_not_amend
+from bucketload.jobs.report import rejects
+from bucketload.jobs.uploads import job_id
+from bucketload.reading.corrections import write_csv, write_json_lines
+
+
+def export(stack: Stack, name: str, path: Path) -> int:
+    job = stack.job(name)
+    if reason := why_not_amend(job):
+        raise Problem(f"job {job.id}: {reason}")
+    if path.exists():
+        raise Problem(f"{path} exists, and may hold fixes. Remove it, or choose another name", WRONG_USAGE)
+    layout, suffix = stack.store.layout(job.id), path.suffix.lower()
+    as_csv = suffix == ".csv" and layout.format == "csv"
+    if not as_csv and suffix not in (".jsonl", ".ndjson"):
+        choice = ".csv or .jsonl" if layout.format == "csv" else ".jsonl, since CSV would lose the values' types"
+        raise Problem(f"name the file {choice}", WRONG_USAGE)
+    # Without the byte order mark, Excel does not read CSV as UTF-8.
+    with path.open("w", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:
+        (write_csv if as_csv else write_json_lines)(file, layout, rejects(stack.ledger, stack.store, job))
+    say(f"Fix the records in {path}, then: bucketload upload {path} --amends {job.id} --stack {stack.name}")
+    return LOADED
+
+
+def amend(stack: Stack, name: str, files: Sequence[sending.Parcel], *, wait: bool, as_json: bool) -> int:
+    """The file goes to the work bucket, where no event can start it as an upload of its own."""
+    amended = stack.job(name)
+    if reason := why_not_amend(amended):
+        raise Problem(f"job {amended.id} cannot be amended: {reason}")
+    statuses = []
+    for file in files:
+        parcel = file._replace(key=f"amendments/{amended.id}/{secrets.token_hex(4)}/{file.path.name}")
+        (sent,) = following.upload_all(stack, [parcel], stack.outputs["WorkBucket"])
+        execution = sending.start(stack, sent, amends=amended.id)
+        if not wait:
+            loading.show_sent(sent, as_json)
+            continue
+        try:
+            report = following.follow(
+                stack, following.taken_up(stack, execution, partial(stack.ledger.job, job_id(sent)))
+            )
+        except KeyboardInterrupt:
+            raise loading.left_running(stack, [job_id(sent)]) from None
+        loading.show_outcome(stack, report, as_json)
+        statuses.append(report.status)
+    return exit_code(statuses)

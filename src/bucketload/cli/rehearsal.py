@@ -1,0 +1,79 @@
+"""What `check`, `run` and `local` take in place of an account: a feeds file, parameters, and described tables."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.sam_config import parameter_overrides
+from bucketload.deployment import DEFAULT_STAGE
+from bucketload.feeds import Feed, load_feeds
+from bucketload.project import project_root
+from bucketload.table.shape import TableShape
+
+FEEDS_FILE = Path("src/feeds.py")
+# The other parameters of a real deployment name things that are not on this machine, or do not suit it.
+FROM_SAM_CONFIG = ("Stage",)
+
+
+@dataclass(frozen=True)
+class DescribedTable:
+    description: dict[str, Any]
+    shape: TableShape
+
+    @classmethod
+    def read(cls, path: Path) -> "DescribedTable":
+        """The output of `describe-table`, with that of `describe-time-to-live` after it if the table has a TTL."""
+        found: dict[str, Any] = {}
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            while text := text.lstrip():
+                document, end = json.JSONDecoder().raw_decode(text)
+                found, text = found | document, text[end:]
+            table = found.get("Table", found)
+            return cls(table, TableShape.of(table, found.get("TimeToLiveDescription", {})))
+        except (ValueError, KeyError, TypeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise Problem(f"{path} is not the JSON of `aws dynamodb describe-table`: {cause}", WRONG_USAGE) from None
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    feeds: Path
+    parameters: dict[str, str]
+    tables: dict[str, DescribedTable]
+
+    @classmethod
+    def of(
+        cls, feeds: Path | None, parameters: Sequence[str] | None, tables: Sequence[Path] | None, config_env: str | None
+    ) -> "Rehearsal":
+        if wrong := [pair for pair in parameters or () if "=" not in pair]:
+            raise Problem(f"--parameter takes KEY=VALUE, not {wrong[0]!r}", WRONG_USAGE)
+        configured = {name: value for name, value in parameter_overrides(config_env).items() if name in FROM_SAM_CONFIG}
+        return cls(
+            # Outside a project, the example that bucketload comes with.
+            (feeds or (FEEDS_FILE if FEEDS_FILE.is_file() else project_root() / FEEDS_FILE)).resolve(),
+            configured | dict(pair.split("=", 1) for pair in parameters or ()),
+            {table.shape.name: table for table in map(DescribedTable.read, tables or ())},
+        )
+
+    @contextmanager
+    def user_code(self) -> Iterator[tuple[Feed, ...]]:
+        """As in Lambda, the feeds file runs in its own folder. What it prints stays out of the results."""
+        os.environ["STAGE"] = self.parameters.get("Stage", DEFAULT_STAGE)
+        with redirect_stdout(sys.stderr), chdir(self.feeds.parent):
+            yield load_feeds(self.feeds)
+
+    def shape_for(self, feed: Feed) -> TableShape | None:
+        if feed.table and feed.table not in self.tables:
+            raise Problem(
+                f"the feed {feed.id!r} writes to the table {feed.table!r}. Save its description with "
+                f"`aws dynamodb describe-table --table-name {feed.table} > table.json`, and give --table table.json",
+                WRONG_USAGE,
+            )
+        return self.tables[feed.table].shape if feed.table else None

@@ -1,0 +1,59 @@
+"""Reads an upload once, as a stream, and stores it as chunks and a manifest."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from io import BufferedReader
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
+from bucketload.feeds import Feed
+from bucketload.jobs.amendments import Fixes
+from bucketload.jobs.chunking import cut
+from bucketload.jobs.models import ChunkRef, Job
+from bucketload.jobs.records import Reading
+from bucketload.jobs.services import Services
+from bucketload.jobs.store import ChunkHeader
+from bucketload.jobs.uploads import open_upload
+from bucketload.reading import Unreadable
+
+UPLOADS_AT_ONCE = 4
+GONE = "it was overwritten or deleted before it could be read"
+
+
+def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
+    """Returns the fields of the job that this settles."""
+    store = services.store
+    chunks: list[ChunkRef] = []
+    uploads: deque[Future[None]] = deque()
+    with _open(services, job) as stream, ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
+        if job.amends:
+            reading: Reading = Fixes(stream, job, feed, store.layout(job.amends.job))
+        else:
+            reading = Reading.open(stream, job.upload, feed)
+        for chunk, rows in cut(reading.rows(), feed.chunk_records):
+            chunks.append(chunk)
+            header = ChunkHeader(layout=reading.source.layout, ordinals=reading.ordinals(chunk.size))
+            uploads.append(pool.submit(store.put_chunk, job, chunk.number, header, rows))
+            if len(uploads) > UPLOADS_AT_ONCE:
+                uploads.popleft().result()
+        for upload in uploads:
+            upload.result()
+    store.put_layout(job, reading.source.layout)
+    store.put_manifest(job, chunks)
+    return {"chunks": len(chunks), "read": sum(chunk.size for chunk in chunks), **reading.findings()}
+
+
+def _open(services: Services, job: Job) -> BufferedReader:
+    try:
+        return open_upload(services.aws.s3, job.upload)
+    except ClientError as error:
+        if error_code(error) in ("NoSuchKey", "NoSuchVersion", "PreconditionFailed"):
+            raise Unreadable(GONE) from None
+        if error_code(error) == "AccessDenied":
+            raise Unreadable(
+                "access is denied. The bucket's policy must let the stack read it, "
+                "and a KMS key that it is encrypted with must be in the parameter KmsKeyArns"
+            ) from None
+        raise

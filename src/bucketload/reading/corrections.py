@@ -1,0 +1,109 @@
+"""Rejects as a file that can be edited and loaded again: writing it, and reading it back.
+
+Each record keeps its ordinal in the original file under `_src_row`, and with it its place in upload order.
+"""
+
+import csv
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, BinaryIO, TextIO
+
+from bucketload import exact_json
+from bucketload.reading.formats import open_source
+from bucketload.reading.json_values import parse_object
+from bucketload.reading.records import CORRECTIONS, cell_count_reason
+from bucketload.reading.source import BadRecord, Broken, Layout, Payload, ReadOptions, Row, Source, Unreadable
+
+ROW, LINE, REASON = OURS = ("_src_row", "_src_line", "_src_reason")
+# What a spreadsheet takes for the start of a formula, and the apostrophe that disarms it.
+_GUARDED = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "＝", "＋", "－", "＠")
+
+
+def write_csv(file: TextIO, layout: Layout, rejects: Iterable[Mapping[str, Any]]) -> None:
+    """Our columns come first, so that a row with too many cells keeps them all."""
+    columns = layout.columns or ()
+    # With every cell quoted, no spreadsheet can split one at its own separator and find a formula in the rest.
+    writer = csv.writer(file, delimiter=layout.delimiter or ",", quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_guard, (*OURS, *columns)))
+    for reject in rejects:
+        record = reject["record"]
+        cells = [record.get(name, "") for name in columns] if isinstance(record, dict) else record
+        ours = [str(reject["ordinal"]), str(reject["line"]), reject["reason"]]
+        writer.writerow(map(_guard, [*ours, *([cells] if isinstance(cells, str) else cells)]))
+
+
+def write_json_lines(file: TextIO, layout: Layout, rejects: Iterable[Mapping[str, Any]]) -> None:
+    for reject in rejects:
+        record = reject["record"]
+        if isinstance(record, dict):
+            record = dict.fromkeys(layout.columns or ()) | record
+        entry = {ROW: reject["ordinal"], LINE: reject["line"], REASON: reject["reason"], "record": record}
+        file.write(exact_json.dumps(entry) + "\n")
+
+
+def is_corrections(head: bytes) -> bool:
+    return ROW.encode() in head
+
+
+class Corrections:
+    """Such a file, opened. `ordinals` gains one for each row that `source` gives, or None for a new row."""
+
+    def __init__(self, stream: BinaryIO, name: str, original: Layout) -> None:
+        self.ordinals: deque[int | None] = deque()
+        options = ReadOptions(
+            expected=OURS, delimiter=None if (original.delimiter or ",") in ",;\t|" else original.delimiter
+        )
+        opened = open_source(stream, name, options)
+        columns = opened.layout.columns
+        if columns is None:
+            layout, split = replace(original, format=CORRECTIONS), _split_json
+        elif opened.layout.format == "csv" and columns[: len(OURS)] == OURS:
+            # The original's delimiter says how its numbers are written, whatever this file was saved with.
+            layout, split = replace(original, columns=tuple(map(_unguard, columns[len(OURS) :]))), _split_cells
+        else:
+            raise Unreadable(f"keep the file as CSV or JSON Lines, with {', '.join(OURS)} as its first columns")
+
+        def rows() -> Iterator[Row]:
+            for line, payload in opened.rows:
+                row, rest = split(payload, layout)
+                if row not in (None, "") and not (str(row).isascii() and str(row).isdigit() and len(str(row)) < 10):
+                    raise Unreadable(f"line {line}: {ROW} was changed to {str(row)[:20]!r}. Leave it as it was")
+                self.ordinals.append(None if row in (None, "") else int(row))
+                yield line, rest
+
+        self.source = Source(layout, rows(), opened.notes)
+
+
+def _split_cells(payload: Payload, layout: Layout) -> tuple[Any, Payload]:
+    content = payload.content if isinstance(payload, Broken) else payload
+    if isinstance(content, str):
+        return None, payload
+    cells = [_unguard(cell) for cell in content[len(OURS) :]]
+    if isinstance(payload, Broken):
+        return content[0], Broken(cell_count_reason(len(cells), len(layout.columns or ())), cells)
+    return content[0], cells
+
+
+def _split_json(payload: Payload, layout: Layout) -> tuple[Any, Payload]:
+    try:
+        entry = parse_object(payload) if isinstance(payload, str) else {}
+    except BadRecord:
+        entry = {}
+    if "record" not in entry:
+        return entry.get(ROW), payload
+    # A line that was not JSON at all is held as text.
+    record = entry["record"]
+    return entry.get(ROW), _text_of(record)
+
+
+def _text_of(record: Any) -> str:
+    return record.encode(errors="backslashreplace").decode() if isinstance(record, str) else exact_json.dumps(record)
+
+
+def _guard(cell: str) -> str:
+    return f"'{cell}" if cell.startswith(_GUARDED) or cell.lstrip().startswith(_GUARDED) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell.removeprefix("'")

@@ -1,0 +1,74 @@
+"""Items for an existing table, whose keys, indexes and TTL attribute decide some of their types."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from bucketload.table.items import encode_own
+from bucketload.table.shape import KeyAttribute, TableShape
+from bucketload.table.values import Attributes, Unstorable, plain_number, text_size
+
+_KINDS = {"S": "text", "N": "a number", "B": "bytes"}
+
+
+@dataclass(frozen=True)
+class ExistingTable:
+    shape: TableShape
+    # Reads a number as this file writes them, or raises ValueError.
+    read_number: Callable[[str], Decimal]
+    # The only fields that a merge may touch. None replaces the whole item.
+    owned: frozenset[str] | None = None
+
+    def place(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
+        shape, typed = self.shape, dict(fields)
+        if self.owned is not None:
+            kept = self.owned.union(shape.key_names)
+            typed = {name: value for name, value in typed.items() if name in kept and not _is_blank(value)}
+        if shape.ttl and not _is_blank(expires := typed.pop(shape.ttl, None)):
+            typed[shape.ttl] = self._epoch_seconds(shape.ttl, expires)
+        for key in (*shape.keys, *shape.index_keys):
+            value = typed.get(key.name)
+            if _is_blank(value):
+                if key in shape.keys:
+                    raise Unstorable(f"{key.name}: missing, and it is the table's key")
+                # An item without an index's key is simply not in that index.
+                typed.pop(key.name, None)
+            elif key.type == "N" and isinstance(value, str):
+                typed[key.name] = self._number(key.name, value)
+            elif key.type == "S" and key in shape.keys and isinstance(value, int | Decimal) and type(value) is not bool:
+                typed[key.name] = plain_number(Decimal(value))
+        attributes, size = encode_own(typed)
+        values = [_checked(key, attributes) for key in (*shape.keys, *shape.index_keys) if key.name in typed]
+        return attributes, size, tuple(values[: len(shape.keys)])
+
+    def _number(self, name: str, text: str) -> Decimal:
+        try:
+            return self.read_number(text)
+        except ValueError as error:
+            raise Unstorable(f"{name}: {error}, and the table needs a number here: {text[:60]!r}") from None
+
+    def _epoch_seconds(self, name: str, value: Any) -> Any:
+        """DynamoDB ignores a TTL of any other type, and the item would silently live for ever."""
+        if isinstance(value, date):
+            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+            return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+        if isinstance(value, str):
+            return self._number(name, value)
+        if type(value) not in (int, float, Decimal):
+            raise Unstorable(f"{name}: the table's TTL attribute takes a datetime or epoch seconds")
+        return value
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or value == b"" or (isinstance(value, str) and not value.strip())
+
+
+def _checked(key: KeyAttribute, attributes: Attributes) -> Any:
+    value = attributes.get(key.name, {}).get(key.type)
+    if value is None:
+        raise Unstorable(f"{key.name}: must be {_KINDS[key.type]}, as it is a key of the table or of an index")
+    if (text_size(value) if isinstance(value, str) else len(value)) > key.max_bytes:
+        raise Unstorable(f"{key.name}: too long for a key, which holds {key.max_bytes:,} bytes")
+    return value
