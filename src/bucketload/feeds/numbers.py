@@ -42,8 +42,11 @@ def is_plain(text: str) -> bool:
     return _PLAIN.fullmatch(text) is not None
 
 
-def read_number(text: str, style: Style, *, fixed: bool = False) -> Decimal:
+def read_number(text: str, style: Style, *, fixed: bool = False, whole: bool = False) -> Decimal:
     """The exact number, or a ValueError with the reason. A `fixed` style allows no other mark."""
+    # Where a `whole` number is wanted, 1.000 is no plain fraction: it may well be a thousand.
+    if whole and style == "point" and "." in text:
+        style = "unknown"
     if style in (".", "point") and _PLAIN.fullmatch(text):
         return Decimal(text)
     readings = _readings(text)

@@ -164,7 +164,7 @@ class Validator:
         kind = schema["type"]
         field_id = field.id if field else ""
         if kind in NUMBERS:
-            return partial(_TO_NUMBER[kind], self._number_reader(field_id))
+            return partial(_TO_NUMBER[kind], self._number_reader(field_id, whole=kind == "int"))
         if kind in DATES:
             return partial(_TO_DATE[kind], self._date_reader(field_id))
         if kind in ("enum", "literal"):
@@ -177,9 +177,9 @@ class Validator:
             return values.from_json
         return _TO_OTHER.get(kind)
 
-    def _number_reader(self, field_id: str) -> Callable[[str], Decimal]:
+    def _number_reader(self, field_id: str, *, whole: bool) -> Callable[[str], Decimal]:
         style = self._feed.decimal or self._conventions.decimals.get(field_id) or default_style(self._layout)
-        read = partial(read_number, style=style, fixed=self._feed.decimal is not None)
+        read = partial(read_number, style=style, fixed=self._feed.decimal is not None, whole=whole)
         if not self._has_parsers or style in (".", "point"):
             return read
 

@@ -233,3 +233,11 @@ def test_a_date_comes_back_exactly_and_never_proves_the_wrong_order(day, form):
     assert dates.read_datetime(day.strftime(form), order).date() == day
     proven = dates.proven_order(day.strftime(form))
     assert proven is None or (proven == order and re.search(dates.HINTS[order], day.strftime(form)))
+
+
+def test_a_point_before_three_digits_is_in_doubt_for_an_integer():
+    with pytest.raises(ValueError, match="ambiguous number"):
+        numbers.read_number("1.000", "point", whole=True)
+    assert numbers.read_number("12.0", "point", whole=True) == 12
+    assert numbers.read_number("1.000", ".", whole=True) == 1
+    assert numbers.read_number("1.000", ",", whole=True) == 1000
