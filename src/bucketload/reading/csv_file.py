@@ -8,7 +8,7 @@ from typing import BinaryIO
 from bucketload.reading.body import Body
 from bucketload.reading.csv_cells import split_cells
 from bucketload.reading.csv_start import SAMPLE_ROWS, find_start
-from bucketload.reading.header import is_blank, name_columns, used_width
+from bucketload.reading.header import header_notes, is_blank, name_columns, used_width
 from bucketload.reading.limits import MAX_RECORD_SIZE
 from bucketload.reading.source import Broken, Layout, ReadOptions, Source, Unreadable
 from bucketload.reading.text import Text
@@ -16,6 +16,7 @@ from bucketload.reading.trailer import Trailer
 
 # Narrow enough to let a header such as `[id],[name]` through.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|\[|"|\]\s*$))')
+_MARKUP = re.compile(r"\s*<(!doctype\s|html[\s>]|\?xml\s)", re.IGNORECASE)
 _NO_ROWS = "the file has no header and no records. Check the export that made it, and upload it again."
 
 
@@ -26,6 +27,8 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     # A file without a header may well start with a cell of JSON.
     if _JSON.match(text.head) and not (options.columns and options.delimiter):
         raise Unreadable('line 1: the file holds JSON, not CSV. Name it .json, or set format="json" on the feed.')
+    if _MARKUP.match(text.head) and not options.columns:
+        raise Unreadable("line 1: the file holds HTML or XML, not CSV. Check the download or export that made it.")
     blocks = text.blocks()
     first_line, sample = _sample(blocks)
     trailer = None if options.trailer is None else Trailer(options.trailer)
@@ -44,11 +47,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
         notes.append("Each separator is followed by a space, so spaces at the start of a cell are left out.")
     header = _header(rows) if options.columns is None else list(options.columns)
     columns = name_columns(header)
-    notes.extend(
-        f"The column name {cell.strip()!r} is repeated; column {place} is loaded as {name!r}."
-        for place, (cell, name) in enumerate(zip(header, columns, strict=True), 1)
-        if cell.strip() not in ("", name)
-    )
+    notes += header_notes(header, columns)
     above = [row for _, row in start.titles] + [["sep="]]
     body = Body(header, columns, above, options, notes)
     records = trailer.check(body.rows(rows)) if trailer else body.rows(rows)

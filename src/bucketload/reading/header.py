@@ -13,6 +13,9 @@ _YEAR = re.compile(r"(19|20)\d\d")
 _PLACEHOLDERS = frozenset({"", "na", "nan", "null", "none", "nil", "unknown", "tbd", "div0"})
 # What a column's name seldom has: a comment mark, a colon, a year or three words.
 _PROSE = re.compile(r"^#.|:|\b\d{4}\b|\S\s+\S+\s+\S")
+_TITLE_WORD = re.compile(r"\b(report|export)$", re.IGNORECASE)
+# The most rows of details that are looked for above a table no wider than they are.
+_MOST_DETAILS = 10
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,19 @@ def find_header(rows: Sequence[list[str]], expected: Sequence[str]) -> Header:
             )
             if sum(signs) > 1:
                 return Header(places[1], certain=signs[0])
-        return Header(places[0])
+        return _below_wide_title(table, places) or Header(places[0])
 
     first, candidate, body = table[0], table[wide], table[wide + 1 :]
     set_apart = places[wide] - places[0] > wide
     lone = len(_filled(first)) == 1
-    reads_as_title = lone and _PROSE.search(_filled(first)[0]) is not None
+    reads_as_title = lone and _is_title(_filled(first)[0], padded=len(first) > 2)
     if not _could_be_names(candidate):
         doubtful = lone and len(first) > 1 and (reads_as_title or set_apart)
         return Header(places[wide], certain=False) if doubtful else Header(places[0])
     heads_values = _heads_values(candidate, body)
+    if _is_detail(first) and len(candidate) == 2 and not set_apart and not _filled(first)[0].endswith(":"):
+        # `region,2024-01-31` may as well be a header, above a record with a word for its number.
+        return Header(places[wide], certain=_heads_values(candidate[:1], body))
     if lone or _is_detail(first):
         # Commas before spaces are more likely the punctuation of a file with one column.
         punctuated = any(cell.startswith(" ") for cell in candidate[1:])
@@ -77,6 +83,20 @@ def name_columns(cells: Sequence[str]) -> tuple[str, ...]:
         taken.add(name)
         names[index] = name
     return tuple(names)
+
+
+def header_notes(header: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """What is unusual about the names."""
+    notes = [
+        f"The column name {cell.strip()!r} is repeated; column {place} is loaded as {name!r}."
+        for place, (cell, name) in enumerate(zip(header, columns, strict=True), 1)
+        if cell.strip() not in ("", name)
+    ]
+    if value := next(filter(_is_value, _filled(header)), None):
+        notes.append(
+            f"The column name {value[:60]!r} looks like a value. If the file has no header, set columns= on the feed."
+        )
+    return notes
 
 
 def count_matches(row: Iterable[str], expected: Iterable[str]) -> int:
@@ -134,6 +154,34 @@ def _first_wide_row(table: Sequence[list[str]]) -> int:
     if not body:
         return index if len(table[0]) >= length else 0
     return index if 2 * sum(len(row) > 1 for row in body) > len(body) else 0
+
+
+def _below_wide_title(table: Sequence[list[str]], places: Sequence[int]) -> Header | None:
+    """A header under rows that have as many cells as it has, such as `Sales report, January`."""
+    first = table[0]
+    if len(first) < 2:
+        return None
+    comment = first[0].startswith("# ")
+    for index in range(1, min(len(table) - 1, _MOST_DETAILS + 1)):
+        row, body = table[index], table[index + 1 :]
+        # A file with a blank line after every row sets nothing apart.
+        set_apart = places[index] - places[index - 1] > 1 and places[index + 1] - places[index] == 1
+        punctuated = index == 1 and _is_punctuated(first) and not _is_punctuated(row)
+        signs = set_apart + (punctuated or (comment and table[index - 1][0].startswith("#")))
+        if not signs or row[0].startswith("#") or len(_filled(row)) < used_width(first):
+            continue
+        # Where the rows above have values in the same column, this is a gap within one table.
+        if _could_be_names(row) and _heads_values(row, body) and not _heads_values(row, table[1:index]):
+            return Header(places[index], certain=signs > 1 or (comment and punctuated))
+    return None
+
+
+def _is_punctuated(row: list[str]) -> bool:
+    return any(cell.startswith(" ") and cell.strip() for cell in row[1:])
+
+
+def _is_title(text: str, *, padded: bool) -> bool:
+    return _PROSE.search(text) is not None or (padded and _TITLE_WORD.search(text) is not None)
 
 
 def _is_detail(row: list[str]) -> bool:

@@ -12,6 +12,14 @@ from bucketload.reading.source import Unreadable
 
 BOM = "\ufeff"
 
+# Files that are not text, by their first bytes. No setting of the encoding would help with these.
+_NOT_TEXT = {
+    b"\x1f\x8b\x08": "gzip data, not text. Add .gz to its name, or unpack it",
+    b"PK\x03\x04": "an Excel workbook or a zip archive, not text. Name a workbook .xlsx, and unpack an archive",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook, not text. Save it as .xlsx or CSV",
+    b"PAR1\x15": 'Parquet, not text. Name it .parquet, or set format="parquet" on the feed',
+}
+
 
 class Text:
     """A text file. `head` is its beginning, by which a reader can check the format before it cuts lines."""
@@ -26,6 +34,11 @@ class Text:
             raise self._refusal(error) from error
         if not self.head:
             raise Unreadable("the file is empty. Check the export that made it, and upload it again.")
+        if encoding is not None and self.head.startswith(codecs.BOM_UTF8.decode("latin-1")):
+            raise Unreadable(
+                f"line 1: the file starts with UTF-8's byte order mark, but the feed sets encoding={encoding!r}. "
+                "Save the file in that encoding, or take the setting off the feed."
+            )
         # UTF-16 without a byte order mark can be valid UTF-8, with a NUL beside each letter.
         if encoding is None and "\0" in "".join(split_lines(self.head.lstrip())[:1]):
             raise Unreadable(
@@ -115,8 +128,11 @@ def _decode(stream: BinaryIO, encoding: str) -> Iterator[str]:
         ) from None
     decoder = codecs.getincrementaldecoder(encoding)()
     blank = 0
+    data = stream.read(READ_SIZE)
+    for start, kind in _NOT_TEXT.items():
+        if data.startswith(start):
+            raise Unreadable(f"the file is {kind}.")
     while True:
-        data = stream.read(READ_SIZE)
         state = decoder.getstate()
         try:
             piece = decoder.decode(data, final=not data)
@@ -133,6 +149,7 @@ def _decode(stream: BinaryIO, encoding: str) -> Iterator[str]:
             yield piece
         if not data:
             return
+        data = stream.read(READ_SIZE)
 
 
 def _text_before_fault(decoder: codecs.IncrementalDecoder, data: bytes) -> str:

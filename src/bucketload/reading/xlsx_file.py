@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 from bucketload.reading.body import Body
 from bucketload.reading.csv_start import SAMPLE_ROWS
-from bucketload.reading.header import find_header, is_blank, name_columns, used_width
+from bucketload.reading.header import find_header, header_notes, is_blank, name_columns, used_width
 from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.spool import spooled
 from bucketload.reading.staging import TypedCells
@@ -89,11 +89,7 @@ def _open(book: Book, options: ReadOptions) -> Source:
         header = list(options.columns)
         margin = max(0, min(_margin(texts), _span(texts) - len(header)))
     columns = name_columns(header)
-    notes.extend(
-        f"The column name {cell.strip()!r} is repeated; column {place} is loaded as {name!r}."
-        for place, (cell, name) in enumerate(zip(header, columns, strict=True), 1)
-        if cell.strip() not in ("", name)
-    )
+    notes += header_notes(header, columns)
     cells.width = len(columns)
     body = Body(header, columns, [title or [""] for title in titles], options, notes)
     return Source(Layout("xlsx", columns), _records(chain(sample, rows), body, margin, len(columns)), notes)
