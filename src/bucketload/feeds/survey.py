@@ -29,12 +29,7 @@ class Survey:
         self._ignored: list[str] = []
         if layout.columns is None:
             return
-        try:
-            matched = check_header(feed, fields, layout.columns).columns
-        except Unreadable as error:
-            if layout.format != "xlsx" or feed.sheet is not None:
-                raise
-            raise Unreadable(f"{error}. The first sheet with data was read; sheet= chooses another") from None
+        matched = check_header(feed, fields, layout.columns).columns
         if feed.mode == "merge" and (lacking := Ownership(feed).lacking(layout.columns)):
             raise Unreadable(
                 f"the header lacks {lacking}, which feed {feed.prefix!r} would then remove from every item. "

@@ -6,8 +6,6 @@ import io
 import pytest
 from openpyxl import Workbook
 
-from bucketload.feeds import Feed
-from bucketload.feeds.survey import Survey
 from bucketload.reading import ReadOptions, Unreadable, open_source, to_record
 
 TABLE = "id,name\n1,Ann\n2,Bob\n"
@@ -22,7 +20,6 @@ def load(text, name="a.csv", **options):
 def workbook():
     book, file = Workbook(), io.BytesIO()
     book.active.append(["About this export"])
-    book.create_sheet("Data").append(["id"])
     book.save(file)
     return file.getvalue()
 
@@ -88,9 +85,3 @@ def test_another_kind_of_file_is_refused_as_what_it_is(data, cause, encoding):
 def test_a_byte_order_mark_that_contradicts_the_feed_is_refused():
     with pytest.raises(Unreadable, match="byte order mark, but the feed sets encoding='cp1252'"):
         load("\ufeff" + TABLE, encoding="cp1252")
-
-
-def test_a_sheet_without_the_key_points_to_the_sheet_setting():
-    source = open_source(io.BytesIO(workbook()), "a.xlsx", ReadOptions())
-    with pytest.raises(Unreadable, match="sheet= chooses another"):
-        Survey(Feed(prefix="a/", key="id"), source.layout)
