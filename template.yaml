@@ -215,8 +215,7 @@ Resources:
         detail:
           bucket:
             name: [!If [OwnInbox, !Ref InboxBucket, !Ref ExistingBucket]]
-          object:
-            key: [!If [HasPrefix, {prefix: !Ref WatchedPrefix}, {exists: true}]]
+          object: !If [HasPrefix, {key: [{prefix: !Ref WatchedPrefix}]}, !Ref AWS::NoValue]
       Targets:
         - Id: load
           Arn: !Ref StateMachine

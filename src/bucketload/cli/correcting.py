@@ -1,6 +1,7 @@
 """`rejects --out` and `upload --amends`."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from bucketload.reading.corrections import write_csv, write_json_lines
 
 def export(stack: Stack, name: str, path: Path) -> int:
     job = stack.job(name)
-    if reason := why_not_amend(job):
+    if reason := why_not_amend(job, time.time()):
         raise Problem(f"job {job.id}: {reason}")
     if path.exists():
         raise Problem(f"{path} exists, and may hold fixes. Remove it, or choose another name", WRONG_USAGE)
@@ -36,7 +37,7 @@ def export(stack: Stack, name: str, path: Path) -> int:
 def amend(stack: Stack, name: str, files: Sequence[sending.Parcel], *, wait: bool, as_json: bool) -> int:
     """The file goes to the work bucket, where no event can start it as an upload of its own."""
     amended = stack.job(name)
-    if reason := why_not_amend(amended):
+    if reason := why_not_amend(amended, time.time()):
         raise Problem(f"job {amended.id} cannot be amended: {reason}")
     statuses = []
     for file in files:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from bucketload.cli import following
 from bucketload.cli.display import show_line, show_rejects, show_report
-from bucketload.cli.exits import INTERRUPTED, LOADED, Problem, exit_code
+from bucketload.cli.exits import INTERRUPTED, LOADED, WRONG_USAGE, Problem, exit_code
 from bucketload.cli.sending import Parcel, start
 from bucketload.cli.stack import Stack
 from bucketload.cli.terminal import out, text
@@ -19,7 +19,7 @@ ALL_REJECTS = "`bucketload rejects {job}` lists them all"
 
 
 def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) -> int:
-    uploads = following.upload_all(stack, files, own_inbox(stack))
+    uploads = following.upload_all(stack, files, own_inbox(stack, files))
     if not wait:
         for sent in uploads:
             _make_sure(stack, sent)
@@ -34,13 +34,16 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
     return exit_code(report.status for report in reports)
 
 
-def own_inbox(stack: Stack) -> str:
+def own_inbox(stack: Stack, files: Sequence[Parcel]) -> str:
     bucket = stack.outputs["InboxBucket"]
     if stack.parameters.get("ExistingBucket"):
         raise Problem(
             f"the stack {stack.name!r} watches the existing bucket {bucket}, which bucketload never writes to. "
             "Put the file there with `aws s3 cp`, and follow it with `bucketload status KEY --watch`"
         )
+    watched = stack.parameters.get("WatchedPrefix", "")
+    if outside := [file.key for file in files if not file.key.startswith(watched)]:
+        raise Problem(f"{outside[0]} is not under {watched}, which the stack watches. Give --prefix", WRONG_USAGE)
     return bucket
 
 

@@ -1,7 +1,11 @@
 """The fields that a merge feed owns. A blank removes one, so a file has to say something about each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from pydantic import BaseModel
+
+from bucketload.feeds.errors import FeedError
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.fields import Fields
 from bucketload.feeds.header import listed
@@ -11,9 +15,33 @@ from bucketload.feeds.names import Clash, Wanted, match_columns
 class Ownership:
     def __init__(self, feed: Feed) -> None:
         self.fields = tuple(name for name in feed.merged_fields if name not in feed.key_names)
-        # With a model, an owned field that is not one of its own comes from the handler.
         inputs = Fields(feed.model).root.wanted if feed.model else [Wanted(name, (name,)) for name in self.fields]
-        self._wanted = [one for one in inputs if one.name in self.fields]
+        # An owned field that is not one of the model's could be computed from any of them.
+        computed = not set(self.fields) <= {one.name for one in inputs}
+        self._wanted = [
+            one for one in inputs if one.name in self.fields or (computed and one.name not in feed.key_names)
+        ]
+        self._stated = feed.fields is not None
+        self._known = {*self.fields, *feed.key_names}
+
+    def check_returned(self, result: object, given: BaseModel | Mapping[str, Any]) -> None:
+        """A slip in a handler must neither remove a field from every item, nor lose one unseen."""
+        values = dict(given)
+        for item in result if isinstance(result, list) else [result]:
+            if not isinstance(item, BaseModel | dict):
+                continue
+            names = {*dict(item), *getattr(type(item), "model_computed_fields", ())}
+            if not self._stated and (others := sorted(names - self._known)):
+                raise FeedError(
+                    f"the handler returned {others[0]!r}, which the merge does not own. List all in fields="
+                )
+            for name in self.fields:
+                was_blank = values.get(name) is None and any(one.name == name for one in self._wanted)
+                if name not in names and not was_blank:
+                    raise FeedError(
+                        f"the handler did not return {name!r}, which the merge owns. "
+                        "Return None to remove it, or list just the right ones in fields="
+                    )
 
     def lacking(self, names: Iterable[str]) -> str | None:
         """The owned fields that are not among a header's or a record's names, in words."""

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bucketload.feeds.conventions import Conventions
-from bucketload.feeds.errors import FeedError, Reject
+from bucketload.feeds.errors import Reject
 from bucketload.feeds.feed import Context, Feed
 from bucketload.feeds.handlers import takes_context
 from bucketload.feeds.merging import Ownership
@@ -27,14 +27,13 @@ class Shaper:
             self._parse = Validator(feed.model, feed, layout, conventions)
         elif not names.keys() <= set(layout.columns or ()):
             self._parse = Renamer([Wanted(name, (name,)) for name in names], layout.columns or ())
-        # Where there is a header, the survey has checked it for all records.
-        self._ownership = Ownership(feed) if feed.mode == "merge" and layout.columns is None else None
-        # Fields that were not stated are the model's, and a handler that adds another would lose it unseen.
-        self._only = names.keys() if feed.mode == "merge" and feed.fields is None else None
+        self._ownership = Ownership(feed) if feed.mode == "merge" else None
+        self._has_header = layout.columns is not None
 
     def parse(self, record: dict[str, Any]) -> BaseModel | dict[str, Any]:
         """What the handler is to get. Raises `Reject` if the record does not fit the model."""
-        if self._ownership and (lacking := self._ownership.lacking(record)):
+        # Where there is a header, the survey has checked it for all records.
+        if self._ownership and not self._has_header and (lacking := self._ownership.lacking(record)):
             raise Reject(f"{lacking}: missing. A merge needs each of its fields in every record; null removes one")
         return record if self._parse is None else self._parse(record)
 
@@ -44,12 +43,10 @@ class Shaper:
         """The record's items, or none if it is skipped. Whatever the handler raises passes through."""
         if self._handler is None:
             return [parsed] if isinstance(parsed, dict) else [_dump(parsed)]
-        items = plain(self._handler(parsed, context_factory()) if self._takes_context else self._handler(parsed))
-        if self._only and (others := [name for item in items for name in item if name not in self._only]):
-            raise FeedError(
-                f"the handler returned {others[0]!r}, which the merge does not own. List them all in fields="
-            )
-        return items
+        result = self._handler(parsed, context_factory()) if self._takes_context else self._handler(parsed)
+        if self._ownership:
+            self._ownership.check_returned(result, parsed)
+        return plain(result)
 
 
 def plain(result: object) -> list[dict[str, Any]]:

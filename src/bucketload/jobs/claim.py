@@ -53,6 +53,8 @@ def why_not_retry(job: Job, now: float) -> str | None:
         return "it is still running. Cancel it first if it has to start again"
     if job.status.complete:
         return f"there is nothing to retry, since its status is {job.status}"
+    if job.upload.unreadable:
+        return "its object was never found. Put the file in the bucket again"
     if now > job.started + RETRY_DAYS * DAY:
         return f"a job can be retried for {RETRY_DAYS} days. Upload the file again"
     return None
@@ -72,7 +74,7 @@ def _reopen(services: Services, name: str, execution: str) -> Job | None:
 
 def _was_loaded(services: Services, upload: Upload, notice: Notice) -> bool:
     """Whether this is a late repeat of an event whose object has had its job, and has gone since."""
-    return upload.gone and any(
+    return upload.unreadable is not None and any(
         job.upload.etag == notice.etag and job.sequencer in (None, notice.sequencer)
         for job in services.ledger.jobs_for(notice.key)
     )

@@ -22,7 +22,7 @@ from bucketload.jobs.targets import keyed_by
 from bucketload.observe import for_report
 from bucketload.reading import Layout, Row, Unreadable, decode_row
 from bucketload.table import stamps
-from bucketload.table.items import Item
+from bucketload.table.items import Item, reserved
 from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields
 
@@ -70,6 +70,8 @@ def dry_run(path: Path, key: str, feed: Feed, table: TableShape | None, *, run_h
             job, feed = _without_handler(job, feed, layout, list(islice(_rows(staged), KEY_TRIAL)))
         trial = _Trial(Preparer(job, feed, layout), census)
         trial.run(_rows(staged))
+        if NO_KEYS in job.notes:
+            trial.sample = [{name: item[name] for name in item if not reserved([name])} for item in trial.sample]
         groups = sorted(trial.groups.values(), key=lambda group: -group.count)
         return DryRun(trial.report(job), trial.sample, groups, census.repeated(len(feed.key_names) > 1), census.hot())
 

@@ -4,7 +4,7 @@
     <job>            job               the Job
     <job>            chunk#<n>         a Checkpoint
     <job>            failure#<run>#<n> why a chunk's task failed, written by the state machine
-    <job>            amendments        how many it has had
+    <job>            amendments        how many it has had, and the rows that they have added
     execution#<arn>  job               which job an execution works on
     execution#<arn>  ended             it was stopped, timed out or failed
 
@@ -68,13 +68,12 @@ class Ledger:
         job = self.linked(execution)
         return job if job and job.execution == execution else None
 
-    def count_amendment(self, job_id: str, expires: int) -> int:
-        """A number that is higher than that of any earlier amendment of the job."""
-        counted = self.table.update(
-            job_id, "amendments", "ADD #count :one SET expires = :expires", one=1, expires=expires
-        )
+    def count_for_amendments(self, job_id: str, counter: str, amount: int, expires: int) -> int:
+        """Raise one of the counters that a job's amendments share, and return it."""
+        update = f"ADD #{counter} :amount SET expires = :expires"
+        counted = self.table.update(job_id, "amendments", update, amount=amount, expires=expires)
         assert counted is not None
-        return int(counted["count"])
+        return int(counted[counter])
 
     def note_end(self, execution: str, expires: int) -> None:
         self.table.update(f"execution#{execution}", "ended", "SET expires = :expires", expires=expires)

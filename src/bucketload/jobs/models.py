@@ -76,8 +76,8 @@ class Upload(Frozen):
     second: int
     # How many versions of this key came before it within that second.
     earlier_versions: int = 0
-    # The object was overwritten or deleted for good before its job began.
-    gone: bool = False
+    # Why the object could not be found. All of the above then comes from its event alone.
+    unreadable: str | None = None
 
 
 class Amends(Frozen):

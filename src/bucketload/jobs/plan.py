@@ -12,7 +12,7 @@ from bucketload.jobs.models import Job, Status
 from bucketload.jobs.order import place_of
 from bucketload.jobs.records import AS_IT_IS, feed_for, planned_feed
 from bucketload.jobs.services import Services
-from bucketload.jobs.staging import GONE, stage
+from bucketload.jobs.staging import stage
 from bucketload.observe import for_report, logger, shorten
 from bucketload.reading import Unreadable
 
@@ -54,8 +54,8 @@ def _read(services: Services, job: Job) -> Job | None:
         cause = job.error or f"the planner crashed or ran out of time on each of {MAX_READINGS} tries. See its log"
         return ledger.change(job, error=cause)
     try:
-        if job.upload.gone:
-            raise Unreadable(GONE)
+        if job.upload.unreadable:
+            raise Unreadable(job.upload.unreadable)
         feed, settled = _settle(services, job)
         begun = ledger.change(job, readings=job.readings + 1, error=None, **settled)
         return begun and ledger.change(begun, **stage(services, begun, feed))

@@ -15,11 +15,10 @@ from bucketload.jobs.models import ChunkRef, Job
 from bucketload.jobs.records import Reading
 from bucketload.jobs.services import Services
 from bucketload.jobs.store import ChunkHeader
-from bucketload.jobs.uploads import open_upload
+from bucketload.jobs.uploads import DENIED, GONE, open_upload
 from bucketload.reading import Unreadable
 
 UPLOADS_AT_ONCE = 4
-GONE = "it was overwritten or deleted before it could be read"
 
 
 def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
@@ -29,7 +28,7 @@ def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     uploads: deque[Future[None]] = deque()
     with _open(services, job) as stream, ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
         if job.amends:
-            reading: Reading = Fixes(stream, job, feed, store.layout(job.amends.job))
+            reading: Reading = Fixes(services, stream, job, feed)
         else:
             reading = Reading.open(stream, job.upload, feed)
         for chunk, rows in cut(reading.rows(), feed.chunk_records):
@@ -52,8 +51,5 @@ def _open(services: Services, job: Job) -> BufferedReader:
         if error_code(error) in ("NoSuchKey", "NoSuchVersion", "PreconditionFailed"):
             raise Unreadable(GONE) from None
         if error_code(error) == "AccessDenied":
-            raise Unreadable(
-                "access is denied. The bucket's policy must let the stack read it, "
-                "and a KMS key that it is encrypted with must be in the parameter KmsKeyArns"
-            ) from None
+            raise Unreadable(DENIED) from None
         raise

@@ -12,6 +12,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_plus
 
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
 from bucketload.jobs.models import Upload
 
 if TYPE_CHECKING:
@@ -20,6 +23,11 @@ if TYPE_CHECKING:
 # An event's time and its version's LastModified are close, but need not be the same second.
 TWIN_SECONDS = 2
 READ_BUFFER = 1 << 20
+GONE = "it was overwritten or deleted before it could be read"
+DENIED = (
+    "access is denied. The bucket's policy must let the planner's role list and read it, "
+    "and a KMS key that it is encrypted with must be in the parameter KmsKeyArns"
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,15 @@ def candidates(s3: S3Client, notice: Notice) -> list[Upload]:
 
     There is more than one only if the event has no version, and the same bytes were uploaded twice at once.
     """
+    try:
+        return _matching(s3, notice) or [_unreadable(notice, GONE)]
+    except ClientError as error:
+        if error_code(error) != "AccessDenied":
+            raise
+        return [_unreadable(notice, DENIED)]
+
+
+def _matching(s3: S3Client, notice: Notice) -> list[Upload]:
     # AWS does not say whether the key is URL-encoded, so the version or the ETag has to tell.
     for key in dict.fromkeys([notice.key, unquote_plus(notice.key)]):
         found = [
@@ -72,16 +89,19 @@ def candidates(s3: S3Client, notice: Notice) -> list[Upload]:
         if found:
             found.sort(key=lambda upload: (abs(upload.second - notice.second), upload.earlier_versions))
             return [upload for upload in found if abs(upload.second - found[0].second) <= TWIN_SECONDS]
-    gone = Upload(
+    return []
+
+
+def _unreadable(notice: Notice, why: str) -> Upload:
+    return Upload(
         bucket=notice.bucket,
         key=notice.key,
         version=notice.version,
         etag=notice.etag,
         size=0,
         second=notice.second,
-        gone=True,
+        unreadable=why,
     )
-    return [gone]
 
 
 def versions(s3: S3Client, bucket: str, key: str) -> list[Upload]:

@@ -38,6 +38,8 @@ def _corrected(text: str, layout: Layout) -> dict[str, Any]:
         record = {name: untag(value) for name, value in parse_object(text).items()}
     except ValueError as error:
         raise BadRecord(str(error)) from None
+    if missing := [name for name in layout.columns or () if name not in record]:
+        raise BadRecord(f"{missing[0]}: missing. Keep each of the file's columns, with null for a blank")
     return {name: value for name, value in record.items() if not layout.columns or value not in ("", None)}
 
 

@@ -1,6 +1,8 @@
 """Items for an existing table, whose keys, indexes and TTL attribute decide some of their types."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -10,6 +12,9 @@ from bucketload.table.items import encode_own
 from bucketload.table.shape import KeyAttribute, TableShape
 from bucketload.table.values import Attributes, Unstorable, plain_number, text_size
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Beyond this a number is milliseconds, or else lies thousands of years ahead.
+LATEST_TTL = 1e11
 _KINDS = {"S": "text", "N": "a number", "B": "bytes"}
 
 
@@ -51,13 +56,19 @@ class ExistingTable:
 
     def _epoch_seconds(self, name: str, value: Any) -> Any:
         """DynamoDB ignores a TTL of any other type, and the item would silently live for ever."""
+        if isinstance(value, str) and _ISO_DATE.match(value):
+            with suppress(ValueError):
+                value = datetime.fromisoformat(value)
         if isinstance(value, date):
             moment = value if isinstance(value, datetime) else datetime.combine(value, time())
             return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
         if isinstance(value, str):
-            return self._number(name, value)
-        if type(value) not in (int, float, Decimal):
-            raise Unstorable(f"{name}: the table's TTL attribute takes a datetime or epoch seconds")
+            with suppress(ValueError):
+                value = self.read_number(value)
+        if type(value) not in (int, float, Decimal) or not 0 <= float(Decimal(value)) < LATEST_TTL:
+            raise Unstorable(
+                f"{name}: the table's TTL attribute takes a date or epoch seconds, not {str(value)[:60]!r}"
+            )
         return value
 
 

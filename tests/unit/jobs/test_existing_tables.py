@@ -1,0 +1,59 @@
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel
+
+from bucketload import Feed
+from bucketload.cli.rehearsal import DescribedTable
+from bucketload.jobs.dry_run import dry_run
+from tests.support.account import SHOP
+
+
+class Price(BaseModel):
+    sku: str
+    price: Decimal
+    promo: str | None = None
+
+
+@pytest.fixture
+def rehearse(tmp_path):
+    def rehearse(content, **settings):
+        (tmp_path / "a.csv").write_text(content)
+        feed = Feed(prefix="", table="shop", **settings)
+        return dry_run(tmp_path / "a.csv", "a.csv", feed, DescribedTable.read(SHOP).shape, run_handler=True)
+
+    return rehearse
+
+
+def test_a_merge_refuses_a_file_that_lacks_what_a_computed_field_may_come_from(rehearse):
+    def handler(row):
+        return {"PK": row.sku, "SK": "x", "price": row.price, "offer": row.promo}
+
+    settings = {"mode": "merge", "model": Price, "handler": handler, "fields": ["price", "offer"]}
+    assert "lacks 'promo'" in rehearse("sku,price\na,1\n", **settings).report.error
+    assert rehearse("sku,price,promo\na,1,\n", **settings).report.written == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "more", "error"),
+    [
+        (None, {}, "did not return 'sku'"),
+        (["prices"], {}, "did not return 'prices'"),
+        (None, {"sku": "a", "extra": 1}, "returned 'extra'"),
+        (None, {"sku": "a"}, None),
+        (["price"], {"extra": 1}, None),
+    ],
+)
+def test_a_slip_in_a_merges_handler_neither_removes_nor_loses_a_field(rehearse, fields, more, error):
+    def handler(row):
+        return {"PK": row.sku, "SK": "x", "price": row.price, **more}
+
+    report = rehearse("sku,price,promo\na,1,\n", mode="merge", model=Price, handler=handler, fields=fields).report
+    assert error in report.error if error else report.written == 1
+
+
+def test_a_ttl_is_stored_in_seconds_or_its_record_is_rejected(rehearse):
+    values = ["2027-01-01", "2027-01-01T01:00:00+01:00", "1798761600", "1798761600000", "soon"]
+    found = rehearse("PK,SK,expires\n" + "".join(f"a,{value},{value}\n" for value in values), mode="replace")
+    assert [item["expires"] for item in found.sample] == [1798761600] * 3
+    assert found.report.rejected == 2
