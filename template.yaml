@@ -70,6 +70,16 @@ Parameters:
     MinValue: 1
     MaxValue: 10
     Description: Messages, and so chunks, for one invocation of the processor.
+  ResultsWarmWriteUnits:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: Warms the results table to this many write units a second, from 4,000. AWS charges for it, and it cannot be undone.
+  ResultsMaxWriteUnits:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: A ceiling for the results table, in write units a second. 0 is none.
 
 Mappings:
   # A Ref is text, which the emulator cannot use as a queue's concurrency. A mapping gives a number.
@@ -80,6 +90,8 @@ Mappings:
 
 Conditions:
   OwnInbox: !Equals [!Ref ExistingBucket, ""]
+  Warmed: !Not [!Equals [!Ref ResultsWarmWriteUnits, "0"]]
+  Capped: !Not [!Equals [!Ref ResultsMaxWriteUnits, "0"]]
   HasPrefix: !Not [!Equals [!Ref WatchedPrefix, ""]]
   HasTables: !Not [!Equals [!Join ["", !Ref ExistingTableArns], ""]]
   HasSecrets: !Not [!Equals [!Join ["", !Ref SecretArns], ""]]
@@ -102,6 +114,7 @@ Globals:
         WORK_BUCKET: !Ref WorkBucket
         TASK_QUEUE_URL: !Ref TaskQueue
         UNDELIVERED_QUEUE_URL: !Ref UndeliveredQueue
+        MAX_WORKERS: !Ref MaxWorkers
         MAX_ATTEMPTS: !Ref MaxAttempts
         RETRY_DELAY_SECONDS: !Ref RetryDelaySeconds
         # Not deployed. `sam local invoke --env-vars` can only set a variable that is named here.
@@ -137,6 +150,8 @@ Resources:
       KeySchema:
         - {AttributeName: _pk, KeyType: HASH}
         - {AttributeName: _sk, KeyType: RANGE}
+      WarmThroughput: !If [Warmed, {WriteUnitsPerSecond: !Ref ResultsWarmWriteUnits}, !Ref AWS::NoValue]
+      OnDemandThroughput: !If [Capped, {MaxWriteRequestUnits: !Ref ResultsMaxWriteUnits}, !Ref AWS::NoValue]
 
   LedgerTable:
     Type: AWS::DynamoDB::Table
@@ -232,7 +247,6 @@ Resources:
         WorkBucket: !Ref WorkBucket
         LedgerTable: !Ref LedgerTable
         TaskQueueUrl: !Ref TaskQueue
-        MaxWorkers: !Ref MaxWorkers
       Role: !GetAtt StateMachineRole.Arn
 
   PlanFunction:
@@ -428,6 +442,7 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:Query]
                 Resource: [!GetAtt LedgerTable.Arn, !Sub "${LedgerTable.Arn}/index/by-key"]
+              - {Effect: Allow, Action: "dynamodb:DescribeTable", Resource: !GetAtt ResultsTable.Arn}
 
   ProcessorRole:
     Type: AWS::IAM::Role
@@ -452,11 +467,17 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub "${WorkBucket.Arn}/rejects/*"
-              - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:PutItem], Resource: !GetAtt LedgerTable.Arn}
-              - {Effect: Allow, Action: [dynamodb:PutItem, dynamodb:BatchWriteItem], Resource: !GetAtt ResultsTable.Arn}
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+                Resource: !GetAtt LedgerTable.Arn
+              - Effect: Allow
+                Action: [dynamodb:DescribeTable, dynamodb:PutItem, dynamodb:BatchWriteItem]
+                Resource: !GetAtt ResultsTable.Arn
               - !If
                 - HasTables
-                - {Effect: Allow, Action: [dynamodb:PutItem, dynamodb:UpdateItem], Resource: !Ref ExistingTableArns}
+                - Effect: Allow
+                  Action: [dynamodb:DescribeTable, dynamodb:PutItem, dynamodb:UpdateItem]
+                  Resource: !Ref ExistingTableArns
                 - !Ref AWS::NoValue
               - !If
                 - HasSecrets

@@ -27,7 +27,7 @@ NUMBERS = {
 
 
 class Registry:
-    """An API on loopback. `answer` gets the company and how often it was asked for, and returns a status and headers."""
+    """An API on loopback. `answer` gets the company and how often it was asked for, and gives status and headers."""
 
     def __init__(self):
         self.port, self.server, self.asked = 0, None, Counter()

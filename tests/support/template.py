@@ -17,11 +17,10 @@ class _Substitutions(Template):
 
 
 def definition(**values):
-    """The shipped definition. A substitution that is not given becomes a parameter's default, or its own name."""
+    """The shipped definition. A substitution that is not given becomes its own name."""
     names = RESOURCES["StateMachine"]["Properties"]["DefinitionSubstitutions"]
-    defaults = {name: PARAMETERS[name]["Default"] if name in PARAMETERS else name for name in names}
     text = (ROOT / RESOURCES["StateMachine"]["Properties"]["DefinitionUri"]).read_text()
-    return json.loads(_Substitutions(text).substitute(defaults | values))
+    return json.loads(_Substitutions(text).substitute({name: name for name in names} | values))
 
 
 def machines(machine):

@@ -78,7 +78,7 @@ def test_a_message_stays_hidden_while_its_function_runs():
 def test_the_map_is_distributed_with_standard_children_and_a_bound():
     assert MAP["ItemProcessor"]["ProcessorConfig"] == {"Mode": "DISTRIBUTED", "ExecutionType": "STANDARD"}
     assert MAP["ItemReader"]["ReaderConfig"] == {"InputType": "JSON"}
-    assert MAP["MaxConcurrency"] == PARAMETERS["MaxWorkers"]["Default"]
+    assert MAP["MaxConcurrencyPath"] == "$.in_flight"
     assert "Retry" not in MAP
     assert CALLBACK["Resource"].endswith("sqs:sendMessage.waitForTaskToken")
 

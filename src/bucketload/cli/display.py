@@ -40,6 +40,9 @@ def show_report(report: Report, as_json: bool) -> None:
             column.justify = "right"
         counts.add_row(*(f"{getattr(report, name):,}" for name in COUNTS))
         console.print(counts)
+    if report.rate:
+        throttled = f"{report.throttles:,} throttled"
+        show_line("rate", f"{report.rate:,} write units a second, {throttled}, limited by {report.limited_by}")
     for line in (report.error or "").split("\n") if report.error else ():
         show_line("error", line, "red")
     for note in report.notes:

@@ -51,6 +51,9 @@ class Feed:
         table: The name of an existing table to write to, in place of the stack's own.
         mode: With `table`: "replace" writes whole items, "merge" only the feed's own fields.
         fields: The fields that a merge owns, where they are not the model's.
+        write_limit: The most write units a second for this feed, over all workers and jobs.
+        write_share: The share of the table's capacity to use: all of the stack's own table, half of another.
+        records_per_second: The most handler calls a second, over all workers and jobs.
         max_wait: The seconds that one chunk may wait in all, through `RetryLater`.
         format: The files' format, where their names do not tell.
         encoding: The files' encoding, where it is not UTF-8.
@@ -74,6 +77,9 @@ class Feed:
     table: str | None = None
     mode: Literal["replace", "merge"] | None = None
     fields: Sequence[str] | None = None
+    write_limit: float | None = None
+    write_share: float | None = None
+    records_per_second: float | None = None
     max_wait: int = 6 * 3600
     format: str | None = None
     encoding: str | None = None
@@ -209,6 +215,9 @@ class Feed:
         if self.chunk_records is not None:
             _check_count("chunk_records", self.chunk_records, MAX_CHUNK_RECORDS)
         _check_count("threads", self.threads, MAX_THREADS)
+        _check_amount("write_limit", self.write_limit, 1, 1e9)
+        _check_amount("write_share", self.write_share, 0.01, 1)
+        _check_amount("records_per_second", self.records_per_second, 0.01, 1e9)
         _check_count("max_wait", self.max_wait, MAX_WAIT)
         if self.handler is not None:
             check_handler(self.handler)
@@ -272,6 +281,13 @@ def _is_name(value: object) -> bool:
 def _check_count(setting: str, value: object, most: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
         raise FeedError(f"{setting} must be a whole number from 1 to {most:,}, not {value!r}")
+
+
+def _check_amount(setting: str, value: object, least: float, most: float) -> None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most
+    ):
+        raise FeedError(f"{setting} must be a number from {least:g} to {most:,.0f}, not {value!r}")
 
 
 def _check_trailer(pattern: object) -> None:

@@ -32,6 +32,7 @@ class Settings(BaseModel):
     work_bucket: str
     task_queue_url: str
     undelivered_queue_url: str
+    max_workers: int
     max_attempts: int
     retry_delay_seconds: int
     existing_table_arns: str = ""
@@ -53,6 +54,7 @@ def services() -> Services:
         results_table=settings().results_table,
         feeds=cache(load_feeds),
         undelivered_queue_url=settings().undelivered_queue_url,
+        max_workers=settings().max_workers,
         table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
         shares_bucket=bool(settings().existing_bucket),
     )

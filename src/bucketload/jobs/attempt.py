@@ -11,24 +11,28 @@ from bucketload.jobs import handlers
 from bucketload.jobs.books import Books
 from bucketload.jobs.explain import DIED
 from bucketload.jobs.handlers import Deadline
+from bucketload.jobs.models import Usage
 from bucketload.jobs.records import Preparer, Rejection
 from bucketload.jobs.tally import Tally
 from bucketload.observe import for_log, for_report, logger
 from bucketload.reading import decode_row
 from bucketload.table.items import Item
+from bucketload.table.pacer import Pacer
 from bucketload.table.requests import Outcome
+from bucketload.table.turns import Turns
 from bucketload.table.values import Unstorable
 from bucketload.table.writer import Result, Writer
 
-# None for a record whose handler has asked for a pause.
+# None for a record that has to wait: for a pause that its handler asked for, or for its turn.
 Prepared: TypeAlias = list[Item] | Rejection | BaseException | None
 
 # This many exceptions in a row are an outage, and trying more records now would only add to it.
 OUTAGE = 20
 # After this many deaths of its workers, a chunk goes one record at a time, to find the one that kills them.
 DEATHS_BEFORE_CARE = 2
-# Records are written in rounds that take about this long, between which the books can be committed.
-ROUND_SECONDS = 1.0
+# Records are written in rounds, between which the books can be committed. A round gathers records for no longer
+# than the first time, and no more of them than can be written in the second.
+GATHER_SECONDS, WRITE_SECONDS = 1, 4
 SMALLEST_ROUND, FIRST_ROUND, LARGEST_ROUND = 25, 200, 1000
 
 
@@ -43,6 +47,9 @@ class Attempt:
     threads: int | None
     deadline: Deadline
     max_wait: float
+    # For a feed with records_per_second.
+    handler_pacer: Pacer | None
+    now: Callable[[], float]
 
     def __post_init__(self) -> None:
         self._tally = Tally(self.books.checkpoint)
@@ -50,6 +57,10 @@ class Attempt:
         self._raised_in_a_row = self._failed_in_a_row = 0
         self._round_size = FIRST_ROUND
         self.pause = 0.0
+        # Its turn at the budget would have come after the function's time.
+        self.missed_turn = False
+        self._handler_turns = Turns(self.deadline.seconds_to_start, self.books.stopped, self.now)
+        self._gathering_since = self.now()
         self._out_of_time = self._logged = False
 
     def run(self) -> bool:
@@ -59,7 +70,8 @@ class Attempt:
         else:
             self._load_with_care()
         self.books.commit(self._tally, active=False, pause=self.pause)
-        return self._out_of_time
+        self.missed_turn = self.missed_turn or self._handler_turns.missed
+        return self._out_of_time or self.missed_turn
 
     def _load_with_care(self) -> None:
         for position in self._tally.todo:
@@ -76,10 +88,13 @@ class Attempt:
     def _load(self, positions: Sequence[int], after_round: Callable[[], None]) -> None:
         pending: list[tuple[int, Prepared]] = []
         tried = 0
-        round_ends = self.deadline.seconds_left() - ROUND_SECONDS
-        with closing(self._prepared(takewhile(lambda _: not self.pause, positions))) as results:
+        round_ends = self.deadline.seconds_left() - GATHER_SECONDS
+        if self.handler_pacer:
+            self.handler_pacer.expect(len(positions))
+        wanted = takewhile(lambda _: not (self.pause or self._handler_turns.missed), positions)
+        with closing(self._prepared(wanted)) as results:
             for result in results:
-                if result and self._may_pause(result[1]):
+                if result and (result[1] is None or self._may_pause(result[1])):
                     pending.append((result[0], None))
                 elif result:
                     pending.append(result)
@@ -97,7 +112,7 @@ class Attempt:
                 if self.threads is None and not self.deadline.may_start():
                     break
                 after_round()
-                round_ends = self.deadline.seconds_left() - ROUND_SECONDS
+                round_ends = self.deadline.seconds_left() - GATHER_SECONDS
         self._settle(pending)
         self._out_of_time = self._out_of_time or tried < len(positions)
 
@@ -109,10 +124,13 @@ class Attempt:
         return True
 
     def _must_stop(self) -> bool:
-        return max(self._raised_in_a_row, self._failed_in_a_row) >= OUTAGE or self.books.stopped()
+        outage = max(self._raised_in_a_row, self._failed_in_a_row) >= OUTAGE
+        return outage or self.missed_turn or self.books.stopped()
 
     def _prepared(self, positions: Iterable[int]) -> Generator[tuple[int, Prepared] | None]:
-        def prepare(position: int) -> list[Item] | Rejection:
+        def prepare(position: int) -> list[Item] | Rejection | None:
+            if self.handler_pacer and not self._handler_turns.wait(self.handler_pacer, 1):
+                return None
             ordinal, row = self.rows[position]
             return self.preparer.prepare(decode_row(row), ordinal)
 
@@ -125,11 +143,7 @@ class Attempt:
     def _settle(self, pending: Sequence[tuple[int, Prepared]]) -> None:
         """Write the records' items, and enter each record in the books."""
         items = [item for _, prepared in pending if isinstance(prepared, list) for item in prepared]
-        before = self.deadline.seconds_left()
-        results = self.writer.write(items, lambda: not self.deadline.may_write() or self.books.stopped())
-        if items:
-            fits = len(pending) * ROUND_SECONDS / max(before - self.deadline.seconds_left(), 0.001)
-            self._round_size = max(SMALLEST_ROUND, min(int(fits), LARGEST_ROUND))
+        results = self._write(items, len(pending))
         start = 0
         for position, prepared in pending:
             if prepared is None:
@@ -143,6 +157,23 @@ class Attempt:
             else:
                 self._written(position, results[start : start + len(prepared)])
                 start += len(prepared)
+
+    def _write(self, items: list[Item], records: int) -> list[Result]:
+        began = self.now()
+        turns = Turns(self.deadline.seconds_to_write, self.books.stopped, self.now)
+        work = self.writer.write(items, turns)
+        ended = self.now()
+        self.missed_turn = self.missed_turn or (turns.missed and not work.throttles)
+        if items:
+            fits = records * min(WRITE_SECONDS, self.deadline.step) / max(ended - began, 0.001)
+            self._round_size = max(SMALLEST_ROUND, min(int(fits), LARGEST_ROUND))
+        gathering = "records_per_second" if self._handler_turns.waited else "the handler" if self.threads else "workers"
+        self.books.use(Usage(limits={gathering: began - self._gathering_since + self.pause}))
+        limits = {work.limit or "workers": ended - began}
+        span = (began, ended) if items else None
+        self.books.use(Usage(write_units=work.units, throttles=work.throttles.total(), limits=limits, span=span))
+        self._gathering_since, self._handler_turns.waited = ended, False
+        return work.results
 
     def _written(self, position: int, results: Sequence[Result]) -> None:
         outcomes = [result for result in results if isinstance(result, Outcome)]

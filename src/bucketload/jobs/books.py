@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from bucketload.jobs.models import Checkpoint, ChunkRef, Job, Status
+from bucketload.jobs.models import Checkpoint, ChunkRef, Job, Status, Usage
 from bucketload.jobs.services import Services
 from bucketload.jobs.tally import Tally
 
@@ -25,6 +25,7 @@ class Books:
         self._committed_at = self._watched_at = services.now()
         self._stopped = False
         self._watching = threading.Lock()
+        self._usage = Usage()
         new = Checkpoint(number=chunk.number, size=chunk.size)
         self.checkpoint = services.ledger.checkpoint(job, chunk.number) or new
 
@@ -37,6 +38,10 @@ class Books:
             entered = entered.but(waited=0, waited_in=self._job.run)
         with suppress(Overtaken):
             self._commit(entered.but(revision=seen.revision + 1))
+
+    def use(self, usage: Usage) -> None:
+        """It goes into the next commit that succeeds."""
+        self._usage += usage
 
     def commit_if_due(self, tally: Tally) -> None:
         if self._services.now() - self._committed_at >= COMMIT_SECONDS:
@@ -87,6 +92,7 @@ class Books:
     def _commit(self, checkpoint: Checkpoint) -> None:
         ledger = self._services.ledger
         before = self.checkpoint
+        checkpoint = checkpoint.but(usage=before.usage + self._usage)
         if ledger.commit(self._job, checkpoint):
             self.checkpoint = checkpoint
         else:
@@ -99,6 +105,7 @@ class Books:
                     self._services.store.delete(name)
         if self.checkpoint != checkpoint:
             raise Overtaken
+        self._usage = Usage()
 
 
 def is_current(job: Job | None, run: int) -> bool:

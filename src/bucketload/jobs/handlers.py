@@ -34,13 +34,16 @@ class Deadline:
         return cls(seconds_left, min(seconds_left() / 8, 4))
 
     def may_start(self) -> bool:
-        return self.seconds_left() > 3 * self.step
+        return self.seconds_to_start() > 0
+
+    def seconds_to_start(self) -> float:
+        return self.seconds_left() - 3 * self.step
 
     def seconds_to_wait(self) -> float:
         return self.seconds_left() - 2 * self.step
 
-    def may_write(self) -> bool:
-        return self.seconds_left() > self.step
+    def seconds_to_write(self) -> float:
+        return self.seconds_left() - self.step
 
 
 def inline(call: Callable[[int], T], positions: Iterable[int]) -> Generator[tuple[int, T | BaseException]]:

@@ -1,12 +1,12 @@
 """Counts the keys of a dry run on disk, so that memory stays flat for any file."""
 
+import math
 import sqlite3
 from typing import NamedTuple
 
+from bucketload.table.capacity import PARTITION_WRITES, partition_seconds
 from bucketload.table.items import Item
 
-# What one partition takes in a second. A key with less than this is over before it can be hot.
-PARTITION_UNITS = 1000
 SHOWN = 5
 
 
@@ -56,6 +56,7 @@ class KeyCensus:
         found = self._database.execute(
             "SELECT partition, sum(units) AS total FROM keys GROUP BY partition HAVING total > ? "
             "ORDER BY total DESC LIMIT ?",
-            [PARTITION_UNITS, SHOWN],
+            # A key with less than a second's worth is over before it can be hot.
+            [PARTITION_WRITES, SHOWN],
         )
-        return [Hot(str(key), units, -(-units // PARTITION_UNITS)) for key, units in found]
+        return [Hot(str(key), units, math.ceil(partition_seconds(units))) for key, units in found]

@@ -5,6 +5,7 @@
     <job>            chunk#<n>         a Checkpoint
     <job>            failure#<run>#<n> why a chunk's task failed, written by the state machine
     <job>            amendments        how many it has had, and the rows that they have added
+    budget#<name>    timeline          see pacing.py
     execution#<arn>  job               which job an execution works on
     execution#<arn>  ended             it was stopped, timed out or failed
 
@@ -38,7 +39,7 @@ class Ledger:
     def change(self, job: Job, **changes: Any) -> Job | None:
         """Apply the changes if the job still has the owner and the status that the caller saw."""
         dumped = job.but(**changes).model_dump(include=set(changes))
-        item = self.table.update(
+        done, item = self.table.try_update(
             job.id,
             "job",
             "SET " + ", ".join(f"#{name} = :{name}" for name in dumped),
@@ -47,10 +48,10 @@ class Ledger:
             seen_status=job.status,
             **dumped,
         )
-        if item:
-            return Job.model_validate(item)
+        stored = Job.model_validate(item) if item else None
+        if done:
+            return stored
         # The condition also fails when the first try went through and only its reply was lost.
-        stored = self.job(job.id)
         expected = job.but(**changes).model_dump(include={"execution", "status", *changes})
         return stored if stored and stored.model_dump(include=set(expected)) == expected else None
 
@@ -72,7 +73,6 @@ class Ledger:
         """Raise one of the counters that a job's amendments share, and return it."""
         update = f"ADD #{counter} :amount SET expires = :expires"
         counted = self.table.update(job_id, "amendments", update, amount=amount, expires=expires)
-        assert counted is not None
         return int(counted[counter])
 
     def note_end(self, execution: str, expires: int) -> None:

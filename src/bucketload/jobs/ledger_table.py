@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
@@ -28,7 +28,8 @@ class LedgerTable:
 
     def put(self, item: Mapping[str, Any], condition: str | None = None, **values: Any) -> bool:
         """False if the condition does not hold."""
-        return self._write("put_item", {"Item": _encode(item)}, {"ConditionExpression": condition}, values) is not None
+        expressions = _expressions({"ConditionExpression": condition}, values)
+        return self._write(self.client.put_item, Item=_encode(item), **expressions)[0]
 
     def put_both(self, item: Mapping[str, Any], guard: Mapping[str, Any], condition: str, **values: Any) -> bool:
         """Store two items or neither. The condition is on the second."""
@@ -45,13 +46,20 @@ class LedgerTable:
             return False
         return True
 
-    def update(
-        self, pk: str, sk: str, update: str, condition: str | None = None, **values: Any
-    ) -> dict[str, Any] | None:
-        """The item afterwards, or None if the condition does not hold."""
-        request = {"Key": _encode({"pk": pk, "sk": sk}), "ReturnValues": "ALL_NEW"}
+    def update(self, pk: str, sk: str, update: str, **values: Any) -> dict[str, Any]:
+        """Returns the item as it is afterwards."""
+        return self.try_update(pk, sk, update, None, **values)[1]
+
+    def try_update(
+        self, pk: str, sk: str, update: str, condition: str | None, **values: Any
+    ) -> tuple[bool, dict[str, Any]]:
+        """Whether the condition held, and either way the item as it is afterwards."""
         return self._write(
-            "update_item", request, {"UpdateExpression": update, "ConditionExpression": condition}, values
+            self.client.update_item,
+            Key=_encode({"pk": pk, "sk": sk}),
+            ReturnValues="ALL_NEW",
+            ReturnValuesOnConditionCheckFailure="ALL_OLD",
+            **_expressions({"UpdateExpression": update, "ConditionExpression": condition}, values),
         )
 
     def query(self, condition: str, options: Mapping[str, Any], **values: Any) -> Iterator[dict[str, Any]]:
@@ -63,20 +71,14 @@ class LedgerTable:
         for page in self.client.get_paginator("query").paginate(**request):
             yield from map(decode_fields, page["Items"])
 
-    def _write(
-        self,
-        operation: str,
-        request: Mapping[str, Any],
-        expressions: Mapping[str, str | None],
-        values: Mapping[str, Any],
-    ) -> dict[str, Any] | None:
+    def _write(self, call: Callable[..., Any], **request: Any) -> tuple[bool, dict[str, Any]]:
         try:
-            reply = getattr(self.client, operation)(TableName=self.name, **request, **_expressions(expressions, values))
+            return True, decode_fields(call(TableName=self.name, **request).get("Attributes", {}))
         except ClientError as error:
             if error_code(error) != "ConditionalCheckFailedException":
                 raise
-            return None
-        return decode_fields(reply.get("Attributes", {}))
+            response: Any = error.response
+            return False, decode_fields(response.get("Item", {}))
 
 
 def _encode(fields: Mapping[str, Any]) -> Attributes:

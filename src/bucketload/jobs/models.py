@@ -1,5 +1,6 @@
 """What the ledger, the manifest and the messages hold."""
 
+from collections import Counter
 from enum import StrEnum
 from typing import Any, Literal, Self
 
@@ -56,8 +57,29 @@ class Counts(Frozen):
         return self.written + self.superseded + self.skipped + self.rejected
 
 
+class Usage(Frozen):
+    """What work has taken, whether or not it was counted."""
+
+    write_units: float = 0
+    throttles: int = 0
+    # Seconds, by what held the work back.
+    limits: dict[str, float] = {}
+    # When the first write began and the last one ended.
+    span: tuple[float, float] | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        moments = [*(self.span or ()), *(other.span or ())]
+        limits = Counter(self.limits) + Counter(other.limits)
+        return Usage(
+            **{name: value + getattr(other, name) for name, value in self if isinstance(value, int | float)},
+            limits={name: round(seconds, 3) for name, seconds in limits.items()},
+            span=(round(min(moments), 3), round(max(moments), 3)) if moments else None,
+        )
+
+
 class Totals(Frozen):
     counts: Counts = Counts()
+    usage: Usage = Usage()
     unprocessed: int = 0
     # The split between written and superseded may be off.
     inexact: bool = False
@@ -115,6 +137,8 @@ class Job(Stored):
     conventions: str = "{}"
     chunks: int | None = None
     read: int = 0
+    # Write units a record, as far as the planner can tell.
+    record_units: float = 1
     notes: tuple[str, ...] = ()
     refusal: str | None = None
 
@@ -168,6 +192,7 @@ class Checkpoint(Stored):
     offset: int = 0
     deferred: tuple[int, ...] = ()
     counts: Counts = Counts()
+    usage: Usage = Usage()
     # The object that holds all of the chunk's counted rejects.
     rejects: str | None = None
     # A worker is on it, or died there, so there may be writes that are not counted yet.

@@ -51,9 +51,7 @@ def place_of(table: LedgerTable, job: Job) -> str:
     if upload.version is None:
         # Such a bucket keeps no history. But only its newest object can be read, and a job reads after
         # this point, so among the jobs that load anything the order of arrival is the order of upload.
-        counted = table.update(f"second#{upload.second}", upload.key, "ADD jobs :one", one=1)
-        assert counted is not None
-        version = int(counted["jobs"])
+        version = int(table.update(f"second#{upload.second}", upload.key, "ADD jobs :one", one=1)["jobs"])
     return stamps.place(upload.second, rank, version)
 
 

@@ -8,8 +8,10 @@ from bucketload.jobs import amendments, targets
 from bucketload.jobs.chunking import spread
 from bucketload.jobs.claim import claim
 from bucketload.jobs.finish import STOPPED
+from bucketload.jobs.flight import chunks_in_flight
 from bucketload.jobs.models import Job, Status
 from bucketload.jobs.order import place_of
+from bucketload.jobs.pacing import LiveBudget
 from bucketload.jobs.records import AS_IT_IS, feed_for, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.jobs.staging import stage
@@ -40,11 +42,17 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     logger.info("Planned", records=job.read, chunks=len(left))
     return {
         "next": "load",
+        "in_flight": _in_flight(services, job, sum(chunk.size for chunk in left)),
         "job": job.id,
         "run": job.run,
         "manifest": services.store.put_manifest(job, left, f"run-{job.run}"),
         "expires": str(job.expires),
     }
+
+
+def _in_flight(services: Services, job: Job, records: int) -> int:
+    feed = planned_feed(job, services.feeds())
+    return chunks_in_flight(feed, LiveBudget(services, job, feed)(), records, job.record_units, services.max_workers)
 
 
 def _read(services: Services, job: Job) -> Job | None:

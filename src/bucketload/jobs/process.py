@@ -15,8 +15,10 @@ from bucketload.callback.worker import Continue
 from bucketload.jobs import targets
 from bucketload.jobs.attempt import Attempt
 from bucketload.jobs.books import Books, Overtaken, is_current
+from bucketload.jobs.chunking import spread
 from bucketload.jobs.handlers import Deadline
 from bucketload.jobs.models import ChunkTask, Counts, Job
+from bucketload.jobs.pacing import LiveBudget, handler_pacer, write_pacer
 from bucketload.jobs.records import Preparer, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.observe import for_report, logger, metrics
@@ -70,13 +72,18 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
     feed = planned_feed(job, services.feeds())
     header, staged = services.store.chunk(job, task.chunk.number)
     rows = list(zip(header.ordinals or count(task.chunk.first), staged, strict=False))
+    if header.spread:
+        rows = spread(rows)
+    budget = LiveBudget(services, job, feed)
     request = targets.request(services.aws.dynamodb_without_retries, services.results_table, job, feed)
     preparer = Preparer(job, feed, header.layout)
     threads = feed.threads if feed.handler else None
     books.enter()
     with ThreadPoolExecutor(WRITE_THREADS) as pool:
+        writer = Writer(request, pool, write_pacer(services, feed, budget), budget)
+        paced = handler_pacer(services, feed)
         while True:
-            attempt = Attempt(books, preparer, Writer(request, pool), rows, threads, deadline, feed.max_wait)
+            attempt = Attempt(books, preparer, writer, rows, threads, deadline, feed.max_wait, paced, services.now)
             try:
                 out_of_time = attempt.run()
             except Overtaken:
@@ -85,6 +92,8 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
                 if not deadline.may_start():
                     return True
                 continue
+            if attempt.missed_turn and not books.stopped():
+                raise Continue("its turn at the budget is still to come")
             if not attempt.pause or books.stopped():
                 return out_of_time
             _sit_out_pause(services, books, deadline)

@@ -7,7 +7,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from bucketload.jobs.ledger import Ledger
-from bucketload.jobs.models import Checkpoint, Counts, Frozen, Job, Status, Totals
+from bucketload.jobs.models import Checkpoint, Counts, Frozen, Job, Status, Totals, Usage
 from bucketload.jobs.store import Store
 
 INEXACT = (
@@ -29,12 +29,19 @@ class Report(Frozen):
     items: int
     error: str | None
     notes: tuple[str, ...]
+    write_units: int
+    # Write units a second, from the first write to the last.
+    rate: int | None
+    throttles: int
+    limited_by: str | None
     started: datetime
     seconds: float | None
     execution: str
 
     @classmethod
     def of(cls, job: Job, totals: Totals) -> "Report":
+        usage = totals.usage
+        writing = usage.span[1] - usage.span[0] if usage.span else 0
         return cls(
             job=job.id,
             key=job.upload.key,
@@ -44,6 +51,10 @@ class Report(Frozen):
             unprocessed=totals.unprocessed,
             error=job.error,
             notes=(*job.notes, INEXACT) if totals.inexact else job.notes,
+            write_units=round(usage.write_units),
+            rate=round(usage.write_units / writing) if writing else None,
+            throttles=usage.throttles,
+            limited_by=max(usage.limits, key=usage.limits.__getitem__, default=None),
             started=datetime.fromtimestamp(job.started, UTC),
             seconds=job.finished and round(job.finished - job.started, 1),
             execution=job.execution,
@@ -55,6 +66,7 @@ def add_up(job: Job, checkpoints: Sequence[Checkpoint]) -> Totals:
     not_begun = job.read - sum(checkpoint.size for checkpoint in checkpoints)
     return Totals(
         counts=sum((checkpoint.counts for checkpoint in checkpoints), Counts()),
+        usage=sum((checkpoint.usage for checkpoint in checkpoints), Usage()),
         unprocessed=not_begun + sum(checkpoint.unprocessed for checkpoint in checkpoints),
         inexact=any(checkpoint.inexact for checkpoint in checkpoints),
     )

@@ -19,6 +19,7 @@ class Services:
     # Called only once there is a job to blame, since it runs the user's code.
     feeds: Callable[[], Sequence[Feed]]
     undelivered_queue_url: str
+    max_workers: int = 10
     table_arns: Sequence[str] = ()
     # Somebody else's bucket also holds objects that are not meant for us.
     shares_bucket: bool = False

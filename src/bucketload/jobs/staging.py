@@ -25,6 +25,7 @@ def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     """Returns the fields of the job that this settles."""
     store = services.store
     chunks: list[ChunkRef] = []
+    size = 0
     uploads: deque[Future[None]] = deque()
     with _open(services, job) as stream, ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
         if job.amends:
@@ -33,7 +34,9 @@ def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
             reading = Reading.open(stream, job.upload, feed)
         for chunk, rows in cut(reading.rows(), feed.chunk_records):
             chunks.append(chunk)
-            header = ChunkHeader(layout=reading.source.layout, ordinals=reading.ordinals(chunk.size))
+            size += len(rows)
+            ordinals = reading.ordinals(chunk.size)
+            header = ChunkHeader(layout=reading.source.layout, ordinals=ordinals, spread=len(feed.key_names) == 2)
             uploads.append(pool.submit(store.put_chunk, job, chunk.number, header, rows))
             if len(uploads) > UPLOADS_AT_ONCE:
                 uploads.popleft().result()
@@ -41,7 +44,9 @@ def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
             upload.result()
     store.put_layout(job, reading.source.layout)
     store.put_manifest(job, chunks)
-    return {"chunks": len(chunks), "read": sum(chunk.size for chunk in chunks), **reading.findings()}
+    read = sum(chunk.size for chunk in chunks)
+    record_units = round(max(size / max(read, 1) / 1024, 1), 2)
+    return {"chunks": len(chunks), "read": read, "record_units": record_units, **reading.findings()}
 
 
 def _open(services: Services, job: Job) -> BufferedReader:

@@ -30,6 +30,8 @@ class ChunkHeader(Stored):
     layout: Layout
     # Only an amendment has them. Otherwise they count on from the chunk's first.
     ordinals: list[int] | None = None
+    # Whether positions follow `chunking.spread` rather than the file, since many rows can share a partition key.
+    spread: bool = False
 
 
 class Store:

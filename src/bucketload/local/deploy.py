@@ -35,7 +35,10 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> N
         raise LocalError(f"there is no parameter {unknown[0]}. There are: {', '.join(template['Parameters'])}")
     aws.s3.create_bucket(Bucket=ARTEFACTS)
     machine = template["Resources"]["StateMachine"]["Properties"]
-    definition = (project_root() / machine["DefinitionUri"]).read_bytes()
+    workers = parameters.get("MaxWorkers", template["Parameters"]["MaxWorkers"]["Default"])
+    # The emulator ignores this field, and would hand out 64 chunks at once. It gets the field's upper bound.
+    shipped = (project_root() / machine["DefinitionUri"]).read_bytes()
+    definition = shipped.replace(b'"MaxConcurrencyPath": "$.in_flight"', f'"MaxConcurrency": {workers}'.encode())
     machine["DefinitionUri"] = _upload(aws, f"{name}/definition.json", definition)
     template["Globals"]["Function"]["CodeUri"] = _upload(aws, f"{name}/code.zip", _bundle(feeds))
     try:

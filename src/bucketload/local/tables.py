@@ -12,6 +12,7 @@ def create_like(aws: Aws, table: Mapping[str, Any], ttl: str | None) -> str:
 
     def copy(holder: Mapping[str, Any], *names: str) -> dict[str, Any]:
         copied = {name: holder[name] for name in names}
+        copied |= {name: holder[name] for name in ["OnDemandThroughput"] if name in holder}
         if provisioned and (units := holder.get("ProvisionedThroughput")):
             copied["ProvisionedThroughput"] = {
                 name: units[name] for name in ("ReadCapacityUnits", "WriteCapacityUnits")

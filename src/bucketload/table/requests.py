@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
 from bucketload.table import stamps
-from bucketload.table.items import PARTITION_KEY, SORT_KEY, STAMP, Item
+from bucketload.table.items import PARTITION_KEY, SORT_KEY, STAMP, UNIT_BYTES, Item
 from bucketload.table.shape import TableShape
+from bucketload.table.values import decode_fields, encode_fields
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -30,12 +31,29 @@ class Outcome(Enum):
     UNPROCESSED = auto()
 
 
+class Consumed(NamedTuple):
+    """Write units. Local indexes draw on the table's capacity, so they count with it."""
+
+    table: float
+    indexes: dict[str, float]
+
+    @classmethod
+    def of(cls, reported: Mapping[str, Any] | None) -> Consumed | None:
+        if not reported:
+            return None
+        indexes = {name: used["CapacityUnits"] for name, used in reported.get("GlobalSecondaryIndexes", {}).items()}
+        return cls(reported["CapacityUnits"] - sum(indexes.values()), indexes)
+
+
+Reply: TypeAlias = tuple[list[Outcome], Consumed | None]
+
+
 class Request(Protocol):
     """A way to write items, `size` of them at a time."""
 
     size: int
 
-    def send(self, items: Sequence[Item]) -> list[Outcome]: ...
+    def send(self, items: Sequence[Item]) -> Reply: ...
 
 
 class BatchPut:
@@ -47,12 +65,13 @@ class BatchPut:
         self._client = client
         self._table = table
 
-    def send(self, items: Sequence[Item]) -> list[Outcome]:
+    def send(self, items: Sequence[Item]) -> Reply:
         puts: list[Any] = [{"PutRequest": {"Item": item.attributes}} for item in items]
-        reply = self._client.batch_write_item(RequestItems={self._table: puts})
+        reply = self._client.batch_write_item(RequestItems={self._table: puts}, ReturnConsumedCapacity="TOTAL")
         returned = (put["PutRequest"]["Item"] for put in reply.get("UnprocessedItems", {}).get(self._table, []))
         left = {(attributes[PARTITION_KEY]["S"], attributes[SORT_KEY]["S"]) for attributes in returned}
-        return [Outcome.UNPROCESSED if item.key in left else Outcome.STORED for item in items]
+        outcomes = [Outcome.UNPROCESSED if item.key in left else Outcome.STORED for item in items]
+        return outcomes, Consumed.of(next(iter(reply.get("ConsumedCapacity", [])), None))
 
 
 class StampedPut:
@@ -64,9 +83,9 @@ class StampedPut:
         self._client = client
         self._table = table
 
-    def send(self, items: Sequence[Item]) -> list[Outcome]:
+    def send(self, items: Sequence[Item]) -> Reply:
         (item,) = items
-        return [_stamped(self._client.put_item, item, STAMP, TableName=self._table, Item=item.attributes)]
+        return _stamped(self._client.put_item, item, STAMP, TableName=self._table, Item=item.attributes)
 
 
 class StampedMerge:
@@ -80,7 +99,7 @@ class StampedMerge:
         self._stamp_name = stamp_name
         self._fields = {f"#{number}": name for number, name in enumerate(dict.fromkeys(fields))}
 
-    def send(self, items: Sequence[Item]) -> list[Outcome]:
+    def send(self, items: Sequence[Item]) -> Reply:
         (item,) = items
         given = {slot: item.attributes[name] for slot, name in self._fields.items() if name in item.attributes}
         update = "SET #s=:s" + "".join(f",{slot}=:{slot[1:]}" for slot in given)
@@ -93,10 +112,10 @@ class StampedMerge:
             "ExpressionAttributeNames": self._fields,
             "ExpressionAttributeValues": {f":{slot[1:]}": value for slot, value in given.items()},
         }
-        return [_stamped(self._client.update_item, item, self._stamp_name, **request)]
+        return _stamped(self._client.update_item, item, self._stamp_name, **request)
 
 
-def _stamped(call: Callable[..., Any], item: Item, stamp_name: str, **request: Any) -> Outcome:
+def _stamped(call: Callable[..., Any], item: Item, stamp_name: str, **request: Any) -> Reply:
     def stamp_of(attributes: Any) -> str:
         return str((attributes or {}).get(stamp_name, {}).get("S", ""))
 
@@ -108,14 +127,22 @@ def _stamped(call: Callable[..., Any], item: Item, stamp_name: str, **request: A
         # The old item costs no read, and its stamp tells who replaced whom.
         "ReturnValues": "ALL_OLD",
         "ReturnValuesOnConditionCheckFailure": "ALL_OLD",
+        "ReturnConsumedCapacity": "INDEXES",
     }
     try:
-        old = stamp_of(call(**request).get("Attributes"))
+        reply = call(**request)
     except ClientError as error:
         if error_code(error) != "ConditionalCheckFailedException":
             raise
-        own = stamps.same_upload(item.stamp, stamp_of(error.response.get("Item")))
-        return Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST
+        response: Any = error.response
+        stored = response.get("Item", {})
+        own = stamps.same_upload(item.stamp, stamp_of(stored))
+        # A write that loses is billed too, by the size of the item that is there, and DynamoDB does not report it.
+        size = max(item.size, encode_fields(decode_fields(stored))[1])
+        return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST], Consumed(-(-size // UNIT_BYTES), {})
+    old = stamp_of(reply.get("Attributes"))
     if old == item.stamp:
-        return Outcome.REPLAYED
-    return Outcome.REPLACED if stamps.same_upload(item.stamp, old) else Outcome.STORED
+        outcome = Outcome.REPLAYED
+    else:
+        outcome = Outcome.REPLACED if stamps.same_upload(item.stamp, old) else Outcome.STORED
+    return [outcome], Consumed.of(reply.get("ConsumedCapacity"))

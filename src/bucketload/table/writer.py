@@ -1,17 +1,22 @@
-"""Writes items in parallel, and keeps trying for as long as that can help."""
+"""Writes items in parallel at the budget's pace, and keeps trying for as long as that can help."""
 
 import random
+import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.aws import error_code
+from bucketload.table.budget import Budget
 from bucketload.table.items import Item
-from bucketload.table.requests import Outcome, Request
+from bucketload.table.pacer import Pacer
+from bucketload.table.requests import Consumed, Outcome, Request
+from bucketload.table.turns import Turns
 from bucketload.table.values import Unstorable
 
 # An outcome, the error that kept an item out, or None if writing was halted before the item got in.
@@ -21,23 +26,37 @@ THROTTLES = {"ProvisionedThroughputExceededException", "RequestLimitExceeded", "
 # Tries for an item that meets server or network errors. Throttles are not counted.
 MAX_TRIES = 8
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0
+# A batch holds no more than this many seconds of the budget, or it would be a spike of its own.
+BATCH_SECONDS = 0.1
+
+
+@dataclass
+class Work:
+    """What one call of `write` came to."""
+
+    results: list[Result]
+    # As DynamoDB bills them, indexes included.
+    units: float = 0
+    throttles: Counter[str] = field(default_factory=Counter)
+    # What held it back, or None if nothing did.
+    limit: str | None = None
 
 
 class Writer:
-    def __init__(self, request: Request, pool: Executor, sleep: Callable[[float], None] = time.sleep) -> None:
-        self._request = request
-        self._pool = pool
-        self._sleep = sleep
+    def __init__(self, request: Request, pool: Executor, pacer: Pacer, budget: Callable[[], Budget]) -> None:
+        self._request, self._pool, self._pacer, self._budget = request, pool, pacer, budget
+        self._lock = threading.Lock()
+        # The budget that one unit of an item's own size takes. Indexes and merges make it more.
+        self._weight = budget().cost(1, dict.fromkeys(budget().indexes, 1))
 
-    def write(self, items: Sequence[Item], halted: Callable[[], bool]) -> list[Result]:
-        """One result for each item. `halted` is called from several threads."""
-        results: list[Result] = [None] * len(items)
+    def write(self, items: Sequence[Item], turns: Turns) -> Work:
+        work = Work([None] * len(items))
         errors: Counter[int] = Counter()
         pending = list(range(len(items)))
         pause = FIRST_PAUSE
-        while pending and not halted():
+        while pending and not turns.over():
             again = []
-            for index, result in zip(pending, self._round([items[i] for i in pending], halted), strict=True):
+            for index, result in zip(pending, self._pass([items[i] for i in pending], turns, work), strict=True):
                 if isinstance(result, Exception) and _is_passing(result):
                     errors[index] += 1
                     if errors[index] < MAX_TRIES:
@@ -45,36 +64,92 @@ class Writer:
                 if result is None or result is Outcome.UNPROCESSED:
                     again.append(index)
                 elif result is Outcome.LOST_TO_LATER_ROW and errors[index]:
-                    results[index] = Outcome.LOST
+                    work.results[index] = Outcome.LOST
                 else:
-                    results[index] = result
+                    work.results[index] = result
             if again:
                 pause = FIRST_PAUSE if len(again) < len(pending) else min(pause * 2, LONGEST_PAUSE)
-                self._sleep(random.uniform(pause / 2, pause))
+                time.sleep(random.uniform(pause / 2, pause))
             pending = again
-        return results
+        if work.throttles:
+            work.limit = work.throttles.most_common(1)[0][0]
+        elif turns.waited:
+            work.limit = "throttling" if self._pacer.braked else self._budget().reason
+        return work
 
-    def _round(self, items: list[Item], halted: Callable[[], bool]) -> list[Result]:
+    def _pass(self, items: list[Item], turns: Turns, work: Work) -> list[Result]:
+        """Offer each item once. A partition key that DynamoDB calls hot rests until the next pass."""
+        resting: set[Any] = set()
+
         def send(group: list[Item]) -> Sequence[Result]:
-            return [None] * len(group) if halted() else self._send(group)
+            cost = sum(item.units for item in group) * self._weight
+            if group[0].key[0] in resting or not turns.wait(self._pacer, cost):
+                return [None] * len(group)
+            return self._send(group, cost, resting, work)
 
-        size = self._request.size
-        groups = [items[start : start + size] for start in range(0, len(items), size)]
-        return [result for results in self._pool.map(send, groups) for result in results]
+        self._pacer.expect(sum(item.units for item in items) * self._weight)
+        return [result for results in self._pool.map(send, self._groups(items)) for result in results]
 
-    def _send(self, items: list[Item]) -> Sequence[Result]:
+    def _groups(self, items: list[Item]) -> Iterator[list[Item]]:
+        most_units = self._pacer.rate() * BATCH_SECONDS / self._weight
+        group: list[Item] = []
+        units = 0
+        for item in items:
+            if group and (len(group) == self._request.size or units + item.units > most_units):
+                yield group
+                group, units = [], 0
+            group.append(item)
+            units += item.units
+        yield group
+
+    def _send(self, items: list[Item], cost: float, resting: set[Any], work: Work) -> Sequence[Result]:
         try:
-            return self._request.send(items)
+            outcomes, consumed = self._request.send(items)
         except (ClientError, BotoCoreError) as error:
             code = error_code(error)
-            if code in THROTTLES:
+            if isinstance(error, ClientError) and code in THROTTLES:
+                self._throttled(len(items), work, hot_key=_is_hot_key(error))
+                if _is_hot_key(error):
+                    resting.add(items[0].key[0])
+                    self._pacer.correct(-cost)
                 return [Outcome.UNPROCESSED] * len(items)
             if code == "ValidationException" and len(items) > 1:
                 # One invalid item makes DynamoDB refuse the whole batch.
-                return [result for item in items for result in self._send([item])]
+                return [result for item in items for result in self._send([item], cost / len(items), resting, work)]
             if code == "ValidationException" and "exceeded the maximum allowed size" in str(error):
                 return [Unstorable("the item would be larger than the 400 KB that DynamoDB holds")]
             return [error] * len(items)
+        if left := outcomes.count(Outcome.UNPROCESSED):
+            self._throttled(left, work, hot_key=False)
+        self._account(items, outcomes, cost, consumed, work)
+        return outcomes
+
+    def _throttled(self, count: int, work: Work, *, hot_key: bool) -> None:
+        with self._lock:
+            work.throttles["a hot key" if hot_key else "throttling"] += count
+        if not hot_key:
+            self._pacer.throttled()
+
+    def _account(
+        self, items: list[Item], outcomes: list[Outcome], cost: float, consumed: Consumed | None, work: Work
+    ) -> None:
+        own = sum(
+            item.units for item, outcome in zip(items, outcomes, strict=True) if outcome is not Outcome.UNPROCESSED
+        )
+        consumed = consumed or Consumed(own, {})
+        real = self._budget().cost(consumed.table, consumed.indexes)
+        with self._lock:
+            work.units += consumed.table + sum(consumed.indexes.values())
+            if own:
+                self._weight += (max(real / own, 1) - self._weight) / 10
+        if Outcome.UNPROCESSED not in outcomes and abs(real - cost) > 0.01:
+            self._pacer.correct(real - cost)
+
+
+def _is_hot_key(error: ClientError) -> bool:
+    response: Any = error.response
+    reasons = response.get("ThrottlingReasons") or response.get("throttlingReasons") or []
+    return bool(reasons) and all("KeyRange" in reason.get("reason", "") for reason in reasons)
 
 
 def _is_passing(error: Exception) -> bool:

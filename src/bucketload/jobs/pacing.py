@@ -1,0 +1,103 @@
+"""A job's budget, and the timelines in the ledger on which all workers share it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from bucketload.feeds import Feed
+from bucketload.jobs.ledger_table import LedgerTable
+from bucketload.jobs.models import Job
+from bucketload.jobs.services import Services
+from bucketload.table.budget import Budget
+from bucketload.table.pacer import Brake, Pacer
+
+# Somebody else's table has traffic of its own.
+OWN_SHARE, EXISTING_SHARE = 1, 0.5
+DESCRIBE_SECONDS = 30
+# An API counts calls over short windows, so a late handler hardly catches up.
+HANDLER_GRACE = 0.05
+
+
+def budget_for(feed: Feed, described: Mapping[str, Any]) -> Budget:
+    return Budget.of(described, feed.write_share or (EXISTING_SHARE if feed.table else OWN_SHARE), feed.write_limit)
+
+
+class LiveBudget:
+    """Follows the table as it grows, or is changed."""
+
+    def __init__(self, services: Services, job: Job, feed: Feed) -> None:
+        self.table = job.table.name if job.table else services.results_table
+        self._services, self._feed = services, feed
+        self._read()
+
+    def __call__(self) -> Budget:
+        if self._services.now() - self._read_at > DESCRIBE_SECONDS:
+            with suppress(ClientError, BotoCoreError):
+                self._read()
+        return self._budget
+
+    def _read(self) -> None:
+        self._read_at = self._services.now()
+        self._budget = budget_for(self._feed, self._services.aws.dynamodb.describe_table(TableName=self.table)["Table"])
+
+
+def write_pacer(services: Services, feed: Feed, budget: LiveBudget) -> Pacer:
+    ledger = services.ledger.table
+    cap = (LedgerTimeline(ledger, f"feed#{feed.id}"), feed.write_limit) if feed.write_limit else None
+    return Pacer(LedgerTimeline(ledger, f"table#{budget.table}"), lambda: budget().units, services.now, cap=cap)
+
+
+def handler_pacer(services: Services, feed: Feed) -> Pacer | None:
+    if not (rate := feed.records_per_second):
+        return None
+    timeline = LedgerTimeline(services.ledger.table, f"handler#{feed.id}")
+    return Pacer(timeline, lambda: rate, services.now, grace=HANDLER_GRACE)
+
+
+class LedgerTimeline:
+    """One item, `budget#<name>`, with the moment from which the timeline is free, and its brake.
+
+    Lambda's clocks agree to within milliseconds. A write that is repeated after a lost reply wastes one stretch.
+    """
+
+    def __init__(self, table: LedgerTable, name: str) -> None:
+        self._table, self._pk = table, f"budget#{name}"
+        self._free_at = 0.0
+        self._contended = False
+        self.brake = Brake()
+
+    def reserve(self, seconds: float, earliest: float, latest: float) -> float | None:
+        # DynamoDB has no max(), so this takes one of two updates. A wrong guess is billed, so guess well.
+        queued = self._free_at >= earliest or self._contended
+        seconds, earliest, latest = round(seconds + 5e-7, 6), round(earliest, 6), round(latest, 6)
+        while earliest <= latest:
+            if queued:
+                update, condition = "SET free_at = free_at + :seconds", "free_at BETWEEN :earliest AND :latest"
+                values = {"seconds": seconds, "earliest": earliest, "latest": latest}
+            else:
+                update, condition = "SET free_at = :end", "attribute_not_exists(free_at) OR free_at < :earliest"
+                values = {"end": round(earliest + seconds, 6), "earliest": earliest}
+            done = self._see(*self._table.try_update(self._pk, "timeline", update, condition, **values))
+            if done:
+                self._contended = queued
+                return self._free_at - seconds
+            if self._free_at > latest:
+                break
+            queued = self._free_at >= earliest
+        return None
+
+    def apply(self, brake: Brake) -> None:
+        condition = "attribute_not_exists(braked_at) OR braked_at = :seen"
+        values = {"factor": round(brake.factor, 4), "at": round(brake.at, 3), "seen": self.brake.at}
+        self._see(
+            *self._table.try_update(self._pk, "timeline", "SET factor = :factor, braked_at = :at", condition, **values)
+        )
+
+    def _see(self, done: bool, item: Mapping[str, Any]) -> bool:
+        self._free_at = float(item.get("free_at", 0))
+        self.brake = Brake(float(item.get("factor", 1)), float(item.get("braked_at", 0)))
+        return done

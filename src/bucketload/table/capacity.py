@@ -1,0 +1,73 @@
+"""What a DynamoDB table can take, by AWS's published rules. All rates are units a second."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+NEW_TABLE_WRITES = 4000
+# An on-demand table takes twice its previous peak. A peak counts as previous after half an hour.
+GROWTH, GROWTH_SECONDS = 2, 1800
+DEFAULT_QUOTA = 40_000
+BURST_SECONDS = 300
+PARTITION_WRITES = 1000
+
+
+def on_demand_limit(
+    previous_peak: float = 0, warm: float = 0, maximum: float = math.inf, quota: float = DEFAULT_QUOTA
+) -> float:
+    # Warm throughput cannot be above the quota, so where it seems to be, the quota has been raised.
+    return min(max(min(max(NEW_TABLE_WRITES, GROWTH * previous_peak), quota), warm), maximum)
+
+
+def burst_bank(provisioned: float) -> float:
+    """The most that an idle table saves up. AWS does not guarantee it, so no budget counts on it."""
+    return provisioned * BURST_SECONDS
+
+
+def burst_seconds(provisioned: float, load: float) -> float:
+    """How long a full bank would carry a load."""
+    return burst_bank(provisioned) / (load - provisioned) if load > provisioned else math.inf
+
+
+def partition_seconds(units: float) -> float:
+    """The least time that writes to one partition key take, whatever the table's capacity."""
+    return units / PARTITION_WRITES
+
+
+class Step(NamedTuple):
+    seconds: float
+    rate: float
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Of a table or of one index."""
+
+    now: float = NEW_TABLE_WRITES
+    on_demand: bool = True
+    maximum: float = math.inf
+
+    @classmethod
+    def of(cls, table: Mapping[str, Any], index: Mapping[str, Any] | None = None) -> "Capacity":
+        """From DescribeTable's account of a table, and of an index within it."""
+        described = index or table
+        provisioned = described.get("ProvisionedThroughput", {}).get("WriteCapacityUnits")
+        if provisioned and table.get("BillingModeSummary", {}).get("BillingMode") != "PAY_PER_REQUEST":
+            return cls(provisioned, on_demand=False)
+        stated = float(described.get("OnDemandThroughput", {}).get("MaxWriteRequestUnits", -1))
+        maximum = stated if stated > 0 else math.inf
+        warm = described.get("WarmThroughput", {}).get("WriteUnitsPerSecond", 0)
+        return cls(on_demand_limit(warm=warm, maximum=maximum), maximum=maximum)
+
+    def ramp(self, units: float, share: float = 1, at_most: float = math.inf) -> Iterator[Step]:
+        """The quickest way to write that many units with a share of the capacity, and never above `at_most`."""
+        limit = self.now
+        while units > 0:
+            rate = min(limit * share, at_most)
+            grown = on_demand_limit(rate, limit, self.maximum) if self.on_demand else limit
+            if units <= rate * GROWTH_SECONDS or min(grown * share, at_most) == rate:
+                yield Step(units / rate, rate)
+                return
+            yield Step(GROWTH_SECONDS, rate)
+            units, limit = units - rate * GROWTH_SECONDS, grown

@@ -1,0 +1,135 @@
+"""Shares a rate between workers that do not know of each other.
+
+The rate is a timeline. A worker reserves the next free stretch of it, as much as it has work in hand for, and
+spends that evenly. So workers take turns, an idle one holds nothing, and one that dies loses a single stretch.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+# One reservation, which is one ledger write, for up to this many units: 100 a second at 40,000 units a second.
+LEASE_UNITS = 400
+LEASE_SECONDS = 4
+# A worker that has fallen behind may catch up by this much. Over 5 s that is 8% above the rate at most.
+GRACE_SECONDS = 0.4
+# A stretch may begin this far in the past, so that the time it takes to ask for it is not lost.
+CREDIT = 0.25
+
+CUT, SECONDS_BETWEEN_CUTS = 0.75, 0.5
+# Below this, the writer's own pauses do the rest. Throttles that no rate would avoid must not stall a job.
+LOWEST_FACTOR = 0.05
+
+
+class Brake(NamedTuple):
+    """The share of the rate that was left after the last throttle."""
+
+    factor: float = 1
+    at: float = 0
+
+    def factor_at(self, moment: float) -> float:
+        """It recovers slowly near the rate that was too much, and then faster: fully within 23 s."""
+        since = min(max(moment - self.at, 0), 60)
+        return min(1, self.factor * math.exp(0.04 * since + 0.004 * since**2))
+
+
+class Timeline(Protocol):
+    # As it was when last seen.
+    brake: Brake
+
+    def reserve(self, seconds: float, earliest: float, latest: float) -> float | None:
+        """The start of a stretch that nobody else gets, or None if that would be after `latest`."""
+
+    def apply(self, brake: Brake) -> None:
+        """Store it, unless somebody else has changed the brake since it was last seen."""
+
+
+class Pacer:
+    """One worker's view of a rate. It is thread-safe."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        rate: Callable[[], float],
+        now: Callable[[], float],
+        *,
+        cap: tuple[Timeline, float] | None = None,
+        grace: float = GRACE_SECONDS,
+    ) -> None:
+        """`cap` is a lower rate that holds as well, for those who share its timeline."""
+        self._timeline, self._rate, self._now, self._cap, self._grace = timeline, rate, now, cap, grace
+        self._lock = threading.Lock()
+        self._in_hand = 0.0
+        self._lease_units = float(LEASE_UNITS)
+        # When the next unit is due, and the seconds of the stretch that are left. Below zero they are a debt.
+        self._cursor = self._left = 0.0
+        self._lost_time = False
+
+    @property
+    def braked(self) -> bool:
+        return self._timeline.brake.factor_at(self._now()) < 1
+
+    def rate(self) -> float:
+        return self._rate_at(self._now())
+
+    def _rate_at(self, moment: float) -> float:
+        return min(self._rate(), self._cap[1] if self._cap else math.inf) * self._timeline.brake.factor_at(moment)
+
+    def expect(self, units: float) -> None:
+        """That much work is in hand now."""
+        with self._lock:
+            self._in_hand = units
+
+    def turn(self, units: float, latest: float = math.inf) -> float | None:
+        """When to spend the units, or None if there is no turn before `latest`."""
+        with self._lock:
+            self._drop_stale_time()
+            while self._left <= 1e-6:
+                if not self._lease(units, latest):
+                    return None
+            due = self._cursor
+            self._spend(units)
+            self._in_hand -= units
+            return due
+
+    def correct(self, units: float) -> None:
+        """A turn cost that much more than was thought, or less."""
+        with self._lock:
+            self._spend(units)
+
+    def throttled(self) -> None:
+        with self._lock:
+            now, brake = self._now(), self._timeline.brake
+            # Writes that were already on their way say nothing new.
+            if now - brake.at >= SECONDS_BETWEEN_CUTS:
+                self._timeline.apply(Brake(max(brake.factor_at(now) * CUT, LOWEST_FACTOR), now))
+
+    def _spend(self, units: float) -> None:
+        seconds = units / self._rate_at(self._cursor)
+        self._cursor += seconds
+        self._left -= seconds
+
+    def _drop_stale_time(self) -> None:
+        late = self._now() - self._grace - self._cursor
+        if late > 0 and self._left > 1e-6:
+            self._cursor += late
+            self._left = max(self._left - late, 0)
+            self._lost_time = True
+
+    def _lease(self, units: float, latest: float) -> bool:
+        # A worker that cannot keep up with its stretches takes shorter ones, and so wastes less of the others' time.
+        self._lease_units = min(max(self._lease_units * (0.7 if self._lost_time else 1.1), 1), LEASE_UNITS)
+        self._lost_time = False
+        now = self._now()
+        rate = self._rate_at(now)
+        debt = -min(self._left, 0)
+        seconds = debt + max(units, min(self._in_hand, self._lease_units, rate * LEASE_SECONDS)) / rate
+        whole_rate = self._rate() * self._timeline.brake.factor_at(now)
+        start = self._timeline.reserve(seconds * rate / whole_rate, now - min(CREDIT, self._grace / 2), latest)
+        if start is not None and self._cap and rate < whole_rate:
+            start = self._cap[0].reserve(seconds, start, latest)
+        if start is None:
+            return False
+        self._cursor, self._left = start + debt, seconds - debt
+        return True

@@ -1,0 +1,41 @@
+"""Waiting for a pacer's turns, for as long as the worker has time and a reason to."""
+
+import time
+from collections.abc import Callable
+
+from bucketload.table.pacer import Pacer
+
+LOOK_SECONDS = 0.25
+
+
+class Turns:
+    """It can be used from several threads."""
+
+    def __init__(
+        self, seconds_left: Callable[[], float], stopped: Callable[[], bool], now: Callable[[], float]
+    ) -> None:
+        self._seconds_left, self._stopped, self._now = seconds_left, stopped, now
+        self.waited = False
+        # A turn would have come too late.
+        self.missed = False
+
+    def over(self) -> bool:
+        return self.missed or self._seconds_left() <= 0 or self._stopped()
+
+    def wait(self, pacer: Pacer, units: float) -> bool:
+        """Returns whether it is now time to spend the units."""
+        if self.over():
+            return False
+        latest = self._now() + self._seconds_left()
+        due = pacer.turn(units, latest)
+        if due is None or due > latest:
+            self.waited = self.missed = True
+            return False
+        left = due - self._now()
+        while left > 0:
+            self.waited = True
+            time.sleep(min(left, LOOK_SECONDS))
+            left -= LOOK_SECONDS
+            if self._stopped():
+                return False
+        return True
