@@ -69,6 +69,8 @@ class LedgerTimeline:
         self._free_at = 0.0
         self._contended = False
         self.brake = Brake()
+        # A read costs a fifth of the write that a wrong first guess would, and tells of the brake.
+        self._see(False, table.get(self._pk, "timeline") or {})
 
     def reserve(self, seconds: float, earliest: float, latest: float) -> float | None:
         # DynamoDB has no max(), so this takes one of two updates. A wrong guess is billed, so guess well.

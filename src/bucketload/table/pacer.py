@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 # One reservation, which is one ledger write, for up to this many units: 100 a second at 40,000 units a second.
 LEASE_UNITS = 400
 LEASE_SECONDS = 4
-# A worker that has fallen behind may catch up by this much. Over 5 s that is 8% above the rate at most.
-GRACE_SECONDS = 0.4
+# A worker that has fallen behind may catch up by this much. Over 5 s that is 6% above the rate, plus a batch.
+GRACE_SECONDS = 0.3
 # A stretch may begin this far in the past, so that the time it takes to ask for it is not lost.
 CREDIT = 0.25
 
@@ -65,6 +65,8 @@ class Pacer:
         # When the next unit is due, and the seconds of the stretch that are left. Below zero they are a debt.
         self._cursor = self._left = 0.0
         self._lost_time = False
+        # How long the last stretch was in coming, and when a throttle was last acted on.
+        self._wait, self._throttled_at = 0.0, -math.inf
 
     @property
     def braked(self) -> bool:
@@ -101,8 +103,9 @@ class Pacer:
     def throttled(self) -> None:
         with self._lock:
             now, brake = self._now(), self._timeline.brake
-            # Writes that were already on their way say nothing new.
-            if now - brake.at >= SECONDS_BETWEEN_CUTS:
+            # Writes that were on their way before the last cut, or before this worker heard of it, say nothing new.
+            if now - max(brake.at, self._throttled_at) >= SECONDS_BETWEEN_CUTS:
+                self._throttled_at = now
                 self._timeline.apply(Brake(max(brake.factor_at(now) * CUT, LOWEST_FACTOR), now))
 
     def _spend(self, units: float) -> None:
@@ -122,14 +125,16 @@ class Pacer:
         self._lease_units = min(max(self._lease_units * (0.7 if self._lost_time else 1.1), 1), LEASE_UNITS)
         self._lost_time = False
         now = self._now()
-        rate = self._rate_at(now)
+        # The brake will have eased by the time the stretch begins, and one that is too long would lie idle.
+        likely_start = now + self._wait
+        rate = self._rate_at(likely_start)
         debt = -min(self._left, 0)
         seconds = debt + max(units, min(self._in_hand, self._lease_units, rate * LEASE_SECONDS)) / rate
-        whole_rate = self._rate() * self._timeline.brake.factor_at(now)
+        whole_rate = self._rate() * self._timeline.brake.factor_at(likely_start)
         start = self._timeline.reserve(seconds * rate / whole_rate, now - min(CREDIT, self._grace / 2), latest)
         if start is not None and self._cap and rate < whole_rate:
             start = self._cap[0].reserve(seconds, start, latest)
         if start is None:
             return False
-        self._cursor, self._left = start + debt, seconds - debt
+        self._cursor, self._left, self._wait = start + debt, seconds - debt, max(start - now, 0)
         return True

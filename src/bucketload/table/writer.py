@@ -80,11 +80,14 @@ class Writer:
     def _pass(self, items: list[Item], turns: Turns, work: Work) -> list[Result]:
         """Offer each item once. A partition key that DynamoDB calls hot rests until the next pass."""
         resting: set[Any] = set()
+        # Only one thread holds a turn that is still to come. Turns taken in advance would ignore the next throttle.
+        in_line = threading.Lock()
 
         def send(group: list[Item]) -> Sequence[Result]:
-            cost = sum(item.units for item in group) * self._weight
-            if group[0].key[0] in resting or not turns.wait(self._pacer, cost):
-                return [None] * len(group)
+            with in_line:
+                cost = sum(item.units for item in group) * self._weight
+                if group[0].key[0] in resting or not turns.wait(self._pacer, cost):
+                    return [None] * len(group)
             return self._send(group, cost, resting, work)
 
         self._pacer.expect(sum(item.units for item in items) * self._weight)
