@@ -28,6 +28,8 @@ MAX_TRIES = 8
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0
 # A batch holds no more than this many seconds of the budget, or it would be a spike of its own.
 BATCH_SECONDS = 0.1
+# What a write costs is judged by about this many of the latest replies. The first one replaces the guess.
+WEIGHED_REPLIES = 10
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Writer:
         self._lock = threading.Lock()
         # The budget that one unit of an item's own size takes. Indexes and merges make it more.
         self._weight = budget().cost(1, dict.fromkeys(budget().indexes, 1))
+        self._replies = 0
 
     def write(self, items: Sequence[Item], turns: Turns) -> Work:
         work = Work([None] * len(items))
@@ -82,15 +85,19 @@ class Writer:
         resting: set[Any] = set()
         # Only one thread holds a turn that is still to come. Turns taken in advance would ignore the next throttle.
         in_line = threading.Lock()
+        unsent = sum(item.units for item in items)
 
         def send(group: list[Item]) -> Sequence[Result]:
+            nonlocal unsent
+            units = sum(item.units for item in group)
             with in_line:
-                cost = sum(item.units for item in group) * self._weight
+                # Each time, since the replies correct the weight.
+                self._pacer.expect(unsent * self._weight)
+                unsent, cost = unsent - units, units * self._weight
                 if group[0].key[0] in resting or not turns.wait(self._pacer, cost):
                     return [None] * len(group)
             return self._send(group, cost, resting, work)
 
-        self._pacer.expect(sum(item.units for item in items) * self._weight)
         return [result for results in self._pool.map(send, self._groups(items)) for result in results]
 
     def _groups(self, items: list[Item]) -> Iterator[list[Item]]:
@@ -144,7 +151,8 @@ class Writer:
         with self._lock:
             work.units += consumed.table + sum(consumed.indexes.values())
             if own:
-                self._weight += (max(real / own, 1) - self._weight) / 10
+                self._replies += 1
+                self._weight += (max(real / own, 1) - self._weight) / min(self._replies, WEIGHED_REPLIES)
         if Outcome.UNPROCESSED not in outcomes and abs(real - cost) > 0.01:
             self._pacer.correct(real - cost)
 
