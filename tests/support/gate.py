@@ -11,7 +11,7 @@ import re
 import threading
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tests.support.proxy import Reply
 
@@ -26,7 +26,7 @@ def value_size(value):
         digits = re.sub(r"\D", "", content.lower().partition("e")[0]).strip("0")
         return math.ceil(len(digits) / 2) + 1
     if kind == "B":
-        return len(base64.b64decode(content))
+        return len(content if isinstance(content, bytes) else base64.b64decode(content))
     if kind == "L":
         return 3 + sum(1 + value_size(element) for element in content)
     if kind == "M":
@@ -67,14 +67,15 @@ class Write:
 
 
 class Gate:
-    """`table` is what DescribeTable gives. Capacities are write units a second; `indexes` has them by name.
+    """`client` reads the table, past the proxy. Capacities are write units a second; `indexes` has them by name.
 
     With `keep`, puts are stored in `items` and never reach the emulator. Conditions are then not evaluated.
     A client names itself with `caller/NAME` in its user agent. Any other is called "load".
     """
 
-    def __init__(self, table, capacity, *, indexes=None, per_key=None, keep=False, clock=time.monotonic):
-        self.name, self.arn = table["TableName"], table["TableArn"]
+    def __init__(self, client, name, capacity, *, indexes=None, per_key=None, keep=False, clock=time.monotonic):
+        table = client.describe_table(TableName=name)["Table"]
+        self.client, self.name, self.arn = client, name, table["TableArn"]
         self.per_key, self.keep, self.clock = per_key, keep, clock
         self.key_names = [part["AttributeName"] for part in sorted(table["KeySchema"], key=lambda k: k["KeyType"])]
         self.on_demand = table.get("BillingModeSummary", {}).get("BillingMode") == "PAY_PER_REQUEST"
@@ -148,9 +149,8 @@ class Gate:
         return self._billed(call, reply, [item])
 
     def _stored(self, call):
-        read = replace(call, headers=call.headers | {"x-amz-target": "DynamoDB_20120810.GetItem"})
-        reply = read.forward({"TableName": self.name, "Key": call.request["Key"]})
-        return json.loads(reply.body).get("Item", call.request["Key"])
+        key = call.request["Key"]
+        return self.client.get_item(TableName=self.name, Key=key).get("Item", key)
 
     def _key(self, item):
         return tuple(next(iter(item[name].values())) for name in self.key_names)
@@ -225,6 +225,10 @@ class Traffic:
     @property
     def accepted(self):
         return Traffic([write for write in self.writes if not write.throttled])
+
+    @property
+    def throttled(self):
+        return Traffic([write for write in self.writes if write.throttled])
 
     @property
     def reasons(self):
