@@ -12,7 +12,7 @@ export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: demo test soak lint format check
+.PHONY: demo test soak bench lint format check
 
 demo: $(BIN)/bucketload  ## Load an example on a throwaway local stack. Status 3 is its planted rejects.
 	$(BIN)/bucketload run examples/orders.csv --prefix orders/ || test $$? -eq 3
@@ -22,6 +22,9 @@ test: .venv/dev $(SAM)  ## Run the tests.
 
 soak: .venv/dev  ## Run the seeded test of random files and faults on many more seeds.
 	SEEDS=$(or $(SEEDS),500) $(BIN)/pytest -s tests/faults/test_any_schedule.py
+
+bench: .venv/bench  ## Run the benchmarks, or those in ONLY, and write their tables and plots into docs/.
+	$(BIN)/python -m benchmarks $(ONLY)
 
 lint: .venv/dev $(SAM)  ## Check style, types and the template.
 	$(BIN)/ruff check .
@@ -42,6 +45,10 @@ $(BIN)/bucketload: pyproject.toml src/requirements.txt
 
 .venv/dev: $(BIN)/bucketload requirements-dev.txt
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+.venv/bench: .venv/dev requirements-bench.txt
+	$(BIN)/pip install --quiet --requirement requirements-bench.txt
 	touch $@
 
 $(SAM): requirements-sam.txt

@@ -64,6 +64,17 @@ Parameters:
     MinValue: 3
     MaxValue: 900
     Description: One call of a handler has to fit in this, with up to 8 s to spare. A chunk does not.
+  ProcessorMemoryMb:
+    Type: Number
+    Default: 1024
+    MinValue: 256
+    MaxValue: 10240
+    Description: A worker's memory, and with it its share of a core. 1,769 is one core.
+  MaxCostPerFile:
+    Type: Number
+    Default: 25
+    MinValue: 0
+    Description: US dollars. A file that is estimated above it is refused, and a job that spends more is stopped.
   BatchSize:
     Type: Number
     Default: 1
@@ -114,6 +125,9 @@ Globals:
         WORK_BUCKET: !Ref WorkBucket
         TASK_QUEUE_URL: !Ref TaskQueue
         UNDELIVERED_QUEUE_URL: !Ref UndeliveredQueue
+        ARCHITECTURE: !Ref Architecture
+        PROCESSOR_MEMORY_MB: !Ref ProcessorMemoryMb
+        MAX_COST_PER_FILE: !Ref MaxCostPerFile
         MAX_WORKERS: !Ref MaxWorkers
         MAX_ATTEMPTS: !Ref MaxAttempts
         RETRY_DELAY_SECONDS: !Ref RetryDelaySeconds
@@ -264,7 +278,7 @@ Resources:
     Type: AWS::Serverless::Function
     Properties:
       Handler: bucketload.functions.process.handler
-      MemorySize: 1769
+      MemorySize: !Ref ProcessorMemoryMb
       Timeout: !Ref ProcessorTimeoutSeconds
       Role: !GetAtt ProcessorRole.Arn
       LoggingConfig: {LogGroup: !Ref LogGroup}

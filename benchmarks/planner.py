@@ -4,14 +4,13 @@ Each case runs the planner's own staging step in a fresh process. Its S3 client 
 127.0.0.1, in a process of its own, that serves the generated file and throws away what is put.
 """
 
-import argparse
 import gzip
 import json
 import resource
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ from typing import Any, cast
 import boto3
 from pydantic import BaseModel
 
+from benchmarks.publish import publish, table
 from bucketload import Feed
 from bucketload.aws import Aws
 from bucketload.jobs.models import Job, Upload
@@ -131,10 +131,6 @@ class Result:
         return min(most_bytes / MB / self.megabytes_per_second, most_records / self.records_per_second)
 
 
-def measure(names: Sequence[str] = tuple(CASES)) -> list[Result]:
-    return [_measure(name) for name in names]
-
-
 def _measure(name: str) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, CASES[name].file)
@@ -169,7 +165,7 @@ def _plan(name: str, port: int, size: int) -> tuple[int, float, int]:
     began = time.process_time()
     staged = stage(services, job, CASES[name].feed)
     # Linux counts in KiB.
-    return staged["read"], time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return staged.fields["read"], time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 @contextmanager
@@ -213,20 +209,20 @@ def _serve(path: Path, parent: Connection) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure the planner on generated files.")
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all by default")
-    names = parser.parse_args().cases or list(CASES)
-    if unknown := [name for name in names if name not in CASES]:
-        parser.error(f"unknown case {unknown[0]!r}")
-    print("| Case | MB | Records | CPU s | MB/s | Records/s | Peak RSS, MB | CPU s at the limits, extrapolated |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for row in map(_measure, names):
-        print(
-            f"| `{row.case}` | {row.megabytes:,.0f} | {row.records:,} | {row.cpu_seconds:.2f} | "
-            f"{row.megabytes_per_second:.0f} | {row.records_per_second:,.0f} | {row.peak_rss_megabytes:.0f} | "
-            f"{row.seconds_at_the_limits:.0f} |",
-            flush=True,
-        )
+    header = ["Case", "MB", "Records", "CPU s", "MB/s", "Peak memory, MB", "CPU s at the limits"]
+    rows = (
+        [
+            f"`{row.case}`",
+            *(f"{figure:,.0f}" for figure in (row.megabytes, row.records)),
+            f"{row.cpu_seconds:.2f}",
+            *(
+                f"{figure:.0f}"
+                for figure in (row.megabytes_per_second, row.peak_rss_megabytes, row.seconds_at_the_limits)
+            ),
+        ]
+        for row in map(_measure, CASES)
+    )
+    publish("performance.md", "planner", table(header, rows))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from benchmarks.publish import publish, table
 from bucketload import Feed
+from bucketload.cost.prices import Sizing
 from bucketload.jobs.attempt import LARGEST_ROUND
 from bucketload.jobs.chunking import CHUNK_RECORDS
-from bucketload.jobs.flight import BATCHED_RATE, chunks_in_flight
+from bucketload.jobs.forecast import BATCHED_RATE, Forecast
 from bucketload.jobs.pacing import DESCRIBE_SECONDS, budget_for
 from bucketload.table.budget import Budget
 from bucketload.table.pacer import Brake, Pacer
@@ -138,7 +139,7 @@ def load(records: int, batch: int = 25) -> Outcome:
                 yield max(moment, clock.now + asked * LEDGER_SECONDS)
                 seen = timeline.writes
 
-    in_flight = chunks_in_flight(feed, describe(), records, 1, max_workers=10)
+    in_flight = Forecast(feed, describe(), Sizing(), records, 1).in_flight
     clock.run([worker() for _ in range(in_flight)])
     assert target.per_second.total() == records
     return Outcome(clock.now, in_flight, target.throttled, timeline.writes, max(ledger.values()))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mypy_boto3_stepfunctions import SFNClient
 
 CONNECTIONS = 32
+DYNAMODB_SECONDS = 5
 
 _STANDARD = Config(
     retries={"mode": "standard", "total_max_attempts": 5},
@@ -25,11 +26,7 @@ _STANDARD = Config(
     max_pool_connections=CONNECTIONS,
 )
 # For DynamoDB the legacy mode starts at 50 ms and has no retry quota that a bad minute could use up.
-_LEDGER = _STANDARD.merge(Config(retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=5))
-# The writer has to see each throttle, so it does its own retrying.
-_TABLE = _STANDARD.merge(
-    Config(retries={"mode": "standard", "total_max_attempts": 1}, read_timeout=5, parameter_validation=False)
-)
+_LEDGER = _STANDARD.merge(Config(retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=DYNAMODB_SECONDS))
 
 
 class Aws:
@@ -58,10 +55,6 @@ class Aws:
     @cached_property
     def dynamodb(self) -> DynamoDBClient:
         return self.session.client("dynamodb", endpoint_url=self.endpoint, config=_LEDGER)
-
-    @cached_property
-    def dynamodb_without_retries(self) -> DynamoDBClient:
-        return self.session.client("dynamodb", endpoint_url=self.endpoint, config=_TABLE)
 
 
 def error_code(error: BaseException) -> str | None:

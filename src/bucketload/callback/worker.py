@@ -41,20 +41,22 @@ class Worker(Generic[Task]):
         self,
         event: dict[str, Any],
         seconds_left: Callable[[], float],
-        work: Callable[[Task], Mapping[str, Any]],
+        work: Callable[[Task, int], Mapping[str, Any]],
     ) -> PartialItemFailureResponse:
-        """`work` returns the task's result, or raises `Invalid`, `Continue` or anything else for a retry."""
+        """`work` gets a task and its attempt, and returns a result. Or it raises `Invalid`, `Continue` or, for a retry,
+        anything else.
+        """
         whole = seconds_left()
         records = list(SQSEvent(event).records)
         # If the function is killed, its messages come back after their usual delay, not the queue's long one.
         for record in records:
             self._hide(record, math.ceil(whole) + self._delay(record))
 
-        def later_turn(task: Task) -> Mapping[str, Any]:
+        def later_turn(task: Task, attempt: int) -> Mapping[str, Any]:
             """A message that did not have all of the function's time is not blamed for running out of it."""
             if seconds_left() >= whole * SMALLEST_TURN:
                 try:
-                    return work(task)
+                    return work(task, attempt)
                 except Continue:
                     raise
                 except Exception:
@@ -65,7 +67,8 @@ class Worker(Generic[Task]):
         def answer(record: SQSRecord, token: Token, task: Task) -> None:
             token.heartbeat()
             try:
-                token.succeed(work(task) if record.message_id == records[0].message_id else later_turn(task))
+                turn = work if record.message_id == records[0].message_id else later_turn
+                token.succeed(turn(task, _attempt(record)))
             except Continue as reason:
                 metrics.add_metric("Continuations", MetricUnit.Count, 1)
                 token.fail(reason.error, str(reason))
@@ -79,7 +82,7 @@ class Worker(Generic[Task]):
         return self.mailbox.handle(event, answer)
 
     def _delay(self, record: SQSRecord) -> int:
-        attempt = int(record.attributes.approximate_receive_count)
+        attempt = _attempt(record)
         # After the last attempt there is nothing to wait for but the move to the dead-letter queue.
         return 1 if attempt >= self.max_attempts else retry_delay(self.first_delay, attempt, random.random())
 
@@ -89,3 +92,7 @@ class Worker(Generic[Task]):
             self.mailbox.aws.sqs.change_message_visibility(
                 QueueUrl=self.queue_url, ReceiptHandle=record.receipt_handle, VisibilityTimeout=seconds
             )
+
+
+def _attempt(record: SQSRecord) -> int:
+    return int(record.attributes.approximate_receive_count)

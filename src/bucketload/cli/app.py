@@ -60,6 +60,27 @@ def check(
 
 
 @app.command(rich_help_panel=HERE)
+def estimate(
+    records: Annotated[int, Option(min=1, max=10**10, help="How many records.", show_default=False)],
+    record_bytes: Annotated[
+        int, Option(min=1, max=409_600, help="The size of each as a stored item.", show_default=False)
+    ],
+    keyed: Annotated[bool, Option("--keyed", help="The feed has a key.")] = False,
+    write_limit: Annotated[float | None, Option(min=1, help="The feed's write_limit.")] = None,
+    provisioned: Annotated[int | None, Option(min=1, help="An existing provisioned table's write units.")] = None,
+    parameters: Parameters = None,
+    config_env: ConfigEnv = None,
+    as_json: AsJson = False,
+) -> None:
+    """What a load would cost and how long it would take, without a file."""
+    from bucketload.cli import money, rehearsal
+
+    feed = money.feed_like(keyed=keyed, write_limit=write_limit, existing=provisioned is not None)
+    here = rehearsal.Rehearsal.of(None, parameters, None, config_env)
+    raise Exit(money.estimate(records, record_bytes, feed, provisioned, here, as_json))
+
+
+@app.command(rich_help_panel=HERE)
 def run(
     files: Files,
     prefix: Prefix = "",

@@ -4,11 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bucketload import exact_json
+from bucketload.cli import money
 from bucketload.cli.display import show_line, show_report
 from bucketload.cli.exits import exit_code
 from bucketload.cli.rehearsal import Rehearsal
 from bucketload.cli.sending import key_for
-from bucketload.cli.terminal import out, print_json, text
+from bucketload.cli.terminal import heading, out, print_json, text
 from bucketload.jobs.dry_run import DryRun, dry_run
 from bucketload.jobs.records import AS_IT_IS, feed_for
 from bucketload.observe import shorten
@@ -21,14 +22,17 @@ def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_j
     key, file = key_for(prefix, file.name), file.resolve()
     with rehearsal.user_code() as loaded:
         feed = feed_for(loaded, key)
-        found = dry_run(file, key, feed, rehearsal.shape_for(feed), run_handler=run_handler)
+        setting = rehearsal.setting_for(feed)
+        found = dry_run(file, key, feed, setting, run_handler=run_handler)
     if as_json:
-        details = {
+        details: dict[str, object] = {
             "sample": found.sample,
             "reject_groups": [asdict(group) for group in found.reject_groups],
             "repeated_keys": [repeated._asdict() for repeated in found.repeated_keys],
             "hot_keys": [hot._asdict() for hot in found.hot_keys],
         }
+        if found.basis and found.report.estimate:
+            details["estimate"] = found.report.estimate.model_dump() | money.details(*found.basis, setting.prices)
         print_json(found.report.model_dump(mode="json") | details)
     else:
         show_report(found.report, as_json)
@@ -36,6 +40,9 @@ def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_j
         no_feed = f"none, so the file loads as it is. --prefix chooses one of: {others}" if others else "none"
         show_line("feed", no_feed if feed is AS_IT_IS else feed.id)
         _show_details(found)
+        if found.basis:
+            out().print()
+            money.show_estimate(*found.basis, setting.prices)
     return exit_code([found.report.status])
 
 
@@ -61,7 +68,6 @@ def _show_details(found: DryRun) -> None:
 def _section(title: str, lines: list[str]) -> None:
     if lines:
         console = out()
-        console.print()
-        console.print(text(title, "bold"))
+        heading(title)
         for line in lines:
             console.print(text(f"  {line}"), soft_wrap=True)

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from bucketload import exact_json
 from bucketload.cli.terminal import out, print_json, text
+from bucketload.cost.bill import dollars
 from bucketload.jobs.models import Status
 from bucketload.jobs.report import Report
 from bucketload.observe import shorten
@@ -43,10 +44,27 @@ def show_report(report: Report, as_json: bool) -> None:
     if report.rate:
         throttled = f"{report.throttles:,} throttled"
         show_line("rate", f"{report.rate:,} write units a second, {throttled}, limited by {report.limited_by}")
+    if report.estimate and report.usd:
+        expected = f"{dollars(report.estimate.usd)} and {duration(report.estimate.seconds)}"
+        used = f"{report.write_units:,} write units, {report.transitions:,} transitions"
+        show_line("used", f"{used}, {report.lambda_seconds:,g} s of Lambda, {report.retries:,} retries")
+        services = ", ".join(
+            f"{service} {dollars(amount)}"
+            for service, amount in report.usd_by_service.items()
+            if amount >= report.usd / 100
+        )
+        show_line("cost", f"{dollars(report.usd)} ({services}), estimated at {expected}")
     for line in (report.error or "").split("\n") if report.error else ():
         show_line("error", line, "red")
     for note in report.notes:
         show_line("note", note)
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60:,} h {minutes % 60:02} min"
 
 
 def show_line(label: str, content: str, style: str = "dim") -> None:

@@ -66,7 +66,7 @@ def _started(
     # A mistake in the feeds file is told now, and not by each job.
     with rehearsal.user_code() as feeds:
         for parcel in files:
-            rehearsal.shape_for(feed_for(feeds, parcel.key))
+            rehearsal.setting_for(feed_for(feeds, parcel.key))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as cleanup:
         with err().status("Starting a local stack"):

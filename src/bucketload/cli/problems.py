@@ -4,6 +4,7 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
 from bucketload.cli.exits import Problem
+from bucketload.cost.prices import PricesError
 from bucketload.feeds import FeedError
 from bucketload.local.emulator import LocalError
 
@@ -17,6 +18,6 @@ def as_problem(error: Exception) -> Problem | None:
             return Problem("no AWS credentials were found. Log in, or give --profile")
         case NoRegionError():
             return Problem("no AWS region is set. Give --region, or set AWS_DEFAULT_REGION")
-        case ClientError() | BotoCoreError() | Boto3Error() | FeedError() | LocalError() | OSError():
+        case ClientError() | BotoCoreError() | Boto3Error() | FeedError() | PricesError() | LocalError() | OSError():
             return Problem(" ".join(str(error).split()))
     return None

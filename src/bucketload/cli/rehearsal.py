@@ -5,20 +5,24 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from bucketload.cli.exits import WRONG_USAGE, Problem
 from bucketload.cli.sam_config import parameter_overrides
+from bucketload.cost.prices import Prices, Sizing
 from bucketload.deployment import DEFAULT_STAGE
 from bucketload.feeds import Feed, load_feeds
+from bucketload.jobs.dry_run import Setting
 from bucketload.project import project_root
 from bucketload.table.shape import TableShape
 
 FEEDS_FILE = Path("src/feeds.py")
 # The other parameters of a real deployment name things that are not on this machine, or do not suit it.
-FROM_SAM_CONFIG = ("Stage",)
+FROM_SAM_CONFIG = ("Stage", "MaxCostPerFile", "ProcessorMemoryMb")
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,21 @@ class Rehearsal:
         with redirect_stdout(sys.stderr), chdir(self.feeds.parent):
             yield load_feeds(self.feeds)
 
-    def shape_for(self, feed: Feed) -> TableShape | None:
+    @property
+    def sizing(self) -> Sizing:
+        try:
+            return Sizing.model_validate(self.parameters)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise Problem(f"the parameter {fault['loc'][0]}: {fault['msg']}", WRONG_USAGE) from None
+
+    def setting_for(self, feed: Feed) -> Setting:
         if feed.table and feed.table not in self.tables:
             raise Problem(
                 f"the feed {feed.id!r} writes to the table {feed.table!r}. Save its description with "
                 f"`aws dynamodb describe-table --table-name {feed.table} > table.json`, and give --table table.json",
                 WRONG_USAGE,
             )
-        return self.tables[feed.table].shape if feed.table else None
+        setting = Setting(sizing=self.sizing, prices=Prices.load(self.feeds.parent))
+        table = self.tables.get(feed.table or "")
+        return replace(setting, table=table.shape, described=table.description) if table else setting

@@ -31,6 +31,10 @@ def say(message: str, style: str = "") -> None:
     err().print(text(message, style), soft_wrap=True)
 
 
+def heading(title: str) -> None:
+    out().print(Text.assemble("\n", text(title, "bold")))
+
+
 def print_json(value: Any) -> None:
     print(exact_json.dumps(value))
 

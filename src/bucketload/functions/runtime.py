@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from bucketload.aws import Aws
 from bucketload.callback.messages import Mailbox
+from bucketload.cost.prices import Sizing
 from bucketload.feeds import load_feeds
 from bucketload.jobs.ledger import Ledger
 from bucketload.jobs.ledger_table import LedgerTable
@@ -32,6 +33,9 @@ class Settings(BaseModel):
     work_bucket: str
     task_queue_url: str
     undelivered_queue_url: str
+    architecture: str
+    processor_memory_mb: int
+    max_cost_per_file: float
     max_workers: int
     max_attempts: int
     retry_delay_seconds: int
@@ -54,7 +58,7 @@ def services() -> Services:
         results_table=settings().results_table,
         feeds=cache(load_feeds),
         undelivered_queue_url=settings().undelivered_queue_url,
-        max_workers=settings().max_workers,
+        sizing=Sizing.model_validate(settings(), from_attributes=True),
         table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
         shares_bucket=bool(settings().existing_bucket),
     )

@@ -8,6 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.jobs.models import Checkpoint, ChunkRef, Job, Status, Usage
 from bucketload.jobs.services import Services
+from bucketload.jobs.spending import Spending
 from bucketload.jobs.tally import Tally
 
 COMMIT_SECONDS = 2
@@ -19,29 +20,38 @@ class Overtaken(Exception):
 
 
 class Books:
-    def __init__(self, services: Services, job: Job, chunk: ChunkRef) -> None:
+    def __init__(self, services: Services, job: Job, chunk: ChunkRef, attempt: int) -> None:
         self._services = services
         self._job = job
-        self._committed_at = self._watched_at = services.now()
+        self._committed_at = self._watched_at = self._metered_at = services.now()
         self._stopped = False
         self._watching = threading.Lock()
-        self._usage = Usage()
+        self.spending = Spending(services, job)
         new = Checkpoint(number=chunk.number, size=chunk.size)
         self.checkpoint = services.ledger.checkpoint(job, chunk.number) or new
+        # A new message is a transition, and so is the start of the chunk's child execution.
+        transitions = (attempt == 1) + (self.checkpoint.run != job.run)
+        self._usage = Usage(invocations=1, retries=int(attempt > 1), transitions=transitions)
+        self.spending.add(self._usage)
 
-    def enter(self) -> None:
+    def enter(self, seconds: float) -> None:
         """Mark the chunk as being worked on. If it already is, some writes will be done a second time."""
         seen = self.checkpoint
+        if seen.active:
+            # A worker that died has told nobody what it spent. It cannot have had more time than this one.
+            self.spending.add(Usage(worker_seconds=seconds))
         inexact = seen.inexact or (seen.active and bool(self._job.place))
         entered = seen.but(active=True, deaths=seen.deaths + seen.active, inexact=inexact, error=None)
-        if seen.waited_in != self._job.run:
-            entered = entered.but(waited=0, waited_in=self._job.run)
         with suppress(Overtaken):
             self._commit(entered.but(revision=seen.revision + 1))
 
     def use(self, usage: Usage) -> None:
-        """It goes into the next commit that succeeds."""
+        """It goes into the next commit that succeeds, with the time that has passed."""
+        now = self._services.now()
+        usage = usage.but(worker_seconds=now - self._metered_at)
+        self._metered_at = now
         self._usage += usage
+        self.spending.add(usage)
 
     def commit_if_due(self, tally: Tally) -> None:
         if self._services.now() - self._committed_at >= COMMIT_SECONDS:
@@ -59,13 +69,13 @@ class Books:
         self._commit(checkpoint)
         tally.new_rejects.clear()
 
-    def note(self, error: str) -> None:
-        """Keep an error that belongs to no one record."""
+    def note(self, error: str | None) -> None:
+        """Keep what this worker has used, and an error that belongs to no one record."""
         with suppress(Overtaken):
             self._commit(self.checkpoint.but(revision=self.checkpoint.revision + 1, error=error))
 
     def stopped(self) -> bool:
-        """Whether the job was cancelled or has ended. It can be called from any thread, at any rate."""
+        """Whether the job was cancelled, halted or has ended. It can be called from any thread, at any rate."""
         now = self._services.now()
         if now - self._watched_at >= WATCH_SECONDS and self._watching.acquire(blocking=False):
             try:
@@ -73,7 +83,7 @@ class Books:
                 self._stopped = self._stopped or not is_current(self._services.ledger.job(self._job.id), self._job.run)
             finally:
                 self._watching.release()
-        return self._stopped
+        return self._stopped or self.spending.exceeded
 
     def _store_rejects(self, tally: Tally) -> str:
         store = self._services.store
@@ -92,7 +102,9 @@ class Books:
     def _commit(self, checkpoint: Checkpoint) -> None:
         ledger = self._services.ledger
         before = self.checkpoint
-        checkpoint = checkpoint.but(usage=before.usage + self._usage)
+        self.use(Usage())
+        waited = checkpoint.waited if before.run == self._job.run else 0
+        checkpoint = checkpoint.but(usage=before.usage + self._usage, run=self._job.run, waited=waited)
         if ledger.commit(self._job, checkpoint):
             self.checkpoint = checkpoint
         else:
@@ -109,4 +121,4 @@ class Books:
 
 
 def is_current(job: Job | None, run: int) -> bool:
-    return job is not None and job.status is Status.RUNNING and job.run == run
+    return job is not None and job.status is Status.RUNNING and job.run == run and job.halt is None

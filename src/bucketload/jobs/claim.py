@@ -66,7 +66,7 @@ def _reopen(services: Services, name: str, execution: str) -> Job | None:
     if job is None or why_not_retry(job, services.now()):
         return None
     services.ledger.link(execution, job)
-    cleared = dict.fromkeys(["finished", "error", "refusal"])
+    cleared = dict.fromkeys(["finished", "error", "refusal", "halt"])
     return services.ledger.change(
         job, status=Status.RUNNING, execution=execution, run=job.run + 1, readings=0, **cleared
     )

@@ -4,24 +4,32 @@ import re
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from bucketload.feeds import Feed, FeedError
+from bucketload.cost.bill import Tariff
+from bucketload.cost.estimate import Estimate, Load
+from bucketload.cost.prices import Prices, Sizing
+from bucketload.feeds import Feed
 from bucketload.jobs.attempt import OUTAGE
 from bucketload.jobs.chunking import cut
+from bucketload.jobs.forecast import Forecast, why_too_dear
 from bucketload.jobs.key_census import Hot, KeyCensus, Repeated
 from bucketload.jobs.models import Counts, Job, Status, Totals, Upload
+from bucketload.jobs.pacing import budget_for
 from bucketload.jobs.records import Preparer, Reading, Rejection
 from bucketload.jobs.report import Report
+from bucketload.jobs.sampling import KEY_TRIAL, billed_units, without_handler
 from bucketload.jobs.targets import keyed_by
 from bucketload.observe import for_report
 from bucketload.reading import Layout, Row, Unreadable, decode_row
 from bucketload.table import stamps
+from bucketload.table.budget import Budget
 from bucketload.table.items import Item, reserved
 from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields
@@ -29,8 +37,8 @@ from bucketload.table.values import decode_fields
 ITEMS_SHOWN = 3
 LINES_SHOWN = 5
 MAX_REASONS = 100
-# Records that are tried to learn whether the key is in the file, or comes from the handler.
-KEY_TRIAL = 100
+# As long as a real one, since it is part of an unkeyed item's size.
+JOB_ID = "dry-run-00000000"
 NOT_RUN = "The handler was not run, so it may yet skip, reject or change records. --run-handler runs it."
 NO_KEYS = "The handler computes the key, so keys were not checked."
 
@@ -52,39 +60,74 @@ class DryRun:
     reject_groups: list[RejectGroup] = field(default_factory=list)
     repeated_keys: list[Repeated] = field(default_factory=list)
     hot_keys: list[Hot] = field(default_factory=list)
+    # What the report's estimate was made from.
+    basis: tuple[Load, Tariff, Budget] | None = None
 
 
-def dry_run(path: Path, key: str, feed: Feed, table: TableShape | None, *, run_handler: bool) -> DryRun:
+@dataclass(frozen=True)
+class Setting:
+    """What stands in for a stack."""
+
+    # DescribeTable's account of the feed's table, where that is an existing one.
+    table: TableShape | None = None
+    described: Mapping[str, Any] = field(default_factory=dict)
+    sizing: Sizing = field(default_factory=Sizing)
+    prices: Prices = field(default_factory=Prices.load)
+
+
+def dry_run(path: Path, key: str, feed: Feed, setting: Setting, *, run_handler: bool) -> DryRun:
     now = time.time()
     upload = Upload(bucket="", key=key, version=None, etag="", size=path.stat().st_size, second=int(now))
-    feed = keyed_by(feed, table)
+    feed = keyed_by(feed, setting.table)
     place = stamps.place(upload.second, 0, 0) if feed.key else ""
-    job = Job(id="check", upload=upload, execution="", started=now, feed=feed.id, place=place, table=table)
+    job = Job(id=JOB_ID, upload=upload, execution="", started=now, feed=feed.id, place=place, table=setting.table)
     job = job.but(merges=feed.mode == "merge")
     with tempfile.TemporaryFile() as staged, closing(KeyCensus()) as census:
         try:
             job, layout = _stage(job, path, feed, staged)
         except Unreadable as error:
-            return DryRun(Report.of(job.but(status=Status.REFUSED, error=f"{key}: {error}"), Totals()))
-        if feed.handler and not run_handler:
-            job, feed = _without_handler(job, feed, layout, list(islice(_rows(staged), KEY_TRIAL)))
-        trial = _Trial(Preparer(job, feed, layout), census)
+            return DryRun(_refused(job, str(error)))
+        size = staged.tell()
+        tried_job, tried_feed = job, feed
+        if not run_handler:
+            tried_job, tried_feed = without_handler(job, feed, layout, list(islice(_rows(staged), KEY_TRIAL)))
+        blind, keyless = tried_feed.handler != feed.handler, tried_feed.key != feed.key
+        job = job.but(notes=(*job.notes, *[NOT_RUN] * blind, *[NO_KEYS] * keyless))
+        trial = _Trial(
+            Preparer(tried_job, tried_feed, layout), census, partial(billed_units, table=job.table, blind=blind)
+        )
         trial.run(_rows(staged))
-        if NO_KEYS in job.notes:
-            trial.sample = [{name: item[name] for name in item if not reserved([name])} for item in trial.sample]
-        groups = sorted(trial.groups.values(), key=lambda group: -group.count)
-        return DryRun(trial.report(job), trial.sample, groups, census.repeated(len(feed.key_names) > 1), census.hot())
+        repeated, hot = census.repeated(len(feed.key_names) > 1), census.hot()
+    budget = budget_for(feed, setting.described)
+    forecast = Forecast(feed, budget, setting.sizing, job.read, trial.own_units / max(job.read, 1))
+    load = forecast.load(size, job.chunks or 0, trial.billed_units)
+    tariff = Tariff.of(setting.prices, setting.sizing, on_demand=budget.table.on_demand)
+    estimate = Estimate.of(load, tariff)
+    job = job.but(estimate=estimate)
+    too_dear = why_too_dear(estimate, setting.sizing)
+    return DryRun(
+        _refused(job, too_dear) if too_dear else trial.report(job),
+        [{name: item[name] for name in item if not (keyless and reserved([name]))} for item in trial.sample],
+        sorted(trial.groups.values(), key=lambda group: -group.count),
+        repeated,
+        hot,
+        (load, tariff, budget),
+    )
+
+
+def _refused(job: Job, reason: str) -> Report:
+    return Report.of(job.but(status=Status.REFUSED, error=f"{job.upload.key}: {reason}", read=0), Totals())
 
 
 def _stage(job: Job, path: Path, feed: Feed, staged: IO[bytes]) -> tuple[Job, Layout]:
     """As in a load, the whole file is read before its first record is looked at."""
-    read = 0
+    read = chunks = 0
     with path.open("rb") as stream:
         reading = Reading.open(stream, job.upload, feed)
         for chunk, rows in cut(reading.rows(), feed.chunk_records):
             staged.write(rows)
-            read += chunk.size
-    return job.but(read=read, **reading.findings()), reading.source.layout
+            read, chunks = read + chunk.size, chunks + 1
+    return job.but(read=read, chunks=chunks, **reading.findings()), reading.source.layout
 
 
 def _rows(staged: IO[bytes]) -> Iterator[Row]:
@@ -92,26 +135,10 @@ def _rows(staged: IO[bytes]) -> Iterator[Row]:
     return map(decode_row, staged)
 
 
-def _without_handler(job: Job, feed: Feed, layout: Layout, first_rows: list[Row]) -> tuple[Job, Feed]:
-    """Both without the handler, and without a key if it is the handler that gives records one."""
-
-    def accepts_any(job: Job, feed: Feed) -> bool:
-        preparer = Preparer(job, feed, layout)
-        return any(not isinstance(preparer.prepare(row, 0), Rejection) for row in first_rows)
-
-    unkeyed = (
-        job.but(notes=(*job.notes, NOT_RUN, NO_KEYS), place="", table=None, merges=False),
-        replace(feed, handler=None, key=None, table=None, mode=None, fields=None),
-    )
-    try:
-        keyed = job.but(notes=(*job.notes, NOT_RUN)), replace(feed, handler=None)
-    except FeedError:
-        return unkeyed
-    return unkeyed if not accepts_any(*keyed) and accepts_any(*unkeyed) else keyed
-
-
 class _Trial:
-    def __init__(self, preparer: Preparer, census: KeyCensus) -> None:
+    def __init__(self, preparer: Preparer, census: KeyCensus, billed: Callable[[Item], int]) -> None:
+        self._billed = billed
+        self.own_units = self.billed_units = 0
         self._preparer = preparer
         self._census = census
         self._counts: Counter[str] = Counter()
@@ -146,6 +173,8 @@ class _Trial:
 
     def _store(self, line: int, items: list[Item]) -> None:
         new = sum(item.stamp is None or self._census.add(item, line) for item in items)
+        self.own_units += sum(item.units for item in items)
+        self.billed_units += sum(map(self._billed, items))
         self._counts["items"] += new
         self._counts["written" if new else "superseded" if items else "skipped"] += 1
         self.sample += [decode_fields(item.attributes) for item in items[: ITEMS_SHOWN - len(self.sample)]]

@@ -62,6 +62,8 @@ def _verdict(services: Services, job: Job, failure: Mapping[str, str] | None) ->
             "status": Status.FAILED,
             "error": f"{key}: the books do not balance, which is a fault in bucketload",
         }
+    if totals.unprocessed and job.halt:
+        return {"status": unfinished, "error": f"{key}: {job.halt}"}
     if totals.unprocessed:
         return {"status": unfinished, "error": _causes(services, job, failure)}
     return {"status": Status.PARTIAL if totals.counts.rejected else Status.SUCCEEDED, "totals": totals}

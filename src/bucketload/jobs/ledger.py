@@ -5,6 +5,7 @@
     <job>            chunk#<n>         a Checkpoint
     <job>            failure#<run>#<n> why a chunk's task failed, written by the state machine
     <job>            amendments        how many it has had, and the rows that they have added
+    <job>            spend#<run>       the dollars that its workers have reported
     budget#<name>    timeline          see pacing.py
     execution#<arn>  job               which job an execution works on
     execution#<arn>  ended             it was stopped, timed out or failed
@@ -74,6 +75,11 @@ class Ledger:
         update = f"ADD #{counter} :amount SET expires = :expires"
         counted = self.table.update(job_id, "amendments", update, amount=amount, expires=expires)
         return int(counted[counter])
+
+    def spend(self, job: Job, usd: float) -> float:
+        """Returns what the job's current run has spent in all."""
+        update = "ADD usd :usd SET expires = :expires"
+        return float(self.table.update(job.id, f"spend#{job.run}", update, usd=usd, expires=job.expires)["usd"])
 
     def note_end(self, execution: str, expires: int) -> None:
         self.table.update(f"execution#{execution}", "ended", "SET expires = :expires", expires=expires)

@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from bucketload.cost.bill import Tariff
+from bucketload.cost.estimate import Estimate
 from bucketload.table.items import STAMP, merge_stamp
 from bucketload.table.shape import TableShape
 
@@ -62,6 +64,11 @@ class Usage(Frozen):
 
     write_units: float = 0
     throttles: int = 0
+    worker_seconds: float = 0
+    invocations: int = 0
+    # Invocations that followed a failed attempt.
+    retries: int = 0
+    transitions: int = 0
     # Seconds, by what held the work back.
     limits: dict[str, float] = {}
     # When the first write began and the last one ended.
@@ -71,7 +78,7 @@ class Usage(Frozen):
         moments = [*(self.span or ()), *(other.span or ())]
         limits = Counter(self.limits) + Counter(other.limits)
         return Usage(
-            **{name: value + getattr(other, name) for name, value in self if isinstance(value, int | float)},
+            **{name: round(value + getattr(other, name), 3) for name, value in self if isinstance(value, int | float)},
             limits={name: round(seconds, 3) for name, seconds in limits.items()},
             span=(round(min(moments), 3), round(max(moments), 3)) if moments else None,
         )
@@ -137,11 +144,16 @@ class Job(Stored):
     conventions: str = "{}"
     chunks: int | None = None
     read: int = 0
-    # Write units a record, as far as the planner can tell.
+    # The table's own write units for the average record, as far as the planner can tell.
     record_units: float = 1
+    tariff: Tariff | None = None
+    estimate: Estimate | None = None
+    planner_seconds: float = 0
     notes: tuple[str, ...] = ()
     refusal: str | None = None
 
+    # Why its workers must stop, although the execution goes on to its end.
+    halt: str | None = None
     error: str | None = None
     totals: Totals | None = None
 
@@ -202,10 +214,11 @@ class Checkpoint(Stored):
     inexact: bool = False
     # The latest few, each with a different error.
     faults: tuple[Fault, ...] = ()
-    # The pause that a handler has asked for, and the seconds of all pauses in the run `waited_in`.
+    # The last run of the job to have come to this chunk.
+    run: int = 0
+    # The pause that a handler has asked for, and the seconds of all pauses in that run.
     not_before: float = 0
     waited: float = 0
-    waited_in: int = 0
     # What ended the last attempt, if it was no one record.
     error: str | None = None
 

@@ -1,14 +1,18 @@
 """The first step: claim an upload, have it staged, and list the chunks that are left to do."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from bucketload.cost.bill import Tariff
+from bucketload.cost.estimate import Estimate
+from bucketload.cost.prices import Prices, PricesError
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs import amendments, targets
 from bucketload.jobs.chunking import spread
 from bucketload.jobs.claim import claim
 from bucketload.jobs.finish import STOPPED
-from bucketload.jobs.flight import chunks_in_flight
+from bucketload.jobs.forecast import Forecast, why_too_dear
 from bucketload.jobs.models import Job, Status
 from bucketload.jobs.order import place_of
 from bucketload.jobs.pacing import LiveBudget
@@ -52,7 +56,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
 
 def _in_flight(services: Services, job: Job, records: int) -> int:
     feed = planned_feed(job, services.feeds())
-    return chunks_in_flight(feed, LiveBudget(services, job, feed)(), records, job.record_units, services.max_workers)
+    return Forecast(feed, LiveBudget(services, job, feed)(), services.sizing, records, job.record_units).in_flight
 
 
 def _read(services: Services, job: Job) -> Job | None:
@@ -66,13 +70,30 @@ def _read(services: Services, job: Job) -> Job | None:
             raise Unreadable(job.upload.unreadable)
         feed, settled = _settle(services, job)
         begun = ledger.change(job, readings=job.readings + 1, error=None, **settled)
-        return begun and ledger.change(begun, **stage(services, begun, feed))
-    except (Unreadable, FeedError) as error:
+        return begun and ledger.change(begun, **_stage_and_price(services, begun, feed))
+    except (Unreadable, FeedError, PricesError) as error:
         logger.warning("Refused")
         return ledger.change(job, refusal=shorten(str(error), 2000))
     except Exception as error:
         ledger.change(job, error=for_report(error))
         raise
+
+
+def _stage_and_price(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
+    began = services.now()
+    # In Lambda, the working folder is the one with the feeds file.
+    prices = Prices.load(Path.cwd())
+    staged = stage(services, job, feed)
+    job = job.but(**staged.fields)
+    own, billed = staged.sample.units(job, feed, staged.layout)
+    budget = LiveBudget(services, job, feed)()
+    load = Forecast(feed, budget, services.sizing, job.read, own).load(staged.size, job.chunks or 0, billed * job.read)
+    tariff = Tariff.of(prices, services.sizing, on_demand=budget.table.on_demand)
+    estimate = Estimate.of(load, tariff)
+    priced = {"tariff": tariff, "estimate": estimate, "planner_seconds": round(services.now() - began, 3)}
+    if reason := why_too_dear(estimate, services.sizing):
+        return priced | {"refusal": reason}
+    return priced | staged.fields | {"record_units": round(own, 3)}
 
 
 def _settle(services: Services, job: Job) -> tuple[Feed, dict[str, Any]]:

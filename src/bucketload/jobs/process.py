@@ -31,7 +31,7 @@ class Unfinished(Exception):
     """Some records are left for the next attempt. The ledger has the reason."""
 
 
-def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float]) -> dict[str, Any]:
+def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float], attempt: int = 1) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
     logger.append_keys(job=task.job, chunk=task.chunk.number)
     job = services.ledger.job(task.job)
@@ -39,7 +39,7 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
         raise Invalid("the ledger has no such job")
     if not is_current(job, task.run):
         return {"stopped": True}
-    books = Books(services, job, task.chunk)
+    books = Books(services, job, task.chunk, attempt)
     before = books.checkpoint
     out_of_time = False
     if before.unprocessed:
@@ -53,6 +53,7 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
             raise
         finally:
             _record_metrics(before.counts, books.checkpoint.counts)
+            books.spending.report()
     after = books.checkpoint
     if not after.unprocessed:
         logger.info("The chunk is done", **after.counts.model_dump())
@@ -75,10 +76,10 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
     if header.spread:
         rows = spread(rows)
     budget = LiveBudget(services, job, feed)
-    request = targets.request(services.aws.dynamodb_without_retries, services.results_table, job, feed)
+    request = targets.request(services.wire, services.results_table, job, feed)
     preparer = Preparer(job, feed, header.layout)
     threads = feed.threads if feed.handler else None
-    books.enter()
+    books.enter(deadline.seconds_left())
     with ThreadPoolExecutor(WRITE_THREADS) as pool:
         writer = Writer(request, pool, write_pacer(services, feed, budget), budget)
         paced = handler_pacer(services, feed)
@@ -97,13 +98,14 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
             if not attempt.pause or books.stopped():
                 return out_of_time
             _sit_out_pause(services, books, deadline)
-            books.enter()
+            books.enter(deadline.seconds_left())
 
 
 def _sit_out_pause(services: Services, books: Books, deadline: Deadline) -> None:
     """A short pause is slept. A longer one is left to the state machine, where waiting is free."""
     left = books.checkpoint.not_before - services.now()
     if left >= min(PAUSES) or (left > 0 and left + 2 * deadline.step >= deadline.seconds_to_wait()):
+        books.note(None)
         raise Continue("its handler has asked for a pause", pause=left)
     time.sleep(max(left, 0))
 

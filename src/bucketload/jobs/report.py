@@ -6,6 +6,8 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
+from bucketload.cost.bill import RUN_TRANSITIONS, Work
+from bucketload.cost.estimate import Estimate, rounded
 from bucketload.jobs.ledger import Ledger
 from bucketload.jobs.models import Checkpoint, Counts, Frozen, Job, Status, Totals, Usage
 from bucketload.jobs.store import Store
@@ -29,6 +31,13 @@ class Report(Frozen):
     items: int
     error: str | None
     notes: tuple[str, ...]
+    estimate: Estimate | None
+    # What the job has used so far. The dollars are worked out from it, and are no invoice.
+    usd: float
+    usd_by_service: dict[str, float]
+    transitions: int
+    lambda_seconds: float
+    retries: int
     write_units: int
     # Write units a second, from the first write to the last.
     rate: int | None
@@ -42,6 +51,17 @@ class Report(Frozen):
     def of(cls, job: Job, totals: Totals) -> "Report":
         usage = totals.usage
         writing = usage.span[1] - usage.span[0] if usage.span else 0
+        transitions = usage.transitions + job.run * RUN_TRANSITIONS
+        work = Work(
+            usage.write_units,
+            usage.worker_seconds,
+            usage.invocations,
+            transitions,
+            job.chunks or 0,
+            job.run,
+            job.planner_seconds,
+        )
+        bill = job.tariff.bill(work) if job.tariff else {}
         return cls(
             job=job.id,
             key=job.upload.key,
@@ -51,6 +71,12 @@ class Report(Frozen):
             unprocessed=totals.unprocessed,
             error=job.error,
             notes=(*job.notes, INEXACT) if totals.inexact else job.notes,
+            estimate=job.estimate,
+            usd=round(sum(bill.values()), 8),
+            usd_by_service=rounded(bill),
+            transitions=transitions if job.execution else 0,
+            lambda_seconds=round(usage.worker_seconds + job.planner_seconds, 1),
+            retries=usage.retries,
             write_units=round(usage.write_units),
             rate=round(usage.write_units / writing) if writing else None,
             throttles=usage.throttles,

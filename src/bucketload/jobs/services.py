@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from bucketload.aws import Aws
+from bucketload.cost.prices import Sizing
 from bucketload.feeds import Feed
 from bucketload.jobs.ledger import Ledger
 from bucketload.jobs.store import Store
+from bucketload.table.wire import Wire
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,12 @@ class Services:
     # Called only once there is a job to blame, since it runs the user's code.
     feeds: Callable[[], Sequence[Feed]]
     undelivered_queue_url: str
-    max_workers: int = 10
+    sizing: Sizing = field(default_factory=Sizing)
     table_arns: Sequence[str] = ()
     # Somebody else's bucket also holds objects that are not meant for us.
     shares_bucket: bool = False
     now: Callable[[], float] = time.time
+
+    @cached_property
+    def wire(self) -> Wire:
+        return Wire(self.aws)

@@ -3,7 +3,7 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from io import BufferedReader
-from typing import Any
+from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
 
@@ -13,19 +13,27 @@ from bucketload.jobs.amendments import Fixes
 from bucketload.jobs.chunking import cut
 from bucketload.jobs.models import ChunkRef, Job
 from bucketload.jobs.records import Reading
+from bucketload.jobs.sampling import Sample
 from bucketload.jobs.services import Services
 from bucketload.jobs.store import ChunkHeader
 from bucketload.jobs.uploads import DENIED, GONE, open_upload
-from bucketload.reading import Unreadable
+from bucketload.reading import Layout, Unreadable
 
 UPLOADS_AT_ONCE = 4
 
 
-def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
-    """Returns the fields of the job that this settles."""
+class Staged(NamedTuple):
+    # The fields of the job that reading has settled.
+    fields: dict[str, Any]
+    layout: Layout
+    sample: Sample
+    size: int
+
+
+def stage(services: Services, job: Job, feed: Feed) -> Staged:
     store = services.store
     chunks: list[ChunkRef] = []
-    size = 0
+    size, sample = 0, Sample()
     uploads: deque[Future[None]] = deque()
     with _open(services, job) as stream, ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
         if job.amends:
@@ -35,6 +43,7 @@ def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
         for chunk, rows in cut(reading.rows(), feed.chunk_records):
             chunks.append(chunk)
             size += len(rows)
+            sample.offer(rows, chunk.size)
             ordinals = reading.ordinals(chunk.size)
             header = ChunkHeader(layout=reading.source.layout, ordinals=ordinals, spread=len(feed.key_names) == 2)
             uploads.append(pool.submit(store.put_chunk, job, chunk.number, header, rows))
@@ -44,9 +53,8 @@ def stage(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
             upload.result()
     store.put_layout(job, reading.source.layout)
     store.put_manifest(job, chunks)
-    read = sum(chunk.size for chunk in chunks)
-    record_units = round(max(size / max(read, 1) / 1024, 1), 2)
-    return {"chunks": len(chunks), "read": read, "record_units": record_units, **reading.findings()}
+    fields = {"chunks": len(chunks), "read": sum(chunk.size for chunk in chunks), **reading.findings()}
+    return Staged(fields, reading.source.layout, sample, size)
 
 
 def _open(services: Services, job: Job) -> BufferedReader:

@@ -20,6 +20,7 @@ from bucketload.table.existing import ExistingTable
 from bucketload.table.items import ItemMaker, Keying, OwnTable
 from bucketload.table.requests import BatchPut, Request, StampedMerge, StampedPut
 from bucketload.table.shape import TableShape
+from bucketload.table.wire import Wire
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -67,8 +68,8 @@ def item_maker(job: Job, feed: Feed, layout: Layout) -> ItemMaker:
     return ItemMaker(keying, job.place, job.amends.number if job.amends else 0, job.stamp_name)
 
 
-def request(client: DynamoDBClient, results_table: str, job: Job, feed: Feed) -> Request:
+def request(wire: Wire, results_table: str, job: Job, feed: Feed) -> Request:
     if job.table and job.merges:
-        return StampedMerge(client, job.table, job.stamp_name, Ownership(feed).fields)
+        return StampedMerge(wire, job.table, job.stamp_name, Ownership(feed).fields)
     table = job.table.name if job.table else results_table
-    return StampedPut(client, table) if job.place else BatchPut(client, table)
+    return StampedPut(wire, table) if job.place else BatchPut(wire, table)

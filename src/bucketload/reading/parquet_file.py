@@ -111,7 +111,8 @@ class _Column:
 
     def cells(self, array: Array, faults: dict[int, str]) -> list[Any]:
         """Adds to `faults` the reason for each position whose value cannot be converted."""
-        cells: list[Any] = (array if array.type == self._fetched else array.cast(self._fetched)).to_pylist()
+        fetched: Any = array if array.type == self._fetched else array.cast(self._fetched)
+        cells: list[Any] = fetched.to_pylist()
         if convert := self._convert:
             for position, cell in enumerate(cells):
                 if cell is not None:

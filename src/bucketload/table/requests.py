@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from botocore.exceptions import ClientError
 
@@ -13,9 +13,7 @@ from bucketload.table import stamps
 from bucketload.table.items import PARTITION_KEY, SORT_KEY, STAMP, UNIT_BYTES, Item
 from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields, encode_fields
-
-if TYPE_CHECKING:
-    from mypy_boto3_dynamodb import DynamoDBClient
+from bucketload.table.wire import Wire
 
 
 class Outcome(Enum):
@@ -61,13 +59,15 @@ class BatchPut:
 
     size = 25
 
-    def __init__(self, client: DynamoDBClient, table: str) -> None:
-        self._client = client
+    def __init__(self, wire: Wire, table: str) -> None:
+        self._wire = wire
         self._table = table
 
     def send(self, items: Sequence[Item]) -> Reply:
-        puts: list[Any] = [{"PutRequest": {"Item": item.attributes}} for item in items]
-        reply = self._client.batch_write_item(RequestItems={self._table: puts}, ReturnConsumedCapacity="TOTAL")
+        puts = [{"PutRequest": {"Item": item.attributes}} for item in items]
+        reply = self._wire.call(
+            "BatchWriteItem", {"RequestItems": {self._table: puts}, "ReturnConsumedCapacity": "TOTAL"}
+        )
         returned = (put["PutRequest"]["Item"] for put in reply.get("UnprocessedItems", {}).get(self._table, []))
         left = {(attributes[PARTITION_KEY]["S"], attributes[SORT_KEY]["S"]) for attributes in returned}
         outcomes = [Outcome.UNPROCESSED if item.key in left else Outcome.STORED for item in items]
@@ -79,13 +79,13 @@ class StampedPut:
 
     size = 1
 
-    def __init__(self, client: DynamoDBClient, table: str) -> None:
-        self._client = client
+    def __init__(self, wire: Wire, table: str) -> None:
+        self._wire = wire
         self._table = table
 
     def send(self, items: Sequence[Item]) -> Reply:
         (item,) = items
-        return _stamped(self._client.put_item, item, STAMP, TableName=self._table, Item=item.attributes)
+        return _stamped(self._wire, "PutItem", item, STAMP, TableName=self._table, Item=item.attributes)
 
 
 class StampedMerge:
@@ -93,8 +93,8 @@ class StampedMerge:
 
     size = 1
 
-    def __init__(self, client: DynamoDBClient, table: TableShape, stamp_name: str, fields: Sequence[str]) -> None:
-        self._client = client
+    def __init__(self, wire: Wire, table: TableShape, stamp_name: str, fields: Sequence[str]) -> None:
+        self._wire = wire
         self._table = table
         self._stamp_name = stamp_name
         self._fields = {f"#{number}": name for number, name in enumerate(dict.fromkeys(fields))}
@@ -112,10 +112,10 @@ class StampedMerge:
             "ExpressionAttributeNames": self._fields,
             "ExpressionAttributeValues": {f":{slot[1:]}": value for slot, value in given.items()},
         }
-        return _stamped(self._client.update_item, item, self._stamp_name, **request)
+        return _stamped(self._wire, "UpdateItem", item, self._stamp_name, **request)
 
 
-def _stamped(call: Callable[..., Any], item: Item, stamp_name: str, **request: Any) -> Reply:
+def _stamped(wire: Wire, operation: str, item: Item, stamp_name: str, **request: Any) -> Reply:
     def stamp_of(attributes: Any) -> str:
         return str((attributes or {}).get(stamp_name, {}).get("S", ""))
 
@@ -130,7 +130,7 @@ def _stamped(call: Callable[..., Any], item: Item, stamp_name: str, **request: A
         "ReturnConsumedCapacity": "INDEXES",
     }
     try:
-        reply = call(**request)
+        reply = wire.call(operation, request)
     except ClientError as error:
         if error_code(error) != "ConditionalCheckFailedException":
             raise

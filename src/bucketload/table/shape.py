@@ -16,6 +16,13 @@ class KeyAttribute(BaseModel):
     max_bytes: int
 
 
+class Index(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    keys: tuple[str, ...]
+    projects_all: bool
+
+
 class TableShape(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -24,6 +31,7 @@ class TableShape(BaseModel):
     keys: tuple[KeyAttribute, ...]
     # Attributes that only indexes have as keys.
     index_keys: tuple[KeyAttribute, ...] = ()
+    indexes: tuple[Index, ...] = ()
     ttl: str | None = None
 
     @classmethod
@@ -43,6 +51,13 @@ class TableShape(BaseModel):
             name=table["TableName"],
             keys=tuple(attributes[:own]),
             index_keys=tuple(attributes[own:]),
+            indexes=tuple(
+                Index(
+                    keys=tuple(key["AttributeName"] for key in index["KeySchema"]),
+                    projects_all=index["Projection"]["ProjectionType"] == "ALL",
+                )
+                for index in indexes
+            ),
             ttl=time_to_live["AttributeName"] if expiring else None,
         )
 

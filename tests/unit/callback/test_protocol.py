@@ -42,7 +42,9 @@ def hidden(sqs, seconds=ANY):
 
 
 def serve(mailbox, work, attempt=1):
-    return Worker(mailbox, "q", max_attempts=3, first_delay=1).serve(event(attempt), lambda: 60, work)
+    return Worker(mailbox, "q", max_attempts=3, first_delay=1).serve(
+        event(attempt), lambda: 60, lambda task, _: work(task)
+    )
 
 
 @pytest.mark.parametrize("code", ["TaskTimedOut", "TaskDoesNotExist"])

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from bucketload import Feed
 from bucketload.cli.rehearsal import DescribedTable
-from bucketload.jobs.dry_run import dry_run
+from bucketload.jobs.dry_run import Setting, dry_run
 from tests.support.account import SHOP
 
 
@@ -20,7 +20,7 @@ def rehearse(tmp_path):
     def rehearse(content, **settings):
         (tmp_path / "a.csv").write_text(content)
         feed = Feed(prefix="", table="shop", **settings)
-        return dry_run(tmp_path / "a.csv", "a.csv", feed, DescribedTable.read(SHOP).shape, run_handler=True)
+        return dry_run(tmp_path / "a.csv", "a.csv", feed, Setting(DescribedTable.read(SHOP).shape), run_handler=True)
 
     return rehearse
 

@@ -3,7 +3,8 @@ import math
 import pytest
 
 from bucketload import Feed
-from bucketload.jobs.flight import chunks_in_flight
+from bucketload.cost.prices import Sizing
+from bucketload.jobs.forecast import Forecast
 from bucketload.jobs.pacing import budget_for
 from bucketload.table.capacity import Capacity, burst_bank, burst_seconds, on_demand_limit, partition_seconds
 
@@ -84,4 +85,4 @@ def test_a_write_that_reaches_a_small_index_weighs_more():
 )
 def test_the_chunks_in_flight_follow_the_budget_up_to_max_workers(settings, records, in_flight):
     feed = Feed(prefix="", **settings)
-    assert chunks_in_flight(feed, budget_for(feed, {}), records, 1, max_workers=20) == in_flight
+    assert Forecast(feed, budget_for(feed, {}), Sizing(max_workers=20), records, 1).in_flight == in_flight

@@ -1,0 +1,87 @@
+"""`estimate`, and showing what a load will cost."""
+
+import math
+
+from rich.table import Table
+
+from bucketload.cli.display import duration, show_line
+from bucketload.cli.exits import LOADED
+from bucketload.cli.rehearsal import Rehearsal
+from bucketload.cli.terminal import heading, out, print_json, text
+from bucketload.cost.bill import Tariff, dollars
+from bucketload.cost.estimate import Estimate, Load, with_a_task_per_record, with_polling
+from bucketload.cost.prices import Prices
+from bucketload.feeds import Feed
+from bucketload.jobs.chunking import CHUNK_BYTES, CHUNK_RECORDS
+from bucketload.jobs.forecast import Forecast, why_too_dear
+from bucketload.jobs.pacing import budget_for
+from bucketload.table.budget import Budget
+from bucketload.table.capacity import NEW_TABLE_WRITES, burst_seconds
+from bucketload.table.items import UNIT_BYTES
+
+BAR_WIDTH = 40
+
+
+def feed_like(*, keyed: bool, write_limit: float | None, existing: bool) -> Feed:
+    if existing:
+        return Feed(prefix="", key="id", table="existing", mode="replace", write_limit=write_limit)
+    return Feed(prefix="", key="id" if keyed else None, write_limit=write_limit)
+
+
+def estimate(records: int, item_bytes: int, feed: Feed, provisioned: int | None, here: Rehearsal, as_json: bool) -> int:
+    sizing = here.sizing
+    budget = budget_for(feed, {"ProvisionedThroughput": {"WriteCapacityUnits": provisioned}})
+    units, size = math.ceil(item_bytes / UNIT_BYTES), records * item_bytes
+    chunks = math.ceil(max(records / CHUNK_RECORDS, size / CHUNK_BYTES))
+    load = Forecast(feed, budget, sizing, records, units).load(size, chunks, records * units)
+    prices = Prices.load(here.feeds.parent)
+    tariff = Tariff.of(prices, sizing, on_demand=not provisioned)
+    found = Estimate.of(load, tariff)
+    if as_json:
+        print_json(found.model_dump() | details(load, tariff, budget, prices))
+    else:
+        show_estimate(load, tariff, budget, prices)
+        if reason := why_too_dear(found, sizing):
+            show_line("refused", reason, "yellow")
+    return LOADED
+
+
+def details(load: Load, tariff: Tariff, budget: Budget, prices: Prices) -> dict[str, object]:
+    return {
+        "write_units": round(load.write_units),
+        "transitions": load.work.transitions,
+        "ramp": [{"seconds": round(seconds, 1), "rate": round(rate)} for seconds, rate in load.ramp],
+        "burst_seconds": _burst(budget),
+        "usd_with_polling": round(with_polling(load, tariff), 8),
+        "usd_with_a_task_per_record": round(with_a_task_per_record(load, tariff), 8),
+        "prices_as_of": prices.as_of,
+    }
+
+
+def show_estimate(load: Load, tariff: Tariff, budget: Budget, prices: Prices) -> None:
+    console, found = out(), Estimate.of(load, tariff)
+    console.print(text(f"Estimate: {dollars(found.usd)}, in about {duration(found.seconds)}", "bold"))
+    services = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    services.add_column()
+    services.add_column(justify="right")
+    for service, amount in found.usd_by_service.items():
+        services.add_row(service, dollars(amount))
+    console.print(services)
+    show_line("prices", f"as of {prices.as_of}, without storage, and without a handler's own time")
+    heading("Write units a second")
+    began = 0.0
+    for seconds, rate in load.ramp:
+        bar = "█" * max(round(BAR_WIDTH * rate / max(load.ramp[-1][1], NEW_TABLE_WRITES)), 1)
+        console.print(text(f"  from {duration(began):>11}  {bar} {rate:,.0f}"))
+        began += seconds
+    if burst := _burst(budget):
+        at = f"{NEW_TABLE_WRITES:,} a second for {duration(burst)}"
+        show_line("burst", f"a full bank would carry {at}. AWS does not guarantee it, so loads do not use it")
+    heading("The same load")
+    show_line("with a polling loop", dollars(with_polling(load, tariff)))
+    show_line("with a task per record", dollars(with_a_task_per_record(load, tariff)))
+
+
+def _burst(budget: Budget) -> float | None:
+    seconds = burst_seconds(budget.table.now, NEW_TABLE_WRITES)
+    return None if budget.table.on_demand or math.isinf(seconds) else round(seconds, 1)

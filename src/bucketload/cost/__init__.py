@@ -1,0 +1,1 @@
+"""Prices, and what a load costs. It knows nothing of AWS clients."""

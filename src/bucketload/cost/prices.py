@@ -1,0 +1,55 @@
+"""The price list, and what is needed to put a price on a stack's work."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, ValidationError
+from pydantic.alias_generators import to_pascal
+
+FILE_NAME = "prices.toml"
+
+
+class PricesError(Exception):
+    """The user's own price list has a mistake."""
+
+
+class Prices(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    as_of: str
+    dynamodb_million_writes: NonNegativeFloat
+    dynamodb_million_reads: NonNegativeFloat
+    dynamodb_import_gb: NonNegativeFloat
+    lambda_gb_second_arm64: NonNegativeFloat
+    lambda_gb_second_x86_64: NonNegativeFloat
+    lambda_million_requests: NonNegativeFloat
+    thousand_transitions: NonNegativeFloat
+    sqs_million_requests: NonNegativeFloat
+    s3_thousand_puts: NonNegativeFloat
+    s3_thousand_gets: NonNegativeFloat
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> "Prices":
+        """The shipped prices, with those of a prices.toml in the folder over them."""
+        shipped = tomllib.loads(Path(__file__).with_name(FILE_NAME).read_text(encoding="utf-8"))
+        own = folder and folder / FILE_NAME
+        try:
+            changed = tomllib.loads(own.read_text(encoding="utf-8-sig")) if own and own.is_file() else {}
+            return cls.model_validate(shipped | changed | {"as_of": str(changed.get("as_of", shipped["as_of"]))})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise PricesError(f"{own}: {fault['loc'][0]}: {fault['msg']}") from None
+        except ValueError as error:
+            raise PricesError(f"{own}: {error}") from None
+
+
+class Sizing(BaseModel):
+    """The template's parameters that bear on the bill. A test ties the defaults to the template's."""
+
+    model_config = ConfigDict(frozen=True, populate_by_name=True, alias_generator=to_pascal, allow_inf_nan=False)
+
+    architecture: Literal["arm64", "x86_64"] = "arm64"
+    max_workers: PositiveInt = 10
+    processor_memory_mb: PositiveInt = 1024
+    max_cost_per_file: NonNegativeFloat = 25
