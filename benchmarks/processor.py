@@ -135,7 +135,7 @@ def main() -> None:
     os.environ["POWERTOOLS_LOG_LEVEL"] = "ERROR"
     found: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     with meter() as server, deployed(transitions.FEEDS) as stack:
-        server.set(upstream=stack.emulator.port, warm=1_000_000)
+        server.set(upstream=stack.emulator.port, warm=200_000)
         stack.aws.s3.create_bucket(Bucket=BUCKET)
         for name in [*CONTENDERS] * REPEATS:
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:

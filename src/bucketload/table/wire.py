@@ -5,6 +5,7 @@ signature and the connections are still botocore's. Nothing is retried here: the
 """
 
 import os
+import socket
 from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any
@@ -29,6 +30,8 @@ class Wire:
             proxies=get_environ_proxies(self._url),
             timeout=DYNAMODB_SECONDS,
             max_pool_connections=CONNECTIONS,
+            # As botocore's clients set it. Without it, each small request waits 40 ms for an acknowledgement.
+            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         )
 
     def call(self, operation: str, request: Mapping[str, Any]) -> dict[str, Any]:
