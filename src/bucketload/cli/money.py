@@ -17,7 +17,7 @@ from bucketload.jobs.forecast import Forecast, why_too_dear
 from bucketload.jobs.pacing import budget_for
 from bucketload.table.budget import Budget
 from bucketload.table.capacity import NEW_TABLE_WRITES, burst_seconds
-from bucketload.table.items import UNIT_BYTES
+from bucketload.table.items import write_units
 
 BAR_WIDTH = 40
 
@@ -31,7 +31,7 @@ def feed_like(*, keyed: bool, write_limit: float | None, existing: bool) -> Feed
 def estimate(records: int, item_bytes: int, feed: Feed, provisioned: int | None, here: Rehearsal, as_json: bool) -> int:
     sizing = here.sizing
     budget = budget_for(feed, {"ProvisionedThroughput": {"WriteCapacityUnits": provisioned}})
-    units, size = math.ceil(item_bytes / UNIT_BYTES), records * item_bytes
+    units, size = write_units(item_bytes), records * item_bytes
     chunks = math.ceil(max(records / CHUNK_RECORDS, size / CHUNK_BYTES))
     load = Forecast(feed, budget, sizing, records, units).load(size, chunks, records * units)
     prices = Prices.load(here.feeds.parent)

@@ -1,6 +1,5 @@
 """A chunk's books while a worker has it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +19,7 @@ class Tally:
         self._offset = checkpoint.offset
         # Ordered, so that a record that fails again goes to the back.
         self._deferred = dict.fromkeys(checkpoint.deferred)
-        self._counts = Counter(checkpoint.counts.model_dump())
+        self._counts = checkpoint.counts.model_dump()
         self._inexact = checkpoint.inexact
         self._faults = {fault.position: fault for fault in checkpoint.faults}
         self.todo = [*range(checkpoint.offset, checkpoint.size), *checkpoint.deferred]
@@ -28,9 +27,11 @@ class Tally:
 
     def stored(self, position: int, outcomes: Sequence[Outcome]) -> None:
         """A row that replaces an earlier one of its file counts as superseded in that one's stead."""
-        new = sum(outcome in _NEW for outcome in outcomes)
+        new = 0
+        for outcome in outcomes:
+            new += outcome in _NEW
+            self._inexact |= outcome in _UNSURE
         self._counts["items"] += new
-        self._inexact = self._inexact or any(outcome in _UNSURE for outcome in outcomes)
         self._count(position, "written" if new else "superseded")
 
     def skipped(self, position: int) -> None:

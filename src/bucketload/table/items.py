@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from bucketload.table import stamps
@@ -16,15 +17,12 @@ NO_SORT_KEY = "0"
 
 class Item(NamedTuple):
     attributes: Attributes
-    size: int
+    # The write units for its size.
+    units: int
     # The values of the table's partition key and sort key.
     key: tuple[Any, ...]
     # None for an item that no other row can compete with.
     stamp: str | None
-
-    @property
-    def units(self) -> int:
-        return -(-self.size // UNIT_BYTES)
 
 
 class Keying(Protocol):
@@ -32,17 +30,27 @@ class Keying(Protocol):
         """An item's attributes with its key among them, their size, and the key's values."""
 
 
+def write_units(size: int) -> int:
+    return -(-size // UNIT_BYTES)
+
+
 def reserved(names: Iterable[str]) -> list[str]:
     """Those of the names that are bucketload's own."""
-    return [name for name in names if name[:1] == "_" and (name in (PARTITION_KEY, SORT_KEY) or name[:4] == STAMP)]
+    return [name for name in names if name in (PARTITION_KEY, SORT_KEY) or name.startswith(STAMP)]
 
 
 def encode_own(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
     """The user's own fields, which may not pass for ours."""
     attributes, size = encode_fields(fields)
-    if ours := reserved(attributes):
-        raise Unstorable(f"{ours[0][:80]}: this name is reserved for bucketload's own attributes")
+    _refuse_reserved(tuple(attributes))
     return attributes, size
+
+
+# Most records have the same names as the one before.
+@lru_cache(maxsize=64)
+def _refuse_reserved(names: tuple[str, ...]) -> None:
+    if ours := reserved(names):
+        raise Unstorable(f"{ours[0][:80]}: this name is reserved for bucketload's own attributes")
 
 
 def unkeyed_partition(job: str, ordinal: int) -> str:
@@ -98,7 +106,7 @@ class ItemMaker:
                 size += text_size(self.stamp_name) + stamps.WIDTH
             if size > MAX_ITEM_BYTES:
                 raise Unstorable(f"the item takes {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
-            items.append(Item(attributes, size, key, stamp))
+            items.append(Item(attributes, write_units(size), key, stamp))
         if len(items) > 1 and len({item.key for item in items}) < len(items):
             raise Unstorable("the handler returned two items with the same key")
         return items

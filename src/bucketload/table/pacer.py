@@ -10,12 +10,13 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 # One reservation, which is one ledger write, for up to this many units: 100 a second at 40,000 units a second.
-LEASE_UNITS = 400
+FIRST_LEASE_UNITS, LEASE_UNITS = 150.0, 400
 LEASE_SECONDS = 4
 # A worker that has fallen behind may catch up by this much. Over 5 s that is 6% above the rate, plus a batch.
 GRACE_SECONDS = 0.3
 # A stretch may begin this far in the past, so that the time it takes to ask for it is not lost.
 CREDIT = 0.25
+ROUNDING = 1e-9
 
 CUT, SECONDS_BETWEEN_CUTS = 0.75, 0.5
 # Below this, the writer's own pauses do the rest. Throttles that no rate would avoid must not stall a job.
@@ -61,7 +62,8 @@ class Pacer:
         self._timeline, self._rate, self._now, self._cap, self._grace = timeline, rate, now, cap, grace
         self._lock = threading.Lock()
         self._in_hand = 0.0
-        self._lease_units = float(LEASE_UNITS)
+        # The most that it asks for at once, what it has spent of the last stretch, and how fast the first grows.
+        self._lease_units, self._spent, self._growth = FIRST_LEASE_UNITS, 0.0, 2.0
         # When the next unit is due, and the seconds of the stretch that are left. Below zero they are a debt.
         self._cursor = self._left = 0.0
         self._lost_time = False
@@ -87,7 +89,7 @@ class Pacer:
         """When to spend the units, or None if there is no turn before `latest`."""
         with self._lock:
             self._drop_stale_time()
-            while self._left <= 1e-6:
+            while self._left <= ROUNDING:
                 if not self._lease(units, latest):
                     return None
             due = self._cursor
@@ -110,20 +112,24 @@ class Pacer:
 
     def _spend(self, units: float) -> None:
         seconds = units / self._rate_at(self._cursor)
+        self._spent += units
         self._cursor += seconds
         self._left -= seconds
 
     def _drop_stale_time(self) -> None:
         late = self._now() - self._grace - self._cursor
-        if late > 0 and self._left > 1e-6:
+        if late > 0 and self._left > ROUNDING:
             self._cursor += late
             self._left = max(self._left - late, 0)
             self._lost_time = True
 
     def _lease(self, units: float, latest: float) -> bool:
         # A worker that cannot keep up with its stretches takes shorter ones, and so wastes less of the others' time.
-        self._lease_units = min(max(self._lease_units * (0.7 if self._lost_time else 1.1), 1), LEASE_UNITS)
-        self._lost_time = False
+        if self._lost_time:
+            self._lease_units, self._growth = max(self._spent * 0.8, self._lease_units / 2, 1), 1.05
+        elif self._spent:
+            self._lease_units = min(self._lease_units * self._growth, LEASE_UNITS)
+        self._lost_time, self._spent = False, 0
         now = self._now()
         # The brake will have eased by the time the stretch begins, and one that is too long would lie idle.
         likely_start = now + self._wait

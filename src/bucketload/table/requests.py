@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
 from bucketload.table import stamps
-from bucketload.table.items import PARTITION_KEY, SORT_KEY, STAMP, UNIT_BYTES, Item
+from bucketload.table.items import PARTITION_KEY, SORT_KEY, STAMP, Item, write_units
 from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields, encode_fields
 from bucketload.table.wire import Wire
@@ -138,8 +138,8 @@ def _stamped(wire: Wire, operation: str, item: Item, stamp_name: str, **request:
         stored = response.get("Item", {})
         own = stamps.same_upload(item.stamp, stamp_of(stored))
         # A write that loses is billed too, by the size of the item that is there, and DynamoDB does not report it.
-        size = max(item.size, encode_fields(decode_fields(stored))[1])
-        return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST], Consumed(-(-size // UNIT_BYTES), {})
+        units = max(item.units, write_units(encode_fields(decode_fields(stored))[1]))
+        return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST], Consumed(units, {})
     old = stamp_of(reply.get("Attributes"))
     if old == item.stamp:
         outcome = Outcome.REPLAYED

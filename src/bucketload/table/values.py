@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr
@@ -29,14 +30,13 @@ def encode_fields(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
     size = 0
     for name, value in fields.items():
         try:
-            size += _name_size(name)
             # Text is nearly all there is in a CSV file, so it does not pay for a call.
             if type(value) is str and value.isascii():
                 attributes[name] = {"S": value}
-                size += len(value)
+                size += _name_size(name) + len(value)
             elif not _is_empty_set(value):
                 attributes[name], value_size = _encode(value, 1)
-                size += value_size
+                size += _name_size(name) + value_size
         except Unstorable as error:
             raise Unstorable(f"{name[:80]}: {error}" if name else str(error)) from None
     return attributes, size
@@ -57,6 +57,8 @@ def plain_number(number: Decimal) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+# The same few names come with every record.
+@lru_cache(maxsize=1024)
 def _name_size(name: object) -> int:
     if not isinstance(name, str):
         raise TypeError(f"a field's name must be text, not {type(name).__name__}")

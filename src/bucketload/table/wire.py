@@ -31,7 +31,7 @@ class Wire:
             timeout=DYNAMODB_SECONDS,
             max_pool_connections=CONNECTIONS,
             # As botocore's clients set it. Without it, each small request waits 40 ms for an acknowledgement.
-            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],  # type: ignore[list-item]
         )
 
     def call(self, operation: str, request: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Log(Counter):
 
 
 @pytest.mark.parametrize(
-    ("rate", "workers", "speed"), [(500, 1, 5000), (500, 10, 200), (4000, 6, 1000), (40_000, 60, 1000)]
+    ("rate", "workers", "speed"), [(500, 1, 5000), (500, 10, 250), (4000, 6, 1000), (40_000, 60, 1000)]
 )
 def test_workers_of_any_speed_share_the_rate_and_use_it(rate, workers, speed):
     assert workers * speed > rate * 1.4, "unpaced, they would be far above it"
@@ -44,11 +44,11 @@ def test_a_worker_that_stalls_does_not_burst_afterwards():
         for step, moment in enumerate(
             clock.spend(Pacer(timeline, lambda: 100, lambda: clock.now), 400, 1, 9999, log.write)
         ):
-            yield 4.0 if step == 3 else moment
+            yield 1.5 if step == 3 else moment
 
     steady = clock.spend(Pacer(timeline, lambda: 100, lambda: clock.now), 2000, 1, 9999, log.write)
     clock.run([stalling(), steady])
-    assert (log.rate(1, 2), log.total()) == (0, 2400)
+    assert (log.rate(0.2, 1), log.total()) == (0, 2400)
     assert log.busiest(5) <= 110
 
 
