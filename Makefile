@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SAM := .tools/sam/bin/sam
 
-# Nothing that make starts can fall back to AWS or to the metadata address.
+# Nothing but `make smoke` can fall back to AWS or to the metadata address.
+ifeq ($(filter smoke,$(MAKECMDGOALS)),)
 unexport AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN
 export AWS_ACCESS_KEY_ID := test
 export AWS_SECRET_ACCESS_KEY := test
@@ -11,8 +12,9 @@ export AWS_DEFAULT_REGION := us-east-1
 export AWS_ENDPOINT_URL := http://127.0.0.1:9
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
+endif
 
-.PHONY: demo test soak bench lint format check
+.PHONY: demo test soak bench smoke lint scan format check
 
 demo: $(BIN)/bucketload  ## Load an example on a throwaway local stack. Status 3 is its planted rejects.
 	$(BIN)/bucketload run examples/orders.csv --prefix orders/ || test $$? -eq 3
@@ -26,11 +28,19 @@ soak: .venv/dev  ## Run the seeded test of random files and faults on many more 
 bench: .venv/bench  ## Run the benchmarks, or those in ONLY, and write their tables and plots into docs/.
 	$(BIN)/python -m benchmarks $(ONLY)
 
-lint: .venv/dev $(SAM)  ## Check style, types and the template.
+smoke: .venv/dev  ## Run the end-to-end tests against the deployed stack STACK, with your own credentials.
+	@test -n "$(STACK)" || { echo "Give the stack's name: make smoke STACK=bucketload"; exit 2; }
+	BUCKETLOAD_SMOKE_STACK="$(STACK)" $(BIN)/pytest -rP tests/smoke
+
+lint: .venv/dev $(SAM)  ## Check style, types, the direction of imports, and the template.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(SAM) validate --lint
+
+scan: .tools/checkov/bin/checkov  ## Scan the template. Each finding that stands is justified in .checkov.yaml.
+	.tools/checkov/bin/checkov --config-file .checkov.yaml
 
 format: .venv/dev
 	$(BIN)/ruff check --fix-only .
@@ -49,6 +59,11 @@ $(BIN)/bucketload: pyproject.toml src/requirements.txt
 
 .venv/bench: .venv/dev requirements-bench.txt
 	$(BIN)/pip install --quiet --requirement requirements-bench.txt
+	touch $@
+
+.tools/checkov/bin/checkov: requirements-scan.txt
+	$(PYTHON) -m venv .tools/checkov
+	.tools/checkov/bin/pip install --quiet --requirement requirements-scan.txt
 	touch $@
 
 $(SAM): requirements-sam.txt

@@ -8,6 +8,11 @@ Parameters:
     Default: dev
     AllowedPattern: "[A-Za-z0-9_-]+"
     Description: What `bucketload.stage()` returns in feeds.py.
+  NotificationEmail:
+    Type: String
+    Default: ""
+    AllowedPattern: "([^@\\s]+@[^@\\s]+)?"
+    Description: Gets each job's report, and the alarms, once it has confirmed both subscriptions.
   ExistingTableArns:
     Type: CommaDelimitedList
     Default: ""
@@ -91,6 +96,11 @@ Parameters:
     Default: 0
     MinValue: 0
     Description: A ceiling for the results table, in write units a second. 0 is none.
+  RequireTls:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: The buckets refuse plain HTTP. Turn it off only for an emulator.
 
 Mappings:
   # A Ref is text, which the emulator cannot use as a queue's concurrency. A mapping gives a number.
@@ -101,13 +111,16 @@ Mappings:
 
 Conditions:
   OwnInbox: !Equals [!Ref ExistingBucket, ""]
+  TlsOnly: !Equals [!Ref RequireTls, "true"]
+  TlsOnlyInbox: !And [!Condition TlsOnly, !Condition OwnInbox]
+  HasEmail: !Not [!Equals [!Ref NotificationEmail, ""]]
   Warmed: !Not [!Equals [!Ref ResultsWarmWriteUnits, "0"]]
   Capped: !Not [!Equals [!Ref ResultsMaxWriteUnits, "0"]]
   HasPrefix: !Not [!Equals [!Ref WatchedPrefix, ""]]
-  HasTables: !Not [!Equals [!Join ["", !Ref ExistingTableArns], ""]]
-  HasSecrets: !Not [!Equals [!Join ["", !Ref SecretArns], ""]]
-  HasPolicies: !Not [!Equals [!Join ["", !Ref ExtraPolicyArns], ""]]
-  HasKeys: !Not [!Equals [!Join ["", !Ref KmsKeyArns], ""]]
+  HasTables: !Not [!Equals [!Select [0, !Ref ExistingTableArns], ""]]
+  HasSecrets: !Not [!Equals [!Select [0, !Ref SecretArns], ""]]
+  HasPolicies: !Not [!Equals [!Select [0, !Ref ExtraPolicyArns], ""]]
+  HasKeys: !Not [!Equals [!Select [0, !Ref KmsKeyArns], ""]]
 
 Globals:
   Function:
@@ -125,6 +138,7 @@ Globals:
         WORK_BUCKET: !Ref WorkBucket
         TASK_QUEUE_URL: !Ref TaskQueue
         UNDELIVERED_QUEUE_URL: !Ref UndeliveredQueue
+        REPORT_TOPIC_ARN: !Ref ReportTopic
         ARCHITECTURE: !Ref Architecture
         PROCESSOR_MEMORY_MB: !Ref ProcessorMemoryMb
         MAX_COST_PER_FILE: !Ref MaxCostPerFile
@@ -140,23 +154,75 @@ Resources:
   InboxBucket:
     Type: AWS::S3::Bucket
     Condition: OwnInbox
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
     Properties:
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      LifecycleConfiguration:
+        Rules:
+          - {Id: unfinished-uploads, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}, Status: Enabled}
       VersioningConfiguration: {Status: Enabled}
       NotificationConfiguration:
         EventBridgeConfiguration: {EventBridgeEnabled: true}
 
+  InboxBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: TlsOnlyInbox
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref InboxBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt InboxBucket.Arn, !Sub "${InboxBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
+  # Kept, since CloudFormation cannot delete a bucket that is not empty. Its rules empty it within 90 days.
   WorkBucket:
     Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
     Properties:
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
       LifecycleConfiguration:
         Rules:
           - {Id: staged, Prefix: staged/, ExpirationInDays: 30, Status: Enabled}
           - {Id: amendments, Prefix: amendments/, ExpirationInDays: 30, Status: Enabled}
           - {Id: rejects, Prefix: rejects/, ExpirationInDays: 90, Status: Enabled}
+          - {Id: unfinished-uploads, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}, Status: Enabled}
+
+  WorkBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: TlsOnly
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref WorkBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt WorkBucket.Arn, !Sub "${WorkBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
 
   ResultsTable:
     Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
     Properties:
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
         - {AttributeName: _pk, AttributeType: S}
@@ -170,6 +236,7 @@ Resources:
   LedgerTable:
     Type: AWS::DynamoDB::Table
     Properties:
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
@@ -193,11 +260,12 @@ Resources:
           Projection: {ProjectionType: KEYS_ONLY}
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
 
-  # ---- Queues
+  # ---- Queues. SQS's own encryption lets EventBridge and Step Functions in, which AWS's managed KMS key would not.
 
   TaskQueue:
     Type: AWS::SQS::Queue
     Properties:
+      SqsManagedSseEnabled: true
       # Above the longest function timeout, and six times the default one. A worker sets its own delays.
       VisibilityTimeout: 960
       MessageRetentionPeriod: 1209600
@@ -208,6 +276,7 @@ Resources:
   DeadLetterQueue:
     Type: AWS::SQS::Queue
     Properties:
+      SqsManagedSseEnabled: true
       VisibilityTimeout: 180
       MessageRetentionPeriod: 1209600
 
@@ -215,6 +284,7 @@ Resources:
   UndeliveredQueue:
     Type: AWS::SQS::Queue
     Properties:
+      SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
   UndeliveredQueuePolicy:
@@ -342,6 +412,163 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt EndedRule.Arn
 
+  # ---- Telling people
+
+  # CloudWatch cannot publish to a topic that is encrypted with AWS's managed key.
+  TopicKey:
+    Type: AWS::KMS::Key
+    Properties:
+      Description: !Sub Encrypts the topics of ${AWS::StackName}.
+      EnableKeyRotation: true
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+            Action: kms:*
+            Resource: "*"
+          - Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: [kms:Decrypt, kms:GenerateDataKey*]
+            Resource: "*"
+
+  ReportTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      KmsMasterKeyId: !Ref TopicKey
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      KmsMasterKeyId: !Ref TopicKey
+
+  AlarmTopicPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Properties:
+      Topics: [!Ref AlarmTopic]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref AlarmTopic
+            Condition: {StringEquals: {"aws:SourceAccount": !Ref AWS::AccountId}}
+
+  ReportEmail:
+    Type: AWS::SNS::Subscription
+    Condition: HasEmail
+    Properties: {TopicArn: !Ref ReportTopic, Protocol: email, Endpoint: !Ref NotificationEmail}
+
+  AlarmEmail:
+    Type: AWS::SNS::Subscription
+    Condition: HasEmail
+    Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref NotificationEmail}
+
+  FailedJobsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A job failed or was refused. Run `bucketload jobs --status failed --status refused`.
+      Namespace: bucketload
+      MetricName: JobsNotLoaded
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A chunk has used up its attempts, so its job will fail.
+      Namespace: AWS/SQS
+      MetricName: NumberOfMessagesReceived
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UndeliveredAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An event or a message was set aside. Read the undelivered queue, and run `bucketload sweep`.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt UndeliveredQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  QueueAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A chunk has waited for two hours. After 36 it fails. Raise MaxWorkers, or look for a stuck handler.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt TaskQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 7200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB has throttled loads for 15 minutes. Look for a hot key, or for other writers.
+      Namespace: bucketload
+      MetricName: WritesThrottled
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 1000
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      # Dashboards belong to no region, so the same stack in two regions needs two names.
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Records", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["bucketload", "RecordsWritten", "service", "${AWS::StackName}"],
+            ["bucketload", "RecordsSuperseded", "service", "${AWS::StackName}"],
+            ["bucketload", "RecordsSkipped", "service", "${AWS::StackName}"],
+            ["bucketload", "RecordsRejected", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Jobs", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["bucketload", "JobsSucceeded", "service", "${AWS::StackName}"],
+            ["bucketload", "JobsPartial", "service", "${AWS::StackName}"],
+            ["bucketload", "JobsNotLoaded", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Writes", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["bucketload", "WriteUnits", "service", "${AWS::StackName}"],
+            ["bucketload", "WritesThrottled", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Chunks", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+            ["bucketload", "Continuations", "service", "${AWS::StackName}"],
+            ["bucketload", "FailedAttempts", "service", "${AWS::StackName}"],
+            ["bucketload", "DeadLetters", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Seconds that the oldest chunk has waited", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${TaskQueue.QueueName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Workers", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${ProcessorFunction}"]]}}
+        ]}
+
   # One group for all functions, so that one search follows a job from its plan to its end.
   LogGroup:
     Type: AWS::Logs::LogGroup
@@ -419,6 +646,15 @@ Resources:
             Resource: "*"
           - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt UndeliveredQueue.Arn}
 
+  PublishReportsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ReportTopic}
+          - {Effect: Allow, Action: [kms:Decrypt, kms:GenerateDataKey], Resource: !GetAtt TopicKey.Arn}
+
   PlanRole:
     Type: AWS::IAM::Role
     Properties:
@@ -426,7 +662,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref PublishReportsPolicy]
       Policies:
         - PolicyName: plan
           PolicyDocument:
@@ -524,7 +760,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref PublishReportsPolicy]
       Policies:
         - PolicyName: finish
           PolicyDocument:
@@ -536,6 +772,57 @@ Resources:
               - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt UndeliveredQueue.Arn}
               - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt WorkBucket.Arn}
               - {Effect: Allow, Action: [s3:GetObject, s3:DeleteObject], Resource: !Sub "${WorkBucket.Arn}/staged/*"}
+
+  # ---- For people
+
+  UploaderPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: OwnInbox
+    Properties:
+      Description: May put files in the inbox, and see nothing of what is there.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: [s3:PutObject, s3:AbortMultipartUpload]
+            Resource: !Sub ${InboxBucket.Arn}/${WatchedPrefix}*
+
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: May use every bucketload command on this stack.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: s3:ListBucketVersions
+            Resource: !If [OwnInbox, !GetAtt InboxBucket.Arn, !Sub "arn:${AWS::Partition}:s3:::${ExistingBucket}"]
+          - Effect: Allow
+            Action: [s3:PutObject, s3:AbortMultipartUpload]
+            Resource:
+              - !Sub ${WorkBucket.Arn}/amendments/*
+              - !If [OwnInbox, !Sub "${InboxBucket.Arn}/${WatchedPrefix}*", !Ref AWS::NoValue]
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: [!Sub "${WorkBucket.Arn}/rejects/*", !Sub "${WorkBucket.Arn}/amendments/*"]
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:UpdateItem]
+            Resource: [!GetAtt LedgerTable.Arn, !Sub "${LedgerTable.Arn}/index/*"]
+          - {Effect: Allow, Action: [dynamodb:BatchGetItem, dynamodb:Scan], Resource: !GetAtt ResultsTable.Arn}
+          - {Effect: Allow, Action: [states:StartExecution, states:ListExecutions], Resource: !Ref StateMachine}
+          - Effect: Allow
+            Action: [states:DescribeExecution, states:GetExecutionHistory, states:StopExecution]
+            Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*
+          - Effect: Allow
+            Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+            Resource: !GetAtt UndeliveredQueue.Arn
+          - {Effect: Allow, Action: "logs:FilterLogEvents", Resource: !GetAtt LogGroup.Arn}
 
 Outputs:
   InboxBucket:
@@ -559,3 +846,14 @@ Outputs:
     Value: !Ref WorkBucket
   LogGroup:
     Value: !Ref LogGroup
+  ReportTopicArn:
+    Value: !Ref ReportTopic
+  AlarmTopicArn:
+    Value: !Ref AlarmTopic
+  Dashboard:
+    Value: !Ref Dashboard
+  UploaderPolicyArn:
+    Condition: OwnInbox
+    Value: !Ref UploaderPolicy
+  OperatorPolicyArn:
+    Value: !Ref OperatorPolicy

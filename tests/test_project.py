@@ -8,7 +8,7 @@ from bucketload import Feed
 from bucketload.feeds import load_feeds
 from tests.support.stacks import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_feeds_file_has_no_mistake():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mypy_boto3_cloudformation import CloudFormationClient
     from mypy_boto3_dynamodb import DynamoDBClient
     from mypy_boto3_s3 import S3Client
+    from mypy_boto3_sns import SNSClient
     from mypy_boto3_sqs import SQSClient
     from mypy_boto3_stepfunctions import SFNClient
 
@@ -39,6 +40,10 @@ class Aws:
     @cached_property
     def s3(self) -> S3Client:
         return self.session.client("s3", endpoint_url=self.endpoint, config=_STANDARD)
+
+    @cached_property
+    def sns(self) -> SNSClient:
+        return self.session.client("sns", endpoint_url=self.endpoint, config=_STANDARD)
 
     @cached_property
     def sqs(self) -> SQSClient:

@@ -70,9 +70,10 @@ def new_project(python313, tmp_path_factory):
     if not sam:
         lacking("SAM CLI is neither in .tools/sam nor on the PATH. `make test` installs it")
 
-    def copy():
-        folder = tmp_path_factory.mktemp("project")
-        for name in PROJECT:
+    def copy(written=None):
+        """Of the checkout, unless a folder is given that holds a project already."""
+        folder = written or tmp_path_factory.mktemp("project")
+        for name in () if written else PROJECT:
             if (ROOT / name).is_dir():
                 shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
             else:
@@ -112,5 +113,7 @@ def emulator_python(python313):
 @pytest.fixture(scope="session")
 def stack(built, emulator_python):
     with emulator(python=emulator_python) as running:
-        built.sam("deploy", "--parameter-overrides", f"Architecture={NATIVE}", env=running.variables)
+        built.sam(
+            "deploy", "--parameter-overrides", f"Architecture={NATIVE}", "RequireTls=false", env=running.variables
+        )
         yield Deployed(running, Stack.find(running.aws(), "bucketload"))

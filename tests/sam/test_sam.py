@@ -181,8 +181,8 @@ def test_the_seed_refuses_an_endpoint_that_is_not_loopback(tmp_path, endpoint):
 # ---- Events as they are committed
 
 
-def test_the_unseeded_plan_event_fails_on_its_made_up_bucket(stack):
-    assert "ListObjectVersions" in invoke_unseeded(stack, "plan")["errorMessage"]
+def test_the_unseeded_plan_event_is_refused_for_its_made_up_bucket(stack):
+    assert "access is denied" in stack.stack.job(invoke_unseeded(stack, "plan")["job"]).refusal
 
 
 @pytest.mark.parametrize("name", ["process", "invalid", "dead-letter"])

@@ -51,7 +51,8 @@ def books(report):
 
 @dataclass
 class Deployed:
-    emulator: Emulator
+    # None for a stack that somebody else has deployed.
+    emulator: Emulator | None
     stack: Stack
 
     @property
@@ -66,7 +67,9 @@ class Deployed:
         return self.aws.session.client(service, endpoint_url=self.aws.endpoint)
 
     def cli(self, *arguments, cwd=ROOT):
-        return bucketload(*arguments, "--stack", self.stack.name, env=self.emulator.variables, cwd=cwd)
+        return bucketload(
+            *arguments, "--stack", self.stack.name, env=self.emulator and self.emulator.variables, cwd=cwd
+        )
 
     def put(self, key, content):
         body = content.encode() if isinstance(content, str) else content

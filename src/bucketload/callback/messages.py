@@ -1,7 +1,8 @@
 """What the processor and the dead-letter function do alike: open each message, and answer for the batch."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -33,6 +34,8 @@ class Mailbox(Generic[Task]):
     aws: Aws
     model: type[Task]
     undelivered_queue_url: str
+    # What each log line about a task says of it.
+    log_keys: Callable[[Task], Mapping[str, Any]]
 
     def handle(
         self, event: dict[str, Any], answer: Callable[[SQSRecord, Token, Task], None]
@@ -40,26 +43,27 @@ class Mailbox(Generic[Task]):
         """Call `answer` for each valid message. A message stays in its queue only if that raises."""
 
         def handler(record: SQSRecord) -> None:
-            with logger.append_context_keys(message_id=record.message_id):
+            with ExitStack() as context:
+                context.enter_context(logger.append_context_keys(message_id=record.message_id))
                 try:
-                    self._open(record, answer)
+                    self._open(record, answer, context)
                 except Exception as error:
                     logger.warning("The message stays in its queue", error=for_log(error))
                     raise _Kept from None
-                finally:
-                    logger.remove_keys(["job", "chunk"])
 
         # The model is not given to the batch utility: it would keep an invalid message from the handler,
         # and then nobody would fail its task.
         processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
         return process_partial_response(event, handler, processor)
 
-    def _open(self, record: SQSRecord, answer: Callable[[SQSRecord, Token, Task], None]) -> None:
+    def _open(self, record: SQSRecord, answer: Callable[[SQSRecord, Token, Task], None], context: ExitStack) -> None:
         body = _body(record)
         try:
             token = Token(self.aws.states, body.get("token"))
             try:
-                answer(record, token, self._task(body))
+                task = self._task(body)
+                context.enter_context(logger.append_context_keys(**self.log_keys(task)))
+                answer(record, token, task)
             except Invalid as error:
                 logger.error("Invalid message", reason=str(error))
                 metrics.add_metric("InvalidMessages", MetricUnit.Count, 1)

@@ -38,6 +38,34 @@ app = Typer(
 HERE, LOAD, LOOK, ACT = "Without AWS", "Load", "Look", "Act"
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"bucketload {version('bucketload')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command(rich_help_panel=HERE)
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False, help="A new or empty folder.")],
+    upgrade: Annotated[
+        bool, Option("--upgrade", help="Bring a project up to this release, and keep what is yours.")
+    ] = False,
+) -> None:
+    """Write a project that `sam build && sam deploy` can deploy."""
+    from bucketload.cli import scaffold
+
+    raise Exit(scaffold.upgrade(folder) if upgrade else scaffold.init(folder))
+
+
 @app.command(rich_help_panel=HERE)
 def check(
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="The file to try.", show_default=False)],
@@ -231,6 +259,24 @@ def cancel(
     from bucketload.cli import acting
 
     raise Exit(acting.cancel(_connect(stack, profile, region, config_env), job, as_json))
+
+
+@app.command(rich_help_panel=ACT)
+def sweep(
+    days: Annotated[
+        int | None, Option(min=1, max=89, help="Look this far back. Default: to the stack's creation, up to 89 days.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be done.")] = False,
+    as_json: AsJson = False,
+    stack: StackName = None,
+    profile: Profile = None,
+    region: Region = None,
+    config_env: ConfigEnv = None,
+) -> None:
+    """Start the objects in the inbox that never got a job, and end jobs whose execution is gone."""
+    from bucketload.cli import sweeping
+
+    raise Exit(sweeping.sweep(_connect(stack, profile, region, config_env), days, dry_run=dry_run, as_json=as_json))
 
 
 def _connect(stack: str | None, profile: str | None, region: str | None, config_env: str | None) -> "Stack":

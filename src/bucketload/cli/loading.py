@@ -4,6 +4,9 @@ import time
 from collections.abc import Sequence
 from itertools import islice
 
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
 from bucketload.cli import following
 from bucketload.cli.display import show_line, show_rejects, show_report
 from bucketload.cli.exits import INTERRUPTED, LOADED, WRONG_USAGE, Problem, exit_code
@@ -15,6 +18,7 @@ from bucketload.jobs.report import Report, rejects
 from bucketload.jobs.uploads import job_id
 
 REJECTS_SHOWN = 10
+DENIED = "AccessDeniedException"
 ALL_REJECTS = "`bucketload rejects {job}` lists them all"
 
 
@@ -27,6 +31,12 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
         return LOADED
     try:
         reports = follow_all(stack, uploads, as_json)
+    except ClientError as error:
+        if error_code(error) != DENIED:
+            raise
+        raise Problem(
+            "the files are uploaded, but these credentials may not follow their jobs. Use --no-wait"
+        ) from None
     except KeyboardInterrupt:
         for sent in uploads:
             _make_sure(stack, sent)
@@ -72,8 +82,13 @@ def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
 
 def _make_sure(stack: Stack, sent: Upload) -> None:
     """Nobody stays to see whether the upload's event comes, and a new bucket's first events do not."""
-    if stack.ledger.job(job_id(sent)) is None:
-        start(stack, sent)
+    try:
+        if stack.ledger.job(job_id(sent)) is None:
+            start(stack, sent)
+    except ClientError as error:
+        # Somebody who may only upload has to rely on the event.
+        if error_code(error) != DENIED:
+            raise
 
 
 def show_sent(sent: Upload, as_json: bool) -> None:

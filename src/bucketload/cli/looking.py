@@ -38,7 +38,7 @@ def status(stack: Stack, name: str, watch: bool, as_json: bool) -> int:
     report = following.follow(stack, job) if watch else reports.report(stack.ledger, job)
     display.show_report(report, as_json)
     if not as_json:
-        display.show_line("execution", report.execution)
+        display.show_line("execution", stack.link_to(report.execution))
     return exit_code([report.status])
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import boto3
@@ -26,6 +27,7 @@ class Stack:
     aws: Aws
     outputs: dict[str, str]
     parameters: dict[str, str]
+    created: datetime
 
     @classmethod
     def find(cls, aws: Aws, name: str) -> "Stack":
@@ -41,7 +43,7 @@ class Stack:
         if "LedgerTable" not in outputs:
             raise Problem(f"the stack {name!r} is not a deployed bucketload stack ({found['StackStatus']})")
         parameters = {given["ParameterKey"]: given["ParameterValue"] for given in found["Parameters"]}
-        return cls(name, aws, outputs, parameters)
+        return cls(name, aws, outputs, parameters, found["CreationTime"])
 
     @property
     def ledger(self) -> Ledger:
@@ -50,6 +52,13 @@ class Stack:
     @property
     def store(self) -> Store:
         return Store(self.aws.s3, self.outputs["WorkBucket"])
+
+    def link_to(self, execution: str) -> str:
+        """The execution's page in the console, or just its ARN where there is no console to link to."""
+        _, partition, _, region, *_ = execution.split(":")
+        if partition != "aws" or not self.aws.states.meta.endpoint_url.endswith((".amazonaws.com", ".api.aws")):
+            return execution
+        return f"https://{region}.console.aws.amazon.com/states/home?region={region}#/v2/executions/details/{execution}"
 
     def start(self, event: dict[str, Any]) -> str:
         """Start an execution, and return its ARN."""

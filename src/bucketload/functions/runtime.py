@@ -33,6 +33,7 @@ class Settings(BaseModel):
     work_bucket: str
     task_queue_url: str
     undelivered_queue_url: str
+    report_topic_arn: str
     architecture: str
     processor_memory_mb: int
     max_cost_per_file: float
@@ -58,6 +59,7 @@ def services() -> Services:
         results_table=settings().results_table,
         feeds=cache(load_feeds),
         undelivered_queue_url=settings().undelivered_queue_url,
+        report_topic_arn=settings().report_topic_arn,
         sizing=Sizing.model_validate(settings(), from_attributes=True),
         table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
         shares_bucket=bool(settings().existing_bucket),
@@ -65,7 +67,12 @@ def services() -> Services:
 
 
 def mailbox() -> Mailbox[ChunkTask]:
-    return Mailbox(services().aws, ChunkTask, settings().undelivered_queue_url)
+    return Mailbox(
+        services().aws,
+        ChunkTask,
+        settings().undelivered_queue_url,
+        lambda task: {"job": task.job, "chunk": task.chunk.number},
+    )
 
 
 def entry_point(handler: Handler[T]) -> Handler[T]:

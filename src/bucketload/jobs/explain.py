@@ -2,7 +2,6 @@
 
 from bucketload.jobs.models import Checkpoint, ChunkRef, ChunkTask
 from bucketload.jobs.services import Services
-from bucketload.observe import logger
 
 DIED = "the worker died without an error: a crash, too little memory, or a timeout. See the processor's log"
 
@@ -15,7 +14,6 @@ def lines_of(chunk: ChunkRef) -> str:
 
 def explain(services: Services, attempts: int, task: ChunkTask) -> str:
     """The cause for a task whose message has used up its attempts."""
-    logger.append_keys(job=task.job, chunk=task.chunk.number)
     job = services.ledger.job(task.job)
     checkpoint = job and services.ledger.checkpoint(job, task.chunk.number)
     checkpoint = checkpoint or Checkpoint(number=task.chunk.number, size=task.chunk.size)

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from aws_lambda_powertools.metrics import MetricUnit
-
 from bucketload.callback.messages import park
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED
+from bucketload.jobs.announce import announce
 from bucketload.jobs.explain import lines_of
 from bucketload.jobs.models import DAY, Job, Status
-from bucketload.jobs.report import add_up, report
+from bucketload.jobs.report import add_up
 from bucketload.jobs.services import Services
-from bucketload.observe import logger, metrics, shorten
+from bucketload.observe import logger, shorten
 
 CAUSES_SHOWN = 3
 STOPPED = "the execution was stopped"
@@ -40,13 +39,12 @@ def finish(services: Services, execution: str, failure: Mapping[str, str] | None
     logger.append_keys(job=job.id)
     if job.status is Status.RUNNING:
         changes = _verdict(services, job, failure)
-        if ended := services.ledger.change(job, finished=round(services.now(), 3), **changes):
-            logger.info("Finished", status=ended.status)
-            metrics.add_metric(f"Jobs{ended.status.title()}", MetricUnit.Count, 1)
+        ended = services.ledger.change(job, finished=round(services.now(), 3), **changes)
         job = ended or services.ledger.job(job.id) or job
+    outcome = announce(services, job)
     if job.status.complete or job.status is Status.REFUSED:
         services.store.delete_staged(job)
-    return report(services.ledger, job).model_dump(mode="json")
+    return outcome.model_dump(mode="json")
 
 
 def _verdict(services: Services, job: Job, failure: Mapping[str, str] | None) -> dict[str, Any]:

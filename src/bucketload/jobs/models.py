@@ -156,6 +156,8 @@ class Job(Stored):
     halt: str | None = None
     error: str | None = None
     totals: Totals | None = None
+    # The last run whose report was published.
+    announced: int = 0
 
     @property
     def stamp_name(self) -> str:

@@ -9,6 +9,7 @@ from bucketload.cost.estimate import Estimate
 from bucketload.cost.prices import Prices, PricesError
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs import amendments, targets
+from bucketload.jobs.announce import announce
 from bucketload.jobs.chunking import spread
 from bucketload.jobs.claim import claim
 from bucketload.jobs.finish import STOPPED
@@ -35,7 +36,10 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     logger.append_keys(job=job.id)
     if job.status is Status.RUNNING and services.ledger.has_ended(execution):
         error = f"{job.upload.key}: {STOPPED}"
-        services.ledger.change(job, status=Status.CANCELLED, error=error, finished=round(services.now(), 3))
+        if ended := services.ledger.change(
+            job, status=Status.CANCELLED, error=error, finished=round(services.now(), 3)
+        ):
+            announce(services, ended)
         return {"next": "ignore"}
     if job.status is Status.RUNNING and job.chunks is None and job.refusal is None:
         job = _read(services, job) or job

@@ -17,7 +17,7 @@ from bucketload.jobs.attempt import Attempt
 from bucketload.jobs.books import Books, Overtaken, is_current
 from bucketload.jobs.chunking import spread
 from bucketload.jobs.handlers import Deadline
-from bucketload.jobs.models import ChunkTask, Counts, Job
+from bucketload.jobs.models import Checkpoint, ChunkTask, Job
 from bucketload.jobs.pacing import LiveBudget, handler_pacer, write_pacer
 from bucketload.jobs.records import Preparer, planned_feed
 from bucketload.jobs.services import Services
@@ -33,7 +33,6 @@ class Unfinished(Exception):
 
 def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float], attempt: int = 1) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
-    logger.append_keys(job=task.job, chunk=task.chunk.number)
     job = services.ledger.job(task.job)
     if job is None:
         raise Invalid("the ledger has no such job")
@@ -52,7 +51,7 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
                 books.note(for_report(error))
             raise
         finally:
-            _record_metrics(before.counts, books.checkpoint.counts)
+            _record_metrics(before, books.checkpoint)
             books.spending.report()
     after = books.checkpoint
     if not after.unprocessed:
@@ -110,7 +109,9 @@ def _sit_out_pause(services: Services, books: Books, deadline: Deadline) -> None
     time.sleep(max(left, 0))
 
 
-def _record_metrics(before: Counts, after: Counts) -> None:
-    for name, value in after:
+def _record_metrics(before: Checkpoint, after: Checkpoint) -> None:
+    for name, value in after.counts:
         if name != "items":
-            metrics.add_metric(f"Records{name.title()}", MetricUnit.Count, value - getattr(before, name))
+            metrics.add_metric(f"Records{name.title()}", MetricUnit.Count, value - getattr(before.counts, name))
+    metrics.add_metric("WriteUnits", MetricUnit.Count, after.usage.write_units - before.usage.write_units)
+    metrics.add_metric("WritesThrottled", MetricUnit.Count, after.usage.throttles - before.usage.throttles)

@@ -22,6 +22,8 @@ class Services:
     # Called only once there is a job to blame, since it runs the user's code.
     feeds: Callable[[], Sequence[Feed]]
     undelivered_queue_url: str
+    # None where nobody is told, as in a benchmark.
+    report_topic_arn: str | None = None
     sizing: Sizing = field(default_factory=Sizing)
     table_arns: Sequence[str] = ()
     # Somebody else's bucket also holds objects that are not meant for us.

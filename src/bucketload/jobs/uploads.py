@@ -6,7 +6,7 @@ import hashlib
 import io
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -83,7 +83,7 @@ def _matching(s3: S3Client, notice: Notice) -> list[Upload]:
     for key in dict.fromkeys([notice.key, unquote_plus(notice.key)]):
         found = [
             upload
-            for upload in versions(s3, notice.bucket, key)
+            for upload in versions(notice.bucket, _listing(s3, notice.bucket, key))
             if (upload.version == notice.version if notice.version else upload.etag == notice.etag)
         ]
         if found:
@@ -104,15 +104,15 @@ def _unreadable(notice: Notice, why: str) -> Upload:
     )
 
 
-def versions(s3: S3Client, bucket: str, key: str) -> list[Upload]:
-    """All versions of one key, oldest first."""
+def versions(bucket: str, listed: Iterable[Mapping[str, Any]]) -> list[Upload]:
+    """From ListObjectVersions' entries for one key. Oldest first."""
     uploads: list[Upload] = []
     per_second: Counter[int] = Counter()
-    for entry in reversed(list(_listing(s3, bucket, key))):
+    for entry in reversed(list(listed)):
         second = int(entry["LastModified"].timestamp())
         upload = Upload(
             bucket=bucket,
-            key=key,
+            key=entry["Key"],
             version=_version(entry.get("VersionId")),
             etag=entry["ETag"].strip('"'),
             size=entry["Size"],

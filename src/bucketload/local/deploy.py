@@ -33,6 +33,7 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> N
     template = yaml_parse((project_root() / "template.yaml").read_text(encoding="utf-8"))  # type: ignore[no-untyped-call]
     if unknown := sorted(parameters.keys() - template["Parameters"].keys()):
         raise LocalError(f"there is no parameter {unknown[0]}. There are: {', '.join(template['Parameters'])}")
+    parameters = {"RequireTls": "false", **parameters}
     aws.s3.create_bucket(Bucket=ARTEFACTS)
     machine = template["Resources"]["StateMachine"]["Properties"]
     workers = parameters.get("MaxWorkers", template["Parameters"]["MaxWorkers"]["Default"])

@@ -30,7 +30,7 @@ def event(attempt=1):
 def stubbed():
     aws = Aws()
     with Stubber(aws.states) as states, Stubber(aws.sqs) as sqs:
-        yield Mailbox(aws, Task, "undelivered"), states, sqs
+        yield Mailbox(aws, Task, "undelivered", dict), states, sqs
         states.assert_no_pending_responses()
         sqs.assert_no_pending_responses()
 

@@ -1,0 +1,32 @@
+"""Tells people that a job has ended."""
+
+import re
+
+from aws_lambda_powertools.metrics import MetricUnit
+
+from bucketload.jobs.models import Job, Status
+from bucketload.jobs.report import Report, report
+from bucketload.jobs.services import Services
+from bucketload.observe import logger, metrics
+
+# SNS takes a subject of printable ASCII, under 100 characters.
+SUBJECT_LENGTH = 99
+
+
+def announce(services: Services, job: Job) -> Report:
+    """At least once for each run: the mark is set after the publishing, so a crash between them repeats it."""
+    outcome = report(services.ledger, job)
+    if job.status is Status.RUNNING or job.announced >= job.run:
+        return outcome
+    if services.report_topic_arn:
+        services.aws.sns.publish(
+            TopicArn=services.report_topic_arn,
+            Subject=re.sub(r"[^ -~]", "?", f"bucketload {job.status}: {job.upload.key}")[:SUBJECT_LENGTH],
+            Message=outcome.model_dump_json(indent=2),
+            MessageAttributes={"status": {"DataType": "String", "StringValue": job.status}},
+        )
+    services.ledger.change(job, announced=job.run)
+    logger.info("Finished", status=job.status)
+    name = "NotLoaded" if job.status in (Status.FAILED, Status.REFUSED) else job.status.title()
+    metrics.add_metric(f"Jobs{name}", MetricUnit.Count, 1)
+    return outcome

@@ -1,0 +1,64 @@
+"""bucketload outside its checkout: from a wheel and from a git URL, each in a clean environment."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from bucketload.cli.stack import Stack
+from bucketload.local.emulator import emulator
+from tests.sam.conftest import NATIVE, lacking, run
+from tests.support.stacks import ROOT, Deployed, books
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository that holds the working tree, so that nothing has to be committed first."""
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
+        lacking("this is not a git checkout")
+    folder = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for command in (("init",), ("add", "."), (*author, "commit", "--message", "test")):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, source, tmp_path_factory):
+    """The environment's folder of commands."""
+    folder = tmp_path_factory.mktemp(request.param)
+    run(sys.executable, "-m", "venv", folder / "venv")
+    commands, what = folder / "venv/bin", f"git+{source.as_uri()}"
+    if request.param == "wheel":
+        run(commands / "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, source)
+        (what,) = folder.glob("*.whl")
+    run(commands / "pip", "install", "--quiet", "--no-compile", what, env={"PYTHONPATH": ""})
+    return commands
+
+
+def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
+    installed, new_project, emulator_python, tmp_path
+):
+    def command(*arguments, cwd=tmp_path):
+        return run(*arguments, cwd=cwd, env={"PYTHONPATH": ""})
+
+    (tmp_path / "a.csv").write_text("a\n1\n")
+    assert json.loads(command(installed / "bucketload", "run", "a.csv", "--json"))["written"] == 1
+    command(installed / "bucketload", "init", "project")
+    project = new_project(tmp_path / "project")
+    command(installed / "python", "-m", "unittest", "discover", "tests", cwd=project.folder)
+    assert "\nbucketload" not in (project.folder / "src/requirements.txt").read_text()
+    project.sam("validate", "--lint", "--region", "us-east-1")
+    project.sam("build", "--parameter-overrides", f"Architecture={NATIVE}")
+    with emulator(python=emulator_python) as running:
+        project.sam(
+            "deploy", "--parameter-overrides", f"Architecture={NATIVE}", "RequireTls=false", env=running.variables
+        )
+        stack = Deployed(running, Stack.find(running.aws(), "bucketload"))
+        report = stack.load("orders/a.csv", "order_id,total,placed\n1,2,2024-01-31\n2,-1,2024-01-31\n")
+        assert books(report) == {"read": 2, "written": 1, "rejected": 1}
