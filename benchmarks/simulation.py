@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from benchmarks.publish import publish, table
 from bucketload import Feed
 from bucketload.cost.prices import Sizing
-from bucketload.jobs.attempt import LARGEST_ROUND
 from bucketload.jobs.chunking import CHUNK_RECORDS
 from bucketload.jobs.forecast import BATCHED_RATE, Forecast
 from bucketload.jobs.pacing import DESCRIBE_SECONDS, budget_for
+from bucketload.jobs.rounds import LARGEST_ROUND
 from bucketload.table.budget import Budget
 from bucketload.table.pacer import Brake, Pacer
 

@@ -20,7 +20,6 @@ class Prices(BaseModel):
     as_of: str
     dynamodb_million_writes: NonNegativeFloat
     dynamodb_million_reads: NonNegativeFloat
-    dynamodb_import_gb: NonNegativeFloat
     lambda_gb_second_arm64: NonNegativeFloat
     lambda_gb_second_x86_64: NonNegativeFloat
     lambda_million_requests: NonNegativeFloat

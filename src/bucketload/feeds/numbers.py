@@ -10,7 +10,6 @@ Mark: TypeAlias = Literal[".", ","]
 # there 1.234 is plainly a fraction, while 1,234 is still in doubt. "unknown" leaves both in doubt.
 Style: TypeAlias = Literal[".", ",", "point", "unknown"]
 
-MARKS: tuple[Mark, ...] = (".", ",")
 # Any text that proves a mark matches its hint, so text that does not match need not be read.
 HINTS: dict[str, str] = {
     ".": r"\.(?!\d{3}[.,])\d|,\d{3}[.,]",

@@ -20,6 +20,7 @@ from bucketload.jobs.handlers import Deadline
 from bucketload.jobs.models import Checkpoint, ChunkTask, Job
 from bucketload.jobs.pacing import LiveBudget, handler_pacer, write_pacer
 from bucketload.jobs.records import Preparer, planned_feed
+from bucketload.jobs.rounds import Chunk
 from bucketload.jobs.services import Services
 from bucketload.observe import for_report, logger, metrics
 from bucketload.table.writer import Writer
@@ -77,13 +78,13 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
     budget = LiveBudget(services, job, feed)
     request = targets.request(services.wire, services.results_table, job, feed)
     preparer = Preparer(job, feed, header.layout)
-    threads = feed.threads if feed.handler else None
     books.enter(deadline.seconds_left())
     with ThreadPoolExecutor(WRITE_THREADS) as pool:
         writer = Writer(request, pool, write_pacer(services, feed, budget), budget)
+        chunk = Chunk(books, preparer, writer, rows, deadline, services.now)
         paced = handler_pacer(services, feed)
         while True:
-            attempt = Attempt(books, preparer, writer, rows, threads, deadline, feed.max_wait, paced, services.now)
+            attempt = Attempt(chunk, feed, paced)
             try:
                 out_of_time = attempt.run()
             except Overtaken:

@@ -1,0 +1,186 @@
+"""The mistakes that a feed's settings can hold, each in plain words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from bucketload.feeds.errors import FeedError
+from bucketload.feeds.handlers import check_handler
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from bucketload.feeds.feed import Feed
+
+MAX_CHUNK_RECORDS = 50_000
+MAX_THREADS = 64
+MAX_WAIT = 24 * 3600
+# An update expression holds 4 KB, and each field takes up to 12 bytes of it.
+MAX_MERGED_FIELDS = 250
+
+
+def check_settings(feed: Feed) -> None:
+    try:
+        for check in (_check_identity, _check_key, _check_reading, _check_processing, _check_table):
+            check(feed)
+    except FeedError as error:
+        raise FeedError(f"feed {feed.prefix!r}: {error}") from None
+
+
+def _check_identity(feed: Feed) -> None:
+    if not isinstance(feed.prefix, str):
+        raise FeedError('prefix must be text, such as "orders/"')
+    if feed.prefix.lower().startswith("s3://"):
+        raise FeedError('prefix is the part after the bucket, such as "orders/". Leave out s3://bucket/')
+    if feed.prefix.startswith("/"):
+        raise FeedError(f"prefix cannot start with a slash. Use {feed.prefix.lstrip('/')!r}")
+    if "*" in feed.prefix:
+        raise FeedError('prefix takes no wildcards. Give the start of the key, such as "orders/", and set pattern')
+    if feed.pattern is not None and not (_is_name(feed.pattern) and "/" not in feed.pattern):
+        raise FeedError(f'pattern is for the name after the last slash, such as "*.csv", not {feed.pattern!r}')
+    if feed.name is not None and not _is_name(feed.name):
+        raise FeedError(f"name must be text that is not blank, not {feed.name!r}")
+    if "#" in feed.id:
+        way_out = "Choose another name" if feed.name else 'Give the feed a name, such as name="orders"'
+        raise FeedError(f'{feed.id!r} goes in front of stored keys, so it cannot contain "#". {way_out}')
+
+
+def _check_key(feed: Feed) -> None:
+    is_pair = isinstance(feed.key, tuple) and len(feed.key) == 2 and all(map(_is_name, feed.key))
+    if not (feed.key is None or _is_name(feed.key) or is_pair):
+        raise FeedError(f"key must be a field's name, or a pair of names, not {feed.key!r}")
+    if len(set(feed.key_names)) < len(feed.key_names):
+        raise FeedError(f"key names {feed.key_names[0]!r} twice. Give it once")
+    _refuse_reserved("key", feed.key_names)
+
+
+def _check_reading(feed: Feed) -> None:
+    if feed.format is not None:
+        from bucketload.reading.formats import FORMATS
+
+        if feed.format not in list(FORMATS):
+            raise FeedError(f"unknown format {feed.format!r}. Use one of: {', '.join(FORMATS)}")
+    if feed.encoding is not None:
+        try:
+            "".encode(feed.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise FeedError(
+                f'unknown encoding {feed.encoding!r}. Use one such as "utf-8", "cp1252" or "utf-16"'
+            ) from None
+    if feed.delimiter is not None and not (
+        isinstance(feed.delimiter, str) and len(feed.delimiter) == 1 and feed.delimiter not in '"\r\n'
+    ):
+        raise FeedError(f"delimiter must be one character, other than a quote or a line end, not {feed.delimiter!r}")
+    if feed.columns is not None:
+        if not (isinstance(feed.columns, tuple) and feed.columns and all(map(_is_name, feed.columns))):
+            raise FeedError(f'columns must be a list of names, like ["id", "total"], not {feed.columns!r}')
+        if twice := [name for name in feed.columns if feed.columns.count(name) > 1]:
+            raise FeedError(f"columns names {twice[0]!r} twice")
+        _refuse_reserved("column", feed.columns)
+    if not isinstance(feed.short_rows, bool):
+        raise FeedError(f"short_rows must be True or False, not {feed.short_rows!r}")
+    if feed.sheet is not None and not _is_name(feed.sheet):
+        raise FeedError(f'sheet must be a sheet\'s name, such as "Prices", not {feed.sheet!r}')
+    if feed.trailer is not None:
+        _check_trailer(feed.trailer)
+    if feed.decimal not in (None, ".", ","):
+        raise FeedError(f'decimal must be "." or ",", not {feed.decimal!r}')
+    if feed.date_order not in (None, "dmy", "mdy"):
+        raise FeedError(f'date_order must be "dmy" or "mdy", not {feed.date_order!r}')
+
+
+def _check_processing(feed: Feed) -> None:
+    if feed.chunk_records is not None:
+        _check_count("chunk_records", feed.chunk_records, MAX_CHUNK_RECORDS)
+    _check_count("threads", feed.threads, MAX_THREADS)
+    _check_amount("write_limit", feed.write_limit, 1, 1e9)
+    _check_amount("write_share", feed.write_share, 0.01, 1)
+    _check_amount("records_per_second", feed.records_per_second, 0.01, 1e9)
+    _check_count("max_wait", feed.max_wait, MAX_WAIT)
+    if feed.handler is not None:
+        check_handler(feed.handler)
+    if feed.model is not None:
+        _check_model(feed, feed.model)
+
+
+def _check_table(feed: Feed) -> None:
+    if feed.table is None and feed.mode is not None:
+        raise FeedError("mode is for an existing table. Give table too, or leave it out")
+    if feed.table is not None and not (isinstance(feed.table, str) and re.fullmatch(r"[\w.-]{3,255}", feed.table)):
+        raise FeedError(f"table must be a table's name, not {feed.table!r}. Its ARN goes in ExistingTableArns")
+    if feed.table is not None and feed.mode not in ("replace", "merge"):
+        raise FeedError(
+            'a feed with a table needs mode="replace", which drops attributes that the file lacks, '
+            'or mode="merge", which touches only the feed\'s own fields'
+        )
+    if feed.fields is not None:
+        if feed.mode != "merge":
+            raise FeedError('fields is for mode="merge"')
+        if not (isinstance(feed.fields, tuple) and all(map(_is_name, feed.fields))):
+            raise FeedError(f'fields must be a list of names, like ["price", "currency"], not {feed.fields!r}')
+        _refuse_reserved("field", feed.fields)
+    if feed.mode == "merge" and not 1 <= len(feed.merged_fields) <= MAX_MERGED_FIELDS:
+        raise FeedError(f"a merge owns 1 to {MAX_MERGED_FIELDS} fields. Give it a model, or fields")
+    if feed.model and feed.fields and not feed.handler:
+        known = (*feed.model.model_fields, *feed.model.model_computed_fields)
+        if unknown := [name for name in feed.fields if name not in known]:
+            raise FeedError(f"{unknown[0]!r} is not a field of {feed.model.__name__}, so every record would remove it")
+
+
+def _check_model(feed: Feed, model: type[BaseModel]) -> None:
+    from pydantic import BaseModel, PydanticUndefinedAnnotation, RootModel
+
+    if not (isinstance(model, type) and issubclass(model, BaseModel)) or model is BaseModel:
+        raise FeedError(f"model must be a class that inherits from pydantic.BaseModel, not {model!r}")
+    if issubclass(model, RootModel):
+        raise FeedError(f"model {model.__name__} is a RootModel. Use a BaseModel with named fields")
+    try:
+        model.model_rebuild()
+    except PydanticUndefinedAnnotation as error:
+        raise FeedError(
+            f"model {model.__name__} uses {error.name!r}, which is not defined. Import or define it first"
+        ) from None
+    fields = [*model.model_fields, *model.model_computed_fields]
+    # Pydantic takes a name with a leading underscore for a private attribute, and says nothing.
+    _refuse_reserved("model field", [*fields, *model.__private_attributes__])
+    if feed.handler is None and model.model_config.get("extra") != "allow":
+        stored = [name for name in fields if not getattr(model.model_fields.get(name), "exclude", False)]
+        if unknown := [name for name in feed.key_names if name not in stored]:
+            raise FeedError(
+                f"key {unknown[0]!r} is not a field of {model.__name__}, and there is no handler to "
+                f"compute it. The fields are: {', '.join(stored)}"
+            )
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _check_count(setting: str, value: object, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
+        raise FeedError(f"{setting} must be a whole number from 1 to {most:,}, not {value!r}")
+
+
+def _check_amount(setting: str, value: object, least: float, most: float) -> None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most
+    ):
+        raise FeedError(f"{setting} must be a number from {least:g} to {most:,.0f}, not {value!r}")
+
+
+def _check_trailer(pattern: object) -> None:
+    with suppress(re.error):
+        if isinstance(pattern, str) and re.compile(pattern).groups == 1:
+            return
+    raise FeedError(
+        f'trailer must be a regular expression with one group for the count, such as r"END,(\\d+)", not {pattern!r}'
+    )
+
+
+def _refuse_reserved(what: str, names: Sequence[str]) -> None:
+    for name in names:
+        if name in ("_pk", "_sk") or name.startswith("_src"):
+            raise FeedError(f"{what} {name!r} has a name that bucketload keeps for itself (_pk, _sk, _src…). Rename it")
