@@ -28,6 +28,7 @@ from tests.support.faults import as_csv, merged, reference, rigged
 from tests.support.proxy import Flaky
 
 SEEDS = range(int(os.environ.get("SEEDS", "12")))
+START = time.time()
 BUCKET = "unwatched"
 
 
@@ -41,7 +42,8 @@ class World:
     def __init__(self, rig, seed):
         self.rig, self.chance, self.faults = rig, random.Random(seed), Counter()
         self.executions = (f"execution-{seed}-{number}" for number in count())
-        self.now, self.calls_to_live = time.time(), float("inf")
+        # The budget's timeline is shared by all seeds, so each one's clock starts well after the last one's has ended.
+        self.now, self.calls_to_live = START + seed * 3600, float("inf")
         self.raising = self.chance.choice([0, 0.05, 0.4])
         key, size = self.chance.choice(["id", "id", None]), self.chance.choice([1, 7, 25, 60, 500])
         self.feed = Feed(prefix=f"{seed}/", key=key, handler=self.handle, chunk_records=size, threads=1 + seed % 4)
