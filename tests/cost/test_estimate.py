@@ -57,8 +57,12 @@ def test_the_sample_is_not_fooled_by_a_file_whose_large_rows_come_last():
     job = Job(
         id="job", upload=Upload(bucket="", key="", version="", etag="", size=0, second=0), execution="", started=0
     )
-    own, billed = sample.units(job, Feed(prefix=""), Layout("csv", ("text",)))
-    assert own == billed == pytest.approx(sum(1 if size == 100 else 4 for size in sizes) / len(sizes), rel=0.05)
+    weight = sample.weigh(job, Feed(prefix=""), Layout("csv", ("text",)))
+    assert (
+        weight.own
+        == weight.billed
+        == pytest.approx(sum(1 if size == 100 else 4 for size in sizes) / len(sizes), rel=0.05)
+    )
 
 
 def test_the_estimate_assumes_what_the_template_deploys():

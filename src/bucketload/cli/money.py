@@ -67,7 +67,7 @@ def show_estimate(load: Load, tariff: Tariff, budget: Budget, prices: Prices) ->
     for service, amount in found.usd_by_service.items():
         services.add_row(service, dollars(amount))
     console.print(services)
-    show_line("prices", f"as of {prices.as_of}, without storage, and without a handler's own time")
+    show_line("prices", f"as of {prices.as_of}, without storage")
     heading("Write units a second")
     began = 0.0
     for seconds, rate in load.ramp:

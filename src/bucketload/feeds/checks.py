@@ -99,6 +99,7 @@ def _check_processing(feed: Feed) -> None:
     _check_amount("write_limit", feed.write_limit, 1, 1e9)
     _check_amount("write_share", feed.write_share, 0.01, 1)
     _check_amount("records_per_second", feed.records_per_second, 0.01, 1e9)
+    _check_amount("handler_seconds", feed.handler_seconds, 0.0001, 900)
     _check_count("max_wait", feed.max_wait, MAX_WAIT)
     if feed.handler is not None:
         check_handler(feed.handler)

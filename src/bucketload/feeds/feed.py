@@ -45,6 +45,7 @@ class Feed:
         write_limit: The most write units a second for this feed, over all workers and jobs.
         write_share: The share of the table's capacity to use: all of the stack's own table, half of another.
         records_per_second: The most handler calls a second, over all workers and jobs.
+        handler_seconds: How long one handler call usually takes, for the number of workers and the estimate.
         max_wait: The seconds that one chunk may wait in all, through `RetryLater`.
         format: The files' format, where their names do not tell.
         encoding: The files' encoding, where it is not UTF-8.
@@ -71,6 +72,7 @@ class Feed:
     write_limit: float | None = None
     write_share: float | None = None
     records_per_second: float | None = None
+    handler_seconds: float | None = None
     max_wait: int = 6 * 3600
     format: str | None = None
     encoding: str | None = None

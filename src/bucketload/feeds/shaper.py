@@ -69,11 +69,16 @@ def _dump(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(by_alias=False, exclude_none=True, warnings=False)
 
 
+def _name(name: Any) -> Any:
+    """A member of a StrEnum as its plain text."""
+    return str.__str__(name) if isinstance(name, str) else name
+
+
 def _without_models(value: Any) -> Any:
     if type(value) is str:
         return value
     if isinstance(value, dict):
-        return {name: _without_models(inner) for name, inner in value.items()}
+        return {_name(name): _without_models(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_without_models(inner) for inner in value]
     return _dump(value) if isinstance(value, BaseModel) else value

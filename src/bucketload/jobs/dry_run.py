@@ -4,10 +4,9 @@ import re
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -24,7 +23,7 @@ from bucketload.jobs.models import Counts, Job, Status, Totals, Upload
 from bucketload.jobs.pacing import budget_for
 from bucketload.jobs.records import Preparer, Reading, Rejection
 from bucketload.jobs.report import Report
-from bucketload.jobs.sampling import KEY_TRIAL, billed_units, without_handler
+from bucketload.jobs.sampling import KEY_TRIAL, Weight, without_handler
 from bucketload.jobs.targets import keyed_by
 from bucketload.observe import for_report
 from bucketload.reading import Layout, Row, Unreadable, decode_row
@@ -93,14 +92,13 @@ def dry_run(path: Path, key: str, feed: Feed, setting: Setting, *, run_handler: 
             tried_job, tried_feed = without_handler(job, feed, layout, list(islice(_rows(staged), KEY_TRIAL)))
         blind, keyless = tried_feed.handler != feed.handler, tried_feed.key != feed.key
         job = job.but(notes=(*job.notes, *[NOT_RUN] * blind, *[NO_KEYS] * keyless))
-        trial = _Trial(
-            Preparer(tried_job, tried_feed, layout), census, partial(billed_units, table=job.table, blind=blind)
-        )
+        weight = Weight(job.table, blind, job.read)
+        trial = _Trial(Preparer(tried_job, tried_feed, layout), census, weight)
         trial.run(_rows(staged))
         repeated, hot = census.repeated(len(feed.key_names) > 1), census.hot()
-    budget = budget_for(feed, setting.described)
-    forecast = Forecast(feed, budget, setting.sizing, job.read, trial.own_units / max(job.read, 1))
-    load = forecast.load(size, job.chunks or 0, trial.billed_units)
+    budget = budget_for(feed, setting.described).reaching(weight.indexes)
+    forecast = Forecast(feed, budget, setting.sizing, job.read, weight.own)
+    load = forecast.load(size, job.chunks or 0, weight.billed * job.read)
     tariff = Tariff.of(setting.prices, setting.sizing, on_demand=budget.table.on_demand)
     estimate = Estimate.of(load, tariff)
     job = job.but(estimate=estimate)
@@ -136,9 +134,8 @@ def _rows(staged: IO[bytes]) -> Iterator[Row]:
 
 
 class _Trial:
-    def __init__(self, preparer: Preparer, census: KeyCensus, billed: Callable[[Item], int]) -> None:
-        self._billed = billed
-        self.own_units = self.billed_units = 0
+    def __init__(self, preparer: Preparer, census: KeyCensus, weight: Weight) -> None:
+        self._weight = weight
         self._preparer = preparer
         self._census = census
         self._counts: Counter[str] = Counter()
@@ -173,8 +170,7 @@ class _Trial:
 
     def _store(self, line: int, items: list[Item]) -> None:
         new = sum(item.stamp is None or self._census.add(item, line) for item in items)
-        self.own_units += sum(item.units for item in items)
-        self.billed_units += sum(map(self._billed, items))
+        self._weight.add(items)
         self._counts["items"] += new
         self._counts["written" if new else "superseded" if items else "skipped"] += 1
         self.sample += [decode_fields(item.attributes) for item in items[: ITEMS_SHOWN - len(self.sample)]]

@@ -14,7 +14,7 @@ from bucketload.table.capacity import PARTITION_WRITES, Step
 # that has no TLS. Lambda gives CPU in proportion to memory, and Python uses one core of it at most.
 BATCHED_RATE, STAMPED_RATE = 8000, 1000
 ONE_CORE_MB = 1769
-# Nobody knows how long a handler takes. This errs towards one that calls something over a network.
+# Unless the feed says how long its handler takes. This errs towards one that calls something over a network.
 HANDLER_SECONDS = 0.05
 
 
@@ -36,7 +36,7 @@ class Forecast:
     def in_flight(self) -> int:
         """Enough to use the budget, and none that would only sleep."""
         worker_rate = self._worker_rate
-        if self.feed.handler:
+        if self.feed.handler and not self.feed.handler_seconds:
             worker_rate = min(worker_rate, self.feed.threads / HANDLER_SECONDS)
         peak = self.ramp[-1].rate
         workers = peak / self._units / worker_rate
@@ -56,7 +56,8 @@ class Forecast:
     @property
     def _worker_rate(self) -> float:
         memory = min(self.sizing.processor_memory_mb, ONE_CORE_MB) / Sizing().processor_memory_mb
-        return (STAMPED_RATE if self.feed.key else BATCHED_RATE) * memory
+        writing = (STAMPED_RATE if self.feed.key else BATCHED_RATE) * memory
+        return min(writing, self.feed.threads / self.feed.handler_seconds) if self.feed.handler_seconds else writing
 
 
 def why_too_dear(estimate: Estimate, sizing: Sizing) -> str | None:

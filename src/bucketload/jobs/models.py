@@ -146,6 +146,8 @@ class Job(Stored):
     read: int = 0
     # The table's own write units for the average record, as far as the planner can tell.
     record_units: float = 1
+    # The indexes that its items reach.
+    indexes: tuple[str, ...] = ()
     tariff: Tariff | None = None
     estimate: Estimate | None = None
     planner_seconds: float = 0

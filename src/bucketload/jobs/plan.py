@@ -60,7 +60,8 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
 
 def _in_flight(services: Services, job: Job, records: int) -> int:
     feed = planned_feed(job, services.feeds())
-    return Forecast(feed, LiveBudget(services, job, feed)(), services.sizing, records, job.record_units).in_flight
+    budget = LiveBudget(services, job, feed)().reaching(job.indexes)
+    return Forecast(feed, budget, services.sizing, records, job.record_units).in_flight
 
 
 def _read(services: Services, job: Job) -> Job | None:
@@ -89,15 +90,16 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> dict[str, Any]
     prices = Prices.load(Path.cwd())
     staged = stage(services, job, feed)
     job = job.but(**staged.fields)
-    own, billed = staged.sample.units(job, feed, staged.layout)
-    budget = LiveBudget(services, job, feed)()
-    load = Forecast(feed, budget, services.sizing, job.read, own).load(staged.size, job.chunks or 0, billed * job.read)
+    weight = staged.sample.weigh(job, feed, staged.layout)
+    budget = LiveBudget(services, job, feed)().reaching(weight.indexes)
+    forecast = Forecast(feed, budget, services.sizing, job.read, weight.own)
+    load = forecast.load(staged.size, job.chunks or 0, weight.billed * job.read)
     tariff = Tariff.of(prices, services.sizing, on_demand=budget.table.on_demand)
     estimate = Estimate.of(load, tariff)
     priced = {"tariff": tariff, "estimate": estimate, "planner_seconds": round(services.now() - began, 3)}
     if reason := why_too_dear(estimate, services.sizing):
         return priced | {"refusal": reason}
-    return priced | staged.fields | {"record_units": round(own, 3)}
+    return priced | staged.fields | {"record_units": round(weight.own, 3), "indexes": tuple(weight.indexes)}
 
 
 def _settle(services: Services, job: Job) -> tuple[Feed, dict[str, Any]]:

@@ -26,6 +26,7 @@ from bucketload.observe import for_report, logger, metrics
 from bucketload.table.writer import Writer
 
 WRITE_THREADS = 16
+CROWDED_SECONDS = 60
 
 
 class Unfinished(Exception):
@@ -78,6 +79,7 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
     budget = LiveBudget(services, job, feed)
     request = targets.request(services.wire, services.results_table, job, feed)
     preparer = Preparer(job, feed, header.layout)
+    unprocessed = books.checkpoint.unprocessed
     books.enter(deadline.seconds_left())
     with ThreadPoolExecutor(WRITE_THREADS) as pool:
         writer = Writer(request, pool, write_pacer(services, feed, budget), budget)
@@ -94,7 +96,9 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
                     return True
                 continue
             if attempt.missed_turn and not books.stopped():
-                raise Continue("its turn at the budget is still to come")
+                # With no turn at all, others have booked far ahead, and to ask again at once would only spin.
+                pause = CROWDED_SECONDS if books.checkpoint.unprocessed == unprocessed else 0
+                raise Continue("its turn at the budget is still to come", pause)
             if not attempt.pause or books.stopped():
                 return out_of_time
             _sit_out_pause(services, books, deadline)

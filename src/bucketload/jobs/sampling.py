@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs.models import Job
@@ -14,6 +14,37 @@ from bucketload.table.shape import TableShape
 MOST_ROWS, MOST_BYTES = 4000, 32 << 20
 # Records that are tried to learn whether the key is in the file, or comes from the handler.
 KEY_TRIAL = 100
+
+
+@dataclass
+class Weight:
+    """The write units of some records."""
+
+    table: TableShape | None
+    # A handler that has not been run may yet add any index's key.
+    blind: bool
+    records: int
+    indexes: set[str] = field(default_factory=set)
+    _own: int = 0
+    _in_indexes: int = 0
+
+    def add(self, items: Sequence[Item]) -> None:
+        for item in items:
+            self._own += item.units
+            for index in self.table.indexes if self.table else ():
+                if self.blind or set(index.keys) <= item.attributes.keys():
+                    self.indexes.add(index.name)
+                    self._in_indexes += item.units if index.projects_all else 1
+
+    @property
+    def own(self) -> float:
+        """The table's own, for the average record."""
+        return self._own / max(self.records, 1)
+
+    @property
+    def billed(self) -> float:
+        """With the indexes', for the average record."""
+        return (self._own + self._in_indexes) / max(self.records, 1)
 
 
 class Sample:
@@ -31,24 +62,13 @@ class Sample:
             self._chance /= 2
             self._rows = self._random.sample(self._rows, len(self._rows) // 2)
 
-    def units(self, job: Job, feed: Feed, layout: Layout) -> tuple[float, float]:
-        """For the average record: the table's own write units, and all that are billed."""
+    def weigh(self, job: Job, feed: Feed, layout: Layout) -> Weight:
         rows = [decode_row(bytes(row)) for row in self._rows]
         preparer = Preparer(*without_handler(job, feed, layout, rows), layout)
-        own = billed = 0
+        weight = Weight(job.table, blind=feed.handler is not None, records=len(rows))
         for row in rows:
-            for item in _items(preparer, row):
-                own += item.units
-                billed += billed_units(item, job.table, blind=feed.handler is not None)
-        return own / max(len(rows), 1), billed / max(len(rows), 1)
-
-
-def billed_units(item: Item, table: TableShape | None, *, blind: bool) -> int:
-    """`blind` says that a handler may yet add any index's key."""
-    indexes = (
-        index for index in (table.indexes if table else ()) if blind or set(index.keys) <= item.attributes.keys()
-    )
-    return item.units + sum(item.units if index.projects_all else 1 for index in indexes)
+            weight.add(_items(preparer, row))
+        return weight
 
 
 def without_handler(job: Job, feed: Feed, layout: Layout, rows: Sequence[Row]) -> tuple[Job, Feed]:

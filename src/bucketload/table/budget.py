@@ -1,7 +1,7 @@
 """How much of a table's capacity loads may use."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bucketload.table.capacity import Capacity, Step
@@ -42,6 +42,10 @@ class Budget:
         if self.write_limit and self.write_limit < self._tightest.now * self.share:
             return "write_limit"
         return "table capacity" if self._tightest is self.table else f"capacity of index {name}"
+
+    def reaching(self, indexes: Collection[str]) -> "Budget":
+        """For a load that is known to leave the other indexes alone."""
+        return replace(self, indexes={name: index for name, index in self.indexes.items() if name in indexes})
 
     def ramp(self, units: float, at_most: float) -> Iterator[Step]:
         """As if every write reached every index."""

@@ -61,6 +61,8 @@ class Pacer:
         """`cap` is a lower rate that holds as well, for those who share its timeline."""
         self._timeline, self._rate, self._now, self._cap, self._grace = timeline, rate, now, cap, grace
         self._lock = threading.Lock()
+        # The units of the rate that one unit of the cap stands for.
+        self.cap_weight = 1.0
         self._in_hand = 0.0
         # The most that it asks for at once, what it has spent of the last stretch, and how fast the first grows.
         self._lease_units, self._spent, self._growth = FIRST_LEASE_UNITS, 0.0, 2.0
@@ -78,7 +80,9 @@ class Pacer:
         return self._rate_at(self._now())
 
     def _rate_at(self, moment: float) -> float:
-        return min(self._rate(), self._cap[1] if self._cap else math.inf) * self._timeline.brake.factor_at(moment)
+        return min(
+            self._rate(), self._cap[1] * self.cap_weight if self._cap else math.inf
+        ) * self._timeline.brake.factor_at(moment)
 
     def expect(self, units: float) -> None:
         """That much work is in hand now."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -138,7 +139,7 @@ def _stamped(wire: Wire, operation: str, item: Item, stamp_name: str, **request:
         stored = response.get("Item", {})
         own = stamps.same_upload(item.stamp, stamp_of(stored))
         # A write that loses is billed too, by the size of the item that is there, and DynamoDB does not report it.
-        units = max(item.units, write_units(encode_fields(decode_fields(stored))[1]))
+        units = max(item.units, write_units(encode_fields(decode_fields(stored, b64decode))[1]))
         return [Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST], Consumed(units, {})
     old = stamp_of(reply.get("Attributes"))
     if old == item.stamp:

@@ -19,6 +19,7 @@ class KeyAttribute(BaseModel):
 class Index(BaseModel):
     model_config = ConfigDict(frozen=True)
 
+    name: str
     keys: tuple[str, ...]
     projects_all: bool
 
@@ -53,6 +54,7 @@ class TableShape(BaseModel):
             index_keys=tuple(attributes[own:]),
             indexes=tuple(
                 Index(
+                    name=index["IndexName"],
                     keys=tuple(key["AttributeName"] for key in index["KeySchema"]),
                     projects_all=index["Projection"]["ProjectionType"] == "ALL",
                 )

@@ -1,7 +1,7 @@
 """Python values as DynamoDB attributes, with their size, checked against DynamoDB's limits."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -153,24 +153,28 @@ def _set(values: set[Any] | frozenset[Any], level: int) -> tuple[Attribute, int]
     return {f"{kinds.pop()}S": sorted(content for _, content in members)}, sum(members.values())
 
 
-def decode_fields(attributes: Mapping[str, Any]) -> dict[str, Any]:
+def decode_fields(attributes: Mapping[str, Any], binary: Callable[[Any], bytes] = bytes) -> dict[str, Any]:
     """An item as plain values, with numbers as Decimal."""
-    return {name: _decode(attribute) for name, attribute in attributes.items()}
+    return {name: _decode(attribute, binary) for name, attribute in attributes.items()}
 
 
-def _decode(attribute: Attribute) -> Any:
+def _decode(attribute: Attribute, binary: Callable[[Any], bytes]) -> Any:
     ((kind, content),) = attribute.items()
     match kind:
         case "N":
             return Decimal(content)
         case "NS":
             return set(map(Decimal, content))
-        case "SS" | "BS":
+        case "SS":
             return set(content)
+        case "B":
+            return binary(content)
+        case "BS":
+            return set(map(binary, content))
         case "L":
-            return [_decode(element) for element in content]
+            return [_decode(element, binary) for element in content]
         case "M":
-            return decode_fields(content)
+            return decode_fields(content, binary)
         case "NULL":
             return None
     return content

@@ -30,6 +30,8 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0
 BATCH_SECONDS = 0.1
 # What a write costs is judged by about this many of the latest replies. The first one replaces the guess.
 WEIGHED_REPLIES = 10
+# When more keys than this are hot at once, it is the partition that they share.
+MOST_HOT_KEYS = 8
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Writer:
         # The budget that one unit of an item's own size takes. Indexes and merges make it more.
         self._weight = budget().cost(1, dict.fromkeys(budget().indexes, 1))
         self._replies = 0
+        pacer.cap_weight = self._weight
 
     def write(self, items: Sequence[Item], turns: Turns) -> Work:
         work = Work([None] * len(items))
@@ -118,8 +121,9 @@ class Writer:
         except (ClientError, BotoCoreError) as error:
             code = error_code(error)
             if isinstance(error, ClientError) and code in THROTTLES:
-                self._throttled(len(items), work, hot_key=_is_hot_key(error))
-                if _is_hot_key(error):
+                hot_key = _is_hot_key(error) and len(resting) < MOST_HOT_KEYS
+                self._throttled(len(items), work, hot_key=hot_key)
+                if hot_key:
                     resting.add(items[0].key[0])
                     self._pacer.correct(-cost)
                 return [Outcome.UNPROCESSED] * len(items)
@@ -152,15 +156,18 @@ class Writer:
             work.units += consumed.table + sum(consumed.indexes.values())
             if own:
                 self._replies += 1
-                self._weight += (max(real / own, 1) - self._weight) / min(self._replies, WEIGHED_REPLIES)
+                latest = 1 / min(self._replies, WEIGHED_REPLIES)
+                self._weight += (max(real / own, 1) - self._weight) * latest
+                self._pacer.cap_weight += (real / max(consumed.table, 1) - self._pacer.cap_weight) * latest
         if Outcome.UNPROCESSED not in outcomes and abs(real - cost) > 0.01:
             self._pacer.correct(real - cost)
 
 
 def _is_hot_key(error: ClientError) -> bool:
+    """An index's hot key is not the item's own, so to rest that would slow nothing."""
     response: Any = error.response
     reasons = response.get("ThrottlingReasons") or response.get("throttlingReasons") or []
-    return bool(reasons) and all("KeyRange" in reason.get("reason", "") for reason in reasons)
+    return bool(reasons) and all(reason.get("reason", "").startswith("TableWriteKeyRange") for reason in reasons)
 
 
 def _is_passing(error: Exception) -> bool:

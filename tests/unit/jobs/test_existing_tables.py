@@ -1,4 +1,5 @@
 from decimal import Decimal
+from enum import StrEnum
 
 import pytest
 from pydantic import BaseModel
@@ -57,3 +58,22 @@ def test_a_ttl_is_stored_in_seconds_or_its_record_is_rejected(rehearse):
     found = rehearse("PK,SK,expires\n" + "".join(f"a,{value},{value}\n" for value in values), mode="replace")
     assert [item["expires"] for item in found.sample] == [1798761600] * 3
     assert found.report.rejected == 2
+
+
+def test_a_small_index_slows_the_estimate_only_of_a_file_that_reaches_it(tmp_path):
+    shop = DescribedTable.read(SHOP)
+    small = [shop.description["GlobalSecondaryIndexes"][0] | {"OnDemandThroughput": {"MaxWriteRequestUnits": 2}}]
+    setting = Setting(shop.shape, shop.description | {"GlobalSecondaryIndexes": small})
+
+    def seconds(index_keys):
+        (tmp_path / "a.csv").write_text("PK,SK,GSI1PK,GSI1SK\n" + "".join(f"{n},x,{index_keys}\n" for n in range(100)))
+        feed = Feed(prefix="", table="shop", mode="replace")
+        return dry_run(tmp_path / "a.csv", "a.csv", feed, setting, run_handler=False).report.estimate.seconds
+
+    assert (seconds(",") < 2, round(seconds("a,1"))) == (True, 100)
+
+
+def test_a_handler_can_name_fields_with_an_enum(rehearse):
+    column = StrEnum("Column", {"PK": "PK", "SK": "SK"})
+    (item,) = rehearse("a\n1\n", mode="replace", handler=lambda row: dict.fromkeys(column, "x")).sample
+    assert {type(name) for name in item} == {str}

@@ -81,6 +81,7 @@ def test_a_write_that_reaches_a_small_index_weighs_more():
         ({"key": ("a", "b")}, 10**6, 7),
         ({"handler": dict}, 10**6, 20),
         ({"handler": dict, "records_per_second": 50}, 10**6, 2),
+        ({"handler": dict, "records_per_second": 50, "handler_seconds": 1}, 10**6, 8),
     ],
 )
 def test_the_chunks_in_flight_follow_the_budget_up_to_max_workers(settings, records, in_flight):
