@@ -16,7 +16,8 @@ from typing import Any
 import orjson
 import urllib3
 
-HOP_HEADERS = {"connection", "content-length", "transfer-encoding", "expect", "date", "server"}
+from tests.support.proxy import HOP_HEADERS, signed_anew
+
 READS = ("GetItem", "Query")
 WRITES = ("PutItem", "UpdateItem")
 
@@ -123,6 +124,7 @@ class _Server:
             return 200, {}, orjson.dumps(reply)
         if operation in (*READS, *WRITES):
             body = orjson.dumps(request | {"ReturnConsumedCapacity": "TOTAL"})
+            headers = signed_anew(headers, body)
         sent = {name: value for name, value in headers.items() if name not in HOP_HEADERS}
         got = await asyncio.to_thread(self._upstream.urlopen, *line, body, sent, retries=False, decode_content=False)
         if operation == "DescribeTable" and self._settings["warm"]:

@@ -159,7 +159,11 @@ def test_a_table_that_refuses_every_write_rejects_nothing(rig):
     feed, records = rig.feed(), rows(30)
 
     def deny(call):
-        return Reply.error(400, "AccessDeniedException") if "Results" in call.table else call.forward()
+        return (
+            Reply.error(400, "AccessDeniedException")
+            if "Results" in call.table and "Item" in call.request
+            else call.forward()
+        )
 
     with rig.proxy.using(deny):
         failed = rig.load(f"{feed}a.csv", as_csv(records))

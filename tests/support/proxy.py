@@ -10,6 +10,9 @@ from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import urllib3
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 HOP_HEADERS = {"connection", "content-length", "transfer-encoding", "expect", "date", "server"}
 
@@ -57,6 +60,8 @@ class Call:
     def forward(self, request=None):
         body = self.body if request is None else json.dumps(request).encode()
         headers = {name: value for name, value in self.headers.items() if name not in HOP_HEADERS}
+        if request is not None:
+            headers = signed_anew(headers, body)
         reply = self.proxy.pool.urlopen(self.method, self.path, body, headers, retries=False, decode_content=False)
         return Reply(reply.status, reply.data, dict(reply.headers))
 
@@ -64,8 +69,17 @@ class Call:
         """Apply some puts of a BatchWriteItem, by their indexes, and hand the others back as unprocessed."""
         puts = self.request["RequestItems"][self.table]
         reply = self.forward(self.request | {"RequestItems": {self.table: [puts[index] for index in kept]}})
+        assert reply.status == 200, reply.body
         left = [put for index, put in enumerate(puts) if index not in kept]
         return Reply.of(reply.status, json.loads(reply.body) | {"UnprocessedItems": {self.table: left} if left else {}})
+
+
+def signed_anew(headers, body):
+    """The emulator checks signatures, so a request that was changed goes on under its dummy account's own."""
+    kept = {name: headers[name] for name in ("host", "content-type", "x-amz-target")}
+    request = AWSRequest("POST", f"http://{headers['host']}/", kept, body)
+    SigV4Auth(Credentials("test", "test"), "dynamodb", "us-east-1").add_auth(request)
+    return dict(request.headers.items())
 
 
 class Proxy:

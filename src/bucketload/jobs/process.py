@@ -1,5 +1,6 @@
 """The second step: put the records of one chunk into the table, or on the reject list."""
 
+import gc
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +26,9 @@ from bucketload.jobs.services import Services
 from bucketload.observe import for_report, logger, metrics
 from bucketload.table.writer import Writer
 
-WRITE_THREADS = 16
 CROWDED_SECONDS = 60
+# A round is some 15,000 small objects with no cycle among them. At its default the collector walks them all, twice.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Unfinished(Exception):
@@ -35,6 +37,7 @@ class Unfinished(Exception):
 
 def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float], attempt: int = 1) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     job = services.ledger.job(task.job)
     if job is None:
         raise Invalid("the ledger has no such job")
@@ -81,7 +84,7 @@ def _work(services: Services, job: Job, task: ChunkTask, books: Books, deadline:
     preparer = Preparer(job, feed, header.layout)
     unprocessed = books.checkpoint.unprocessed
     books.enter(deadline.seconds_left())
-    with ThreadPoolExecutor(WRITE_THREADS) as pool:
+    with ThreadPoolExecutor(request.threads) as pool:
         writer = Writer(request, pool, write_pacer(services, feed, budget), budget)
         chunk = Chunk(books, preparer, writer, rows, deadline, services.now)
         paced = handler_pacer(services, feed)

@@ -16,6 +16,9 @@ from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields, encode_fields
 from bucketload.table.wire import Wire
 
+# Enough to keep a core busy at 10 ms a request. Each further thread adds CPU in switching.
+MOST_THREADS = 16
+
 
 class Outcome(Enum):
     STORED = auto()
@@ -48,9 +51,10 @@ Reply: TypeAlias = tuple[list[Outcome], Consumed | None]
 
 
 class Request(Protocol):
-    """A way to write items, `size` of them at a time."""
+    """A way to write items: `size` of them in a request, and `threads` requests at a time."""
 
     size: int
+    threads: int
 
     def send(self, items: Sequence[Item]) -> Reply: ...
 
@@ -58,7 +62,7 @@ class Request(Protocol):
 class BatchPut:
     """For items without a key of the user's, which nothing competes with."""
 
-    size = 25
+    size, threads = 25, 6
 
     def __init__(self, wire: Wire, table: str) -> None:
         self._wire = wire
@@ -78,7 +82,7 @@ class BatchPut:
 class StampedPut:
     """Writes an item unless a later row is already stored under its key."""
 
-    size = 1
+    size, threads = 1, MOST_THREADS
 
     def __init__(self, wire: Wire, table: str) -> None:
         self._wire = wire
@@ -92,7 +96,7 @@ class StampedPut:
 class StampedMerge:
     """Sets the feed's fields that an item has, and removes those that it lacks, unless a later row has done so."""
 
-    size = 1
+    size, threads = 1, MOST_THREADS
 
     def __init__(self, wire: Wire, table: TableShape, stamp_name: str, fields: Sequence[str]) -> None:
         self._wire = wire

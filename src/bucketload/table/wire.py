@@ -8,22 +8,27 @@ import os
 import socket
 from base64 import b64encode
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSPreparedRequest, AWSRequest
+from botocore.awsrequest import AWSPreparedRequest
 from botocore.exceptions import ClientError, NoCredentialsError
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
 from bucketload.aws import CONNECTIONS, DYNAMODB_SECONDS, Aws
 
+CONTENT_TYPE = "application/x-amz-json-1.0"
+
 
 class Wire:
     def __init__(self, aws: Aws) -> None:
         meta = aws.dynamodb.meta
         self._url, self._region = meta.endpoint_url, meta.region_name
+        self._host = urlsplit(self._url).netloc
         self._credentials = aws.session.get_credentials()
         self._http = URLLib3Session(
             verify=os.environ.get("AWS_CA_BUNDLE", True),  # type: ignore[arg-type]
@@ -39,10 +44,11 @@ class Wire:
         if self._credentials is None:
             raise NoCredentialsError
         body = orjson.dumps(request, _base64)
-        headers = {"Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": f"DynamoDB_20120810.{operation}"}
-        signed = AWSRequest("POST", self._url, headers, body)
+        headers = {"Host": self._host, "Content-Type": CONTENT_TYPE, "X-Amz-Target": f"DynamoDB_20120810.{operation}"}
+        # All that the signer looks at. An AWSRequest would prepare itself twice, and keep its headers as an email's.
+        signed: Any = SimpleNamespace(method="POST", url=self._url, params={}, headers=headers, body=body, context={})
         SigV4Auth(self._credentials.get_frozen_credentials(), "dynamodb", self._region).add_auth(signed)
-        reply = self._http.send(AWSPreparedRequest("POST", self._url, dict(signed.headers.items()), body, False))  # type: ignore[arg-type]
+        reply = self._http.send(AWSPreparedRequest("POST", self._url, headers, body, False))  # type: ignore[arg-type]
         try:
             content: dict[str, Any] = orjson.loads(reply.content)
             status = reply.status_code

@@ -85,35 +85,45 @@ class Writer:
 
     def _pass(self, items: list[Item], turns: Turns, work: Work) -> list[Result]:
         """Offer each item once. A partition key that DynamoDB calls hot rests until the next pass."""
+        results: list[Result] = [None] * len(items)
+        groups = list(self._groups(items))
+        waiting = iter(groups)
         resting: set[Any] = set()
         # Only one thread holds a turn that is still to come. Turns taken in advance would ignore the next throttle.
         in_line = threading.Lock()
-        unsent = sum(item.units for item in items)
+        unsent = sum(units for _, units in groups)
 
-        def send(group: list[Item]) -> Sequence[Result]:
+        def next_turn() -> tuple[slice, float] | None:
             nonlocal unsent
-            units = sum(item.units for item in group)
             with in_line:
-                # Each time, since the replies correct the weight.
-                self._pacer.expect(unsent * self._weight)
-                unsent, cost = unsent - units, units * self._weight
-                if group[0].key[0] in resting or not turns.wait(self._pacer, cost):
-                    return [None] * len(group)
-            return self._send(group, cost, resting, work)
+                for group, units in waiting:
+                    # Each time, since the replies correct the weight.
+                    self._pacer.expect(unsent * self._weight)
+                    unsent, cost = unsent - units, units * self._weight
+                    if items[group.start].key[0] not in resting:
+                        return (group, cost) if turns.wait(self._pacer, cost) else None
+            return None
 
-        return [result for results in self._pool.map(send, self._groups(items)) for result in results]
+        def drain() -> None:
+            while turn := next_turn():
+                group, cost = turn
+                results[group] = self._send(items[group], cost, resting, work)
 
-    def _groups(self, items: list[Item]) -> Iterator[list[Item]]:
+        threads = [self._pool.submit(drain) for _ in range(min(self._request.threads, len(groups)))]
+        for thread in threads:
+            thread.result()
+        return results
+
+    def _groups(self, items: list[Item]) -> Iterator[tuple[slice, int]]:
+        """The items of each request, and their units."""
         most_units = self._pacer.rate() * BATCH_SECONDS / self._weight
-        group: list[Item] = []
-        units = 0
-        for item in items:
-            if group and (len(group) == self._request.size or units + item.units > most_units):
-                yield group
-                group, units = [], 0
-            group.append(item)
+        start = units = 0
+        for index, item in enumerate(items):
+            if index > start and (index - start == self._request.size or units + item.units > most_units):
+                yield slice(start, index), units
+                start, units = index, 0
             units += item.units
-        yield group
+        yield slice(start, len(items)), units
 
     def _send(self, items: list[Item], cost: float, resting: set[Any], work: Work) -> Sequence[Result]:
         try:

@@ -1,4 +1,4 @@
-"""The emulator checks no signature, so our requests are held against those of a botocore client."""
+"""Our own requests, held against those of a botocore client."""
 
 import json
 from datetime import UTC, datetime

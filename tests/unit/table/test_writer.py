@@ -16,7 +16,7 @@ from bucketload.table.writer import Writer
 class Table:
     """Throttles the first write of each key, if it has a reason to."""
 
-    size = 1
+    size, threads = 1, 2
 
     def __init__(self, reason=None):
         self.reason, self.seen = reason, set()
