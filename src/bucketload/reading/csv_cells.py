@@ -32,7 +32,9 @@ class Dialect:
 def split_cells(
     blocks: Iterable[list[str]], dialect: Dialect, first_line: int = 1
 ) -> Iterator[tuple[int, list[str] | Broken]]:
+    # The lines of a row that is still open, joined: millions of short lines would take 30 times their text.
     unfinished: list[str] = []
+    joined = 0
     for block in blocks:
         lines = unfinished + block
         # The extra line is read as part of a row only where a quote is still open at the block's end.
@@ -46,6 +48,7 @@ def split_cells(
                         _check_size(lines[done:end], dialect, first_line + done)
                     yield first_line + done, cells
                     done = end
+                    first_line, joined = first_line + joined, 0
                     if done == total:
                         break
             except csv.Error:
@@ -53,7 +56,8 @@ def split_cells(
                     break
                 yield first_line + done, _damaged(lines[done : reader.line_num], dialect, first_line + done)
                 done += 1
-        unfinished = lines[done:]
+        unfinished = ["".join(lines[done:])] if done < total else []
+        joined += max(total - done - 1, 0)
         first_line += done
         _check_size(unfinished, dialect, first_line)
     if unfinished:
@@ -74,7 +78,7 @@ def _damaged(lines: list[str], dialect: Dialect, line: int) -> Broken:
     if len(lines) > 1:
         raise Unreadable(
             f"line {_opening_line(lines[:-1], dialect, line)}: a quote opens and runs on to line "
-            f"{line + len(lines) - 1}, where a quote closes in the middle of a cell. {_WAY_OUT}"
+            f"{line + sum(map(count_line_ends, lines[:-1]))}, where a quote closes in the middle of a cell. {_WAY_OUT}"
         )
     text = lines[0].rstrip("\r\n")
     lenient = dialect.reader([text, ""])

@@ -98,3 +98,9 @@ def test_a_file_that_unpacks_to_gigabytes_is_refused_in_little_memory(name, star
     done = subprocess.run([sys.executable, "-c", READER, name], input=data, capture_output=True, timeout=60)
     assert done.stderr == b""
     assert refusal in done.stdout.decode()
+
+
+def test_lines_keep_their_numbers_after_a_cell_that_spans_many_reads():
+    cell = "x\n" * limits.READ_SIZE * 2
+    rows = open_source(io.BytesIO(f'a,b\n1,2\n3,"{cell}"\n4,5\n'.encode()), "a.csv", ReadOptions()).rows
+    assert list(rows) == [(2, ["1", "2"]), (3, ["3", cell]), (4 + 2 * limits.READ_SIZE, ["4", "5"])]
