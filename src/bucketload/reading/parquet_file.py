@@ -1,16 +1,15 @@
 """Parquet, read in small batches from a copy on disk."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from arro3.core import Array, DataType, Field, RecordBatch, Schema
-from arro3.io import read_parquet
+from duckdb.sqltypes import DuckDBPyType
 
 from bucketload.reading.header import name_columns
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
-from bucketload.reading.parquet_footer import Group, expose_int96, read_footer, row_groups
-from bucketload.reading.parquet_values import converter, fetched_type
+from bucketload.reading.parquet_columns import Selected, select, total_size
+from bucketload.reading.parquet_engine import TOO_WIDE, Engine, opened
+from bucketload.reading.parquet_schema import Described, describe
 from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.spool import spooled
 from bucketload.reading.staging import TypedCells, encode_row
@@ -20,10 +19,14 @@ MAX_UNPACKED_BYTES = 10_000_000_000
 MAX_CELLS = 100_000_000
 # A row is unpacked whole, even to reject it.
 MAX_ROW_BYTES = 8 * MAX_RECORD_SIZE
+# DuckDB unpacks _VECTOR_ROWS rows of a row group at once, and its memory limit does not cover the result.
+MAX_VECTOR_BYTES = 256_000_000
 
+_VECTOR_ROWS = 2048
 _BATCH_ROWS = 512
 _BATCH_BYTES = 1024 * 1024
 _TOO_MUCH = f"the file unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB, which is the limit. Split it."
+_FILE = "read_parquet($path, hive_partitioning = false, int96_as = 'struct')"
 
 
 def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
@@ -45,93 +48,90 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
 
 def _batches(stream: BinaryIO, names: list[str], notes: list[str]) -> Iterator[list[Row]]:
     """The first batch is empty, and comes once `names` is filled in."""
-    with spooled(stream) as file, _refusing_damage():
-        footer = read_footer(file)
-        groups = row_groups(file, footer)
-        batch_size = _batch_size(groups)
-        described = _fields(read_parquet(file).schema)
-        expose_int96(file, footer)
-        reader = read_parquet(file, batch_size=batch_size)
-        columns = [_Column(*fields) for fields in zip(described, _fields(reader.schema), strict=True)]
-        names += [column.name for column in columns]
+    with spooled(stream) as file, opened(file) as engine:
+        described = describe(engine)
+        stated, longest_group = _check_footer(engine)
+        kinds = [column[1] for column in engine.query(f"SELECT * FROM {_FILE} LIMIT 0").description]
+        columns = [_select(place, *column) for place, column in enumerate(zip(kinds, described, strict=True))]
+        table = f"{_FILE} AS file({', '.join(f'c{place}' for place in range(len(columns)))})"
+        widest = _measure(engine, table, columns, longest_group) + 8 * len(columns)
+        names += [column.name for column in described]
         yield []
-        done = unpacked = 0
-        for batch in reader:
-            # The footer only gave an estimate.
-            unpacked += batch.nbytes if batch.nbytes > 4 * _BATCH_BYTES else 0
-            if unpacked > 2 * MAX_UNPACKED_BYTES:
-                raise Unreadable(_TOO_MUCH)
-            yield _rows(batch, columns, done + 1)
-            done += batch.num_rows
-        if done != (stated := sum(group.rows for group in groups)):
+        result = engine.query(f"SELECT {', '.join(column.sql for column in columns)} FROM {table}")
+        done = 0
+        while batch := result.fetchmany(max(1, min(_BATCH_ROWS, _BATCH_BYTES // widest))):
+            yield _rows(batch, names, columns, done + 1, widest > _BATCH_BYTES)
+            done += len(batch)
+        if done != stated:
             raise ValueError(f"it has {done:,} rows, and its footer says {stated:,}")
         if not done:
             notes.append("The file has columns but no records.")
 
 
-def _fields(schema: Schema) -> list[Field]:
-    return [schema.field(index) for index in range(len(schema))]
-
-
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
+def _select(place: int, kind: DuckDBPyType, column: Described) -> Selected:
     try:
-        yield
-    except Unreadable:
-        raise
-    except BaseException as error:
-        # arro3 raises plain Exception. A Rust panic is not even that, and its class cannot be imported.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-            raise
-        raise Unreadable(
-            f"the Parquet file is damaged, or uses a feature that cannot be read ({str(error)[:200]}). Write it again."
-        ) from error
+        return select(f"c{place}", kind, column)
+    except ValueError as error:
+        raise Unreadable(f"the column {column.name!r} cannot be read: {error}. Change it or leave it out.") from None
 
 
-def _batch_size(groups: list[Group]) -> int:
-    """Refuses a file that is over a limit."""
-    if (cells := sum(max(group.cells, group.rows) for group in groups)) > MAX_CELLS:
+def _check_footer(engine: Engine) -> tuple[int, int]:
+    """The rows in the file and in its longest row group. Each element of a list or map counts as a cell."""
+    groups = engine.query(
+        """SELECT max(row_group_num_rows), sum(num_values), sum(greatest(total_uncompressed_size, 4 * num_values))
+        FROM parquet_metadata($path) GROUP BY row_group_id"""
+    ).fetchall()
+    if (cells := sum(max(rows, cells or 0) for rows, cells, _ in groups)) > MAX_CELLS:
         raise Unreadable(f"the file has {cells:,} cells, and the limit for Parquet is {MAX_CELLS:,}. Split it.")
-    if sum(group.unpacked for group in groups) > MAX_UNPACKED_BYTES:
+    _check_sizes(
+        sum(size or 0 for _, _, size in groups),
+        max(((size or 0) // rows for rows, _, size in groups if rows), default=0),
+    )
+    return sum(group[0] for group in groups), max((group[0] for group in groups), default=0)
+
+
+def _measure(engine: Engine, table: str, columns: list[Selected], longest_group: int) -> int:
+    """The bytes of the widest row, from a pass that stays inside DuckDB.
+
+    The footer counts a dictionary's entry once, however many rows repeat it.
+    """
+    if not longest_group or not (size := total_size(columns)):
+        return 0
+    ((unpacked, vector, widest),) = engine.query(
+        f"""SELECT coalesce(sum(total), 0), coalesce(max(total), 0), coalesce(max(widest), 0) FROM (
+            SELECT sum(size) AS total, max(size) AS widest
+            FROM (SELECT {size} AS size, row_number() OVER () - 1 AS place FROM {table})
+            GROUP BY place // {min(_VECTOR_ROWS, longest_group)})"""
+    ).fetchall()
+    _check_sizes(unpacked, widest)
+    if vector > MAX_VECTOR_BYTES:
+        raise Unreadable(TOO_WIDE)
+    return int(widest)
+
+
+def _check_sizes(unpacked: int, widest: int) -> None:
+    if unpacked > MAX_UNPACKED_BYTES:
         raise Unreadable(_TOO_MUCH)
-    widest = max((group.unpacked // group.rows for group in groups if group.rows), default=0)
     if widest > MAX_ROW_BYTES:
-        raise Unreadable(f"rows unpack to {widest:,} bytes each; a record can have {MAX_RECORD_LABEL}. Trim them.")
-    return max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(widest, 1)))
+        raise Unreadable(f"a row unpacks to {widest:,} bytes; a record can have {MAX_RECORD_LABEL}. Trim it.")
 
 
-class _Column:
-    def __init__(self, described: Field, stored: Field) -> None:
-        self.name = described.name
-        try:
-            self._convert = converter(described)
-            self._fetched: DataType = fetched_type(stored)
-        except ValueError as error:
-            raise Unreadable(f"the column {self.name!r} cannot be read: {error}. Change it or leave it out.") from None
-
-    def cells(self, array: Array, faults: dict[int, str]) -> list[Any]:
-        """Adds to `faults` the reason for each position whose value cannot be converted."""
-        fetched: Any = array if array.type == self._fetched else array.cast(self._fetched)
-        cells: list[Any] = fetched.to_pylist()
-        if convert := self._convert:
-            for position, cell in enumerate(cells):
-                if cell is not None:
+def _rows(batch: list[tuple[Any, ...]], names: list[str], columns: list[Selected], first: int, wide: bool) -> list[Row]:
+    faults: dict[int, str] = {}
+    cells = list(map(TypedCells, batch))
+    for place, column in enumerate(columns):
+        if convert := column.convert:
+            for position, record in enumerate(cells):
+                if (cell := record[place]) is not None:
                     try:
-                        cells[position] = convert(cell)
+                        record[place] = convert(cell)
                     except (ValueError, OverflowError) as error:
                         cause = "a date or duration out of range" if isinstance(error, OverflowError) else error
-                        faults.setdefault(position, f"{self.name}: {cause}: {str(cell)[:60]}")
-        return cells
-
-
-def _rows(batch: RecordBatch, columns: list[_Column], first: int) -> list[Row]:
-    faults: dict[int, str] = {}
-    by_column = [column.cells(array, faults) for column, array in zip(columns, batch.columns, strict=True)]
-    cells = list(map(TypedCells, zip(*by_column, strict=True)))
+                        faults.setdefault(position, f"{names[place]}: {cause}: {str(cell)[:60]}")
     rows: list[Row] = list(enumerate(cells, first))
-    if batch.nbytes > MAX_RECORD_SIZE:
+    if wide:
         for position, row in enumerate(rows):
-            if len(encode_row(row)) > MAX_RECORD_SIZE:
+            if position not in faults and len(encode_row(row)) > MAX_RECORD_SIZE:
                 faults[position] = f"the record is larger than {MAX_RECORD_LABEL}"
     for position, reason in faults.items():
         content = ["" if cell is None else str(cell)[:1000] for cell in cells[position]]

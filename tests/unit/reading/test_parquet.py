@@ -2,10 +2,12 @@
 
 import io
 import random
+import tempfile
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 from arro3.core import Array, DataType, Table
@@ -44,7 +46,7 @@ def test_values_keep_their_types_and_blanks_are_left_out():
     assert records[1] == {
         "price": Decimal("1234567890123456789012345678901234.5670"),
         "single": 0.1,
-        "nanos": "2024-01-31T13:00:00.123456789+01:00",
+        "nanos": "2024-01-31T12:00:00.123456789+00:00",
         "clock": time(1),
         "took": timedelta(seconds=90),
         "rates": {"a": 0.1},
@@ -53,7 +55,7 @@ def test_values_keep_their_types_and_blanks_are_left_out():
         "big": 2**64 - 1,
         "raw": b"\xff",
     }
-    assert {name: value.isoformat() for name, value in records[2].items()} == {"nanos": "2024-01-31T13:00:00+01:00"}
+    assert {name: value.isoformat() for name, value in records[2].items()} == {"nanos": "2024-01-31T12:00:00+00:00"}
 
 
 def test_int96_timestamps_far_from_today_do_not_wrap_around():
@@ -71,6 +73,41 @@ def test_a_date_out_of_range_costs_only_its_record():
     ]
 
 
+def test_a_moment_is_given_in_utc_whatever_its_zone_is_called():
+    assert load(fixture("unknown_zone")) == {1: {"at": datetime(1970, 1, 1, tzinfo=UTC)}}
+
+
+def test_int96_timestamps_keep_their_nanoseconds():
+    assert load(fixture("int96_nanos")) == {1: {"a": "1969-12-31T23:59:59.999999999"}}
+
+
+def test_the_largest_timestamp_is_never_clamped():
+    assert load(fixture("largest")) == {
+        1: {"nanos": "2262-04-11T23:47:16.854775807"},
+        2: f"micros: a date or duration out of range: [{2**63 - 1}]",
+    }
+
+
+def test_a_repeated_key_in_a_map_costs_only_its_record():
+    assert load(fixture("repeated_key")) == {
+        1: "a: a map has the same key twice: [('k', 1), ('k', 2)]",
+        2: {"a": {"k": timedelta(milliseconds=1)}},
+    }
+
+
+def test_names_that_are_repeated_differ_in_case_or_hold_quotes_keep_their_values():
+    assert load(fixture("names")) == {
+        1: {"a": 1, "A": 2, "a_2": 3, "column_4": 4, 's"; --': {"": 0, "x": 1, "X": 2}, "id": str(UUID(int=5))}
+    }
+
+
+def test_the_copy_on_disk_has_no_name_that_a_killed_run_could_leave(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    source = open_source(io.BytesIO(texts(["x"])), "a.parquet", ReadOptions())
+    assert list(tmp_path.iterdir()) == []
+    assert list(source.rows) == [(1, ["x"])]
+
+
 def test_lines_count_on_across_batches():
     assert load(texts([str(line) for line in range(1, 1500)])) == {line: {"a": str(line)} for line in range(1, 1500)}
 
@@ -85,17 +122,21 @@ def test_an_oversized_record_is_rejected():
         (b"", {}, "is empty"),
         (b"a,b\n1,2\n", {}, "not Parquet"),
         (fixture("types")[:-20], {}, "cut off"),
-        (fixture("unknown_zone"), {}, "column 'at'.*Mars/Olympus"),
+        (fixture("wide_decimal"), {}, "column 'a'.*60 digits"),
+        (fixture("deep_lists"), {}, "column 'a'.*more than 10 deep"),
         (fixture("types"), {"trailer": r"END,(\d+)"}, "trailer"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_refusal_names_its_cause(data, options, cause):
     with pytest.raises(Unreadable, match=cause):
         load(data, **options)
 
 
-@pytest.mark.parametrize(("limit", "cause"), [("MAX_CELLS", "1,000 cells"), ("MAX_UNPACKED_BYTES", "unpacks to over")])
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [("MAX_CELLS", "1,000 cells"), ("MAX_UNPACKED_BYTES", "unpacks to over"), ("MAX_VECTOR_BYTES", "at once")],
+)
 def test_a_small_file_that_expands_is_refused_before_its_first_row(monkeypatch, limit, cause):
     monkeypatch.setattr(parquet_file, limit, 999 if limit == "MAX_CELLS" else 500_000)
     with pytest.raises(Unreadable, match=cause):

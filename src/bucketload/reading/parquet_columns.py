@@ -1,0 +1,150 @@
+"""How each type is selected in SQL, and what turns the result into its value.
+
+DuckDB's own conversion drops nanoseconds, clamps infinity, gives text for a far date and loses a
+map's repeated key. So moments are fetched as integers, and maps as lists of pairs.
+
+Columns and fields are taken by position: no name from the file is ever part of a query.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC
+from functools import partial
+from typing import Any
+
+from duckdb.sqltypes import DuckDBPyType
+
+from bucketload.reading import parquet_values as values
+from bucketload.reading.parquet_schema import Described, Leaf
+from bucketload.reading.parquet_values import Convert
+
+_INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
+_READY = {*_INTEGERS, "boolean", "double", "decimal", "null", '"null"'}
+# The function that counts from 1970, the nanoseconds in its unit, and the zone.
+_TIMESTAMPS = {
+    "TIMESTAMP": ("epoch_us", 1000, None),
+    "TIMESTAMP WITH TIME ZONE": ("epoch_us", 1000, UTC),
+    "TIMESTAMP_NS": ("epoch_ns", 1, None),
+    "TIMESTAMPTZ_NS": ("epoch_ns", 1, UTC),
+}
+# A struct whose first field has no name is a tuple to DuckDB.
+_STRUCTS = ("struct", "tuple")
+_MAX_DIGITS = 38
+
+
+@dataclass(frozen=True)
+class Selected:
+    sql: str
+    # None where the fetched value is right as it is.
+    convert: Convert | None = None
+    # SQL for the bytes of text, binary and list elements in the value. None where its size is fixed.
+    size: str | None = None
+
+
+def select(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
+    """Uses up the queues of `column`. Raises ValueError for a type that cannot be read."""
+    if kind.id == "list":
+        return _list(sql, select("item", _inside(kind)[0], column))
+    if kind.id == "map":
+        return _map(sql, kind, column)
+    if kind.id in _STRUCTS and not _is_int96(kind, column):
+        return _struct(sql, kind, column)
+    if not column.leaves:
+        raise ValueError(f"the type {kind} is not supported")
+    return _leaf(sql, kind, column.leaves.popleft())
+
+
+def total_size(parts: list[Selected]) -> str | None:
+    sizes = [part.size for part in parts if part.size]
+    # A chain of additions would be too deep an expression for a wide file.
+    return f"list_sum([{', '.join(sizes)}])" if len(sizes) > 1 else next(iter(sizes), None)
+
+
+def _inside(kind: DuckDBPyType) -> list[Any]:
+    return [inner for _, inner in kind.children]
+
+
+def _is_int96(kind: DuckDBPyType, column: Described) -> bool:
+    """It comes as a struct of a date and a time, which is the only form that has all of it."""
+    return bool(column.leaves) and column.leaves[0].physical == "INT96" and _inside(kind)[0].id == "date"
+
+
+def _list(sql: str, item: Selected) -> Selected:
+    size = f"4 * len({sql})"
+    if item.size:
+        size += f" + coalesce(list_sum(list_transform({sql}, lambda item: {item.size})), 0)"
+    fetched = sql if item.sql == "item" else f"list_transform({sql}, lambda item: {item.sql})"
+    return Selected(fetched, item.convert and partial(values.to_list, item.convert), size)
+
+
+def _map(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
+    if not column.siblings:
+        raise ValueError("a map has no values")
+    column.siblings.popleft()
+    key, entry = _inside(kind)
+    if key.id in ("list", "map") or (key.id in _STRUCTS and not _is_int96(key, column)):
+        raise ValueError("a map has lists or structs as its keys")
+    parts = _fields("item", [key, entry], column)
+    pairs = _list(f"map_entries({sql})", Selected(_row(parts), size=total_size(parts)))
+    return Selected(pairs.sql, partial(values.to_map, parts[0].convert, parts[1].convert), pairs.size)
+
+
+def _struct(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
+    names = [name for name, _ in kind.children]
+    if len(names) > 1 and column.siblings:
+        names = column.siblings.popleft()
+    if len(set(names)) < len(names):
+        raise ValueError("a struct has two fields of one name")
+    parts = _fields(sql, _inside(kind), column)
+    convert = partial(values.to_struct, {name: part.convert for name, part in zip(names, parts, strict=True)})
+    return Selected(f"CASE WHEN {sql} IS NOT NULL THEN {_row(parts)} END", convert, total_size(parts))
+
+
+def _fields(sql: str, kinds: list[DuckDBPyType], column: Described) -> list[Selected]:
+    return [select(f"struct_extract_at({sql}, {place})", kind, column) for place, kind in enumerate(kinds, 1)]
+
+
+def _row(parts: list[Selected]) -> str:
+    return f"row({', '.join(part.sql for part in parts)})"
+
+
+def _leaf(sql: str, kind: DuckDBPyType, leaf: Leaf) -> Selected:
+    name = str(kind)
+    if leaf.digits > _MAX_DIGITS:
+        # DuckDB would round it to a double.
+        raise ValueError(f"its decimals have {leaf.digits} digits, and the limit is {_MAX_DIGITS}")
+    if leaf.physical == "INT96":
+        day, clock = (f"struct_extract_at({sql}, {place})" for place in (1, 2))
+        return Selected(f"CASE WHEN {sql} IS NOT NULL THEN [{_days(day)}, epoch_ns({clock})] END", values.to_int96)
+    if leaf.unit and name == "BIGINT":
+        return Selected(sql, partial(values.to_duration, leaf.unit))
+    if kind.id in _READY:
+        return Selected(sql)
+    if kind.id == "varchar":
+        return Selected(sql, size=f"strlen({sql})")
+    if name == "BLOB":
+        return Selected(sql, size=f"octet_length({sql})")
+    if name == "UUID":
+        return Selected(f"{sql}::VARCHAR")
+    if name == "FLOAT":
+        return Selected(sql, values.to_half if leaf.logical.startswith("Float16") else values.to_single)
+    if name == "DATE":
+        return Selected(_days(sql), values.to_date)
+    if name in _TIMESTAMPS:
+        count, unit, zone = _TIMESTAMPS[name]
+        return Selected(_counted(sql, f"{count}({sql})", 2**63 - 1), partial(values.to_timestamp, unit, zone))
+    if name in ("TIME", "TIME_NS"):
+        return Selected(f"epoch_ns({sql})", values.to_time)
+    if name == "TIME WITH TIME ZONE":
+        if "NanoSeconds" in leaf.logical:
+            raise ValueError("times of day in UTC cannot be read to the nanosecond")
+        return Selected(f"epoch_ns({sql}::TIME)", values.to_time)
+    raise ValueError(f"the type {name} is not supported")
+
+
+def _days(sql: str) -> str:
+    return _counted(sql, f"{sql} - DATE '1970-01-01'", 2**31 - 1)
+
+
+def _counted(sql: str, count: str, largest: int) -> str:
+    """DuckDB takes the largest integer for infinity, and has no count for it. This gives the integer back."""
+    return f"CASE WHEN {sql} = 'infinity' THEN {largest} WHEN {sql} = '-infinity' THEN -{largest} ELSE {count} END"

@@ -1,0 +1,69 @@
+"""What a Parquet file says of its columns, where DuckDB's types say less."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from bucketload.reading.parquet_durations import duration_units
+from bucketload.reading.parquet_engine import Engine
+from bucketload.reading.source import Unreadable
+
+# A list takes two levels of the schema, so this is well above DynamoDB's 32.
+MAX_SCHEMA_DEPTH = 100
+# The time that DuckDB takes to plan a query doubles with each list or map inside another.
+MAX_LIST_DEPTH = 10
+
+
+@dataclass
+class Leaf:
+    physical: str
+    logical: str
+    # Of a decimal.
+    digits: int
+    # Of a duration, in nanoseconds.
+    unit: int | None = None
+
+
+@dataclass
+class Described:
+    """One column. Both queues are in the order in which a walk of its type meets them."""
+
+    name: str
+    leaves: deque[Leaf] = field(default_factory=deque)
+    # The names in each map and each struct of several fields. DuckDB renames those that differ only in case.
+    siblings: deque[list[str]] = field(default_factory=deque)
+
+
+def describe(engine: Engine) -> list[Described]:
+    elements = engine.query(
+        "SELECT name, num_children, type, logical_type, precision, repetition_type FROM parquet_schema($path)"
+    ).fetchall()
+    columns: list[Described] = []
+    parents: list[tuple[int, list[str], bool]] = []
+    for name, children, physical, logical, digits, repetition in elements[1:]:
+        while parents and len(parents[-1][1]) == parents[-1][0]:
+            parents.pop()
+        if parents:
+            parents[-1][1].append(name)
+        else:
+            columns.append(Described(name))
+        if not children:
+            columns[-1].leaves.append(Leaf(physical, logical or "", digits or 0))
+            continue
+        parents.append((children, [], repetition == "REPEATED"))
+        if children > 1:
+            columns[-1].siblings.append(parents[-1][1])
+        if len(parents) + 2 > MAX_SCHEMA_DEPTH:
+            raise Unreadable(f"a column is nested more than {MAX_SCHEMA_DEPTH} levels deep. Flatten it.")
+        if sum(repeated for _, _, repeated in parents) > MAX_LIST_DEPTH:
+            raise Unreadable(
+                f"the column {columns[-1].name!r} has lists or maps more than {MAX_LIST_DEPTH} deep. Flatten it."
+            )
+    _mark_durations(engine, [leaf for column in columns for leaf in column.leaves])
+    return columns
+
+
+def _mark_durations(engine: Engine, leaves: list[Leaf]) -> None:
+    found = engine.query("SELECT value FROM parquet_kv_metadata($path) WHERE key = 'ARROW:schema'::BLOB").fetchall()
+    if found and found[0][0]:
+        for leaf, unit in zip(leaves, duration_units(found[0][0], len(leaves)), strict=True):
+            leaf.unit = unit
