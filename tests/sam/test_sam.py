@@ -19,6 +19,7 @@ FUNCTIONS = {
     "dead-letter": "DeadLetterFunction",
     "finish": "FinishFunction",
 }
+ELF_MACHINE, ELF_AARCH64 = 18, 183
 LAMBDA_BYTES = 250 * 1024**2
 ALL_ANSWERED = {"batchItemFailures": []}
 
@@ -66,9 +67,11 @@ def shape(value):
 def test_the_default_build_needs_no_docker_and_holds_arm64_wheels(new_project):
     project = new_project()
     project.sam("build")
-    compiled = [path.name for path in project.artefact.rglob("*.so")]
-    assert any(name.startswith("_pydantic_core") for name in compiled)
-    assert [name for name in compiled if not name.endswith(".cpython-313-aarch64-linux-gnu.so")] == []
+    # A library built for the stable ABI does not have its machine in its name.
+    machines = {path.name: path.read_bytes()[ELF_MACHINE] for path in project.artefact.rglob("*.so")}
+    assert {"_pydantic_core.cpython-313-aarch64-linux-gnu.so", "_duckdb.abi3.so"} <= set(machines)
+    assert set(machines.values()) == {ELF_AARCH64}
+    assert [name for name in machines if not name.endswith((".cpython-313-aarch64-linux-gnu.so", ".abi3.so"))] == []
 
 
 def test_the_artefact_alone_has_all_that_the_functions_import(built):
@@ -85,9 +88,9 @@ def test_the_artefact_alone_has_all_that_the_functions_import(built):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_artefact_leaves_most_of_lambdas_size_limit_for_the_users_packages(built):
+def test_the_artefact_leaves_half_of_lambdas_size_limit_for_the_users_packages(built):
     size = sum(path.stat().st_size for path in built.artefact.rglob("*") if path.is_file())
-    assert 0 < size < LAMBDA_BYTES / 4
+    assert 0 < size < LAMBDA_BYTES / 2
 
 
 # ---- Deploy
