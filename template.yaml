@@ -820,9 +820,14 @@ Resources:
             Action: [states:DescribeExecution, states:GetExecutionHistory, states:StopExecution]
             Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*
           - Effect: Allow
-            Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+            Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:PurgeQueue]
             Resource: !GetAtt UndeliveredQueue.Arn
-          - {Effect: Allow, Action: "logs:FilterLogEvents", Resource: !GetAtt LogGroup.Arn}
+          - Effect: Allow
+            Action: [logs:FilterLogEvents, logs:StartQuery, logs:GetQueryResults]
+            Resource: !GetAtt LogGroup.Arn
+          # For a job that `sweep` ends.
+          - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ReportTopic}
+          - {Effect: Allow, Action: [kms:Decrypt, kms:GenerateDataKey], Resource: !GetAtt TopicKey.Arn}
 
 Outputs:
   InboxBucket:

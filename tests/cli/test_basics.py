@@ -59,6 +59,20 @@ def test_an_upgrade_replaces_what_is_ours_and_keeps_what_is_theirs(tmp_path):
     assert (tmp_path / "src/requirements.txt").read_text() == f"{pinned}{mark}above==1\nbelow==2\n"
 
 
+def test_each_project_gets_a_stack_name_of_its_own_and_its_feeds_are_found_from_within(tmp_path):
+    project = tmp_path / "My Loader_2"
+    assert bucketload("init", project).returncode == 0
+    config = tomllib.loads((project / "samconfig.toml").read_text())
+    names = [config[environment]["global"]["parameters"]["stack_name"] for environment in ("default", "prod")]
+    assert names == ["bucketload-my-loader-2", "bucketload-my-loader-2-prod"]
+    (project / "src/feeds.py").write_text("from bucketload import Feed\nFEEDS = [Feed(prefix='mine/')]")
+    inside, outside = (
+        bucketload("check", project / "examples/orders.csv", cwd=cwd) for cwd in (project / "tests", tmp_path)
+    )
+    assert ("mine/" in inside.stdout, inside.stderr, "example feeds" in outside.stderr) == (True, "", True)
+    assert "none matches" in inside.stdout
+
+
 def test_the_docs_name_every_command_option_parameter_and_output():
     page = (ROOT / "docs/commands.md").read_text()
     commands = get_command(app).commands

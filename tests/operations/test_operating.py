@@ -138,6 +138,25 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_follow_it(rig, tmp_path):
     assert "\x1b" not in watched.stdout + watched.stderr
 
 
+def test_ctrl_c_between_files_says_how_many_are_loading(rig, tmp_path):
+    # Each name sorts before the last one, so there is a second between any two uploads.
+    files = [tmp_path / f"{number}.csv" for number in range(99, 69, -1)]
+    for file in files:
+        file.write_text("a\n1\n")
+    command = [sys.executable, "-m", "bucketload", "upload", *files, "--prefix", "many"]
+    with subprocess.Popen(
+        command, env=os.environ | rig.emulator.variables, stderr=subprocess.PIPE, text=True
+    ) as upload:
+        rig.job("many/98.csv")
+        upload.send_signal(signal.SIGINT)
+        assert re.search(r"\d+ of 30 files were uploaded.*\n.*loading goes on", upload.communicate()[1])
+
+
+def test_a_local_stack_is_found_from_a_project_with_another_stack_name(rig, tmp_path):
+    assert bucketload("init", tmp_path).returncode == 0
+    assert bucketload("jobs", env=rig.emulator.variables, cwd=tmp_path).returncode == 0
+
+
 def test_a_missing_stack_or_job_is_one_line(rig):
     for done in (bucketload("jobs", "--stack", "nowhere", env=rig.emulator.variables), rig.cli("status", "nowhere")):
         (line,) = done.stderr.splitlines()

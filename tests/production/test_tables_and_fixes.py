@@ -81,6 +81,7 @@ def test_mondays_fixes_sent_on_wednesday_leave_tuesdays_values(stack, tmp_path):
     monday = stack.load("payments/monday.csv", "\n".join(["id;amount;paid;memo", *(f"{row};" for row in rows)]))
     stack.load("payments/tuesday.csv", "id,amount\nb,200\n")
     text = exported(stack, monday, tmp_path / "rejects.csv")
+    assert "--amends" in stack.load("payments/rejects.csv", text)["error"]
     fixed = stack.amend(monday["job"], "fixed.csv", text.replace('"?"', '"1.234"').replace(';"surplus"', ""))
     assert books(fixed) == {"read": 4, "written": 2, "superseded": 2}
     assert {name: item for name, item in stack.fields("payments/#", by="id").items() if name in "abcde"} == {

@@ -59,6 +59,6 @@ def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
         project.sam(
             "deploy", "--parameter-overrides", f"Architecture={NATIVE}", "RequireTls=false", env=running.variables
         )
-        stack = Deployed(running, Stack.find(running.aws(), "bucketload"))
+        stack = Deployed(running, Stack.find(running.aws(), "bucketload-project"))
         report = stack.load("orders/a.csv", "order_id,total,placed\n1,2,2024-01-31\n2,-1,2024-01-31\n")
         assert books(report) == {"read": 2, "written": 1, "rejected": 1}

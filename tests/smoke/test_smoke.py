@@ -14,7 +14,7 @@ import pytest
 from bucketload.aws import Aws
 from bucketload.cli.stack import Stack
 from bucketload.jobs.results import results
-from tests.support.stacks import ROOT, Deployed, books, deployed, json_lines
+from tests.support.stacks import ROOT, Deployed, books, deployed, eventually, json_lines
 
 NAME = os.environ.get("BUCKETLOAD_SMOKE_STACK")
 FOLDER = f"smoke-{uuid.uuid4().hex[:8]}/"
@@ -56,6 +56,8 @@ def test_a_file_becomes_items_and_rejects_through_the_maps_children_and_their_ca
 def test_a_refusal_is_the_executions_cause(stack):
     report = stack.load(f"{FOLDER}empty.csv", "")
     assert (report["status"], stack.execution(f"{FOLDER}empty.csv")["cause"]) == ("refused", report["error"])
+    assert stack.job(report["key"]).announced == 1, "its report went out through the topic's key"
+    eventually(lambda: stack.stack.ledger.has_ended(report["execution"]), "the execution's status event")
 
 
 def test_a_key_finds_its_object_whether_or_not_the_event_encodes_it(stack):

@@ -36,9 +36,10 @@ def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_j
         print_json(found.report.model_dump(mode="json") | details)
     else:
         show_report(found.report, as_json)
-        others = ", ".join(other.prefix for other in loaded)
-        no_feed = f"none, so the file loads as it is. --prefix chooses one of: {others}" if others else "none"
-        show_line("feed", no_feed if feed is AS_IT_IS else feed.id)
+        if feed is not AS_IT_IS:
+            show_line("feed", feed.id)
+        elif loaded:
+            show_line("--prefix chooses one of", ", ".join(other.prefix for other in loaded))
         _show_details(found)
         if found.basis:
             out().print()

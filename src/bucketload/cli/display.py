@@ -41,13 +41,17 @@ def show_report(report: Report, as_json: bool) -> None:
             column.justify = "right"
         counts.add_row(*(f"{getattr(report, name):,}" for name in COUNTS))
         console.print(counts)
+    if report.feed is None and report.read:
+        show_line("feed", "none matches this key, so its records are stored as they are", "yellow")
     if report.rate:
         throttled = f"{report.throttles:,} throttled"
         show_line("rate", f"{report.rate:,} write units a second, {throttled}, limited by {report.limited_by}")
     if report.estimate and report.usd:
         expected = f"{dollars(report.estimate.usd)} and {duration(report.estimate.seconds)}"
-        used = f"{report.write_units:,} write units, {report.transitions:,} transitions"
-        show_line("used", f"{used}, {report.lambda_seconds:,g} s of Lambda, {report.retries:,} retries")
+        used = f"{counted(report.write_units, 'write unit')}, {report.transitions:,} transitions"
+        show_line(
+            "used", f"{used}, {report.lambda_seconds:,g} s of Lambda, {counted(report.retries, 'retry', 'retries')}"
+        )
         services = ", ".join(
             f"{service} {dollars(amount)}"
             for service, amount in report.usd_by_service.items()
@@ -60,10 +64,14 @@ def show_report(report: Report, as_json: bool) -> None:
         show_line("note", note)
 
 
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
 def duration(seconds: float) -> str:
     minutes = round(seconds / 60)
     if seconds < 120:
-        return f"{seconds:.0f} s"
+        return f"{max(seconds, 1):.0f} s"
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60:,} h {minutes % 60:02} min"
 
 
@@ -72,16 +80,18 @@ def show_line(label: str, content: str, style: str = "dim") -> None:
 
 
 def show_jobs(reports: Sequence[Report]) -> None:
-    table = Table("job", "started (UTC)", "status", box=None, header_style="dim", pad_edge=False)
-    for column in table.columns:
-        column.no_wrap = True
-    for name in ("read", "written", "rejected"):
-        table.add_column(name, justify="right", no_wrap=True)
-    table.add_column("key", overflow="fold", min_width=8)
+    """The key comes last, so that a long one runs on and stays whole."""
+    console = out()
+    header = f"{'job':16}  {'started (UTC)':16}  {'status':9}  {'written':>11}  {'rejected':>8}  key"
+    console.print(text(header, "dim"), soft_wrap=True)
     for report in reports:
-        counts = (f"{count:,}" for count in (report.read, report.written, report.rejected))
-        table.add_row(report.job, f"{report.started:%Y-%m-%d %H:%M}", _status(report), *counts, text(report.key))
-    out().print(table)
+        status = _status(report)
+        status.pad_right(9 - len(status))
+        counts = f"  {report.written:11,}  {report.rejected:8,}  "
+        console.print(
+            Text.assemble(f"{report.job}  {report.started:%Y-%m-%d %H:%M}  ", status, counts, text(report.key)),
+            soft_wrap=True,
+        )
 
 
 def show_rejects(rejects: Iterable[Mapping[str, Any]], as_json: bool) -> None:

@@ -1,7 +1,7 @@
 """Waits for jobs, with a progress bar on standard error."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from rich.progress import (
@@ -27,10 +27,10 @@ EVENT_SECONDS = 15
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3
 
 
-def upload_all(stack: Stack, files: Sequence[sending.Parcel], bucket: str) -> list[Upload]:
+def upload_all(stack: Stack, files: Sequence[sending.Parcel], bucket: str) -> Iterator[Upload]:
     with _progress(DownloadColumn()) as progress:
         bar = progress.add_task("uploading", total=sum(parcel.path.stat().st_size for parcel in files))
-        return list(sending.send(stack, bucket, files, partial(progress.advance, bar)))
+        yield from sending.send(stack, bucket, files, partial(progress.advance, bar))
 
 
 def job_of(stack: Stack, upload: Upload, since: float) -> Job:

@@ -12,7 +12,7 @@ from bucketload.cli.display import show_line, show_rejects, show_report
 from bucketload.cli.exits import INTERRUPTED, LOADED, WRONG_USAGE, Problem, exit_code
 from bucketload.cli.sending import Parcel, start
 from bucketload.cli.stack import Stack
-from bucketload.cli.terminal import out, text
+from bucketload.cli.terminal import out, say, text
 from bucketload.jobs.models import Job, Totals, Upload
 from bucketload.jobs.report import Report, rejects
 from bucketload.jobs.uploads import job_id
@@ -23,13 +23,16 @@ ALL_REJECTS = "`bucketload rejects {job}` lists them all"
 
 
 def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) -> int:
-    uploads = following.upload_all(stack, files, own_inbox(stack, files))
-    if not wait:
-        for sent in uploads:
-            _make_sure(stack, sent)
-            show_sent(sent, as_json)
-        return LOADED
+    bucket = own_inbox(stack, files)
+    uploads: list[Upload] = []
     try:
+        # One at a time, so that an interrupt finds those that are already there.
+        uploads.extend(following.upload_all(stack, files, bucket))
+        if not wait:
+            for sent in uploads:
+                _make_sure(stack, sent)
+                show_sent(sent, as_json)
+            return LOADED
         reports = follow_all(stack, uploads, as_json)
     except ClientError as error:
         if error_code(error) != DENIED:
@@ -40,6 +43,8 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
     except KeyboardInterrupt:
         for sent in uploads:
             _make_sure(stack, sent)
+        if len(uploads) < len(files):
+            say(f"{len(uploads)} of {len(files)} files were uploaded. The next was {files[len(uploads)].path}.")
         raise left_running(stack, [job_id(sent) for sent in uploads]) from None
     return exit_code(report.status for report in reports)
 
@@ -76,6 +81,8 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str =
 
 
 def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
+    if not jobs:
+        return Problem("interrupted", INTERRUPTED)
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
     return Problem(f"loading goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED)
 

@@ -38,7 +38,7 @@ def run(
         if target.exists() and any(target.samefile(parcel.path) for parcel in files):
             raise Problem(f"{target} is one of the files to load, and would be overwritten", WRONG_USAGE)
     with _started(rehearsal, TRIAL_PARAMETERS, None, files) as (_, stack):
-        uploads = following.upload_all(stack, files, loading.own_inbox(stack, files))
+        uploads = list(following.upload_all(stack, files, loading.own_inbox(stack, files)))
         reports = loading.follow_all(stack, uploads, as_json, "--rejects FILE writes them all")
         if any(report.status is Status.FAILED for report in reports):
             _show_log(stack)

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from bucketload.cli.exits import WRONG_USAGE, Problem
 from bucketload.cli.sam_config import parameter_overrides
+from bucketload.cli.terminal import say
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.deployment import DEFAULT_STAGE
 from bucketload.feeds import Feed, load_feeds
@@ -49,6 +50,8 @@ class DescribedTable:
 @dataclass(frozen=True)
 class Rehearsal:
     feeds: Path
+    # Outside a project, the feeds are those that bucketload comes with.
+    is_example: bool
     parameters: dict[str, str]
     tables: dict[str, DescribedTable]
 
@@ -59,9 +62,11 @@ class Rehearsal:
         if wrong := [pair for pair in parameters or () if "=" not in pair]:
             raise Problem(f"--parameter takes KEY=VALUE, not {wrong[0]!r}", WRONG_USAGE)
         configured = {name: value for name, value in parameter_overrides(config_env).items() if name in FROM_SAM_CONFIG}
+        nearest = (folder / FEEDS_FILE for folder in (Path.cwd(), *Path.cwd().parents))
+        own = feeds or next(filter(Path.is_file, nearest), None)
         return cls(
-            # Outside a project, the example that bucketload comes with.
-            (feeds or (FEEDS_FILE if FEEDS_FILE.is_file() else project_root() / FEEDS_FILE)).resolve(),
+            (own or project_root() / FEEDS_FILE).resolve(),
+            own is None,
             configured | dict(pair.split("=", 1) for pair in parameters or ()),
             {table.shape.name: table for table in map(DescribedTable.read, tables or ())},
         )
@@ -69,6 +74,8 @@ class Rehearsal:
     @contextmanager
     def user_code(self) -> Iterator[tuple[Feed, ...]]:
         """As in Lambda, the feeds file runs in its own folder. What it prints stays out of the results."""
+        if self.is_example:
+            say(f"There is no {FEEDS_FILE} here, so the example feeds are used. --feeds names your own.", "dim")
         os.environ["STAGE"] = self.parameters.get("Stage", DEFAULT_STAGE)
         with redirect_stdout(sys.stderr), chdir(self.feeds.parent):
             yield load_feeds(self.feeds)

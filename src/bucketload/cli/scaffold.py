@@ -1,5 +1,6 @@
 """`init`: a project that holds its own copy of the functions, so that its build asks no registry for bucketload."""
 
+import re
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,7 @@ from bucketload.project import PACKAGE, project_root
 REQUIREMENTS = "src/requirements.txt"
 OWN_DEPENDENCIES = "# Your own dependencies go below this line.\n"
 VERSION = "src/bucketload/VERSION"
+STACK_NAME_LENGTH = 60
 STARTER = Path(__file__).with_name("starter")
 NOT_IN_LAMBDA = ("cli", "local", "project.py", "__main__.py", "__pycache__")
 
@@ -25,9 +27,13 @@ def init(folder: Path) -> int:
     ).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
+    # With one name for all, a second project's deploy would replace the first one's feeds.
+    stack = "-".join(["bucketload", *re.findall("[a-z0-9]+", folder.resolve().name.lower())])[:STACK_NAME_LENGTH]
+    config = folder / "samconfig.toml"
+    config.write_text(config.read_text("utf-8").replace('stack_name = "bucketload', f'stack_name = "{stack}'), "utf-8")
     (folder / ".gitignore").write_text(".aws-sam/\n__pycache__/\n", encoding="utf-8")
     _write_ours(folder, "")
-    say(f"Wrote a project to {folder}. Edit src/feeds.py there, then run `sam build && sam deploy`.")
+    say(f"Wrote a project to {folder}, for the stack {stack}. Edit its src/feeds.py, then `sam build && sam deploy`.")
     return LOADED
 
 
@@ -51,6 +57,7 @@ def _write_ours(folder: Path, own_dependencies: str) -> None:
     root = project_root()
     shutil.copyfile(root / "template.yaml", folder / "template.yaml")
     shutil.copytree(root / "statemachine", folder / "statemachine", dirs_exist_ok=True)
+    shutil.copytree(root / "docs", folder / "docs", dirs_exist_ok=True)
     shutil.copytree(PACKAGE, folder / "src/bucketload", ignore=shutil.ignore_patterns(*NOT_IN_LAMBDA))
     pinned = (root / REQUIREMENTS).read_text(encoding="utf-8").partition(OWN_DEPENDENCIES)[0]
     (folder / REQUIREMENTS).write_text(pinned + OWN_DEPENDENCIES + own_dependencies, encoding="utf-8")

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 import boto3
 from botocore.exceptions import ClientError
@@ -80,4 +81,11 @@ def connect(where: Where) -> Stack:
     session = boto3.Session(
         profile_name=where.profile or account.get("profile"), region_name=where.region or account.get("region")
     )
-    return Stack.find(Aws(session), where.stack or config.get("stack_name", DEFAULT_NAME))
+    aws, name = Aws(session), where.stack or config.get("stack_name", DEFAULT_NAME)
+    try:
+        return Stack.find(aws, name)
+    except Problem:
+        # `bucketload local` gives its stack the same name in every project.
+        if where.stack or where.config_env or urlsplit(aws.cloudformation.meta.endpoint_url).hostname != "127.0.0.1":
+            raise
+        return Stack.find(aws, DEFAULT_NAME)

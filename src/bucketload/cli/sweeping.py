@@ -10,7 +10,9 @@ from bucketload.cli import sending
 from bucketload.cli.exits import LOADED
 from bucketload.cli.stack import Stack
 from bucketload.cli.terminal import out, print_json, say, text
+from bucketload.jobs.announce import publish
 from bucketload.jobs.models import DAY, KEEP_DAYS, Job, Status, Upload
+from bucketload.jobs.report import report
 from bucketload.jobs.uploads import is_marker, job_id, versions
 
 # The status event of an execution that has just ended is still on its way.
@@ -39,9 +41,9 @@ def sweep(stack: Stack, days: int | None, *, dry_run: bool, as_json: bool) -> in
             tell(job_id(upload), upload.key, "started", "would be started")
     for job in stack.ledger.newest([Status.RUNNING]):
         if job.status is Status.RUNNING and _is_orphan(stack, job, now):
-            error = f"{job.upload.key}: its execution ended without ending it"
-            if dry_run or stack.ledger.change(job, status=Status.FAILED, error=error, finished=round(now, 3)):
-                tell(job.id, job.upload.key, "marked failed", "would be marked failed")
+            if not dry_run:
+                _fail(stack, job, now)
+            tell(job.id, job.upload.key, "marked failed", "would be marked failed")
     if not found:
         say("Every object has its job, and every running job its execution.")
     elif stack.parameters.get("ExistingBucket"):
@@ -59,6 +61,12 @@ def _uploads(stack: Stack) -> Iterator[Upload]:
         listed = list(group)
         if listed[0]["IsLatest"]:
             yield from versions(bucket, listed)
+
+
+def _fail(stack: Stack, job: Job, now: float) -> None:
+    error = f"{job.upload.key}: its execution ended without ending it"
+    if ended := stack.ledger.change(job, status=Status.FAILED, error=error, finished=round(now, 3)):
+        publish(stack.aws, stack.outputs["ReportTopicArn"], report(stack.ledger, ended))
 
 
 def _is_orphan(stack: Stack, job: Job, now: float) -> bool:

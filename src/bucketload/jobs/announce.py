@@ -4,6 +4,7 @@ import re
 
 from aws_lambda_powertools.metrics import MetricUnit
 
+from bucketload.aws import Aws
 from bucketload.jobs.models import Job, Status
 from bucketload.jobs.report import Report, report
 from bucketload.jobs.services import Services
@@ -19,14 +20,18 @@ def announce(services: Services, job: Job) -> Report:
     if job.status is Status.RUNNING or job.announced >= job.run:
         return outcome
     if services.report_topic_arn:
-        services.aws.sns.publish(
-            TopicArn=services.report_topic_arn,
-            Subject=re.sub(r"[^ -~]", "?", f"bucketload {job.status}: {job.upload.key}")[:SUBJECT_LENGTH],
-            Message=outcome.model_dump_json(indent=2),
-            MessageAttributes={"status": {"DataType": "String", "StringValue": job.status}},
-        )
+        publish(services.aws, services.report_topic_arn, outcome)
     services.ledger.change(job, announced=job.run)
     logger.info("Finished", status=job.status)
     name = "NotLoaded" if job.status in (Status.FAILED, Status.REFUSED) else job.status.title()
     metrics.add_metric(f"Jobs{name}", MetricUnit.Count, 1)
     return outcome
+
+
+def publish(aws: Aws, topic_arn: str, outcome: Report) -> None:
+    aws.sns.publish(
+        TopicArn=topic_arn,
+        Subject=re.sub(r"[^ -~]", "?", f"bucketload {outcome.status}: {outcome.key}")[:SUBJECT_LENGTH],
+        Message=outcome.model_dump_json(indent=2),
+        MessageAttributes={"status": {"DataType": "String", "StringValue": outcome.status}},
+    )

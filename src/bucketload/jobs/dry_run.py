@@ -21,7 +21,7 @@ from bucketload.jobs.forecast import Forecast, why_too_dear
 from bucketload.jobs.key_census import Hot, KeyCensus, Repeated
 from bucketload.jobs.models import Counts, Job, Status, Totals, Upload
 from bucketload.jobs.pacing import budget_for
-from bucketload.jobs.records import Preparer, Reading, Rejection
+from bucketload.jobs.records import AS_IT_IS, Preparer, Reading, Rejection
 from bucketload.jobs.report import Report
 from bucketload.jobs.sampling import KEY_TRIAL, Weight, without_handler
 from bucketload.jobs.targets import keyed_by
@@ -79,7 +79,15 @@ def dry_run(path: Path, key: str, feed: Feed, setting: Setting, *, run_handler: 
     upload = Upload(bucket="", key=key, version=None, etag="", size=path.stat().st_size, second=int(now))
     feed = keyed_by(feed, setting.table)
     place = stamps.place(upload.second, 0, 0) if feed.key else ""
-    job = Job(id=JOB_ID, upload=upload, execution="", started=now, feed=feed.id, place=place, table=setting.table)
+    job = Job(
+        id=JOB_ID,
+        upload=upload,
+        execution="",
+        started=now,
+        feed=None if feed is AS_IT_IS else feed.id,
+        place=place,
+        table=setting.table,
+    )
     job = job.but(merges=feed.mode == "merge")
     with tempfile.TemporaryFile() as staged, closing(KeyCensus()) as census:
         try:

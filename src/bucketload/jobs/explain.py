@@ -19,7 +19,8 @@ def explain(services: Services, attempts: int, task: ChunkTask) -> str:
     checkpoint = checkpoint or Checkpoint(number=task.chunk.number, size=task.chunk.size)
     return (
         f"{job.upload.key if job else task.job}, {lines_of(task.chunk)}: "
-        f"{checkpoint.unprocessed} of {task.chunk.size} records unprocessed after {attempts} attempts. "
+        f"{checkpoint.unprocessed} of {task.chunk.size} records unprocessed "
+        f"after {attempts} attempt{'s' * (attempts != 1)}. "
         f"Last error: {'. Before that: '.join(_errors(checkpoint))}"
     )
 

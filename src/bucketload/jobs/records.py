@@ -12,6 +12,7 @@ from bucketload.jobs.models import Job, Upload
 from bucketload.jobs.targets import item_maker, keyed_by
 from bucketload.observe import shorten
 from bucketload.reading import BadRecord, Layout, Row, Source, Unreadable, as_found, check_size, open_source, to_record
+from bucketload.reading.corrections import ROW
 from bucketload.reading.tags import tag
 from bucketload.table.items import Item, reserved
 from bucketload.table.values import Unstorable
@@ -51,6 +52,8 @@ class Reading:
         options = feed.read_options()
         check_size(upload.key, upload.size, options)
         source = open_source(stream, upload.key, options)
+        if ROW in (source.layout.columns or ()):
+            raise Unreadable("this is a file of rejects. Load it with `bucketload upload FILE --amends JOB`")
         if ours := reserved(source.layout.columns or ()):
             raise Unreadable(f"the column {ours[0]!r} has a name that is reserved for bucketload. Rename it")
         try:

@@ -31,6 +31,8 @@ class Report(Frozen):
     items: int
     error: str | None
     notes: tuple[str, ...]
+    # None for a file that was under no feed, or was never read.
+    feed: str | None
     estimate: Estimate | None
     # What the job has used so far. The dollars are worked out from it, and are no invoice.
     usd: float
@@ -71,6 +73,7 @@ class Report(Frozen):
             unprocessed=totals.unprocessed,
             error=job.error,
             notes=(*job.notes, INEXACT) if totals.inexact else job.notes,
+            feed=job.feed,
             estimate=job.estimate,
             usd=round(sum(bill.values()), 8),
             usd_by_service=rounded(bill),
