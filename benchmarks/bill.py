@@ -141,11 +141,10 @@ def _publish_bills(runs: dict[str, Run]) -> None:
     bars("cost.png", above, "Per cent on top of DynamoDB's own charge for the writes")
 
 
-def _publish_estimates(runs: dict[str, tuple[Run, int]]) -> None:
+def _publish_estimates(runs: dict[str, tuple[Run, str]]) -> None:
     rows = []
-    for name, (run, item_bytes) in runs.items():
-        keyed = ["--keyed"] * run.report["key"].startswith("keyed/")
-        command = bucketload("estimate", "--records", run.records, "--record-bytes", item_bytes, *keyed, "--json")
+    for name, (run, options) in runs.items():
+        command = bucketload("estimate", "--records", run.records, "--record-bytes", *options.split(), "--json")
         figures = (json.loads(command.stdout)["usd"], run.report["estimate"]["usd"], run.report["usd"])
         rows.append([name, f"${run.usd:.4f}", *(f"{figure / run.usd - 1:+.1%}" for figure in figures)])
     header = ["File", "Counted bill", "`estimate`", "The planner's estimate", "The report's `usd`"]
@@ -175,9 +174,9 @@ def main() -> None:
     uneven = load("uneven.jsonl", content, 30_000)
     _publish_estimates(
         {
-            "1 million CSV rows of 1 KB": (large, 1000),
-            "50,000 CSV rows of 200 bytes, with a key": (narrow, 200),
-            "30,000 JSON lines of 100 bytes to 8 KB": (uneven, len(content) // 30_000),
+            "1 million CSV rows of 1 KB": (large, "1000"),
+            "50,000 CSV rows of 200 bytes, with a key": (narrow, "200 --keyed"),
+            "30,000 JSON lines of 100 bytes to 8 KB": (uneven, f"{len(content) // 30_000} --uneven"),
         }
     )
 

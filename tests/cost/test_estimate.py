@@ -25,6 +25,7 @@ def test_a_million_small_records_cost_little_more_than_their_writes():
     assert found["usd"] < found["usd_with_polling"] < found["usd_with_a_task_per_record"]
     assert (found["ramp"], found["transitions"] <= 500) == ([{"seconds": 250, "rate": 4000}], True)
     assert estimate(1_000_000, 1025)["write_units"] == 2_000_000
+    assert estimate(1_000_000, 2048, "--uneven")["write_units"] == 2_500_000
 
 
 def test_a_provisioned_table_is_used_by_half_and_its_burst_is_only_told():

@@ -93,6 +93,7 @@ def estimate(
     record_bytes: Annotated[
         int, Option(min=1, max=409_600, help="The size of each as a stored item.", show_default=False)
     ],
+    uneven: Annotated[bool, Option("--uneven", help="That size is a mean, of records that differ widely.")] = False,
     keyed: Annotated[bool, Option("--keyed", help="The feed has a key.")] = False,
     write_limit: Annotated[float | None, Option(min=1, help="The feed's write_limit.")] = None,
     provisioned: Annotated[int | None, Option(min=1, help="An existing provisioned table's write units.")] = None,
@@ -105,7 +106,7 @@ def estimate(
 
     feed = money.feed_like(keyed=keyed, write_limit=write_limit, existing=provisioned is not None)
     here = rehearsal.Rehearsal.of(None, parameters, None, config_env)
-    raise Exit(money.estimate(records, record_bytes, feed, provisioned, here, as_json))
+    raise Exit(money.estimate(records, record_bytes, uneven, feed, provisioned, here, as_json))
 
 
 @app.command(rich_help_panel=HERE)

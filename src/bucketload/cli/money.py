@@ -17,7 +17,7 @@ from bucketload.jobs.forecast import Forecast, why_too_dear
 from bucketload.jobs.pacing import budget_for
 from bucketload.table.budget import Budget
 from bucketload.table.capacity import NEW_TABLE_WRITES, burst_seconds
-from bucketload.table.items import write_units
+from bucketload.table.items import UNIT_BYTES, write_units
 
 BAR_WIDTH = 40
 
@@ -28,10 +28,14 @@ def feed_like(*, keyed: bool, write_limit: float | None, existing: bool) -> Feed
     return Feed(prefix="", key="id" if keyed else None, write_limit=write_limit)
 
 
-def estimate(records: int, item_bytes: int, feed: Feed, provisioned: int | None, here: Rehearsal, as_json: bool) -> int:
+def estimate(
+    records: int, item_bytes: int, uneven: bool, feed: Feed, provisioned: int | None, here: Rehearsal, as_json: bool
+) -> int:
     sizing = here.sizing
     budget = budget_for(feed, {"ProvisionedThroughput": {"WriteCapacityUnits": provisioned}})
-    units, size = write_units(item_bytes), records * item_bytes
+    # Where sizes differ widely, an item's last unit is half full on average.
+    units = max(item_bytes / UNIT_BYTES + 0.5, 1) if uneven else write_units(item_bytes)
+    size = records * item_bytes
     chunks = math.ceil(max(records / CHUNK_RECORDS, size / CHUNK_BYTES))
     load = Forecast(feed, budget, sizing, records, units).load(size, chunks, records * units)
     prices = Prices.load(here.feeds.parent)

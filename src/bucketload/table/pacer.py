@@ -14,8 +14,6 @@ FIRST_LEASE_UNITS, LEASE_UNITS = 150.0, 400
 LEASE_SECONDS = 4
 # A worker that has fallen behind may catch up by this much. Over 5 s that is 6% above the rate, plus a batch.
 GRACE_SECONDS = 0.3
-# A stretch may begin this far in the past, so that the time it takes to ask for it is not lost.
-CREDIT = 0.25
 ROUNDING = 1e-9
 
 CUT, SECONDS_BETWEEN_CUTS = 0.75, 0.5
@@ -64,11 +62,12 @@ class Pacer:
         # The units of the rate that one unit of the cap stands for.
         self.cap_weight = 1.0
         self._in_hand = 0.0
-        # The most that it asks for at once, what it has spent of the last stretch, and how fast the first grows.
-        self._lease_units, self._spent, self._growth = FIRST_LEASE_UNITS, 0.0, 2.0
+        # The most that it asks for at once, and what it has spent of the last stretch.
+        self._lease_units, self._spent = FIRST_LEASE_UNITS, 0.0
         # When the next unit is due, and the seconds of the stretch that are left. Below zero they are a debt.
         self._cursor = self._left = 0.0
-        self._lost_time = False
+        # In the last stretch, and in any.
+        self._lost_time = self._falls_behind = False
         # How long the last stretch was in coming, and when a throttle was last acted on.
         self._wait, self._throttled_at = 0.0, -math.inf
 
@@ -130,9 +129,9 @@ class Pacer:
     def _lease(self, units: float, latest: float) -> bool:
         # A worker that cannot keep up with its stretches takes shorter ones, and so wastes less of the others' time.
         if self._lost_time:
-            self._lease_units, self._growth = max(self._spent * 0.8, self._lease_units / 2, 1), 1.05
+            self._lease_units, self._falls_behind = max(self._spent * 0.8, self._lease_units / 2, 1), True
         elif self._spent:
-            self._lease_units = min(self._lease_units * self._growth, LEASE_UNITS)
+            self._lease_units = min(self._lease_units * (1.05 if self._falls_behind else 2), LEASE_UNITS)
         self._lost_time, self._spent = False, 0
         now = self._now()
         # The brake will have eased by the time the stretch begins, and one that is too long would lie idle.
@@ -141,7 +140,10 @@ class Pacer:
         debt = -min(self._left, 0)
         seconds = debt + max(units, min(self._in_hand, self._lease_units, rate * LEASE_SECONDS)) / rate
         whole_rate = self._rate() * self._timeline.brake.factor_at(likely_start)
-        start = self._timeline.reserve(seconds * rate / whole_rate, now - min(CREDIT, self._grace / 2), latest)
+        # A stretch may begin in the past, so that the time it takes to ask is not lost. But not for a worker that
+        # falls behind: it would lose that time again, and have to ask twice as often.
+        credit = 0 if self._falls_behind else self._grace / 2
+        start = self._timeline.reserve(seconds * rate / whole_rate, now - credit, latest)
         if start is not None and self._cap and rate < whole_rate:
             start = self._cap[0].reserve(seconds, start, latest)
         if start is None:
