@@ -6,7 +6,7 @@ Each case runs the planner's own staging step in a fresh process. Its S3 client 
 
 import gzip
 import json
-import resource
+import re
 import shutil
 import tempfile
 import time
@@ -164,8 +164,9 @@ def _plan(name: str, port: int, size: int) -> tuple[int, float, int]:
     job = Job(id="benchmark", upload=upload, execution="benchmark", started=0)
     began = time.process_time()
     staged = stage(services, job, CASES[name].feed)
-    # Linux counts in KiB.
-    return staged.fields["read"], time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # Not getrusage, whose peak a fresh process inherits from its parent.
+    (kilobytes,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    return staged.fields["read"], time.process_time() - began, int(kilobytes) * 1024
 
 
 @contextmanager

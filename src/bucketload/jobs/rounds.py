@@ -24,6 +24,7 @@ Prepared: TypeAlias = list[Item] | Rejection | BaseException | None
 # In write units. A round holds no more than can be written in so many seconds.
 SMALLEST_ROUND, FIRST_ROUND, LARGEST_ROUND = 25, 200, 1000
 WRITE_SECONDS = 4
+_PLAINLY_STORED = [Outcome.STORED]
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,16 @@ class Rounds:
         results = self._write()
         start = 0
         for position, prepared in self._pending:
-            if prepared is None:
+            if isinstance(prepared, list):
+                end = start + len(prepared)
+                self._written(position, results[start:end])
+                start = end
+            elif prepared is None:
                 self._tally.postponed(position)
             elif isinstance(prepared, Rejection):
                 self._reject(position, prepared.reason)
-            elif isinstance(prepared, BaseException):
-                self._defer(position, prepared)
-            elif not prepared:
-                self._tally.skipped(position)
             else:
-                self._written(position, results[start : start + len(prepared)])
-                start += len(prepared)
+                self._defer(position, prepared)
         self._pending, self._items, self._units = [], [], 0
 
     def _write(self) -> list[Result]:
@@ -96,6 +96,13 @@ class Rounds:
         return work.results
 
     def _written(self, position: int, results: Sequence[Result]) -> None:
+        if results == _PLAINLY_STORED:
+            self.failed_in_a_row = 0
+            self._tally.stored_one(position)
+            return
+        if not results:
+            self._tally.skipped(position)
+            return
         outcomes = [result for result in results if isinstance(result, Outcome)]
         if len(outcomes) == len(results):
             self.failed_in_a_row = 0

@@ -34,6 +34,11 @@ class Tally:
         self._counts["items"] += new
         self._count(position, "written" if new else "superseded")
 
+    def stored_one(self, position: int) -> None:
+        """As `stored`, for what nearly every record comes to: one item that replaced none of its file's."""
+        self._counts["items"] += 1
+        self._count(position, "written")
+
     def skipped(self, position: int) -> None:
         self._count(position, "skipped")
 

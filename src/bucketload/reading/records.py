@@ -22,6 +22,8 @@ def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
     columns = layout.columns or ()
     if len(payload) != len(columns):
         raise BadRecord(cell_count_reason(len(payload), len(columns)))
+    if all(payload):
+        return dict(zip(columns, payload, strict=True))
     return {name: cell for name, cell in zip(columns, payload, strict=True) if cell != "" and cell is not None}
 
 

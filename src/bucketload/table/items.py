@@ -13,6 +13,7 @@ PARTITION_KEY, SORT_KEY, STAMP = "_pk", "_sk", "_src"
 MAX_ITEM_BYTES = 400 * 1024
 UNIT_BYTES = 1024
 NO_SORT_KEY = "0"
+_KEY_NAMES_SIZE = len(PARTITION_KEY + SORT_KEY)
 
 
 class Item(NamedTuple):
@@ -82,7 +83,7 @@ class OwnTable:
             key = (unkeyed_partition(self.job, ordinal), str(index))
         attributes[PARTITION_KEY] = {"S": key[0]}
         attributes[SORT_KEY] = {"S": key[1]}
-        return attributes, size + len(PARTITION_KEY + SORT_KEY) + text_size(key[0]) + text_size(key[1]), key
+        return attributes, size + _KEY_NAMES_SIZE + text_size(key[0] + key[1]), key
 
 
 @dataclass(frozen=True)
