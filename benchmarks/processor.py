@@ -31,6 +31,7 @@ from bucketload.jobs.plan import plan
 from bucketload.jobs.process import process
 from bucketload.jobs.services import Services
 from bucketload.jobs.store import Store
+from bucketload.observe import logger
 from tests.support.stacks import deployed
 
 BUCKET = "unwatched"
@@ -119,6 +120,7 @@ CONTENDERS: dict[str, tuple[Contender, int, str]] = {
 
 def _microseconds(name: str, endpoint: str, outputs: dict[str, str]) -> float:
     os.environ["AWS_ENDPOINT_URL"] = endpoint
+    logger.setLevel("ERROR")
     prepare, records, _ = CONTENDERS[name]
     work = prepare(outputs, records)
     began = time.process_time()
@@ -132,7 +134,6 @@ def _import_seconds(module: str) -> float:
 
 
 def main() -> None:
-    os.environ["POWERTOOLS_LOG_LEVEL"] = "ERROR"
     found: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     with meter() as server, deployed(transitions.FEEDS) as stack:
         server.set(upstream=stack.emulator.port, warm=200_000)
