@@ -10,8 +10,8 @@ from bucketload.feeds import Feed
 from bucketload.table.budget import Budget
 from bucketload.table.capacity import PARTITION_WRITES, Step
 
-# Records a second for a worker with the default memory: about half of what benchmarks/processor.py finds, since
-# that has no TLS. Lambda gives CPU in proportion to memory, and Python uses one core of it at most.
+# Records a second for a worker with the default memory: about what benchmarks/processor.py finds with a key, and
+# somewhat less without. Lambda gives CPU in proportion to memory, and Python uses one core of it at most.
 BATCHED_RATE, STAMPED_RATE = 8000, 1000
 ONE_CORE_MB = 1769
 # Unless the feed says how long its handler takes. This errs towards one that calls something over a network.
