@@ -67,7 +67,9 @@ def _started(
     with rehearsal.user_code() as feeds:
         for parcel in files:
             rehearsal.setting_for(feed_for(feeds, parcel.key))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, which a script's background job would otherwise ignore.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
     with ExitStack() as cleanup:
         with err().status("Starting a local stack"):
             running = cleanup.enter_context(emulator(port))
