@@ -718,7 +718,7 @@ Resources:
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub "${WorkBucket.Arn}/rejects/*"
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem]
                 Resource: !GetAtt LedgerTable.Arn
               - Effect: Allow
                 Action: [dynamodb:DescribeTable, dynamodb:PutItem, dynamodb:BatchWriteItem]

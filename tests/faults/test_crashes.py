@@ -1,5 +1,6 @@
 """Functions die, hang and raise, and people stop jobs and start them again."""
 
+import itertools
 import json
 import threading
 import time
@@ -155,20 +156,42 @@ def test_an_outage_stops_each_attempt_early_and_rejects_nothing(rig):
     assert rig.fields("whole/#out", by="id") == reference([records])[0]
 
 
-def test_a_table_that_refuses_every_write_rejects_nothing(rig):
+def refusing(error, allowed=0):
+    """A rule that lets so many writes to the results table through, and answers the others with the error."""
+    writes = itertools.count()
+
+    def rule(call):
+        refused = "Results" in call.table and "Item" in call.request and next(writes) >= allowed
+        return Reply.error(400, error) if refused else call.forward()
+
+    return rule
+
+
+@pytest.mark.parametrize(
+    ("error", "allowed", "status", "retried"),
+    [
+        ("ResourceNotFoundException", 0, "failed", True),
+        ("AccessDeniedException", 0, "refused", False),
+        ("AccessDeniedException", 5, "failed", True),
+    ],
+)
+def test_a_table_that_refuses_writes_rejects_nothing_and_a_retry_loads_the_rest(rig, error, allowed, status, retried):
     feed, records = rig.feed(), rows(30)
+    with rig.proxy.using(refusing(error, allowed)):
+        ended = rig.load(f"{feed}a.csv", as_csv(records))
+    assert (ended["status"], error in ended["error"], ended["retries"] > 0) == (status, True, retried)
+    assert (ended["written"], ended["unprocessed"], len(rig.items(feed))) == (allowed, 30 - allowed, allowed)
+    rig.assert_loaded(feed, [records], [retry(rig, ended["job"])])
 
-    def deny(call):
-        return (
-            Reply.error(400, "AccessDeniedException")
-            if "Results" in call.table and "Item" in call.request
-            else call.forward()
-        )
 
-    with rig.proxy.using(deny):
-        failed = rig.load(f"{feed}a.csv", as_csv(records))
-    assert (books(failed), "AccessDeniedException" in failed["error"]) == ({"read": 30, "unprocessed": 30}, True)
-    rig.assert_loaded(feed, [records], [retry(rig, failed["job"])])
+def test_a_denial_stops_every_chunk_of_a_job_and_says_what_to_change(rig):
+    feed, records = rig.feed(), rows(600)
+    with rig.proxy.using(refusing("AccessDeniedException")):
+        refused = rig.load(f"{feed}a.csv", as_csv(records))
+    assert (refused["status"], books(refused)) == ("refused", {"read": 600, "unprocessed": 600})
+    assert "KmsKeyArns" in refused["error"]
+    assert 0 < len(rig.calls(refused["job"])) < 600
+    rig.assert_loaded(feed, [records], [retry(rig, refused["job"])])
 
 
 def test_an_exception_of_a_megabyte_still_gets_its_callback(rig):

@@ -49,7 +49,7 @@ def test_stored_jobs_can_be_read_retried_and_superseded(version):
 
 
 def test_a_deploy_in_the_middle_of_a_job_does_not_break_it(tmp_path):
-    # The emulator kills a function's running workers when it gets new code, so their messages have to come back soon.
+    # On the emulator a message that is in hand during a code update can wait out its visibility, so keep that short.
     with rigged(tmp_path, RetryDelaySeconds=1, MaxWorkers=2, ProcessorTimeoutSeconds=8) as rig:
         feed, records = rig.feed(), rows(300, **{f"at_{index}": "raise-until deployed" for index in range(25, 300, 50)})
         rig.put(f"{feed}a.csv", as_csv(records))

@@ -74,6 +74,13 @@ class Books:
         with suppress(Overtaken):
             self._commit(self.checkpoint.but(revision=self.checkpoint.revision + 1, error=error))
 
+    def refuse_if_unwritten(self, reason: str) -> None:
+        """Stop the whole job, unless it has written something. Then the cause is a new one, and may pass."""
+        ledger = self._services.ledger
+        if not (self._usage.write_units or ledger.has_written(self._job)):
+            ledger.change(self._job, halt=reason, refusal=reason)
+            self._stopped = True
+
     def stopped(self) -> bool:
         """Whether the job was cancelled, halted or has ended. It can be called from any thread, at any rate."""
         now = self._services.now()

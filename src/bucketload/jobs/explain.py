@@ -2,6 +2,7 @@
 
 from bucketload.jobs.models import Checkpoint, ChunkRef, ChunkTask
 from bucketload.jobs.services import Services
+from bucketload.observe import for_report
 
 DIED = "the worker died without an error: a crash, too little memory, or a timeout. See the processor's log"
 
@@ -10,6 +11,13 @@ def lines_of(chunk: ChunkRef) -> str:
     if chunk.first_line == chunk.last_line:
         return f"line {chunk.first_line}"
     return f"lines {chunk.first_line}-{chunk.last_line}"
+
+
+def why_denied(error: Exception) -> str:
+    return (
+        "writes to the table are denied. If it has a customer-managed key, add that to the parameter KmsKeyArns, "
+        f"and deploy. Otherwise check the table's own policy and your organisation's. Then retry. {for_report(error)}"
+    )
 
 
 def explain(services: Services, attempts: int, task: ChunkTask) -> str:

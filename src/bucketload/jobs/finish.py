@@ -42,26 +42,28 @@ def finish(services: Services, execution: str, failure: Mapping[str, str] | None
         ended = services.ledger.change(job, finished=round(services.now(), 3), **changes)
         job = ended or services.ledger.job(job.id) or job
     outcome = announce(services, job)
-    if job.status.complete or job.status is Status.REFUSED:
+    if job.status.complete or (job.status is Status.REFUSED and job.chunks is None):
         services.store.delete_staged(job)
     return outcome.model_dump(mode="json")
 
 
 def _verdict(services: Services, job: Job, failure: Mapping[str, str] | None) -> dict[str, Any]:
     key = job.upload.key
-    if job.refusal:
+    if job.refusal and job.chunks is None:
         return {"status": Status.REFUSED, "error": f"{key}: {job.refusal}"}
     unfinished = Status.CANCELLED if failure and failure.get("Error") == STOPPED else Status.FAILED
     if job.chunks is None:
         return {"status": unfinished, "error": f"{key}: not planned: {job.error or _words(failure)}"}
-    totals = add_up(job, services.ledger.checkpoints(job))
+    checkpoints = services.ledger.checkpoints(job)
+    totals = add_up(job, checkpoints)
     if totals.counts.records + totals.unprocessed != job.read:
         return {
             "status": Status.FAILED,
             "error": f"{key}: the books do not balance, which is a fault in bucketload",
         }
     if totals.unprocessed and job.halt:
-        return {"status": unfinished, "error": f"{key}: {job.halt}"}
+        refused = job.refusal and not any(checkpoint.may_have_written for checkpoint in checkpoints)
+        return {"status": Status.REFUSED if refused else unfinished, "error": f"{key}: {job.halt}"}
     if totals.unprocessed:
         return {"status": unfinished, "error": _causes(services, job, failure)}
     return {"status": Status.PARTIAL if totals.counts.rejected else Status.SUCCEEDED, "totals": totals}

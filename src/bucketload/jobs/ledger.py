@@ -104,6 +104,11 @@ class Ledger:
         """In file order. A chunk that nobody has begun has none."""
         return [Checkpoint.model_validate(item) for item in self._under(job, "chunk#")]
 
+    def has_written(self, job: Job) -> bool:
+        """As far as its workers have committed. It reads no further than the first chunk that has."""
+        items = self._under(job, "chunk#", Limit=25)
+        return any(Checkpoint.model_validate(item).usage.write_units for item in items)
+
     def failures(self, job: Job) -> dict[int, dict[str, str]]:
         """The `Error` and `Cause` of each chunk whose task failed in the job's current run."""
         items = self._under(job, f"failure#{job.run}#")
@@ -117,9 +122,9 @@ class Ledger:
         """The jobs of an object key, newest first."""
         return self._jobs(self._index("by-key", "#key = :value", key))
 
-    def _under(self, job: Job, prefix: str) -> Iterator[dict[str, Any]]:
+    def _under(self, job: Job, prefix: str, **options: Any) -> Iterator[dict[str, Any]]:
         condition = "pk = :job AND begins_with(sk, :prefix)"
-        return self.table.query(condition, {"ConsistentRead": True}, job=job.id, prefix=prefix)
+        return self.table.query(condition, {"ConsistentRead": True, **options}, job=job.id, prefix=prefix)
 
     def _index(self, index: str, condition: str, value: str) -> Iterator[dict[str, Any]]:
         return self.table.query(condition, {"IndexName": index, "ScanIndexForward": False, "Limit": 100}, value=value)

@@ -152,6 +152,7 @@ class Job(Stored):
     estimate: Estimate | None = None
     planner_seconds: float = 0
     notes: tuple[str, ...] = ()
+    # The planner's, or that of a worker whose first writes were denied.
     refusal: str | None = None
 
     # Why its workers must stop, although the execution goes on to its end.
@@ -229,3 +230,7 @@ class Checkpoint(Stored):
     @property
     def unprocessed(self) -> int:
         return self.size - self.offset + len(self.deferred)
+
+    @property
+    def may_have_written(self) -> bool:
+        return bool(self.usage.write_units or self.active or self.deaths)

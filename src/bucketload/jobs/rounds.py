@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from bucketload.feeds import RetryLater
 from bucketload.jobs.books import Books
+from bucketload.jobs.explain import why_denied
 from bucketload.jobs.handlers import Deadline, Overdue
 from bucketload.jobs.models import Usage
 from bucketload.jobs.records import Preparer, Rejection
@@ -93,6 +94,8 @@ class Rounds:
         chunk.books.use(
             Usage(write_units=work.units, throttles=work.throttles.total(), limits=limits, span=(began, ended))
         )
+        if work.denial:
+            chunk.books.refuse_if_unwritten(why_denied(work.denial))
         return work.results
 
     def _written(self, position: int, results: Sequence[Result]) -> None:

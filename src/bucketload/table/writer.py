@@ -44,6 +44,8 @@ class Work:
     throttles: Counter[str] = field(default_factory=Counter)
     # What held it back, or None if nothing did.
     limit: str | None = None
+    # DynamoDB's answer to a write that lacked a permission.
+    denial: Exception | None = None
 
 
 class Writer:
@@ -142,6 +144,8 @@ class Writer:
                 return [result for item in items for result in self._send([item], cost / len(items), resting, work)]
             if code == "ValidationException" and "exceeded the maximum allowed size" in str(error):
                 return [Unstorable("the item would be larger than the 400 KB that DynamoDB holds")]
+            if code == "AccessDeniedException":
+                work.denial = error
             return [error] * len(items)
         if left := outcomes.count(Outcome.UNPROCESSED):
             self._throttled(left, work, hot_key=False)
