@@ -35,7 +35,7 @@ from bucketload.observe import logger
 from tests.support.stacks import deployed
 
 BUCKET = "unwatched"
-BATCHED, SINGLY, REPEATS = 30_000, 5000, 3
+BATCHED, SINGLY, REPEATS = 30_000, 5000, 7
 # Prepares a contender, and returns the work that is timed.
 Contender = Callable[[dict[str, str], int], Callable[[], None]]
 

@@ -12,6 +12,8 @@ from typing import NamedTuple, Protocol
 # One reservation, which is one ledger write, for up to this many units: 100 a second at 40,000 units a second.
 FIRST_LEASE_UNITS, LEASE_UNITS = 150.0, 400
 LEASE_SECONDS = 4
+# A reservation takes as much CPU as 50 batched items. So a stretch holds more, where that keeps nobody waiting long.
+QUICK_LEASE_UNITS, QUICK_LEASE_SECONDS = 1000, 0.25
 # A worker that has fallen behind may catch up by this much. Over 5 s that is 6% above the rate, plus a batch.
 GRACE_SECONDS = 0.3
 ROUNDING = 1e-9
@@ -131,7 +133,8 @@ class Pacer:
         if self._lost_time:
             self._lease_units, self._falls_behind = max(self._spent * 0.8, self._lease_units / 2, 1), True
         elif self._spent:
-            self._lease_units = min(self._lease_units * (1.05 if self._falls_behind else 2), LEASE_UNITS)
+            most = max(LEASE_UNITS, min(self.rate() * QUICK_LEASE_SECONDS, QUICK_LEASE_UNITS))
+            self._lease_units = min(self._lease_units * (1.05 if self._falls_behind else 2), most)
         self._lost_time, self._spent = False, 0
         now = self._now()
         # The brake will have eased by the time the stretch begins, and one that is too long would lie idle.

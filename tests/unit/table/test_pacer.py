@@ -37,6 +37,14 @@ def test_workers_of_any_speed_share_the_rate_and_use_it(rate, workers, speed):
     assert timeline.writes / clock.now < 200, "far from a partition's 1,000 writes a second"
 
 
+def test_fast_workers_reserve_a_new_tables_rate_in_long_stretches():
+    clock, timeline, log = Simulation(), MemoryTimeline(), Log()
+    pacers = [Pacer(timeline, lambda: 4000, lambda: clock.now) for _ in range(2)]
+    clock.run([clock.spend(pacer, 40_000, 25, 8000, log.write) for pacer in pacers])
+    assert 0.9 * 4000 <= log.rate(1, 17) <= log.busiest(5) <= 1.1 * 4000
+    assert timeline.writes < 0.0015 * log.total()
+
+
 def test_a_worker_that_stalls_does_not_burst_afterwards():
     clock, timeline, log = Simulation(), MemoryTimeline(), Log()
 
