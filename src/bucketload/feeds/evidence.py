@@ -89,13 +89,12 @@ class Evidence:
                     self._read_record(self._fields.root, lines[position], record)
 
     def _patterns(self, fields: Sequence[Field], *, as_json: bool) -> list[re.Pattern[str]]:
-        def hints(questions: dict[str, Question]) -> set[str]:
-            return {hint for one in fields if one.id in questions for hint in questions[one.id].open_hints()}
-
-        end = _IN_JSON if as_json else ""
-        return [_compiled(f"(?:{hint}){end}") for hint in hints(self.marks)] + [
-            _compiled(hint) for hint in hints(self.orders)
-        ]
+        """One for numbers and one for dates. Hints of a kind start alike, so one scan serves them all."""
+        patterns = []
+        for questions, end in ((self.marks, _IN_JSON if as_json else ""), (self.orders, "")):
+            if hints := {hint for one in fields if one.id in questions for hint in questions[one.id].open_hints()}:
+                patterns.append(_compiled(f"(?:{'|'.join(sorted(hints))}){end}"))
+        return patterns
 
     def _read_record(self, shape: Shape, line: int, record: dict[str, Any]) -> None:
         if id(shape) not in self._renamers:
