@@ -36,6 +36,7 @@ from bucketload.jobs.store import Store
 from bucketload.reading import limits
 
 MB = 1000**2
+REPEATS = 3
 _SPAWN = get_context("spawn")
 
 
@@ -135,8 +136,9 @@ def _measure(name: str) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, CASES[name].file)
         size, written = _generate(CASES[name], path)
-        with _server(path) as port, ProcessPoolExecutor(1, _SPAWN) as pool:
-            records, seconds, peak = pool.submit(_plan, name, port, path.stat().st_size).result()
+        with _server(path) as port, ProcessPoolExecutor(1, _SPAWN, max_tasks_per_child=1) as fresh:
+            runs = [fresh.submit(_plan, name, port, path.stat().st_size).result() for _ in range(REPEATS)]
+    records, seconds, peak = sorted(runs, key=lambda run: run[1])[REPEATS // 2]
     if records != written:
         raise RuntimeError(f"{name}: the planner read {records} of {written} records")
     return Result(name, size / MB, records, seconds, peak / MB)
