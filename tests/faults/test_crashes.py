@@ -191,7 +191,25 @@ def test_a_denial_stops_every_chunk_of_a_job_and_says_what_to_change(rig):
     assert (refused["status"], books(refused)) == ("refused", {"read": 600, "unprocessed": 600})
     assert "KmsKeyArns" in refused["error"]
     assert 0 < len(rig.calls(refused["job"])) < 600
+    assert "unprocessed" in rig.cli("status", refused["job"]).stdout
     rig.assert_loaded(feed, [records], [retry(rig, refused["job"])])
+
+
+def test_a_denied_job_is_not_called_refused_if_a_write_may_have_gone_through(rig):
+    feed, records, applied = rig.feed(), rows(10), set()
+    deny = refusing("AccessDeniedException")
+
+    def apply_unseen_then_deny(call):
+        if "Results" in call.table and "Item" in call.request and call.body not in applied:
+            applied.add(call.body)
+            call.forward()
+            return Reply.error(500, "InternalServerError")
+        return deny(call)
+
+    with rig.proxy.using(apply_unseen_then_deny):
+        failed = rig.load(f"{feed}a.csv", as_csv(records))
+    assert (failed["status"], failed["write_units"], len(rig.items(feed))) == ("failed", 0, 10)
+    rig.assert_loaded(feed, [records], [retry(rig, failed["job"])])
 
 
 def test_an_exception_of_a_megabyte_still_gets_its_callback(rig):

@@ -35,7 +35,7 @@ def show_report(report: Report, as_json: bool) -> None:
     took = "" if report.seconds is None else f", {report.seconds:g} s"
     title = Text.assemble(text(report.key, "bold"), "  ", _status(report), (f"  job {report.job}{took}", "dim"))
     console.print(title, soft_wrap=True)
-    if report.status is not Status.REFUSED:
+    if report.read or report.status is not Status.REFUSED:
         counts = Table(*COUNTS, box=None, header_style="dim", padding=(0, 0, 0, 2))
         for column in counts.columns:
             column.justify = "right"

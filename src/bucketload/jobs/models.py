@@ -64,6 +64,8 @@ class Usage(Frozen):
 
     write_units: float = 0
     throttles: int = 0
+    # Writes that may have been applied although they ended in an error.
+    doubtful: int = 0
     worker_seconds: float = 0
     invocations: int = 0
     # Invocations that followed a failed attempt.
@@ -233,4 +235,4 @@ class Checkpoint(Stored):
 
     @property
     def may_have_written(self) -> bool:
-        return bool(self.usage.write_units or self.active or self.deaths)
+        return bool(self.usage.write_units or self.usage.doubtful or self.active or self.deaths)

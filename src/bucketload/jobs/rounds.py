@@ -91,9 +91,8 @@ class Rounds:
         fits = self._units * min(WRITE_SECONDS, chunk.deadline.step) / max(ended - began, 0.001)
         self._most_units = max(SMALLEST_ROUND, min(int(fits), LARGEST_ROUND))
         limits = {work.limit or "workers": ended - began}
-        chunk.books.use(
-            Usage(write_units=work.units, throttles=work.throttles.total(), limits=limits, span=(began, ended))
-        )
+        usage = Usage(write_units=work.units, throttles=work.throttles.total(), doubtful=work.doubtful)
+        chunk.books.use(usage.but(limits=limits, span=(began, ended)))
         if work.denial:
             chunk.books.refuse_if_unwritten(why_denied(work.denial))
         return work.results

@@ -42,6 +42,8 @@ class Work:
     # As DynamoDB bills them, indexes included.
     units: float = 0
     throttles: Counter[str] = field(default_factory=Counter)
+    # Writes that ended in a server or network error, and so may have been applied.
+    doubtful: int = 0
     # What held it back, or None if nothing did.
     limit: str | None = None
     # DynamoDB's answer to a write that lacked a permission.
@@ -79,6 +81,7 @@ class Writer:
                 pause = FIRST_PAUSE if len(again) < len(pending) else min(pause * 2, LONGEST_PAUSE)
                 time.sleep(random.uniform(pause / 2, pause))
             pending = again
+        work.doubtful = errors.total()
         if work.throttles:
             work.limit = work.throttles.most_common(1)[0][0]
         elif turns.waited:
