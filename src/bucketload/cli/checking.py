@@ -22,8 +22,7 @@ def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_j
     key, file = key_for(prefix, file.name), file.resolve()
     with rehearsal.user_code() as loaded:
         feed = feed_for(loaded, key)
-        setting = rehearsal.setting_for(feed)
-        found = dry_run(file, key, feed, setting, run_handler=run_handler)
+        found = dry_run(file, key, feed, rehearsal.setting_for(feed), run_handler=run_handler)
     if as_json:
         details: dict[str, object] = {
             "sample": found.sample,
@@ -31,8 +30,8 @@ def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_j
             "repeated_keys": [repeated._asdict() for repeated in found.repeated_keys],
             "hot_keys": [hot._asdict() for hot in found.hot_keys],
         }
-        if found.basis and found.report.estimate:
-            details["estimate"] = found.report.estimate.model_dump() | money.details(*found.basis, setting.prices)
+        if found.quote:
+            details["estimate"] = money.details(found.quote)
         print_json(found.report.model_dump(mode="json") | details)
     else:
         show_report(found.report, as_json)
@@ -41,9 +40,9 @@ def check(file: Path, prefix: str, rehearsal: Rehearsal, run_handler: bool, as_j
         elif loaded:
             show_line("--prefix chooses one of", ", ".join(other.prefix for other in loaded))
         _show_details(found)
-        if found.basis:
+        if found.quote:
             out().print()
-            money.show_estimate(*found.basis, setting.prices)
+            money.show_estimate(found.quote)
     return exit_code([found.report.status])
 
 

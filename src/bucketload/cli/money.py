@@ -8,12 +8,12 @@ from bucketload.cli.display import duration, show_line
 from bucketload.cli.exits import LOADED
 from bucketload.cli.rehearsal import Rehearsal
 from bucketload.cli.terminal import heading, out, print_json, text
-from bucketload.cost.bill import Tariff, dollars
-from bucketload.cost.estimate import Estimate, Load, with_a_task_per_record, with_polling
+from bucketload.cost.bill import dollars
+from bucketload.cost.estimate import with_a_task_per_record, with_polling
 from bucketload.cost.prices import Prices
 from bucketload.feeds import Feed
 from bucketload.jobs.chunking import CHUNK_BYTES, CHUNK_RECORDS
-from bucketload.jobs.forecast import Forecast, why_too_dear
+from bucketload.jobs.forecast import Forecast, Quote
 from bucketload.jobs.pacing import budget_for
 from bucketload.table.budget import Budget
 from bucketload.table.capacity import NEW_TABLE_WRITES, burst_seconds
@@ -31,39 +31,38 @@ def feed_like(*, keyed: bool, write_limit: float | None, existing: bool) -> Feed
 def estimate(
     records: int, item_bytes: int, uneven: bool, feed: Feed, provisioned: int | None, here: Rehearsal, as_json: bool
 ) -> int:
-    sizing = here.sizing
     budget = budget_for(feed, {"ProvisionedThroughput": {"WriteCapacityUnits": provisioned}})
     # Where sizes differ widely, an item's last unit is half full on average.
     units = max(item_bytes / UNIT_BYTES + 0.5, 1) if uneven else write_units(item_bytes)
     size = records * item_bytes
     chunks = math.ceil(max(records / CHUNK_RECORDS, size / CHUNK_BYTES))
-    load = Forecast(feed, budget, sizing, records, units).load(size, chunks, records * units)
-    prices = Prices.load(here.feeds.parent)
-    tariff = Tariff.of(prices, sizing, on_demand=not provisioned)
-    found = Estimate.of(load, tariff)
+    forecast = Forecast(feed, budget, here.sizing, records, units)
+    quote = forecast.quote(Prices.load(here.feeds.parent), size, chunks, records * units)
     if as_json:
-        print_json(found.model_dump() | details(load, tariff, budget, prices))
+        print_json(details(quote))
     else:
-        show_estimate(load, tariff, budget, prices)
-        if reason := why_too_dear(found, sizing):
-            show_line("refused", reason, "yellow")
+        show_estimate(quote)
+        if quote.refusal:
+            show_line("refused", quote.refusal, "yellow")
     return LOADED
 
 
-def details(load: Load, tariff: Tariff, budget: Budget, prices: Prices) -> dict[str, object]:
+def details(quote: Quote) -> dict[str, object]:
+    load, tariff = quote.load, quote.tariff
     return {
+        **quote.estimate.model_dump(),
         "write_units": round(load.write_units),
         "transitions": load.work.transitions,
         "ramp": [{"seconds": round(seconds, 1), "rate": round(rate)} for seconds, rate in load.ramp],
-        "burst_seconds": _burst(budget),
+        "burst_seconds": _burst(quote.budget),
         "usd_with_polling": round(with_polling(load, tariff), 8),
         "usd_with_a_task_per_record": round(with_a_task_per_record(load, tariff), 8),
-        "prices_as_of": prices.as_of,
+        "prices_as_of": quote.prices.as_of,
     }
 
 
-def show_estimate(load: Load, tariff: Tariff, budget: Budget, prices: Prices) -> None:
-    console, found = out(), Estimate.of(load, tariff)
+def show_estimate(quote: Quote) -> None:
+    console, found, load, tariff = out(), quote.estimate, quote.load, quote.tariff
     console.print(text(f"Estimate: {dollars(found.usd)}, in about {duration(found.seconds)}", "bold"))
     services = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
     services.add_column()
@@ -71,14 +70,14 @@ def show_estimate(load: Load, tariff: Tariff, budget: Budget, prices: Prices) ->
     for service, amount in found.usd_by_service.items():
         services.add_row(service, dollars(amount))
     console.print(services)
-    show_line("prices", f"as of {prices.as_of}, without storage")
+    show_line("prices", f"as of {quote.prices.as_of}, without storage")
     heading("Write units a second")
     began = 0.0
     for seconds, rate in load.ramp:
         bar = "█" * max(round(BAR_WIDTH * rate / max(load.ramp[-1][1], NEW_TABLE_WRITES)), 1)
         console.print(text(f"  from {duration(began):>11}  {bar} {rate:,.0f}"))
         began += seconds
-    if burst := _burst(budget):
+    if burst := _burst(quote.budget):
         at = f"{NEW_TABLE_WRITES:,} a second for {duration(burst)}"
         show_line("burst", f"a full bank would carry {at}. AWS does not guarantee it, so loads do not use it")
     heading("The same load")

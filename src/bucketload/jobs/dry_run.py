@@ -11,13 +11,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from bucketload.cost.bill import Tariff
-from bucketload.cost.estimate import Estimate, Load
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.feeds import Feed
 from bucketload.jobs.attempt import OUTAGE
 from bucketload.jobs.chunking import cut
-from bucketload.jobs.forecast import Forecast, why_too_dear
+from bucketload.jobs.forecast import Forecast, Quote
 from bucketload.jobs.key_census import Hot, KeyCensus, Repeated
 from bucketload.jobs.models import Counts, Job, Status, Totals, Upload
 from bucketload.jobs.pacing import budget_for
@@ -28,7 +26,6 @@ from bucketload.jobs.targets import keyed_by
 from bucketload.observe import for_report
 from bucketload.reading import Layout, Row, Unreadable, decode_row
 from bucketload.table import stamps
-from bucketload.table.budget import Budget
 from bucketload.table.items import Item, reserved
 from bucketload.table.shape import TableShape
 from bucketload.table.values import decode_fields
@@ -59,8 +56,8 @@ class DryRun:
     reject_groups: list[RejectGroup] = field(default_factory=list)
     repeated_keys: list[Repeated] = field(default_factory=list)
     hot_keys: list[Hot] = field(default_factory=list)
-    # What the report's estimate was made from.
-    basis: tuple[Load, Tariff, Budget] | None = None
+    # None for a file that could not be read.
+    quote: Quote | None = None
 
 
 @dataclass(frozen=True)
@@ -106,18 +103,15 @@ def dry_run(path: Path, key: str, feed: Feed, setting: Setting, *, run_handler: 
         repeated, hot = census.repeated(len(feed.key_names) > 1), census.hot()
     budget = budget_for(feed, setting.described).reaching(weight.indexes)
     forecast = Forecast(feed, budget, setting.sizing, job.read, weight.own)
-    load = forecast.load(size, job.chunks or 0, weight.billed * job.read)
-    tariff = Tariff.of(setting.prices, setting.sizing, on_demand=budget.table.on_demand)
-    estimate = Estimate.of(load, tariff)
-    job = job.but(estimate=estimate)
-    too_dear = why_too_dear(estimate, setting.sizing)
+    quote = forecast.quote(setting.prices, size, job.chunks or 0, weight.billed * job.read)
+    job = job.but(estimate=quote.estimate)
     return DryRun(
-        _refused(job, too_dear) if too_dear else trial.report(job),
+        _refused(job, quote.refusal) if quote.refusal else trial.report(job),
         [{name: item[name] for name in item if not (keyless and reserved([name]))} for item in trial.sample],
         sorted(trial.groups.values(), key=lambda group: -group.count),
         repeated,
         hot,
-        (load, tariff, budget),
+        quote,
     )
 
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from bucketload.cost.bill import dollars
+from bucketload.cost.bill import Tariff, dollars
 from bucketload.cost.estimate import Estimate, Load
-from bucketload.cost.prices import Sizing
+from bucketload.cost.prices import Prices, Sizing
 from bucketload.feeds import Feed
 from bucketload.table.budget import Budget
 from bucketload.table.capacity import PARTITION_WRITES, Step
@@ -16,6 +16,19 @@ BATCHED_RATE, STAMPED_RATE = 8000, 1000
 ONE_CORE_MB = 1769
 # Unless the feed says how long its handler takes. This errs towards one that calls something over a network.
 HANDLER_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Quote:
+    """An estimate, and what it was made from."""
+
+    estimate: Estimate
+    # Why it is too dear, if it is.
+    refusal: str | None
+    load: Load
+    tariff: Tariff
+    budget: Budget
+    prices: Prices
 
 
 @dataclass(frozen=True)
@@ -46,8 +59,11 @@ class Forecast:
         # The extra one covers the gap between one chunk's end and the next one's start.
         return min(math.ceil(workers) + 1, self.sizing.max_workers)
 
-    def load(self, file_bytes: int, chunks: int, write_units: float) -> Load:
-        return Load(self.records, file_bytes, chunks, write_units, self.in_flight, self.ramp, self._worker_rate)
+    def quote(self, prices: Prices, file_bytes: int, chunks: int, write_units: float) -> Quote:
+        load = Load(self.records, file_bytes, chunks, write_units, self.in_flight, self.ramp, self._worker_rate)
+        tariff = Tariff.of(prices, self.sizing, on_demand=self.budget.table.on_demand)
+        estimate = Estimate.of(load, tariff)
+        return Quote(estimate, _why_too_dear(estimate, self.sizing), load, tariff, self.budget, prices)
 
     @property
     def _units(self) -> float:
@@ -60,7 +76,7 @@ class Forecast:
         return min(writing, self.feed.threads / self.feed.handler_seconds) if self.feed.handler_seconds else writing
 
 
-def why_too_dear(estimate: Estimate, sizing: Sizing) -> str | None:
+def _why_too_dear(estimate: Estimate, sizing: Sizing) -> str | None:
     if estimate.usd <= sizing.max_cost_per_file:
         return None
     return (

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bucketload.cost.bill import Tariff
-from bucketload.cost.estimate import Estimate
 from bucketload.cost.prices import Prices, PricesError
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs import amendments, targets
@@ -13,7 +11,7 @@ from bucketload.jobs.announce import announce
 from bucketload.jobs.chunking import spread
 from bucketload.jobs.claim import claim
 from bucketload.jobs.finish import STOPPED
-from bucketload.jobs.forecast import Forecast, why_too_dear
+from bucketload.jobs.forecast import Forecast
 from bucketload.jobs.models import Job, Status
 from bucketload.jobs.order import place_of
 from bucketload.jobs.pacing import LiveBudget
@@ -93,12 +91,10 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> dict[str, Any]
     weight = staged.sample.weigh(job, feed, staged.layout)
     budget = LiveBudget(services, job, feed)().reaching(weight.indexes)
     forecast = Forecast(feed, budget, services.sizing, job.read, weight.own)
-    load = forecast.load(staged.size, job.chunks or 0, weight.billed * job.read)
-    tariff = Tariff.of(prices, services.sizing, on_demand=budget.table.on_demand)
-    estimate = Estimate.of(load, tariff)
-    priced = {"tariff": tariff, "estimate": estimate, "planner_seconds": round(services.now() - began, 3)}
-    if reason := why_too_dear(estimate, services.sizing):
-        return priced | {"refusal": reason}
+    quote = forecast.quote(prices, staged.size, job.chunks or 0, weight.billed * job.read)
+    priced = {"tariff": quote.tariff, "estimate": quote.estimate, "planner_seconds": round(services.now() - began, 3)}
+    if quote.refusal:
+        return priced | {"refusal": quote.refusal}
     return priced | staged.fields | {"record_units": round(weight.own, 3), "indexes": tuple(weight.indexes)}
 
 
