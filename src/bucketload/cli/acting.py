@@ -4,7 +4,7 @@ import time
 
 from botocore.exceptions import ClientError
 
-from bucketload.cli import following, loading
+from bucketload.cli import loading
 from bucketload.cli.display import show_report
 from bucketload.cli.exits import LOADED, Problem, exit_code
 from bucketload.cli.stack import Stack
@@ -26,11 +26,7 @@ def retry(stack: Stack, name: str, as_json: bool) -> int:
         return job if job.run > before.run else None
 
     execution = stack.start({"retry": before.id})
-    try:
-        outcome = following.follow(stack, following.taken_up(stack, execution, reopened))
-    except KeyboardInterrupt:
-        raise loading.left_running(stack, [before.id]) from None
-    loading.show_outcome(stack, outcome, as_json)
+    outcome = loading.follow_started(stack, execution, before.id, reopened, as_json)
     return exit_code([outcome.status])
 
 

@@ -47,12 +47,6 @@ def amend(stack: Stack, name: str, files: Sequence[sending.Parcel], *, wait: boo
         if not wait:
             loading.show_sent(sent, as_json)
             continue
-        try:
-            report = following.follow(
-                stack, following.taken_up(stack, execution, partial(stack.ledger.job, job_id(sent)))
-            )
-        except KeyboardInterrupt:
-            raise loading.left_running(stack, [job_id(sent)]) from None
-        loading.show_outcome(stack, report, as_json)
-        statuses.append(report.status)
+        job = job_id(sent)
+        statuses.append(loading.follow_started(stack, execution, job, partial(stack.ledger.job, job), as_json).status)
     return exit_code(statuses)

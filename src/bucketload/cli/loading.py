@@ -1,7 +1,7 @@
 """`upload`, and the part of `run` that is the same."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from botocore.exceptions import ClientError
@@ -45,7 +45,7 @@ def upload(stack: Stack, files: Sequence[Parcel], *, wait: bool, as_json: bool) 
             _make_sure(stack, sent)
         if len(uploads) < len(files):
             say(f"{len(uploads)} of {len(files)} files were uploaded. The next was {files[len(uploads)].path}.")
-        raise left_running(stack, [job_id(sent) for sent in uploads]) from None
+        raise _left_running(stack, [job_id(sent) for sent in uploads]) from None
     return exit_code(report.status for report in reports)
 
 
@@ -67,11 +67,21 @@ def follow_all(stack: Stack, uploads: Sequence[Upload], as_json: bool, all_rejec
     reports = []
     for sent in uploads:
         reports.append(following.follow(stack, following.job_of(stack, sent, since)))
-        show_outcome(stack, reports[-1], as_json, all_rejects)
+        _show_outcome(stack, reports[-1], as_json, all_rejects)
     return reports
 
 
-def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str = ALL_REJECTS) -> None:
+def follow_started(stack: Stack, execution: str, job: str, find: Callable[[], Job | None], as_json: bool) -> Report:
+    """Follow and show the job of an execution that was started from here. `find` has it once it is taken up."""
+    try:
+        report = following.follow(stack, following.taken_up(stack, execution, find))
+    except KeyboardInterrupt:
+        raise _left_running(stack, [job]) from None
+    _show_outcome(stack, report, as_json)
+    return report
+
+
+def _show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str = ALL_REJECTS) -> None:
     """The report, and for people its first rejects. `all_rejects` says how to see the others."""
     show_report(report, as_json)
     if report.rejected and not as_json:
@@ -80,7 +90,7 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, all_rejects: str =
             show_line(f"{report.rejected - REJECTS_SHOWN:,} more rejects", all_rejects.format(job=report.job))
 
 
-def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
+def _left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
     if not jobs:
         return Problem("interrupted", INTERRUPTED)
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
