@@ -75,11 +75,10 @@ class Mailbox(Generic[Task]):
 
     def _task(self, body: dict[str, Any]) -> Task:
         try:
-            task = self.model.model_validate(body.get("task"))
+            return self.model.model_validate(body.get("task"))
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, ('task', *fault['loc'])))}: {fault['msg']}" for fault in error.errors())
             raise Invalid("; ".join(faults)) from None
-        return task
 
 
 def park(aws: Aws, queue_url: str, body: str, reason: str) -> None:

@@ -22,7 +22,6 @@ from bucketload.cli.options import (
     Region,
     StackName,
     Tables,
-    Where,
 )
 
 if TYPE_CHECKING:
@@ -283,7 +282,7 @@ def sweep(
 def _connect(stack: str | None, profile: str | None, region: str | None, config_env: str | None) -> "Stack":
     from bucketload.cli.stack import connect
 
-    return connect(Where(stack, profile, region, config_env))
+    return connect(stack, profile, region, config_env)
 
 
 def main() -> None:

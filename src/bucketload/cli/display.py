@@ -58,7 +58,7 @@ def show_report(report: Report, as_json: bool) -> None:
             if amount >= report.usd / 100
         )
         show_line("cost", f"{dollars(report.usd)} ({services}), estimated at {expected}")
-    for line in (report.error or "").split("\n") if report.error else ():
+    for line in report.error.split("\n") if report.error else ():
         show_line("error", line, "red")
     for note in report.notes:
         show_line("note", note)

@@ -1,7 +1,7 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -29,10 +29,3 @@ StackName = Annotated[
 ]
 Profile = Annotated[str | None, Option(help="The AWS profile.", rich_help_panel=_STACK)]
 Region = Annotated[str | None, Option(help="The AWS region.", rich_help_panel=_STACK)]
-
-
-class Where(NamedTuple):
-    stack: str | None
-    profile: str | None
-    region: str | None
-    config_env: str | None

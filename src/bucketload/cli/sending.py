@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from bucketload.cli.exits import WRONG_USAGE, Problem
 from bucketload.cli.stack import Stack
 from bucketload.jobs.models import Upload
-from bucketload.jobs.uploads import is_marker
+from bucketload.jobs.uploads import is_marker, version_of
 
 
 class Parcel(NamedTuple):
@@ -76,7 +76,7 @@ def _send(stack: Stack, bucket: str, parcel: Parcel, on_bytes: Callable[[int], N
     finally:
         for call in last_calls:
             s3.meta.events.unregister(call, keep)
-    version = None if reply.get("VersionId") in (None, "null") else reply["VersionId"]
+    version = version_of(reply.get("VersionId"))
     # A version is a job's whole identity. Without one it takes the object's time.
     moment = datetime.now(UTC) if version else s3.head_object(Bucket=bucket, Key=parcel.key)["LastModified"]
     return Upload(

@@ -12,7 +12,6 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import Aws, error_code
 from bucketload.cli.exits import Problem
-from bucketload.cli.options import Where
 from bucketload.cli.sam_config import sam_config
 from bucketload.jobs.ledger import Ledger
 from bucketload.jobs.ledger_table import LedgerTable
@@ -74,18 +73,16 @@ class Stack:
         return job
 
 
-def connect(where: Where) -> Stack:
-    config = sam_config(where.config_env)
+def connect(stack: str | None, profile: str | None, region: str | None, config_env: str | None) -> Stack:
+    config = sam_config(config_env)
     # The profile and region of a real deployment say nothing about another endpoint, such as a local stack.
     account = {} if os.environ.get("AWS_ENDPOINT_URL") else config
-    session = boto3.Session(
-        profile_name=where.profile or account.get("profile"), region_name=where.region or account.get("region")
-    )
-    aws, name = Aws(session), where.stack or config.get("stack_name", DEFAULT_NAME)
+    session = boto3.Session(profile_name=profile or account.get("profile"), region_name=region or account.get("region"))
+    aws, name = Aws(session), stack or config.get("stack_name", DEFAULT_NAME)
     try:
         return Stack.find(aws, name)
     except Problem:
         # `bucketload local` gives its stack the same name in every project.
-        if where.stack or where.config_env or urlsplit(aws.cloudformation.meta.endpoint_url).hostname != "127.0.0.1":
+        if stack or config_env or urlsplit(aws.cloudformation.meta.endpoint_url).hostname != "127.0.0.1":
             raise
         return Stack.find(aws, DEFAULT_NAME)

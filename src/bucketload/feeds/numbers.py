@@ -5,7 +5,6 @@ import unicodedata
 from decimal import Decimal, InvalidOperation
 from typing import Literal, TypeAlias
 
-Mark: TypeAlias = Literal[".", ","]
 # What a file shows about a column. "point" is for a comma-separated or JSON file that shows nothing:
 # there 1.234 is plainly a fraction, while 1,234 is still in doubt. "unknown" leaves both in doubt.
 Style: TypeAlias = Literal[".", ",", "point", "unknown"]

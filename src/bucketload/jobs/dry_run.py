@@ -84,8 +84,8 @@ def dry_run(path: Path, key: str, feed: Feed, setting: Setting, *, run_handler: 
         feed=None if feed is AS_IT_IS else feed.id,
         place=place,
         table=setting.table,
+        merges=feed.mode == "merge",
     )
-    job = job.but(merges=feed.mode == "merge")
     with tempfile.TemporaryFile() as staged, closing(KeyCensus()) as census:
         try:
             job, layout = _stage(job, path, feed, staged)

@@ -47,7 +47,7 @@ class Notice:
         return cls(
             bucket=event["detail"]["bucket"]["name"],
             key=found["key"],
-            version=_version(found.get("version-id")),
+            version=version_of(found.get("version-id")),
             etag=found["etag"].strip('"'),
             sequencer=found.get("sequencer"),
             second=int(datetime.fromisoformat(event["time"]).timestamp()),
@@ -113,7 +113,7 @@ def versions(bucket: str, listed: Iterable[Mapping[str, Any]]) -> list[Upload]:
         upload = Upload(
             bucket=bucket,
             key=entry["Key"],
-            version=_version(entry.get("VersionId")),
+            version=version_of(entry.get("VersionId")),
             etag=entry["ETag"].strip('"'),
             size=entry["Size"],
             second=second,
@@ -139,5 +139,6 @@ def _listing(s3: S3Client, bucket: str, key: str) -> Iterator[Mapping[str, Any]]
             return
 
 
-def _version(version: str | None) -> str | None:
+def version_of(version: str | None) -> str | None:
+    """S3 calls the version of an unversioned object "null"."""
     return None if version == "null" else version
