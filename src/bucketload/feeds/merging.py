@@ -27,7 +27,7 @@ class Ownership:
 
     def blank_in(self, given: BaseModel | Mapping[str, Any]) -> set[str]:
         """The fields that a record leaves blank. Call it before the handler runs, since it may change the record."""
-        values = dict(given)
+        values = _values(given)
         return {one.name for one in self._wanted if values.get(one.name) is None}
 
     def check_returned(self, result: object, blank: set[str]) -> None:
@@ -35,11 +35,12 @@ class Ownership:
         for item in result if isinstance(result, list) else [result]:
             if isinstance(item, Group):
                 self.check_returned(list(item.items), blank)
-            if not isinstance(item, BaseModel | dict):
+            if not isinstance(item, (dict, BaseModel)):
                 continue
-            names = {*dict(item), *getattr(type(item), "model_computed_fields", ())}
+            given = _values(item).keys()
+            names = {*given, *getattr(type(item), "__pydantic_computed_fields__", ())}
             # A model's default of None says nothing: its constructor may have been given a misspelt name.
-            unset = dict(item).keys() - item.model_fields_set if isinstance(item, BaseModel) else set()
+            unset = given - item.model_fields_set if isinstance(item, BaseModel) else set()
             if not self._stated and (others := sorted(names - self._known)):
                 raise FeedError(
                     f"the handler returned {others[0]!r}, which the merge does not own. List all in fields="
@@ -59,3 +60,8 @@ class Ownership:
             return f"one clear column ({clash})"
         missing = [one.inputs[0] for one in self._wanted if one.name not in found]
         return listed(missing) if missing else None
+
+
+def _values(record: BaseModel | Mapping[str, Any]) -> Mapping[str, Any]:
+    """Without `iter`, a dict first asks the model for `keys`, which is slow and may be one of its fields."""
+    return dict(iter(record)) if isinstance(record, BaseModel) else record

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bucketload.feeds.errors import Reject
@@ -82,13 +83,21 @@ class Renamer:
         # A record lacks its blank cells. Going by the header keeps a look-alike column from standing in.
         self._header = header
         self._exact = {one.inputs[0] for one in wanted}
+        # Which of these a record lacks makes no difference to the new names.
+        self._known = frozenset(header or (name for one in wanted for name in one.inputs))
         self._cache: dict[tuple[object, ...], dict[str, str]] = {}
         self._cached_characters = 0
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
-        if record.keys() >= self._exact or not (renames := self._renames(tuple(record))):
-            return record
-        return {renames.get(name, name): value for name, value in record.items()}
+        if self._known.issuperset(record):
+            renames = self._usual
+        else:
+            renames = {} if record.keys() >= self._exact else self._renames(tuple(record))
+        return {renames.get(name, name): value for name, value in record.items()} if renames else record
+
+    @cached_property
+    def _usual(self) -> dict[str, str]:
+        return self._find_renames(())
 
     def _renames(self, names: tuple[object, ...]) -> dict[str, str]:
         if (renames := self._cache.get(names)) is None:

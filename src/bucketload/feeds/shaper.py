@@ -1,6 +1,7 @@
 """From a record to the items that its feed makes of it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from bucketload.feeds.errors import FeedError, Reject, shown
 from bucketload.feeds.feed import Context, Feed
 from bucketload.feeds.handlers import takes_context
 from bucketload.feeds.merging import Ownership
+from bucketload.feeds.model.fields import dumper
 from bucketload.feeds.model.validator import Validator
 from bucketload.feeds.names import Renamer, Wanted
 from bucketload.feeds.results import Delete, Group
@@ -21,6 +23,7 @@ from bucketload.table.items.changes import GroupResults, KeyToDelete
 
 # The fields of an item or of a key to delete, or a group of those.
 Result: TypeAlias = dict[str, Any] | GroupResults
+_SCALARS = frozenset({str, int, float, Decimal, bool, date, datetime, type(None)})
 
 
 class Shaper:
@@ -31,26 +34,29 @@ class Shaper:
         self._nulls = frozenset(feed.nulls)
         self._key_names = feed.key_names
         self._feed, self._handler = feed, feed.handler
-        self._takes_context = feed.handler is not None and takes_context(feed.handler)
-        self._validate: Validator | None = None
+        self.takes_context = feed.handler is not None and takes_context(feed.handler)
+        self._validate: Callable[[dict[str, Any]], BaseModel] | None = None
         self._rename: Renamer | None = None
         names = dict.fromkeys([*feed.key_names, *feed.merged_fields])
         if feed.model is not None:
-            self._validate = Validator(feed.model, feed, layout, conventions, upload_year)
+            self._validate = Validator(feed.model, feed, layout, conventions, upload_year).validate
         elif not names.keys() <= set(layout.columns or ()):
             self._rename = Renamer([Wanted(name, (name,)) for name in names], layout.columns or ())
         self._ownership = Ownership(feed) if feed.merges else None
         self._has_header = layout.columns is not None
 
-    def parse(self, record: dict[str, Any]) -> BaseModel | dict[str, Any]:
-        """What the handler is to get. Raises `Reject` if the record does not fit the model."""
+    def parse(self, record: dict[str, Any], may_have_marks: bool = True) -> BaseModel | dict[str, Any]:
+        """What the handler is to get. Raises `Reject` if the record does not fit the model.
+
+        `may_have_marks` is False where the caller knows that no value holds a backslash or a double quote.
+        """
         # Where there is a header, the survey has checked it for all records.
         if self._ownership and not self._has_header and (lacking := self._ownership.lacking(record)):
             raise Reject(f"{lacking}: missing. A merge needs each of its fields in every record; null removes one")
         if self._nulls:
             record = without_nulls(record, self._nulls)
         if self._validate:
-            return self._validate(without_export_marks(record))
+            return self._validate(without_export_marks(record) if may_have_marks else record)
         if self._rename:
             record = self._rename(record)
         for name in self._key_names:
@@ -61,25 +67,23 @@ class Shaper:
                 _refuse_cut_key(name, str(value))
         return record
 
-    def handle(
-        self, parsed: BaseModel | dict[str, Any], line: int, context_of: Callable[[int], Context]
-    ) -> list[Result]:
+    def handle(self, parsed: BaseModel | dict[str, Any], context: Context | None = None) -> list[Result]:
         """The record's items, or none if it is skipped. Whatever the handler raises passes through."""
         if self._handler is None:
             items: list[Result] = [parsed] if isinstance(parsed, dict) else [_dump(parsed)]
             self._check_keys(items)
             return items
-        blank = self._blank_in(parsed)
-        result = self._handler(parsed, context_of(line)) if self._takes_context else self._handler(parsed)
-        return self._items(result, blank)
+        blank = self._ownership.blank_in(parsed) if self._ownership else None
+        return self._items(self._handler(parsed, context) if self.takes_context else self._handler(parsed), blank)
 
     def handle_batch(
         self, records: Sequence[BaseModel | dict[str, Any]], contexts: Iterable[Context]
     ) -> list[list[Result] | Exception]:
         """For each record its items, or what is wrong with it alone. Whatever the handler raises passes through."""
         assert self._handler
-        blanks, given = [self._blank_in(record) for record in records], list(records)
-        results = self._handler(given, list(contexts)) if self._takes_context else self._handler(given)
+        blanks = [self._ownership.blank_in(record) if self._ownership else None for record in records]
+        given = list(records)
+        results = self._handler(given, list(contexts)) if self.takes_context else self._handler(given)
         if not isinstance(results, list | tuple) or len(results) != len(records):
             what = f"{len(results)} results" if isinstance(results, list | tuple) else f"a {type(results).__name__}"
             raise TypeError(
@@ -98,20 +102,17 @@ class Shaper:
                 handled.append(error)
         return handled
 
-    def _blank_in(self, parsed: BaseModel | dict[str, Any]) -> set[str]:
-        return self._ownership.blank_in(parsed) if self._ownership else set()
-
     def _check_keys(self, items: Iterable[Mapping[str, Any] | GroupResults]) -> None:
         for item in items:
             if isinstance(item, GroupResults):
                 self._check_keys(item)
                 continue
             for name in self._key_names:
-                if isinstance(value := item.get(name), str):
+                if isinstance(value := item.get(name), str) and "+" in value:
                     _refuse_cut_key(name, value)
 
-    def _items(self, result: object, blank: set[str]) -> list[Result]:
-        if self._ownership:
+    def _items(self, result: object, blank: set[str] | None) -> list[Result]:
+        if self._ownership and blank is not None:
             self._ownership.check_returned(result, blank)
         items = plain(result, self._feed)
         self._check_keys(items)
@@ -128,13 +129,15 @@ def plain(result: object, feed: Feed) -> list[Result]:
     """What a handler returned, as a list with no models in it."""
     if result is None:
         return []
+    if type(result) is feed.model:
+        return [_dump(result)]
     items = result if isinstance(result, list) else [result]
     return [_group(one, feed) if isinstance(one, Group) else _item(one, feed, in_list=items is result) for one in items]
 
 
 def _item(item: object, feed: Feed, *, in_list: bool) -> dict[str, Any]:
     fields = item.key if isinstance(item, Delete) else item
-    if not isinstance(fields, BaseModel | dict):
+    if not isinstance(fields, (dict, BaseModel)):
         what = "None" if fields is None else f"a value of type {type(fields).__name__}"
         raise TypeError(
             f"the handler returned {'a Delete with ' if fields is not item else 'a list with ' * in_list}{what}. "
@@ -160,7 +163,8 @@ def _group(group: Group, feed: Feed) -> GroupResults:
 
 def _dump(model: BaseModel) -> dict[str, Any]:
     # A handler may well set a float on a Decimal field, which would draw a warning for every record.
-    return model.model_dump(by_alias=False, exclude_none=True, warnings=False)
+    fields: dict[str, Any] = dumper(type(model))(model, by_alias=False, exclude_none=True, warnings=False)
+    return fields
 
 
 def _name(name: Any) -> Any:
@@ -169,10 +173,11 @@ def _name(name: Any) -> Any:
 
 
 def _without_models(value: Any) -> Any:
-    if type(value) is str:
-        return value
     if isinstance(value, dict):
-        return {_name(name): _without_models(inner) for name, inner in value.items()}
+        return {
+            name if type(name) is str else _name(name): inner if type(inner) in _SCALARS else _without_models(inner)
+            for name, inner in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_without_models(inner) for inner in value]
     return _dump(value) if isinstance(value, BaseModel) else value

@@ -14,18 +14,24 @@ AMENDMENT_FORMAT = "corrections"
 
 def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
     """The record, without its blank cells. Raises `BadRecord`."""
-    if isinstance(payload, Broken):
-        raise BadRecord(payload.reason)
-    if isinstance(payload, str) and layout.format == AMENDMENT_FORMAT:
-        return _amended(payload, layout)
-    if isinstance(payload, str):
-        return dynamodb_values.from_plain(payload) if layout.format == dynamodb_values.FORMAT else parse_object(payload)
+    if not isinstance(payload, list):
+        return _parsed(payload, layout)
     columns = layout.columns or ()
     if len(payload) != len(columns):
         raise BadRecord(cell_count_reason(len(payload), len(columns)))
-    if all(payload):
-        return dict(zip(columns, payload, strict=True))
-    return {name: cell for name, cell in zip(columns, payload, strict=True) if cell != "" and cell is not None}
+    record = {}
+    for name, cell in zip(columns, payload):  # noqa: B905 (the lengths are equal, and a keyword makes zip slower)
+        if cell or (cell != "" and cell is not None):
+            record[name] = cell
+    return record
+
+
+def _parsed(payload: str | Broken, layout: Layout) -> dict[str, Any]:
+    if isinstance(payload, Broken):
+        raise BadRecord(payload.reason)
+    if layout.format == AMENDMENT_FORMAT:
+        return _amended(payload, layout)
+    return dynamodb_values.from_plain(payload) if layout.format == dynamodb_values.FORMAT else parse_object(payload)
 
 
 def as_found(payload: Payload, layout: Layout) -> Any:

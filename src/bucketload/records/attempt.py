@@ -5,17 +5,18 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from itertools import repeat, takewhile
 from operator import itemgetter
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from bucketload.clock import Clock
 from bucketload.error_text import with_place
 from bucketload.feeds import Feed, RetryLater
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records import handler_calls
 from bucketload.records.deadline import Deadline
-from bucketload.records.preparer import CallFailed, Prepared
+from bucketload.records.handler_calls import Calls, Overdue, Results
+from bucketload.records.preparer import CallFailed, Prepared, Preparer
 from bucketload.records.progress import Fault, KeysDiffer, Progress
 from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.changes import Change
@@ -29,9 +30,6 @@ OUTAGE = 20
 GATHER_SECONDS, MOST_RECORDS = 1, 1000
 # A row can take a hundred times its size once it is parsed, so threads take larger ones one at a time.
 LARGE_ROW_BYTES = 256 << 10
-# Where none of the user's code runs, records are prepared this many at a time, unless some are large.
-WITHOUT_USER_CODE = 50
-_ONE_NEW_ITEM = [Outcome.STORED]
 
 
 class Ending(Enum):
@@ -75,7 +73,7 @@ class Sink(Protocol):
 class RowPreparer(Protocol):
     """What makes changes of a chunk's rows."""
 
-    def prepare(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]: ...
+    def prepare(self, ordinal: int, staged: bytes) -> Prepared: ...
 
     def reject(self, ordinal: int, staged: bytes, reason: str) -> RejectedRecord: ...
 
@@ -122,6 +120,8 @@ class _NotNow:
 
 
 _Prepared: TypeAlias = Prepared | _NotNow
+_Rows: TypeAlias = Sequence[tuple[int, bytes]]
+T = TypeVar("T")
 
 
 class Attempt:
@@ -134,25 +134,22 @@ class Attempt:
         self._ended = Ended(Ending.ALL_TRIED)
         self._batch: list[tuple[int, _Prepared]] = []
         self._gathering_since = work.clock.now()
+        self._has_large_rows = max(map(len, map(itemgetter(1), work.rows)), default=0) > LARGE_ROW_BYTES
+        self._one_large_row = threading.Lock()
 
     def run(self, positions: Sequence[int]) -> Ended:
         """While it returns ALL_TRIED, it can be called again with further positions."""
         work, now = self._work, self._work.clock.now
         if work.handler_pacer:
             work.handler_pacer.expect(len(positions))
-        has_large_rows = max(map(len, map(itemgetter(1), work.rows)), default=0) > LARGE_ROW_BYTES
-        has_user_code = work.feed.handler or work.feed.model
-        size = 1 if has_large_rows else work.feed.batch or (1 if has_user_code else WITHOUT_USER_CODE)
-        groups = [positions[start : start + size] for start in range(0, len(positions), size)]
-        tried, units = 0, 0.0
-        with closing(self._calls(groups)) as calls:
-            for call in calls:
-                if call:
-                    group, results = groups[call[0]], call[1]
-                    tried += len(group)
-                    units += sum(map(self._gather, group, results if isinstance(results, list) else repeat(results)))
+        tried, units, sink = 0, 0.0, work.sink
+        with closing(self._batch_results(positions) if work.feed.batch else self._results(positions)) as results:
+            for result in results:
+                if result:
+                    tried += 1
+                    units += self._gather(result)
                 if (
-                    units >= work.sink.batch_units
+                    units >= sink.batch_units
                     or len(self._batch) >= MOST_RECORDS
                     or self._raised_in_a_row >= work.outage
                     or now() - self._gathering_since >= GATHER_SECONDS
@@ -177,30 +174,58 @@ class Attempt:
     def _may_start(self) -> bool:
         return self._ended.reason is Ending.ALL_TRIED and self._work.deadline.may_start()
 
-    def _calls(self, groups: Sequence[Sequence[int]]) -> handler_calls.Calls[list[_Prepared]]:
-        work, one_large_row, numbers = self._work, threading.Lock(), range(len(groups))
+    def _results(self, positions: Sequence[int]) -> Results[_Prepared]:
+        """Each position with what its record has come to, from one call for each."""
+        rows, prepare = self._work.rows, self._work.preparer.prepare
 
-        def call(rows: Sequence[tuple[int, bytes]]) -> list[_Prepared]:
-            if work.handler_pacer and not self._waiting.wait(work.handler_pacer, len(rows)):
-                return [_NotNow(Ending.NO_BUDGET if self._waiting.missed else Ending.OUT_OF_TIME)] * len(rows)
-            with one_large_row if len(rows[0][1]) > LARGE_ROW_BYTES else nullcontext():
-                return [*work.preparer.prepare(rows)]
+        def call(position: int) -> _Prepared:
+            ordinal, staged = rows[position]
+            return prepare(ordinal, staged)
 
-        def prepare(number: int) -> list[_Prepared]:
-            rows = [work.rows[position] for position in groups[number]]
-            return self._in_halves(call, rows) if work.feed.batch else call(rows)
+        def call_in_turn(position: int) -> _Prepared:
+            return self._in_turn(lambda _: [call(position)], [rows[position]])[0]
 
-        if work.feed.handler is None:
-            return handler_calls.inline(prepare, numbers)
-        if work.feed.threads == 1:
-            return handler_calls.one_by_one(prepare, numbers, self._may_start, work.deadline.seconds_to_wait)
-        return handler_calls.on_threads(
-            prepare, numbers, self._may_start, work.deadline.seconds_to_wait, work.feed.threads
+        in_series = not (self._work.handler_pacer or self._has_large_rows)
+        return self._make(
+            Calls(call if in_series else call_in_turn, positions, self._work.clock.now, in_series=in_series)
         )
 
-    def _in_halves(
-        self, call: Callable[[Sequence[tuple[int, bytes]]], list[_Prepared]], rows: Sequence[tuple[int, bytes]]
-    ) -> list[_Prepared]:
+    def _batch_results(self, positions: Sequence[int]) -> Results[_Prepared]:
+        """The same for a handler that takes batches."""
+        work = self._work
+        assert isinstance(work.preparer, Preparer)
+        size = 1 if self._has_large_rows else work.feed.batch or 1
+        groups = [positions[start : start + size] for start in range(0, len(positions), size)]
+        call_once = partial(self._in_turn, work.preparer.prepare_batch)
+
+        def call(number: int) -> list[_Prepared]:
+            return self._in_halves(call_once, [work.rows[position] for position in groups[number]])
+
+        with closing(self._make(Calls(call, range(len(groups)), work.clock.now, in_series=False))) as results:
+            for result in results:
+                if result is None:
+                    yield None
+                    continue
+                number, found = result
+                yield from zip(groups[number], found if isinstance(found, list) else repeat(found), strict=False)
+
+    def _make(self, calls: Calls[T]) -> Results[T]:
+        feed, seconds_left = self._work.feed, self._work.deadline.seconds_to_wait
+        if feed.handler is None:
+            return calls.inline()
+        if feed.threads == 1:
+            return calls.one_by_one(self._may_start, seconds_left)
+        return calls.on_threads(self._may_start, seconds_left, feed.threads)
+
+    def _in_turn(self, prepare: Callable[[_Rows], Sequence[_Prepared]], rows: _Rows) -> list[_Prepared]:
+        """Waits for the handler's budget, and for another thread that has a large row."""
+        pacer = self._work.handler_pacer
+        if pacer and not self._waiting.wait(pacer, len(rows)):
+            return [_NotNow(Ending.NO_BUDGET if self._waiting.missed else Ending.OUT_OF_TIME)] * len(rows)
+        with self._one_large_row if len(rows[0][1]) > LARGE_ROW_BYTES else nullcontext():
+            return [*prepare(rows)]
+
+    def _in_halves(self, call: Callable[[_Rows], list[_Prepared]], rows: _Rows) -> list[_Prepared]:
         """A batch whose call fails is halved until each exception has its record, or it looks like an outage."""
         results: dict[int, _Prepared] = {}
         to_try, raised_in_a_row = [list(range(len(rows)))], 0
@@ -217,10 +242,11 @@ class Attempt:
         untried = _NotNow(Ending.OUTAGE if raised_in_a_row >= self._work.outage else Ending.OUT_OF_TIME)
         return [untried if isinstance(result, CallFailed) else result for result in results.values()]
 
-    def _gather(self, position: int, prepared: _Prepared) -> float:
+    def _gather(self, result: tuple[int, _Prepared]) -> float:
         """Adds a record to the batch, and returns its write units."""
+        position, prepared = result
         if isinstance(prepared, list):
-            self._batch.append((position, prepared))
+            self._batch.append(result)
             self._raised_in_a_row = 0
             return prepared[0].units if len(prepared) == 1 else sum(item.units for item in prepared)
         # Past the feed's `max_wait`, RetryLater is an exception like any other.
@@ -253,10 +279,13 @@ class Attempt:
             ends.append(len(items))
         written = work.sink.write(items) if items else Written([])
 
-        start = 0
+        start, results, stored = 0, written.results, Outcome.STORED
         for (position, prepared), end in zip(batch, ends, strict=True):
-            if isinstance(prepared, list):
-                self._enter_written(position, prepared, written.results[start:end], written.cut_short_by)
+            if isinstance(prepared, list) and len(prepared) == 1 and results[start] is stored:
+                self._failed_in_a_row = 0
+                progress.stored_one(position)
+            elif isinstance(prepared, list):
+                self._enter_written(position, prepared, results[start:end], written.cut_short_by)
             elif isinstance(prepared, RejectedRecord):
                 progress.rejected(position, prepared)
             elif isinstance(prepared, _NotNow):
@@ -275,10 +304,6 @@ class Attempt:
         self, position: int, items: list[Change], results: Sequence[Result], cut_short_by: Ending
     ) -> None:
         """`results` are those of the record's last items. An earlier attempt has written the others."""
-        if len(items) == 1 and results == _ONE_NEW_ITEM:
-            self._failed_in_a_row = 0
-            self._progress.stored_one(position)
-            return
         if not items:
             self._progress.skipped(position)
             return
@@ -302,7 +327,7 @@ class Attempt:
             self._defer(position, error)
 
     def _defer(self, position: int, error: BaseException) -> None:
-        if isinstance(error, handler_calls.Overdue):
+        if isinstance(error, Overdue):
             self._end(Ending.OUT_OF_TIME)
         overdrawn = ", which is more than is left of the feed's max_wait" if isinstance(error, RetryLater) else ""
         line = self._work.preparer.line(self._work.rows[position][1])

@@ -1,7 +1,7 @@
 """A record's three steps: parse its row, have the handler take it, and make its changes."""
 
-from collections.abc import Sequence
-from functools import partial, reduce
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 from bucketload.error_text import shorten
@@ -21,10 +21,13 @@ from bucketload.table.items.changes import Change
 from bucketload.table.items.order_values import order_text
 
 WITHHELD = " (the row is not kept, since it may hold what the feed does not read)"
+_BACKSLASH = ord("\\")
 
 
 # What a record comes to: its changes, none if it is skipped; its reject; or what the user's code has raised.
 Prepared: TypeAlias = list[Change] | RejectedRecord | BaseException
+# What the handler is to get, and the record's line, id and order.
+_Read: TypeAlias = tuple[Any, int, str, str]
 
 
 class CallFailed(Exception):
@@ -37,38 +40,37 @@ class Preparer:
     def __init__(
         self, destination: Destination, feed: Feed, layout: Layout, ids: RecordIds | None = None, starts: Starts = ()
     ) -> None:
-        self._starts, self._batches = starts, bool(feed.batch)
+        self._starts = starts
         self._destination, self._layout, self._ids = destination, layout, ids
         conventions = Conventions.model_validate_json(destination.conventions)
         self._shaper = Shaper(feed, layout, conventions, destination.uploaded_at.year)
         self._maker = destination.change_maker(feed, layout)
         self._names_read, self._order_names = Terms.of(feed).names_read, feed.order_names
 
-    def prepare(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]:
-        """Takes staged rows with their ordinals, and gives one result for each."""
-        prepared: list[Prepared] = []
-        places, lines, ids, orders, records = [], [], [], [], []
+    def prepare(self, ordinal: int, staged: bytes) -> Prepared:
+        try:
+            if (read := self._read(staged)) is None:
+                return []
+            parsed, line, record_id, order = read
+            context = self._context(ordinal, line) if self._shaper.takes_context else None
+            return self._maker.make(self._shaper.handle(parsed, context), ordinal, line, record_id, order)
+        except BaseException as error:
+            return self._failed(ordinal, staged, error)
+
+    def prepare_batch(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]:
+        """With one call of the handler. Takes staged rows with their ordinals, and gives one result for each."""
+        prepared: list[Prepared] = [[] for _ in rows]
+        valid: dict[int, _Read] = {}
         for place, (ordinal, staged) in enumerate(rows):
-            line, payload = decode_row(staged)
-            prepared.append([])
-            if type(payload) is Broken and payload.skipped:
-                continue
             try:
-                record = to_record(payload, self._layout)
-                record_id = self._ids.of_record(record) if self._ids else ""
-                parsed = self._shaper.parse(record)
-                order = self._order(parsed) if self._order_names else ""
+                if read := self._read(staged):
+                    valid[place] = read
             except BaseException as error:
                 prepared[place] = self._failed(ordinal, staged, error)
-            else:
-                places.append(place)
-                lines.append(line)
-                ids.append(record_id)
-                orders.append(order)
-                records.append(parsed)
 
-        results = self._handle(records, lines, [rows[place][0] for place in places])
-        for place, line, record_id, order, handled in zip(places, lines, ids, orders, results, strict=True):
+        contexts = (self._context(rows[place][0], line) for place, (_, line, _, _) in valid.items())
+        results = self._handle_batch([read[0] for read in valid.values()], contexts) if valid else []
+        for (place, (_, line, record_id, order)), handled in zip(valid.items(), results, strict=True):
             try:
                 if isinstance(handled, BaseException):
                     raise handled
@@ -77,23 +79,26 @@ class Preparer:
                 prepared[place] = self._failed(*rows[place], error)
         return prepared
 
-    def _handle(
-        self, records: Sequence[Any], lines: Sequence[int], ordinals: Sequence[int]
-    ) -> list[list[Result] | BaseException]:
+    def _read(self, staged: bytes) -> _Read | None:
+        """None for a row that is skipped."""
+        line, payload = decode_row(staged)
+        if type(payload) is Broken and payload.skipped:
+            return None
+        record = to_record(payload, self._layout)
+        record_id = self._ids.of_record(record) if self._ids else ""
+        # The staged row is JSON, where a double quote in a value has a backslash in front.
+        parsed = self._shaper.parse(record, _BACKSLASH in staged)
+        return parsed, line, record_id, self._order(parsed) if self._order_names else ""
+
+    def _handle_batch(
+        self, records: Sequence[Any], contexts: Iterable[Context]
+    ) -> Sequence[list[Result] | BaseException]:
         """For each record the fields of its items, or what the handler has raised."""
-        if self._batches and records:
-            try:
-                return list(self._shaper.handle_batch(records, map(self._context, ordinals, lines)))
-            except BaseException as error:
-                concerns_all = isinstance(error, RetryLater | Overdue | KeyboardInterrupt)
-                return [error if concerns_all or len(records) == 1 else CallFailed()] * len(records)
-        handled: list[list[Result] | BaseException] = []
-        for record, line, ordinal in zip(records, lines, ordinals, strict=True):
-            try:
-                handled.append(self._shaper.handle(record, line, partial(self._context, ordinal)))
-            except BaseException as error:
-                handled.append(error)
-        return handled
+        try:
+            return self._shaper.handle_batch(records, contexts)
+        except BaseException as error:
+            concerns_all = isinstance(error, RetryLater | Overdue | KeyboardInterrupt)
+            return [error if concerns_all or len(records) == 1 else CallFailed()] * len(records)
 
     def _order(self, parsed: object) -> str:
         """Before the handler runs, since it may change the record."""

@@ -97,7 +97,7 @@ class Sample:
 
 
 def _changes(preparer: Preparer, row: bytearray) -> list[Change]:
-    (prepared,) = preparer.prepare([(0, bytes(row))])
+    prepared = preparer.prepare(0, bytes(row))
     if isinstance(prepared, BaseException):
         # A validator that raises is for the load to report. Its record is taken to be small.
         return [Change({}, 1, (), None)]

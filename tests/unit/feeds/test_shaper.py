@@ -28,7 +28,7 @@ class Order(BaseModel):
 
 def items(record, columns=None, **feed):
     shaper = Shaper(Feed(prefix="a/", **feed), Layout("csv", columns), Conventions())
-    return shaper.handle(shaper.parse(record), 2, lambda _: CONTEXT)
+    return shaper.handle(shaper.parse(record), CONTEXT)
 
 
 @pytest.mark.parametrize("name", ["order_id", "Order ID ", "ORDER_ID", "orderId"])

@@ -4,8 +4,9 @@ This reads the model's core schema, in which Pydantic has already resolved alias
 `Annotated` and forward references.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel
@@ -167,3 +168,9 @@ def _wanted(name: str, paths: tuple[tuple[Any, ...], ...]) -> Wanted:
 def has_model_hooks(model: type[BaseModel]) -> bool:
     """Whether the model has a model validator or a `model_post_init`, either of which can set any field."""
     return bool(model.__pydantic_decorators__.model_validators or model.__pydantic_post_init__)
+
+
+@lru_cache(maxsize=256)
+def dumper(model: type[BaseModel]) -> Callable[..., Any]:
+    """`model_dump`, which spends a third of its time on passing its options on, unless the model has its own."""
+    return model.__pydantic_serializer__.to_python if model.model_dump is BaseModel.model_dump else model.model_dump

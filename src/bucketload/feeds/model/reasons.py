@@ -10,6 +10,8 @@ from bucketload.feeds.values.blanks import LIKELY_NULLS, nulls_advice
 
 # The label of every choice of a union, so that it can be told from a field in an error's location.
 CHOICE = "<choice>"
+# The label of the way that clean values take. Its errors only say that a value was not clean.
+CLEAN = "<clean>"
 
 _MOST_FAULTS = 5
 # Pydantic lists all of its errors or none, at a kilobyte each.
@@ -37,6 +39,8 @@ def reason_for(error: ValidationError, optional: Collection[str] = ()) -> str:
         return f"{error.error_count():,} of the record's fields do not fit the model"
     faults: dict[str, str] = {}
     for details in error.errors(include_url=False):
+        if CLEAN in details["loc"]:
+            continue
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in details["loc"] if step != CHOICE)
         place = "".join(steps).removeprefix(".")[:_LONGEST_MESSAGE]
         fault = f"{place}: {_fault(details)}" if place else _message(details)

@@ -16,6 +16,7 @@ from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from bucketload.feeds.errors import Reject
 from bucketload.feeds.feed import Feed
+from bucketload.feeds.model import clean_values
 from bucketload.feeds.model.fields import (
     CONTAINERS,
     CONTENTS,
@@ -74,12 +75,13 @@ class Validator:
         self._optional = {name for field in every if field.may_be_absent for name in field.wanted.inputs}
         self._originals = _Originals()
         self._has_parsers = self._fields.reshapes or any(field.deep_types & PARSERS for field in every)
+        self._takes_clean = not self._fields.reshapes and not any(map(clean_values.hinders_model, every))
         definitions = [self._rewrite(one, None) | {"ref": ref} for ref, one in self._fields.definitions.items()]
         schema = core_schema.definitions_schema(self._rewrite(self._fields.schema, None), list(definitions))
         # Otherwise Pydantic puts each model's finished validator in the place of our copy.
         self._validator = SchemaValidator(schema, _use_prebuilt=False)
 
-    def __call__(self, record: dict[str, Any]) -> BaseModel:
+    def validate(self, record: dict[str, Any]) -> BaseModel:
         try:
             model: BaseModel = self._validator.validate_python(record, by_alias=True)
         except ValidationError as error:
@@ -114,7 +116,17 @@ class Validator:
         if shape is not None:
             copy = _before(partial(self._enter, shape, self._renamer(shape)), copy)
         reader = self._reader(schema, field)
-        return copy if reader is None else _before(reader, copy)
+        if reader is None:
+            return copy
+        if field is None or not self._takes_clean or clean_values.hinders_field(field):
+            return _before(reader, copy)
+        return clean_values.clean_first(
+            copy,
+            _before(reader, copy),
+            only_text=self._layout.delimiter is not None,
+            point_is_mark=self._style(field.id) in (".", "point"),
+            is_key=field.id in self._key_ids,
+        )
 
     def _rewrite_reference(self, schema: Schema, field: Field | None) -> Schema:
         target = self._fields.definitions[schema["schema_ref"]]
@@ -191,9 +203,11 @@ class Validator:
             return conversions.from_json
         return _TO_OTHER.get(kind)
 
+    def _style(self, field_id: str) -> Style:
+        return self._feed.decimal or self._conventions.decimals.get(field_id) or default_style(self._layout)
+
     def _number_reader(self, field_id: str, *, whole: bool) -> Callable[[str], Decimal]:
-        style = self._feed.decimal or self._conventions.decimals.get(field_id) or default_style(self._layout)
-        key = field_id in self._key_ids
+        style, key = self._style(field_id), field_id in self._key_ids
         read: Callable[[str], Decimal] = partial(
             read_number, style=style, fixed=self._feed.decimal is not None, whole=whole, key=key
         )

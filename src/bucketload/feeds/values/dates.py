@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 Order: TypeAlias = Literal["dmy", "mdy"]
@@ -37,7 +38,7 @@ _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _FORMS = [
-    re.compile(rf"{_WEEKDAY}{form}(?:(?:t|,? | at ){_CLOCK})?")
+    re.compile(rf"(?P<date>{_WEEKDAY}{form})(?:(?:t|,? | at ){_CLOCK})?")
     for form in (
         r"(?P<year>\d{4})(?P<by>[-/.]) ?(?P<month>\d\d?|[a-z]+)(?P=by) ?(?P<day>\d\d?)\.?",
         rf"(?P<first>\d\d?)(?P<by>[-/.]) ?(?P<next>\d\d?)(?P=by) ?{_YEAR}",
@@ -45,8 +46,13 @@ _FORMS = [
         rf"(?P<month>[a-z]+)\.?[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
     )
 ]
-# The basic form of ISO 8601 is held to two centuries, so that other numbers do not pass for dates.
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?|(?:19|20)\d{6}(?:T\d{6}Z?)?")
+ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_ISO_CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-5][0-9])?"
+# What `datetime.fromisoformat` may read. The basic form is held to two centuries, so that other numbers do not pass
+# for dates.
+ISO_MOMENT = rf"{ISO_DATE}(?:[T ]{_ISO_CLOCK})?|(?:19|20)[0-9]{{6}}(?:T[0-9]{{6}}Z?)?"
+_ISO = re.compile(ISO_MOMENT)
+_MIDNIGHT = time()
 
 
 def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload_year: int | None = None) -> datetime:
@@ -55,6 +61,15 @@ def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text)
+    if (found := _match(text)) is None:
+        raise ValueError("not a date")
+    day = _read_day(found["date"], order, fixed, upload_year)
+    return datetime.combine(day, _time(found) if found["hour"] else _MIDNIGHT)
+
+
+# A file has few different days.
+@lru_cache(maxsize=8192)
+def _read_day(text: str, order: Order | None, fixed: bool, upload_year: int | None) -> date:
     parts = _parts(text)
     readings = _readings(parts) if parts else {}
     if not parts or not readings:
@@ -71,14 +86,14 @@ def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload
         raise ValueError('ambiguous date (set date_order="dmy" or date_order="mdy" on the feed)')
     if upload_year is not None and len(parts["year"]) == 2 and day.year > upload_year + _MOST_YEARS_AHEAD:
         raise ValueError(f"ambiguous year, {day.year - 100} or {day.year} (write it with four digits)")
-    return datetime.combine(day, _time(parts) if parts["hour"] else time())
+    return day
 
 
 def read_time(text: str) -> time:
     clock = _TIME.fullmatch(_tidy(text))
     if clock is None:
         raise ValueError("not a time of day")
-    return _time(clock.groupdict(""))
+    return _time(clock)
 
 
 def proven_order(text: str) -> str | None:
@@ -102,9 +117,17 @@ def _tidy(text: str) -> str:
     return " ".join(text.lower().split())
 
 
-def _parts(text: str) -> dict[str, str] | None:
+def _match(text: str) -> re.Match[str] | None:
     text = _tidy(text)
-    return next((found.groupdict("") for form in _FORMS if (found := form.fullmatch(text))), None)
+    for form in _FORMS:
+        if found := form.fullmatch(text):
+            return found
+    return None
+
+
+def _parts(text: str) -> dict[str, str] | None:
+    found = _match(text)
+    return found.groupdict("") if found else None
 
 
 def _readings(parts: dict[str, str]) -> dict[str, date]:
@@ -137,16 +160,20 @@ def _year_may_lead(parts: dict[str, str]) -> bool:
     )
 
 
-def _time(parts: dict[str, str]) -> time:
-    hour = int(parts["hour"])
-    if parts["half"]:
+def _time(clock: re.Match[str]) -> time:
+    hours, minutes, seconds, fraction, half, zone = clock.group("hour", "minute", "second", "fraction", "half", "zone")
+    hour = int(hours)
+    if half:
         if hour > 12:
             raise ValueError("not a time of day")
-        hour = hour % 12 + (12 if parts["half"] == "p" else 0)
-    offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
-    microsecond = int(parts["fraction"][:6].ljust(6, "0"))
+        hour = hour % 12 + (12 if half == "p" else 0)
+    microsecond = int(fraction[:6].ljust(6, "0")) if fraction else 0
     try:
-        zone = timezone(-offset if parts["sign"] == "-" else offset) if parts["zone"] else None
-        return time(hour, int(parts["minute"] or 0), int(parts["second"] or 0), microsecond, zone)
+        return time(hour, int(minutes or 0), int(seconds or 0), microsecond, _zone(clock) if zone else None)
     except ValueError:
         raise ValueError("not a time of day") from None
+
+
+def _zone(clock: re.Match[str]) -> timezone:
+    offset = timedelta(hours=int(clock["hours"] or 0), minutes=int(clock["minutes"] or 0))
+    return timezone(-offset if clock["sign"] == "-" else offset)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 # What a file shows about a column. "point" is for a comma-separated or JSON file that shows nothing:
@@ -16,7 +17,10 @@ HINTS: dict[str, str] = {
     ",": r",(?!\d{3}[.,])\d|\.\d{3}[.,]",
 }
 
-_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+# As Python writes them. A whole one has the same value in every style.
+PLAIN_WHOLE = r"-?[0-9]+"
+PLAIN = rf"{PLAIN_WHOLE}(?:\.[0-9]+)?"
+_PLAIN = re.compile(PLAIN)
 _KEY = re.compile(r"[-+]?(?:[0-9]*[.,])?[0-9]+")
 # Far more than any number that DynamoDB stores. Matching longer text takes a hundred times its size in memory.
 _LONGEST = 1000
@@ -84,7 +88,7 @@ def read_number(text: str, style: Style, *, fixed: bool = False, whole: bool = F
         style = "unknown"
     if style in (".", "point") and _PLAIN.fullmatch(text):
         return Decimal(text)
-    readings = _readings(text)
+    readings = _readings(text, style)
     if not readings:
         raise ValueError("not a number")
     if style in readings:
@@ -117,30 +121,36 @@ def doubtful_number(text: str) -> str | None:
     return text.strip() if len(set(_readings(text).values())) > 1 else None
 
 
-def _readings(text: str) -> dict[str, Decimal]:
-    """The number under each decimal mark that it can be read with."""
+def _readings(text: str, style: Style = "unknown") -> dict[str, Decimal]:
+    """The number under each decimal mark that it can be read with, or only under the style's mark if that fits."""
     text = text.strip()
-    parts = _PARTS.fullmatch(text.translate(_LOOK_ALIKES)) if len(text) <= _LONGEST else None
-    if parts is None:
+    if len(text) > _LONGEST or not (
+        parts := _PARTS.fullmatch(text if text.isascii() else text.translate(_LOOK_ALIKES))
+    ):
         return {}
     before, digits, exponent, after = parts.groups("")
     sign = _sign(f"{before}#{after}") if before or after else ""
     if sign is None:
         return {}
     readings = {}
-    for mark, grammar in _GRAMMARS.items():
-        number = grammar.fullmatch(digits)
-        # Nobody groups the digits in front of an exponent.
-        if number is None or (exponent and number["by"]):
+    for mark in ",." if style == "," else ".,":
+        if (number := _GRAMMARS[mark].fullmatch(digits)) is None:
             continue
-        whole = number["whole"].replace(number["by"], "") if number["by"] else number["whole"]
+        whole, by, fraction = number.groups("")
+        # Nobody groups the digits in front of an exponent.
+        if exponent and by:
+            continue
         try:
-            readings[mark] = Decimal(f"{sign}{whole}.{number['fraction'] or ''}{exponent}")
+            readings[mark] = Decimal(f"{sign}{whole.replace(by, '')}.{fraction}{exponent}")
         except InvalidOperation:
             return {}
+        if mark == style:
+            break
     return readings
 
 
+# A column has few different ones.
+@lru_cache(maxsize=256)
 def _sign(frame: str) -> str | None:
     frame = "".join(_DOLLAR.sub("$", frame).split())
     currency = next((sign for sign in frame if unicodedata.category(sign) == "Sc"), "")

@@ -42,8 +42,8 @@ class _StoredChanges:
                 group = self._group(stored)
                 (group.deleted if stored.removes else group.members).append(keys.decode(stored.key))
 
-    def prepare(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]:
-        return [[self._change(StoredChange.of(line))] for _, line in rows]
+    def prepare(self, ordinal: int, staged: bytes) -> Prepared:
+        return [self._change(StoredChange.of(staged))]
 
     def _change(self, stored: StoredChange) -> Change:
         return stored.change._replace(group=self._group(stored)) if stored.flag.endswith(IN_GROUP) else stored.change

@@ -40,8 +40,8 @@ def remove(assignment: Assignment) -> Ended:
 class _Partitions:
     """To the loop, each partition key is a record that needs no handler."""
 
-    def prepare(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]:
-        return [[Change({}, 1, (partition.decode(),), None)] for _, partition in rows]
+    def prepare(self, ordinal: int, staged: bytes) -> Prepared:
+        return [Change({}, 1, (staged.decode(),), None)]
 
     def reject(self, ordinal: int, staged: bytes, reason: str) -> RejectedRecord:
         return RejectedRecord(0, ordinal, reason, None)

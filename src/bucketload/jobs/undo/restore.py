@@ -65,8 +65,8 @@ class _Part:
         self._never_written = set(_never_written(services, job, shard))
         self.written = load.written(self.differences)
 
-    def prepare(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]:
-        return [self._changes(position, self.differences[position]) for position, _ in rows]
+    def prepare(self, ordinal: int, staged: bytes) -> Prepared:
+        return self._changes(ordinal, self.differences[ordinal])
 
     def reject(self, ordinal: int, staged: bytes, reason: str) -> RejectedRecord:
         key = self.differences[ordinal].change.key.decode()

@@ -1,9 +1,8 @@
 """Python values as DynamoDB attributes, with their size, checked against DynamoDB's limits."""
 
-import math
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping
-from datetime import date, time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
@@ -29,19 +28,28 @@ class Unstorable(Exception):
 
 def encode_fields(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
     """The attributes of an item, and their size in bytes as DynamoDB counts it."""
+    attributes, size = encode_values(fields)
+    return attributes, size + names_size(attributes)
+
+
+def encode_values(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
+    """The size leaves out the names. Items may share an attribute, so none may be changed in place."""
     attributes: Attributes = {}
     size = 0
-    for name, value in fields.items():
-        try:
-            # Text is nearly all there is in a CSV file, so it does not pay for a call.
+    try:
+        for name, value in fields.items():
+            # Text is most of what a file holds, so it does not pay for a call.
             if type(value) is str and value.isascii():
                 attributes[name] = {"S": value}
-                size += _name_size(name) + len(value)
+                size += len(value)
+            elif scalar := _SCALARS.get(type(value)):
+                attributes[name], value_size = scalar(value)
+                size += value_size
             elif not _is_empty_set(value):
                 attributes[name], value_size = _encode(value, 1)
-                size += _name_size(name) + value_size
-        except Unstorable as error:
-            raise Unstorable(f"{name[:80]}: {error}" if name else str(error)) from None
+                size += value_size
+    except Unstorable as error:
+        raise _in_field(name, error) from None
     return attributes, size
 
 
@@ -61,12 +69,34 @@ def text_size(text: str) -> int:
 
 def plain_number(number: Decimal) -> str:
     """One spelling for each number: 1.50, 1.5 and 15e-1 are all 1.5."""
-    text = format(number, "f") if number else "0"
+    return _without_last_zeros(format(number, "f")) if number else "0"
+
+
+def _without_last_zeros(text: str) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-# The same few names come with every record.
-@lru_cache(maxsize=1024)
+def names_size(names: Collection[str]) -> int:
+    """The names are looked at one by one only where something may be wrong with one."""
+    try:
+        size = len("".join(names).encode())
+        if size <= MAX_NAME_BYTES and "" not in names:
+            return size
+    except (TypeError, UnicodeEncodeError):
+        pass
+    size = 0
+    for name in names:
+        try:
+            size += _name_size(name)
+        except Unstorable as error:
+            raise _in_field(name, error) from None
+    return size
+
+
+def _in_field(name: str, error: Unstorable) -> Unstorable:
+    return Unstorable(f"{name[:80]}: {error}" if name else str(error))
+
+
 def _name_size(name: object) -> int:
     if not isinstance(name, str):
         raise TypeError(f"a field's name must be text, not {type(name).__name__}")
@@ -84,22 +114,15 @@ def _is_empty_set(value: object) -> bool:
 def _encode(value: Any, level: int) -> tuple[Attribute, int]:
     if level > MAX_LEVELS:
         raise Unstorable(f"nested more than {MAX_LEVELS} levels deep")
+    if scalar := _SCALARS.get(type(value)):
+        return scalar(value)
     match value:
         case Enum():
             return _encode(value.value, level)
-        case str():
-            return {"S": str(value)}, text_size(value)
-        case None:
-            return {"NULL": True}, 1
-        case bool():
-            return {"BOOL": value}, 1
-        case int() | Decimal():
+        case Decimal():
             return _number(Decimal(value))
-        case float():
-            # repr is the shortest decimal form that reads back as the same float.
-            return _number(Decimal(float.__repr__(value)))
-        case date() | time():
-            return _encode(value.isoformat(), level)
+        case str() | int() | float() | date() | time():
+            return next(_SCALARS[kind] for kind in type(value).__mro__ if kind in _SCALARS)(value)
         case bytes() | bytearray():
             return {"B": bytes(value)}, len(value)
         case Mapping():
@@ -119,17 +142,48 @@ def _encode(value: Any, level: int) -> tuple[Attribute, int]:
 
 
 def _number(number: Decimal) -> tuple[Attribute, int]:
+    text = str(number)
+    digits = text.replace(".", "").strip("-0")
+    # A short number that is written without an exponent is within all limits.
+    if len(text) > MAX_DIGITS or not digits.isdigit():
+        text = _within_limits(number)
+        digits = text.replace(".", "").strip("-0")
+        if len(digits) > MAX_DIGITS:
+            raise Unstorable(f"a number with {len(digits)} significant digits; DynamoDB holds {MAX_DIGITS}")
+    return {"N": _without_last_zeros(text) if text[-1] == "0" else text}, (len(digits) + 3) // 2
+
+
+def _within_limits(number: Decimal) -> str:
     if not number.is_finite():
         raise Unstorable(f"{number} is not a number that can be stored")
-    if not number:
-        return {"N": "0"}, 1
-    if not MIN_EXPONENT <= number.adjusted() <= MAX_EXPONENT:
+    if number and not MIN_EXPONENT <= number.adjusted() <= MAX_EXPONENT:
         raise Unstorable(f"{number:.3E} is outside DynamoDB's range, 1E{MIN_EXPONENT} to 1E+{MAX_EXPONENT + 1}")
-    text = plain_number(number)
-    digits = len(text.replace(".", "").lstrip("-0").rstrip("0"))
-    if digits > MAX_DIGITS:
-        raise Unstorable(f"a number with {digits} significant digits; DynamoDB holds {MAX_DIGITS}")
-    return {"N": text}, math.ceil(digits / 2) + 1
+    return plain_number(number)
+
+
+def _moment(moment: date | time) -> tuple[Attribute, int]:
+    text = moment.isoformat()
+    return {"S": text}, len(text)
+
+
+def _whole(number: int) -> tuple[Attribute, int]:
+    return _number(Decimal(number))
+
+
+# The same few days and small numbers come again and again.
+_cached = lru_cache(maxsize=4096)
+_SCALARS: dict[type, Callable[[Any], tuple[Attribute, int]]] = {
+    str: lambda text: ({"S": str(text)}, text_size(text)),
+    type(None): lambda _: ({"NULL": True}, 1),
+    bool: _cached(lambda flag: ({"BOOL": flag}, 1)),
+    int: _cached(_whole),
+    Decimal: _number,
+    # repr is the shortest decimal form that reads back as the same float.
+    float: lambda number: _number(Decimal(float.__repr__(number))),
+    date: _cached(_moment),
+    datetime: _moment,
+    time: _moment,
+}
 
 
 def _list(values: Iterable[Any], level: int) -> tuple[Attribute, int]:

@@ -1,10 +1,10 @@
 """From a record's fields to changes that are ready to write."""
 
 from base64 import b64decode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 from bucketload.table.items.attributes import (
@@ -13,6 +13,8 @@ from bucketload.table.items.attributes import (
     Unstorable,
     decode_fields,
     encode_fields,
+    encode_values,
+    names_size,
     text_size,
 )
 from bucketload.table.items.ordering import Ordering
@@ -21,9 +23,12 @@ from bucketload.table.items.table_shape import MAX_KEY_BYTES
 
 UNIT_BYTES = 1024
 NO_SORT_KEY = "0"
+_NO_SORT_KEY = {"S": NO_SORT_KEY}
 # A group's mark has to hold its sort keys and those of the group before it.
 MOST_MEMBERS, MOST_MEMBER_KEY_BYTES = 1000, 50_000
 _KEY_NAMES_SIZE = len(PARTITION_KEY + SORT_KEY)
+# So many characters fit any key, at up to four bytes each.
+_SURELY_SHORT = min(MAX_KEY_BYTES.values()) // 4
 
 
 class Kind(Enum):
@@ -77,6 +82,10 @@ class Change(NamedTuple):
     group: Membership | None = None
 
 
+# Takes all fields as one tuple, in half the time of `Change(...)`.
+_new_change: Callable[[tuple[Any, ...]], Change] = partial(tuple.__new__, Change)
+
+
 class Keying(Protocol):
     def with_key(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
         """An item's attributes with its key among them, their size, and the key's values."""
@@ -88,18 +97,20 @@ def write_units(size: int) -> int:
 
 def encode_own(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
     """The user's own fields, which may not pass for ours."""
-    attributes, size = encode_fields(fields)
-    # A larger item is rejected anyway, and its names must not stay in the cache.
-    if size <= MAX_ITEM_BYTES:
-        _refuse_reserved(tuple(attributes))
-    return attributes, size
+    attributes, size = encode_values(fields)
+    return attributes, size + _own_names_size(tuple(attributes))
 
 
-# Most records have the same names as the one before.
+# Most records have the same names as one shortly before.
 @lru_cache(maxsize=16)
-def _refuse_reserved(names: tuple[str, ...]) -> None:
+def _own_names_size(names: tuple[str, ...]) -> int:
+    size = names_size(names)
+    # This also keeps them out of the cache.
+    if size > MAX_ITEM_BYTES:
+        raise Unstorable(f"the item's names take {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
     if ours := reserved(names):
         raise Unstorable(f"{ours[0][:80]}: this name is reserved for bucketload's own attributes")
+    return size
 
 
 def unkeyed_partition(job: str, ordinal: int) -> str:
@@ -128,11 +139,12 @@ def merge_stamp(feed: str) -> str:
 
 def own_table_key(feed: str, key_names: Sequence[str], attributes: Attributes) -> tuple[str, str]:
     """The `_pk` and `_sk` of an item of a feed that has a key. Loads and readers both get them here."""
-    partition, *sort = (_key_text(name, attributes) for name in key_names)
-    key = (f"{feed}#{partition}", sort[0] if sort else NO_SORT_KEY)
-    for name, text, limit in zip(key_names, key, MAX_KEY_BYTES.values(), strict=False):
-        if text_size(text) > limit:
-            raise Unstorable(f"{name}: too long for a key, which holds {limit:,} bytes")
+    partition = f"{feed}#{_key_text(key_names[0], attributes)}"
+    key = partition, _key_text(key_names[1], attributes) if len(key_names) > 1 else NO_SORT_KEY
+    if len(partition) + len(key[1]) > _SURELY_SHORT:
+        for name, text, limit in zip(key_names, key, MAX_KEY_BYTES.values(), strict=False):
+            if text_size(text) > limit:
+                raise Unstorable(f"{name}: too long for a key, which holds {limit:,} bytes")
     return key
 
 
@@ -151,7 +163,7 @@ class OwnTable:
         else:
             key = (unkeyed_partition(self.job, ordinal), str(index))
         attributes[PARTITION_KEY] = {"S": key[0]}
-        attributes[SORT_KEY] = {"S": key[1]}
+        attributes[SORT_KEY] = _NO_SORT_KEY if key[1] == NO_SORT_KEY else {"S": key[1]}
         return attributes, size + _KEY_NAMES_SIZE + text_size(key[0] + key[1]), key
 
 
@@ -187,7 +199,8 @@ class ChangeMaker:
             if size > MAX_ITEM_BYTES:
                 raise Unstorable(f"the item takes {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
             kind = Kind.DELETE if type(fields) is KeyToDelete else self.kind
-            items.append(Change(attributes, write_units(size), key, stamp, kind, line, ordinal, record_id))
+            units = write_units(size) if size > UNIT_BYTES else 1
+            items.append(_new_change((attributes, units, key, stamp, kind, line, ordinal, record_id, None)))
         if len(items) > 1 and len({item.key for item in items}) < len(items):
             raise Unstorable("the handler returned two items with the same key")
         return items
@@ -214,8 +227,8 @@ def _as_group(changes: list[Change], earlier: list[Change]) -> list[Change]:
 
 
 def _key_text(name: str, attributes: Attributes) -> str:
-    attribute = attributes.get(name, {"NULL": True})
-    text: str | None = attribute.get("S", attribute.get("N"))
+    attribute = attributes.get(name) or {"NULL": True}
+    text: str | None = attribute.get("N") or attribute.get("S")
     if text is None and "NULL" not in attribute:
         raise Unstorable(f"{name}: a key must be text or a number")
     if text is None or not text.strip():

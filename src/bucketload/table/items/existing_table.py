@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Protocol
 
 from bucketload.table.items.attributes import Attributes, Unstorable, encode_fields, text_size
@@ -32,26 +33,36 @@ class ExistingTable:
     # The only fields that a merge may touch. None replaces the whole item.
     owned: frozenset[str] | None = None
 
+    @cached_property
+    def _kept(self) -> frozenset[str] | None:
+        return None if self.owned is None else self.owned.union(self.shape.key_names)
+
+    @cached_property
+    def _keys(self) -> list[tuple[KeyAttribute, bool]]:
+        """Each key of the table or of an index, and whether it is the table's."""
+        return [(key, key in self.shape.keys) for key in (*self.shape.keys, *self.shape.index_keys)]
+
     def with_key(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
-        shape, typed = self.shape, dict(fields)
-        if self.owned is not None:
-            kept = self.owned.union(shape.key_names)
-            typed = {name: value for name, value in typed.items() if name in kept and not _is_blank(value)}
+        shape, kept = self.shape, self._kept
+        if kept is None:
+            typed = dict(fields)
+        else:
+            typed = {name: value for name, value in fields.items() if name in kept and not _is_blank(value)}
         if shape.ttl and not _is_blank(expires := typed.pop(shape.ttl, None)):
             typed[shape.ttl] = self._epoch_seconds(shape.ttl, expires)
-        for key in (*shape.keys, *shape.index_keys):
+        for key, of_table in self._keys:
             value = typed.get(key.name)
             if _is_blank(value):
-                if key in shape.keys:
+                if of_table:
                     raise Unstorable(f"{key.name}: missing, and it is the table's key")
                 # An item without an index's key is simply not in that index.
                 typed.pop(key.name, None)
             elif key.type == "N" and isinstance(value, str):
                 typed[key.name] = self._number(key.name, value)
-            elif key.type == "S" and key in shape.keys and isinstance(value, int | Decimal) and type(value) is not bool:
+            elif key.type == "S" and of_table and isinstance(value, (int, Decimal)) and type(value) is not bool:
                 typed[key.name] = encode_fields({key.name: value})[0][key.name]["N"]
         attributes, size = encode_own(typed)
-        values = [_checked(key, attributes) for key in (*shape.keys, *shape.index_keys) if key.name in typed]
+        values = [_checked(key, attributes) for key, _ in self._keys if key.name in typed]
         return attributes, size, tuple(values[: len(shape.keys)])
 
     def _number(self, name: str, text: str) -> Decimal:
@@ -83,7 +94,7 @@ class ExistingTable:
 
 
 def _is_blank(value: object) -> bool:
-    return value is None or value == b"" or (isinstance(value, str) and not value.strip())
+    return not value.strip() if isinstance(value, str) else value is None or value == b""
 
 
 def _checked(key: KeyAttribute, attributes: Attributes) -> Any:

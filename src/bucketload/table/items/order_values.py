@@ -13,6 +13,7 @@ from bucketload.table.items.ordering import BY_VALUE, SCHEME_DIGITS, base62
 LONGEST_TEXT, MOST_DIGITS, LARGEST_EXPONENT = 200, 200, 100_000
 # A later time would win over every row that is sent until then.
 DAYS_AHEAD = 31
+_DAY, _AHEAD = timedelta(days=1), timedelta(days=DAYS_AHEAD)
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 # `!` ends a text, so it and all that sorts before it or next to it is written as two characters.
 _ESCAPES = {code: '"' + chr(code + 0x40) for code in range(ord("#"))}
@@ -52,13 +53,13 @@ def _moment(name: str, value: date, uploaded_at: datetime) -> str:
     """A date is its midnight, and a time without a zone is in UTC."""
     moment = value if isinstance(value, datetime) else datetime.combine(value, time())
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    if moment - uploaded_at > timedelta(days=DAYS_AHEAD):
+    if moment - uploaded_at > _AHEAD:
         raise Unstorable(
             f"{name}: {value.isoformat()} is over {DAYS_AHEAD} days after the upload. It orders the records, so no "
             "row could change the item until then"
         )
     # The extra day is for the first hours of the year 1, east of Greenwich.
-    return base62((moment - _YEAR_ONE + timedelta(days=1)) // timedelta(microseconds=1), 10)
+    return base62((moment - _YEAR_ONE + _DAY) // timedelta.resolution, 10)
 
 
 def _number(name: str, value: Decimal) -> str:

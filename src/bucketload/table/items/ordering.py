@@ -22,6 +22,7 @@ _SCHEME = "~"
 _DATED, _DATE = _SCHEME + "d", 7
 BY_VALUE, SCHEME_DIGITS = _SCHEME + "o", 3
 _PAIRS = [high + low for high in _DIGITS for low in _DIGITS]
+_PAIR = len(_PAIRS)
 
 RANKS = _BASE**_RANK
 AMENDMENTS = _BASE**_AMENDMENT
@@ -46,10 +47,12 @@ class Ordering:
     def stamp(self, ordinal: int, order: str = "") -> str:
         """`order` is the record's `order_text`, if its feed has one."""
         # Two digits at a time, since it runs for every record.
-        rest, low = divmod(ordinal, len(_PAIRS))
-        high, middle = divmod(rest, len(_PAIRS))
+        rest = ordinal // _PAIR
         front = order + self._date if order else "" if self.dated is None else _DATED + self._date
-        return f"{front}{self.place}{_DIGITS[high]}{_PAIRS[middle]}{_PAIRS[low]}{_PAIRS[self.amendment]}"
+        return (
+            f"{front}{self.place}{_DIGITS[rest // _PAIR]}{_PAIRS[rest % _PAIR]}{_PAIRS[ordinal % _PAIR]}"
+            f"{_PAIRS[self.amendment]}"
+        )
 
     @cached_property
     def _date(self) -> str:
@@ -87,9 +90,10 @@ class Ordering:
 def base62(number: int, width: int) -> str:
     text = ""
     rest = number
-    for _ in range(width):
-        rest, digit = divmod(rest, _BASE)
-        text = _DIGITS[digit] + text
+    for _ in range(width // 2):
+        text, rest = _PAIRS[rest % _PAIR] + text, rest // _PAIR
+    if width % 2:
+        text, rest = _DIGITS[rest % _BASE] + text, rest // _BASE
     if rest:
         raise OverflowError(f"{number} does not fit {width} digits of a stamp")
     return text

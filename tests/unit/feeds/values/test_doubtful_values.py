@@ -30,7 +30,8 @@ def load(text, form="csv", year=2026, shape=None, **settings):
     uploaded_at, conventions = datetime(year, 6, 1, tzinfo=UTC), survey.conventions().model_dump_json()
     stamp_name = "_src_a/" if feed.merges else "_src"
     destination = Destination("job", "a/x", uploaded_at, conventions, "job", None, stamp_name, shape)
-    results = Preparer(destination, feed, source.layout).prepare([(0, encode_row(row)) for row in rows])
+    preparer = Preparer(destination, feed, source.layout)
+    results = [preparer.prepare(0, encode_row(row)) for row in rows]
     return [decode_fields(one[0].attributes) if isinstance(one, list) else one for one in results], survey.notes()
 
 
