@@ -31,7 +31,7 @@ class Dialect:
     # Whether spaces after the separator belong to it, as in `1, Ann, "Rome, Italy"`.
     spaced: bool = False
 
-    def reader(self, lines: list[str], strict: bool = False) -> "Reader":
+    def reader(self, lines: Iterable[str], strict: bool = False) -> "Reader":
         return csv.reader(
             lines,
             delimiter=self.delimiter,
@@ -73,35 +73,40 @@ def split_cells(
     # The lines of a row that is still open, joined: millions of short lines would take 30 times their text.
     unfinished: list[str] = []
     joined = 0
+    # A line without this is one row, and is split without the csv module, which is slow on long cells.
+    # Every line has the empty text, so the module gets all lines where escapes or spaces matter.
+    special = "" if dialect.escape or dialect.spaced else dialect.quote or '"'
+    delimiter = dialect.delimiter
     for block in blocks:
-        if not (unfinished or dialect.escape or (dialect.quote and dialect.quote in "".join(block))):
-            # Each line is then one row, which spares the checks below.
-            yield from enumerate(dialect.reader(block), first_line)
-            first_line += len(block)
-            continue
         lines = unfinished + block
         if dialect.escape:
             lines = unfinished + [dialect.with_plain_escapes(line) if "\\" in line else line for line in block]
         # The extra line is read as part of a row only where a quote is still open at the block's end.
-        reader = dialect.reader([*lines, ""], strict=True)
+        unread = iter([*lines, ""])
+        reader = dialect.reader(unread, strict=True)
         done, total = 0, len(lines)
         while done < total:
-            try:
-                for cells in reader:
-                    end = reader.line_num
-                    if end - done > 1:
-                        _check_size(lines[done:end], dialect, first_line + done)
-                        _check_one_row(lines[done:end], cells, dialect, first_line + done)
-                    yield first_line + done, cells
-                    done = end
-                    first_line, joined = first_line + joined, 0
-                    if done == total:
-                        break
-            except csv.Error:
-                if reader.line_num > total:
-                    break
-                yield first_line + done, _damaged(lines[done : reader.line_num], dialect, first_line + done)
+            if special not in lines[done]:
+                yield first_line + done, next(unread).rstrip("\r\n").split(delimiter)
                 done += 1
+                continue
+            split_here = done - reader.line_num
+            try:
+                cells = next(reader)
+            except csv.Error:
+                end = split_here + reader.line_num
+                if end > total:
+                    break
+                yield first_line + done, _damaged(lines[done:end], dialect, first_line + done)
+                done += 1
+                continue
+            end = split_here + reader.line_num
+            if end - done > 1:
+                _check_size(lines[done:end], dialect, first_line + done)
+                _check_one_row(lines[done:end], cells, dialect, first_line + done)
+            yield first_line + done, cells
+            done = end
+            first_line, joined = first_line + joined, 0
         unfinished = ["".join(lines[done:])] if done < total else []
         joined += max(total - done - 1, 0)
         first_line += done

@@ -12,6 +12,8 @@ from bucketload.reading.source import EMPTY, Unreadable
 from bucketload.reading.streams.watched import Watched
 
 BOM = "\ufeff"
+# str.splitlines is twice as fast as a text stream, but also cuts at these.
+_OTHER_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 # Bytes that do not decode become half of a surrogate pair, which no valid text has. Its place gives their line.
 _FAULT = "\udfff"
@@ -107,8 +109,9 @@ class Text:
 
 
 def split_lines(text: str) -> list[str]:
-    # str.splitlines would also cut at U+2028, form feeds and the like.
-    return io.StringIO(text, newline="").readlines()
+    if any(map(text.__contains__, _OTHER_LINE_ENDS)):
+        return io.StringIO(text, newline="").readlines()
+    return text.splitlines(keepends=True)
 
 
 def count_line_ends(text: str) -> int:
