@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 
-from bucketload.reading.names import count_matches, fold_all
+from bucketload.reading.names import count_matches, fold, fold_all
 from bucketload.reading.source import Unreadable
 from bucketload.reading.tabular import row_shapes as shapes
 from bucketload.reading.tabular.row_shapes import filled, is_value, shape_of, used_width
@@ -33,12 +33,15 @@ class Header:
 def find_header(rows: Sequence[tuple[int, list[str]]], expected: Sequence[str]) -> Header:
     """Choose among a file's first rows, which come with their lines. None of them is blank."""
     lines, table = [line for line, _ in rows], [row for _, row in rows]
-    matches = [count_matches(row, expected) if expected else 0 for row in table]
+    wanted = fold_all(expected)
+
+    def matches(at: int) -> int:
+        return len(wanted.intersection(map(fold, table[at]))) if wanted else 0
+
     index, rival = _by_shape(table, lines)
     # One name alone may be a value or a label, so it only chooses between the rows that the shapes leave.
-    named = [at for at, found in enumerate(matches) if found > 1] or [
-        at for at in (index, rival) if at is not None and matches[at]
-    ]
+    several = (at for at in range(len(table)) if len(table[at]) > 1 and matches(at) > 1)
+    named = [*islice(several, 1)] or [at for at in (index, rival) if at is not None and matches(at)]
     if named:
         index, rival = named[0], None
     line = lines[index]
