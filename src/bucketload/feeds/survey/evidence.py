@@ -21,6 +21,11 @@ from bucketload.frozen import Frozen
 
 # The rest of a number, up to the end of its JSON string. JSON's own numbers prove nothing.
 _IN_JSON = r'(?:[.,]?\d){0,40}+[^",}\]]{0,24}+"'
+# A line such as 1.234 or 1,234, which proves neither mark. Some columns have nothing else.
+_THREE_DECIMALS = re.compile(r"^-?[$€£]?[1-9][0-9]{0,2}[.,][0-9]{3}$", re.MULTILINE)
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+# The same doubtful date may come with any time of day.
+_DAY = re.compile(r"\D{0,20}\d\d?[-/.] ?\d\d?[-/.] ?\d{2,4}")
 _ESCAPE = re.compile(r"\\(?:/|u([0-9a-fA-F]{4}))")
 
 
@@ -49,7 +54,7 @@ class Evidence:
             if field.deep_types & NUMBERS and feed.decimal is None
         }
         self.orders = {
-            field.id: Question(field, dates.HINTS, dates.proven_order, dates.doubtful_date, dates.ANY_ORDER_HINT)
+            field.id: Question(field, dates.HINTS, dates.proven_order, dates.doubtful_date, dates.ANY_ORDER_HINT, _DAY)
             for field in every
             if field.deep_types & DATES and feed.date_order is None
         }
@@ -120,7 +125,7 @@ class Evidence:
         if as_json and "\\" in joined:
             texts = [_ESCAPE.sub(_unescape, text) for text in texts]
             joined = "\n".join(texts)
-        live = [pattern for pattern in self._patterns(fields, joined, as_json=as_json) if pattern.search(joined)]
+        live = self._number_hints(fields, joined, as_json=as_json) + self._date_hints(fields, joined, as_json=as_json)
         if self._has_new_currency(fields, joined):
             live.append(numbers.CURRENCY)
         return sorted({position for pattern in live for position, text in enumerate(texts) if pattern.search(text)})
@@ -129,19 +134,30 @@ class Evidence:
         if text.isascii() and "$" not in text:
             return False
         unmixed = [seen for one in fields if (seen := self.currencies.get(one.id)) is not None and len(seen) < 2]
-        signs = set(numbers.CURRENCY.findall(text)) if unmixed else set()
+        signs = set(numbers.CURRENCY.findall(_forms(text))) if unmixed else set()
         return any(signs - seen.keys() for seen in unmixed)
 
-    def _patterns(self, fields: Sequence[Field], text: str, *, as_json: bool) -> list[re.Pattern[str]]:
-        """One pattern for numbers and one for dates. Hints of a kind start alike, so one scan serves them all."""
-        patterns = []
-        for questions, end in ((self.marks, _IN_JSON if as_json else ""), (self.orders, "")):
-            # Looking for one character is far faster than a pattern, and most columns of integers end here.
-            if questions is self.marks and "." not in text and "," not in text:
-                continue
-            if hints := {hint for one in fields if one.id in questions for hint in questions[one.id].open_hints()}:
-                patterns.append(_compiled(f"(?:{'|'.join(sorted(hints))}){end}"))
-        return patterns
+    def _number_hints(self, fields: Sequence[Field], text: str, *, as_json: bool) -> list[re.Pattern[str]]:
+        """The pattern for numbers that are worth reading, if the text has any."""
+        # Looking for one character is far faster than a pattern, and most columns of integers end here.
+        if "." not in text and "," not in text:
+            return []
+        questions = [self.marks[one.id] for one in fields if one.id in self.marks]
+        pattern = _any_hint(questions, _IN_JSON if as_json else "")
+        if pattern is None or not pattern.search(text):
+            return []
+        if as_json or any(question.counts_doubts() for question in questions):
+            return [pattern]
+        return [pattern] if pattern.search(_THREE_DECIMALS.sub("", text)) else []
+
+    def _date_hints(self, fields: Sequence[Field], text: str, *, as_json: bool) -> list[re.Pattern[str]]:
+        """The pattern for dates that are worth reading, if the text has any."""
+        questions = [self.orders[one.id] for one in fields if one.id in self.orders]
+        if (pattern := _any_hint(questions)) is None:
+            return []
+        # A column of ISO dates is searched to its end, with a hint to which all digits are alike.
+        by_form = not as_json and all(question.counts_doubts() and not question.proofs for question in questions)
+        return [pattern] if pattern.search(_forms(text) if by_form else text) else []
 
     def _read_record(self, shape: Shape, line: int, record: dict[str, Any], fields: Sequence[Field] = ()) -> None:
         if id(shape) not in self._renamers:
@@ -176,9 +192,21 @@ class Evidence:
                 self._read_value(field, line, [*value, *value.values()])
 
 
+def _any_hint(questions: Sequence[Question], end: str = "") -> re.Pattern[str] | None:
+    """Hints of a kind start alike, so one scan serves them all."""
+    hints = frozenset(hint for question in questions for hint in question.open_hints())
+    return _compiled(hints, end) if hints else None
+
+
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+def _compiled(hints: frozenset[str], end: str) -> re.Pattern[str]:
+    return re.compile(f"(?:{'|'.join(sorted(hints))}){end}")
+
+
+def _forms(text: str) -> str:
+    """The lines with 0 for each digit, and each of those once. A column of numbers or dates has only a few."""
+    lines = text.encode(errors="replace").translate(_ZEROS).split(b"\n")
+    return b"\n".join(set(lines)).decode()
 
 
 def _unescape(escape: re.Match[str]) -> str:

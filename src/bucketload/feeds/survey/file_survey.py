@@ -1,8 +1,7 @@
 """Settling, in one pass over a file, what no single record can tell."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice, repeat
-from operator import itemgetter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat, zip_longest
 from typing import Any
 
 from bucketload.feeds.errors import shown
@@ -70,7 +69,7 @@ class Survey:
         if self._evidence is None or self._renamed is None:
             return rows
         self._renamed.check()
-        return self._watching(rows, self._evidence, self._renamed) if self._needs_rows() else rows
+        return chain.from_iterable(self._batches(rows, self._evidence, self._renamed)) if self._needs_rows() else rows
 
     def gathered(self) -> Gathered:
         if self._evidence is None or self._renamed is None:
@@ -132,26 +131,26 @@ class Survey:
         in_json = self._layout.columns is None and (self._concerned or self._drops_unknown)
         return bool(in_json or self._watched) or self._renamed.needs_rows()
 
-    def _watching(self, rows: Iterator[Row], evidence: Evidence, renamed: RenamedColumns) -> Iterator[Row]:
+    def _batches(self, rows: Iterator[Row], evidence: Evidence, renamed: RenamedColumns) -> Iterator[Iterable[Row]]:
         kind, read = (str, self._read_json) if self._layout.columns is None else (list, self._read_cells)
         while self._needs_rows() and (batch := _next_batch(rows)):
             if sound := [row for row in batch if isinstance(row[1], kind)]:
                 lines, payloads = zip(*sound, strict=True)
                 read(lines, payloads, evidence, renamed)
-            yield from batch
+            yield batch
         if self._sees_all_rows:
             renamed.check()
-        yield from rows
+        yield rows
 
     def _read_cells(
         self, lines: Sequence[int], rows: Sequence[Any], evidence: Evidence, renamed: RenamedColumns
     ) -> None:
         if renamed.needs_rows():
             renamed.read_cells(rows)
-        shortest = min(map(len, rows))
+        columns = list(zip_longest(*rows, fillvalue=""))
         for index, field in self._watched:
-            long_enough = rows if index < shortest else [cells + [""] * (index + 1) for cells in rows]
-            evidence.read_cells(field, lines, list(map(itemgetter(index), long_enough)))
+            if index < len(columns):
+                evidence.read_cells(field, lines, columns[index])
 
     def _read_json(
         self, lines: Sequence[int], texts: Sequence[Any], evidence: Evidence, renamed: RenamedColumns

@@ -1,5 +1,6 @@
 """What the survey wants to know about one field, and how much evidence settles it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from bucketload.feeds.model.fields import Field
 ENOUGH_PROOFS = 20
 # With fewer, each proof settles this many different doubtful values, so one typo cannot decide hundreds.
 DOUBTS_PER_PROOF = 20
+_MOST_SPENT, _LONGEST_SPENT = 1000, 60
 
 
 @dataclass
@@ -30,33 +32,46 @@ class Question:
         prove: Callable[[str], str | None],
         doubt: Callable[[str], str | None],
         doubt_hint: str | None = None,
+        decisive: re.Pattern[str] | None = None,
     ) -> None:
-        """`doubt_hint` matches proofs and doubtful values alike. It is needed where `hints` miss the doubtful ones."""
+        """`doubt_hint` matches proofs and doubtful values alike. It is needed where `hints` miss the doubtful ones.
+
+        `decisive` matches the start of a value that makes it doubtful, if that is not all of it.
+        """
         self.field = field
         self.proofs: dict[str, Proof] = {}
         self.doubts: set[str] = set()
         self._hints, self._doubt_hint = hints, doubt_hint
         self._prove, self._doubt = prove, doubt
+        self._decisive = decisive
+        # Texts that would show nothing new if they were read again.
+        self._spent: set[str] = set()
 
     def open_hints(self) -> list[str]:
         """Patterns for the values that could still change the outcome."""
         if len(self.proofs) > 1:
             return []
-        if self._doubt_hint and self._counts_doubts():
+        if self._doubt_hint and self.counts_doubts():
             return [self._doubt_hint]
         return [hint for answer, hint in self._hints.items() if not self._is_proven(answer)]
 
     def consider(self, line: int, text: str) -> None:
+        part = found[0] if self._decisive and (found := self._decisive.match(text)) else text
+        if part in self._spent or text in self._spent:
+            return
         if (answer := self._prove(text)) is not None:
             self.proofs.setdefault(answer, Proof(line, text)).count += 1
-        elif self._counts_doubts() and (doubt := self._doubt(text)):
+            return
+        if doubt := self.counts_doubts() and self._doubt(text):
             self.doubts.add(doubt)
+        if len(self._spent) < _MOST_SPENT and len(text) <= _LONGEST_SPENT:
+            self._spent.add(part if doubt else text)
 
     def add(self, proofs: dict[str, Proof], doubts: list[str]) -> None:
         """What other rows have shown."""
         for answer, proof in proofs.items():
             self.proofs.setdefault(answer, Proof(proof.line, proof.text)).count += proof.count
-        if self._counts_doubts():
+        if self.counts_doubts():
             self.doubts.update(doubts)
 
     def is_settled_by(self, proofs: int, doubts_per_proof: int = DOUBTS_PER_PROOF) -> bool:
@@ -65,5 +80,5 @@ class Question:
     def _is_proven(self, answer: str) -> bool:
         return answer in self.proofs and self.proofs[answer].count >= ENOUGH_PROOFS
 
-    def _counts_doubts(self) -> bool:
+    def counts_doubts(self) -> bool:
         return len(self.doubts) < ENOUGH_PROOFS * DOUBTS_PER_PROOF and not any(map(self._is_proven, self.proofs))
