@@ -17,7 +17,7 @@ from bucketload.reading.source import BadRecord
 
 FORMAT = "dynamodb-json"
 
-_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,9})?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,9})?+")
 _SETS = {"SS": "S", "NS": "N", "BS": "B"}
 
 
@@ -68,7 +68,7 @@ def _item(line: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_plain(text: str) -> dict[str, Any]:
-    return {name: _restore(value) for name, value in parse_object(text).items()}
+    return {name: value if type(value) is str else _restore(value) for name, value in parse_object(text).items()}
 
 
 def _map(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _attribute(attribute: Any) -> Any:
     if tag == "S" and kind is str:
         return value
     if tag == "N":
-        return _scalar(tag, value)
+        return _number_text(_number(value))
     if tag == "BOOL" and kind is bool:
         return value
     if tag == "NULL" and value is True:
@@ -112,14 +112,20 @@ def _attribute(attribute: Any) -> Any:
 
 
 def _scalar(tag: str, value: Any) -> str | Decimal | bytes:
-    if type(value) is not str or (tag == "N" and not _NUMBER.fullmatch(value)):
+    if tag == "N":
+        return _number(value)
+    if type(value) is not str:
         raise _malformed(tag)
-    if tag == "B":
-        try:
-            return b64decode(value, validate=True)
-        except ValueError:
-            raise _malformed(tag) from None
-    return Decimal(value) if tag == "N" else value
+    try:
+        return b64decode(value, validate=True) if tag == "B" else value
+    except ValueError:
+        raise _malformed(tag) from None
+
+
+def _number(value: Any) -> Decimal:
+    if type(value) is not str or not _NUMBER.fullmatch(value):
+        raise _malformed("N")
+    return Decimal(value)
 
 
 def _malformed(tag: str) -> BadRecord:

@@ -70,7 +70,7 @@ def _lines(text: Text) -> Iterator[Row]:
         if value and not value.isspace():
             found = True
             # Files that lack a last line end, joined end to end, have two objects on the line at each seam.
-            if _SEAM.search(value):
+            if value.rfind("{") > 0 and _SEAM.search(value):
                 objects = list(_leading_objects(value))
                 if objects and objects[-1].stop == len(value):
                     yield from ((number, value[each]) for each in objects)

@@ -30,7 +30,8 @@ def parse_object(text: str) -> dict[str, Any]:
         raise BadRecord("a number has too many digits") from None
     if not isinstance(value, dict):
         raise BadRecord(f"not a JSON object but {_KINDS.get(type(value), 'a number')}")
-    if text.count("{") + text.count("[") > MAX_JSON_DEPTH and _is_too_deep(value):
+    nests = "[" in text or text.rfind("{") > 0
+    if nests and text.count("{") + text.count("[") > MAX_JSON_DEPTH and _is_too_deep(value):
         raise BadRecord(_TOO_DEEP)
     return value
 
