@@ -1,5 +1,6 @@
 """Learns how many write units a file takes from a sample of its rows, without running its handler."""
 
+import io
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -62,11 +63,13 @@ class Sample:
     def __init__(self) -> None:
         self._chance = 1.0
         self._random = random.Random(0)
-        self._rows: list[bytearray] = []
+        self._rows: list[bytes] = []
 
     def offer(self, lines: bytearray, count: int) -> None:
         if wanted := int(count * self._chance + self._random.random()):
-            self._rows += self._random.sample(lines.splitlines(), wanted)
+            # `readlines` finds the line ends several times faster than `splitlines`.
+            chosen = self._random.sample(io.BytesIO(lines).readlines(), wanted)
+            self._rows += [row.rstrip(b"\n") for row in chosen]
         while len(self._rows) > MOST_ROWS or sum(map(len, self._rows)) > MOST_BYTES:
             self._chance /= 2
             self._rows = self._random.sample(self._rows, len(self._rows) // 2)
@@ -96,8 +99,8 @@ class Sample:
         return unkeyed if any(_changes(without_key, row) for row in rows) else keyed
 
 
-def _changes(preparer: Preparer, row: bytearray) -> list[Change]:
-    prepared = preparer.prepare(0, bytes(row))
+def _changes(preparer: Preparer, row: bytes) -> list[Change]:
+    prepared = preparer.prepare(0, row)
     if isinstance(prepared, BaseException):
         # A validator that raises is for the load to report. Its record is taken to be small.
         return [Change({}, 1, (), None)]
