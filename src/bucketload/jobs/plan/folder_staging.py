@@ -1,6 +1,7 @@
 """Stages one pack of a folder. The planner's function does it, since it has the time, the disk and the permissions."""
 
 from contextlib import closing
+from functools import lru_cache
 
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs.plan.bucket_objects import BucketObjects
@@ -23,7 +24,7 @@ def stage_task(services: Services, task: ChunkTask) -> None:
     job = services.ledger.job(task.job)
     if job is None or not is_current(job, task.run):
         return
-    plan = FolderPlan.model_validate_json(services.store.get(plan_name(job)))
+    plan = _parsed(services.store.get(plan_name(job)))
     try:
         feed = planned_feed(job, services.feeds(), FilePlan(layout=Layout(""), terms=plan.terms))
         if not plan.fits(feed, job):
@@ -31,6 +32,12 @@ def stage_task(services: Services, task: ChunkTask) -> None:
         stage_pack(services, job, feed, plan, task.chunk.number)
     except (Unreadable, FeedError) as error:
         transitions.refuse(services.ledger, job, str(error))
+
+
+@lru_cache(maxsize=1)
+def _parsed(stored: bytes) -> FolderPlan:
+    """The plan lists all parts, and a function that stays warm stages many packs of one folder."""
+    return FolderPlan.model_validate_json(stored)
 
 
 def stage_pack(services: Services, job: Job, feed: Feed, plan: FolderPlan, number: int) -> None:
