@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from bucketload import Feed, Reject
 from bucketload.feeds.shaper import Shaper
 from bucketload.feeds.survey.file_survey import Survey
-from bucketload.feeds.values import numbers
+from bucketload.feeds.values import dates, numbers
 from bucketload.feeds.values.conventions import Conventions
 from bucketload.jobs.check.dry_run import Setting, dry_run
 from bucketload.reading import Layout, Unreadable, open_source, to_record
@@ -136,3 +136,24 @@ def test_of_many_notes_those_on_dates_and_decimals_come_first_and_the_rest_are_c
     notes = dry_run(tmp_path / "a.csv", "a.csv", Feed(prefix="", model=Row), Setting(), run_handler=False).report.notes
     assert ("day first" in notes[0], "decimal comma" in notes[1]) == (True, True)
     assert (len(notes), notes[-1]) == (20, "14 more notes are left out.")
+
+
+@pytest.mark.parametrize("proof", ["12,5", "1.234.567", "0,123", "1234,567"])
+def test_one_number_is_noticed_after_many_that_prove_nothing(proof):
+    doubtful = "".join(f"1;{number // 100 + 1},{number:03}\n" for number in range(900))
+    _, notes = load(f"id;a\n{doubtful}2;{proof}\n")
+    assert f"a decimal comma (line 902: {proof!r})" in notes[0]
+
+
+def test_a_doubtful_day_is_read_once_whatever_its_times(monkeypatch):
+    read, prove = [], dates.proven_order
+    monkeypatch.setattr(dates, "proven_order", lambda text: read.append(text) or prove(text))
+    times = "".join(f"1,03/04/2024 {minute // 60}:{minute % 60:02}\n" for minute in range(300))
+    _, notes = load(f"id,on\n{times}2,13/04/2024 0:00\n")
+    assert read == ["03/04/2024 0:00", "13/04/2024 0:00"]
+    assert "is read with day first" in notes[0]
+
+
+def test_a_date_with_an_order_is_noticed_among_iso_dates():
+    _, notes = load("id,on\n" + "1,2024-01-31\n" * 300 + "2,31.01.2024\n")
+    assert "day first (line 302" in notes[0]
