@@ -6,6 +6,8 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any, NoReturn
 
+import jiter
+
 from bucketload.reading.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES
 from bucketload.reading.source import BadRecord
 
@@ -19,7 +21,23 @@ def parse_object(text: str) -> dict[str, Any]:
     if has_too_many_values(text):
         raise BadRecord(TOO_MANY_VALUES)
     try:
-        value = _DECODER.decode(text)
+        value = jiter.from_json(
+            text.encode(), allow_inf_nan=False, cache_mode="keys", catch_duplicate_keys=True, float_mode="decimal"
+        )
+    except (ValueError, ArithmeticError):
+        value = _parse_or_explain(text)
+    if not isinstance(value, dict):
+        raise BadRecord(f"not a JSON object but {_KINDS.get(type(value), 'a number')}")
+    nests = "[" in text or text.rfind("{") > 0
+    if nests and text.count("{") + text.count("[") > MAX_JSON_DEPTH and _is_too_deep(value):
+        raise BadRecord(_TOO_DEEP)
+    return value
+
+
+def _parse_or_explain(text: str) -> Any:
+    """Python's own parser is slower. It gives a reject its reason, and also takes half of a surrogate pair."""
+    try:
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at")
         raise BadRecord(f"not valid JSON: {cause} at character {error.pos + 1}") from None
@@ -28,12 +46,6 @@ def parse_object(text: str) -> dict[str, Any]:
     except (ValueError, ArithmeticError):
         # Python bounds the digits of an int and the exponent of a Decimal.
         raise BadRecord("a number has too many digits") from None
-    if not isinstance(value, dict):
-        raise BadRecord(f"not a JSON object but {_KINDS.get(type(value), 'a number')}")
-    nests = "[" in text or text.rfind("{") > 0
-    if nests and text.count("{") + text.count("[") > MAX_JSON_DEPTH and _is_too_deep(value):
-        raise BadRecord(_TOO_DEEP)
-    return value
 
 
 def has_too_many_values(text: str) -> bool:
