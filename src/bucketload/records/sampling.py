@@ -10,12 +10,14 @@ from bucketload.feeds import Feed, FeedError
 from bucketload.reading import Layout
 from bucketload.records.destination import Destination
 from bucketload.records.preparer import Preparer
-from bucketload.table.items.changes import Change
+from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.table_shape import TableShape
 
 MOST_ROWS, MOST_BYTES = 4000, 32 << 20
 # Records that are tried to learn whether the key is in the file, or comes from the handler.
 KEY_TRIAL = 100
+# Looking here is several times faster than asking each change's kind.
+REMOVING = tuple(kind for kind in Kind if kind.removes)
 
 
 @dataclass
@@ -34,17 +36,17 @@ class Weight:
     _in_indexes: float = 0
 
     def add(self, items: Sequence[Change]) -> None:
-        for item in items:
-            self._own += item.units
-            self.items += 1
-            self.deletes += item.kind.removes
-            if item.group:
-                # A share for each change, since a group may come in several batches.
-                self.groups += 1 / max(len(item.group.members) + len(item.group.deleted), 1)
-            for index in self.table.indexes if self.table else ():
-                if self.blind or set(index.keys) <= item.attributes.keys():
-                    self.indexes.add(index.name)
-                    self._in_indexes += item.units if index.projects_all else 1
+        self._own += sum([item.units for item in items])
+        self.items += len(items)
+        self.deletes += len([item for item in items if item.kind in REMOVING])
+        for group in [item.group for item in items if item.group]:
+            # A share for each change, since a group may come in several batches.
+            self.groups += 1 / max(len(group.members) + len(group.deleted), 1)
+        for index in self.table.indexes if self.table else ():
+            keys = set(index.keys)
+            if units := [item.units for item in items if self.blind or keys <= item.attributes.keys()]:
+                self.indexes.add(index.name)
+                self._in_indexes += sum(units) if index.projects_all else len(units)
 
     @property
     def own(self) -> float:

@@ -2,29 +2,47 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import time
-from typing import Any
+from datetime import datetime, time
+from itertools import filterfalse
+from typing import Any, TypeAlias
 
 from bucketload.error_text import shorten
 from bucketload.feeds.values import dates, numbers
-from bucketload.feeds.values.blanks import LIKELY_NULLS, is_null, without_export_marks
+from bucketload.feeds.values.blanks import DATABASE_NULL, LIKELY_NULLS, is_null, without_export_marks
 from bucketload.reading import BadRecord, Broken, Layout, Row, to_record
 from bucketload.reading.source import ESCAPE_ADVICE
+from bucketload.reading.staged_rows import encode_row
+
+# Some records, as the values of each column that are not blank.
+Block: TypeAlias = dict[str, Sequence[Any]]
 
 EXAMPLES, EXAMPLE_WIDTH = 3, 30
 # JSON records can bring new names without end.
 MOST_COLUMNS = 2000
+# Rows are taken a block at a time, so that most of the work on a column is done by Python's built-in functions.
+BLOCK_BYTES = 128 << 10
+# How many texts the columns remember between them, so as not to work out their types again.
+REMEMBERED = 200_000
+# The most digits that a version is taken to have after its point.
+VERSION_DIGITS = 3
 # A sign, a space or a unit would be lost in a number, so text with one is not taken for a number.
 _BARE_NUMBER = re.compile(r"-?[0-9](?:[0-9.,]{0,36}[0-9])?")
 _CODE = re.compile(r"-?0[0-9]+|-0|-?[0-9]{12,}")
 # A year in full, and no more decimals of a second than a datetime keeps.
 _FULL_DATE = re.compile(r"(?=.*\d{4})(?!.*[.,]\d{7}).{8,50}")
+# What a number shows about its column depends only on its form: its marks, and which of its digits are zeros.
+_TO_FORM = str.maketrans("23456789", "11111111")
+# Such dates of one length all show the same about their column, as long as they are in the calendar.
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:[0-5]\d)?)?", re.ASCII)
 _MARKS: tuple[numbers.Style, ...] = (".", ",")
 _ORDERS: tuple[dates.Order, ...] = ("dmy", "mdy")
 # A missing number in Parquet is often NaN. This is how `nulls` names it.
 _NAN = "nan"
+_MARKERS = LIKELY_NULLS | {_NAN}
 _WIDER = {frozenset({"int", "Decimal"}): "Decimal"}
 _TYPED = {"int", "Decimal", "bool", "date", "datetime", "str"}
 
@@ -44,9 +62,13 @@ class Column:
     _given: set[str] = field(default_factory=set)
     _has_comma: bool = False
     _doubt: str = ""
-    # Whether it has values such as 1.9, and such as 1.10. Numbers are not written in both ways, but versions are.
-    _has_one_decimal: bool = False
-    _has_padded_decimal: bool = False
+    # The fewest digits after a point, and the most that end in a zero. Numbers are not written both as 1.9 and as
+    # 1.10, but versions are.
+    _fewest_decimals: int = VERSION_DIGITS
+    _most_padded_decimals: int = 0
+    # The forms of numbers, and the dates, that it has had.
+    _number_forms: set[str] = field(default_factory=set)
+    _dates: set[str] = field(default_factory=set)
 
     @property
     def is_text(self) -> bool:
@@ -57,18 +79,24 @@ class Column:
     def may_have_decimal_commas(self) -> bool:
         return self._has_comma and self.marks == {","} and "str" not in self._read
 
-    def add(self, value: Any) -> None:
-        self.filled += 1
-        if len(self.examples) < EXAMPLES and (example := shorten(str(value), EXAMPLE_WIDTH)) not in self.examples:
-            self.examples.append(example)
-        if isinstance(value, float) and math.isnan(value):
-            self.markers.add(_NAN)
-        elif not isinstance(value, str):
-            self._given.add(_given_type(value))
-        elif value.strip() in LIKELY_NULLS or value.strip() == _NAN:
-            self.markers.add(value.strip())
-        elif "str" not in self._read:
-            self._read.add(self._text_type(value.strip()))
+    def add(self, values: Sequence[Any], remember: int) -> None:
+        """None of the values is blank."""
+        self.filled += len(values)
+        if len(self.examples) < EXAMPLES:
+            self._add_examples(dict.fromkeys(map(str, values)))
+        try:
+            texts = list(map(str.strip, values))
+        except TypeError:
+            texts = [value.strip() for value in values if isinstance(value, str)]
+            self._add_given(values)
+        if markers := _MARKERS.intersection(texts):
+            self.markers |= markers
+            texts = list(filterfalse(markers.__contains__, texts))
+        if "str" not in self._read and not self._dates.issuperset(texts):
+            self._add_texts(texts)
+        for known in (self._number_forms, self._dates):
+            if len(known) > remember:
+                known.clear()
 
     def settle(self, *, points_are_plain: bool) -> tuple[str, str]:
         """The name of its Python type, and why it is text where it looks like something else."""
@@ -81,7 +109,7 @@ class Column:
         if types == {"date", "datetime"}:
             return "str", "only some of the dates have a time of day"
         if kind == "Decimal" and not self._has_comma:
-            if self._has_one_decimal and self._has_padded_decimal:
+            if self._most_padded_decimals > self._fewest_decimals:
                 return "str", "a value such as 1.10 may be a version, which is not 1.1"
             # With points alone, 1.234 is a fraction where the format says so, and 10.100.200 is no number.
             if "." not in self.marks:
@@ -95,6 +123,44 @@ class Column:
             return "str", f"{self._doubt} can be read in two ways"
         return kind or "str", ""
 
+    def _add_examples(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if (example := shorten(text, EXAMPLE_WIDTH)) not in self.examples:
+                self.examples.append(example)
+                if len(self.examples) == EXAMPLES:
+                    return
+
+    def _add_given(self, values: Sequence[Any]) -> None:
+        types = set(map(type, values))
+        self._given |= {kind.__name__ for kind in types if not issubclass(kind, str | float)}
+        for value in [value for value in values if isinstance(value, float)] if float in types else ():
+            if math.isnan(value):
+                self.markers.add(_NAN)
+            else:
+                self._given.add("Decimal" if math.isfinite(value) else "float")
+
+    def _add_texts(self, texts: list[str]) -> None:
+        forms = "\n".join(texts).translate(_TO_FORM).split("\n")
+        if len(forms) != len(texts):
+            forms = [text.translate(_TO_FORM) for text in texts]
+        if self._number_forms.issuperset(forms):
+            return
+        if _are_iso_dates(texts):
+            self._dates.update(texts)
+            self._read.update(map(self._text_type, {len(text): text for text in texts}.values()))
+            return
+        for text, form in zip(texts, forms, strict=True):
+            if form in self._number_forms or text in self._dates:
+                continue
+            kind = self._text_type(text)
+            self._read.add(kind)
+            if kind == "str":
+                return
+            if kind in ("date", "datetime"):
+                self._dates.add(text)
+            else:
+                self._number_forms.add(form)
+
     def _text_type(self, text: str) -> str:
         if _CODE.fullmatch(text):
             return "code"
@@ -104,9 +170,10 @@ class Column:
             if marks := {mark for mark in _MARKS if _is_number(text, mark)}:
                 self.marks &= marks
                 self._has_comma |= "," in text
-                decimals = text.partition(".")[2]
-                self._has_one_decimal |= len(decimals) == 1
-                self._has_padded_decimal |= len(decimals) == 2 and decimals.endswith("0")
+                if 0 < (decimals := len(text.partition(".")[2])) <= VERSION_DIGITS:
+                    self._fewest_decimals = min(self._fewest_decimals, decimals)
+                    if text.endswith("0"):
+                        self._most_padded_decimals = max(self._most_padded_decimals, decimals)
                 self._doubt = self._doubt or numbers.doubtful_number(text) or ""
                 return "code" if re.match(r"-?0[0-9]", text) else "Decimal"
         if _FULL_DATE.fullmatch(text) and (times := _times_of_day(text)):
@@ -125,27 +192,28 @@ class Profile:
         self.records = self.broken = 0
         self.seems_escaped = self.has_more_columns = False
 
-    def read(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
-        """Takes the rows, and gives each record without its blanks."""
-        for _, payload in rows:
-            try:
-                record = without_export_marks(to_record(payload, self._layout))
-            except BadRecord as error:
-                self.broken += not (isinstance(payload, Broken) and payload.skipped)
-                self.seems_escaped |= ESCAPE_ADVICE in str(error)
-                continue
-            self.records += 1
-            filled = {}
-            for name, value in record.items():
-                if name not in self.columns:
-                    if len(self.columns) >= MOST_COLUMNS:
-                        self.has_more_columns = True
-                        continue
-                    self.columns[name] = Column(name)
-                if not self._is_blank(value):
-                    self.columns[name].add(value)
-                    filled[name] = value
-            yield filled
+    def read(self, rows: Iterable[Row]) -> Iterator[Block]:
+        """Takes the rows of a whole file."""
+        gathered, size = [], 0
+        for row in rows:
+            gathered.append(row)
+            size += len(encode_row(row))
+            if size >= BLOCK_BYTES:
+                yield self.add(gathered)
+                gathered, size = [], 0
+        yield self.add(gathered)
+
+    def add(self, rows: Sequence[Row]) -> Block:
+        block: Block = {}
+        for name, values in (self._from_plain_cells(rows) or self._from_records(rows)).items():
+            if name not in self.columns:
+                if len(self.columns) >= MOST_COLUMNS:
+                    self.has_more_columns = True
+                    continue
+                self.columns[name] = Column(name)
+            block[name] = self._without_blanks(values)
+            self.columns[name].add(block[name], REMEMBERED // len(self.columns))
+        return block
 
     def type_of(self, column: Column) -> tuple[str, str]:
         # Beside a column with 1,5 in it, 1.234 may be over a thousand.
@@ -160,14 +228,48 @@ class Profile:
     def blanks(self, column: Column) -> int:
         return self.records - column.filled
 
-    def _is_blank(self, value: object) -> bool:
-        if value is None or (isinstance(value, str) and not value.strip()):
-            return True
-        return bool(self._nulls) and is_null(value, self._nulls)
+    def _from_plain_cells(self, rows: Sequence[Row]) -> Block | None:
+        """None unless every row has a cell of text for each column, with no export's mark in it."""
+        names, payloads = self._layout.columns or (), [payload for _, payload in rows]
+        cells = [payload for payload in payloads if isinstance(payload, list) and len(payload) == len(names)]
+        if not (names and cells) or len(cells) < len(rows):
+            return None
+        columns = list(zip(*cells, strict=True))
+        try:
+            text = "".join(map("".join, columns))
+        except TypeError:
+            return None
+        if ("\\" in text and DATABASE_NULL in text) or ("=" in text and '="' in text):
+            return None
+        self.records += len(rows)
+        return dict(zip(names, columns, strict=True))
+
+    def _from_records(self, rows: Sequence[Row]) -> Block:
+        values = defaultdict(list)
+        for _, payload in rows:
+            try:
+                record = without_export_marks(to_record(payload, self._layout))
+            except BadRecord as error:
+                self.broken += not (isinstance(payload, Broken) and payload.skipped)
+                self.seems_escaped |= ESCAPE_ADVICE in str(error)
+                continue
+            self.records += 1
+            for name, value in record.items():
+                values[name].append(value)
+        return dict(values)
+
+    def _without_blanks(self, values: Sequence[Any]) -> list[Any]:
+        try:
+            filled = list(filter(str.strip, values))
+        except TypeError:
+            filled = [value for value in values if value is not None and (not isinstance(value, str) or value.strip())]
+        return [value for value in filled if not is_null(value, self._nulls)] if self._nulls else filled
 
 
-def _given_type(value: object) -> str:
-    return "Decimal" if isinstance(value, float) and math.isfinite(value) else type(value).__name__
+def _are_iso_dates(texts: Sequence[str]) -> bool:
+    with suppress(ValueError):
+        return all(map(_ISO_DATE.fullmatch, texts)) and all(map(datetime.fromisoformat, texts))
+    return False
 
 
 def _is_number(text: str, mark: numbers.Style) -> bool:

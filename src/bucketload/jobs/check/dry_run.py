@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -15,7 +15,7 @@ from bucketload.cost.prices import Prices, Sizing
 from bucketload.feeds import Feed, FeedError
 from bucketload.feeds.dated import date_in
 from bucketload.jobs.budgets import budget_for, read_budget_for
-from bucketload.jobs.check.columns import Profile
+from bucketload.jobs.check.columns import BLOCK_BYTES, Profile
 from bucketload.jobs.check.key_census import Hot, KeyCensus, Repeated
 from bucketload.jobs.check.local_objects import LocalObjects
 from bucketload.jobs.check.trial import Trial
@@ -98,7 +98,7 @@ def dry_run(
         table=setting.table,
         merges=feed.merges,
     )
-    with tempfile.TemporaryFile() as rows, closing(KeyCensus()) as census:
+    with tempfile.TemporaryFile() as rows, ExitStack() as cleanup:
         try:
             if feed is AS_IT_IS:
                 for_stray_file(setting.feeds, key, required=setting.requires_feed)
@@ -117,6 +117,7 @@ def dry_run(
         blind, keyless = tried_feed.handler != feed.handler, tried_feed.key != feed.key
         job = job.but(notes=(*job.notes, *[NOT_RUN] * blind, *[NO_KEYS] * keyless, *[FIRST_LOAD] * feed.snapshot))
         weight = Weight(job.table, blind, job.read)
+        census = cleanup.enter_context(closing(KeyCensus(job.read)))
         trial = Trial(
             tried_feed,
             Preparer(destination, tried_feed, layout, starts=reading.starts),
@@ -130,13 +131,13 @@ def dry_run(
         for chunk in staged.chunks:
             if not trial.run(list(islice(numbered, chunk.size))):
                 break
-        repeated, hot = census.repeated(len(feed.key_names) > 1), census.hot()
-        similar = census.similar(len(feed.key_names) > 1)
+        keys = census.findings(len(feed.key_names) > 1)
+        trial.counts += keys.correction
         profile = Profile(layout, feed.nulls) if with_columns else None
         if profile:
             rows.seek(0)
-            for _ in profile.read(map(decode_row, rows)):
-                pass
+            while lines := rows.readlines(BLOCK_BYTES):
+                profile.add(list(map(decode_row, lines)))
 
     quote = _quote(feed, setting, staged, weight)
     job = job.but(estimate=quote.estimate)
@@ -145,10 +146,10 @@ def dry_run(
         _refused(job, quote.refusal) if quote.refusal else _report(job, trial),
         [{name: item[name] for name in item if not (keyless and reserved([name]))} for item in sample],
         trial.rejects.commonest_first(),
-        repeated,
-        hot,
+        keys.repeated,
+        keys.hot,
         quote,
-        similar,
+        keys.similar,
         profile,
     )
 

@@ -14,7 +14,7 @@ from bucketload.records.folders.starts import Starts, part_of
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Fault, Progress, SavedProgress
 from bucketload.records.reject_groups import RejectGroups
-from bucketload.records.sampling import Weight
+from bucketload.records.sampling import REMOVING, Weight
 from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.pacing.pacer import Brake
@@ -80,14 +80,16 @@ class Trial:
         return ended.reason is not Ending.OUTAGE
 
     def write(self, items: Sequence[Change]) -> Written:
+        """Takes every key as new. The census corrects the counts at the end."""
         self._weight.add(items)
-        stored = (item for item in items if not item.kind.removes)
-        self.first_items = sorted([*self.first_items, *stored], key=lambda item: item.line)[:ITEMS_SHOWN]
-        return Written([self._outcome(item) for item in items])
-
-    def _outcome(self, item: Change) -> Outcome:
-        is_new = item.stamp is None or self._census.add(item)
-        return Outcome.DELETED if item.kind.removes else Outcome.STORED if is_new else Outcome.REPLACED
+        shown = self.first_items
+        if len(shown) < ITEMS_SHOWN or min([item.line for item in items]) < shown[-1].line:
+            stored = (item for item in items if not item.kind.removes)
+            self.first_items = sorted([*shown, *stored], key=lambda item: item.line)[:ITEMS_SHOWN]
+        if items[0].stamp is not None:
+            self._census.add(items)
+        stores, deletes = Outcome.STORED, Outcome.DELETED
+        return Written([deletes if item.kind in REMOVING else stores for item in items])
 
     def stopped(self) -> bool:
         return False

@@ -1,66 +1,73 @@
 """Finds the column, or the pair, that tells a file's records apart. It counts on disk, so memory stays flat."""
 
+import re
 import sqlite3
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import combinations
-from typing import Any
+from itertools import chain, combinations, islice
 
 from bucketload.feeds.values.numbers import is_cut
-from bucketload.jobs.check.columns import Profile
+from bucketload.jobs.check.columns import Block, Profile
+from bucketload.jobs.check.spool import Spool
 
 # Keys stand near the front, and the number of pairs grows with the square.
 COLUMNS_TRIED = 12
 # Longer text is prose, and may not fit in a key.
 _LONGEST = 200
+_ISO_DATE = re.compile("....-..-..", re.DOTALL)
 
 
 class UniqueColumns:
+    """Ask it only about columns that have no blank."""
+
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        # With no name, SQLite makes a temporary file and removes it.
-        self._database = sqlite3.connect("")
-        self._database.execute(f"CREATE TABLE cells ({', '.join(f'c{n}' for n in range(COLUMNS_TRIED))})")
+        # A column's texts, for as long as all of them can be in a key.
+        self._texts: dict[str, Spool[list[str]]] = {}
+        self._unfit: set[str] = set()
 
     def close(self) -> None:
-        self._database.close()
+        for spool in self._texts.values():
+            spool.close()
 
-    def add(self, records: Iterable[Mapping[str, Any]]) -> None:
-        self._database.executemany(
-            f"INSERT INTO cells VALUES ({', '.join('?' * COLUMNS_TRIED)})", map(self._cells, records)
-        )
+    def add(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            for name in islice(self._profile.columns, COLUMNS_TRIED):
+                if name in self._unfit:
+                    continue
+                texts = list(map(str.strip, map(str, block.get(name, ()))))
+                if texts and _fit_in_a_key(texts):
+                    self._texts[name] = self._texts.get(name) or Spool()
+                    self._texts[name].add(texts)
+                elif texts:
+                    self._unfit.add(name)
 
     def first(self, allowed: Collection[str]) -> tuple[str, ...]:
         """The first unique column among the allowed ones, or else the first unique pair."""
-        usable = {
-            f"c{n}": name
-            for n, name in enumerate(self._names())
-            if name in allowed and not self._finds(f"SELECT 1 FROM cells WHERE c{n} IS NULL")
-        }
-        for size in (1, 2):
-            for chosen in combinations(usable, size):
-                if not self._finds(f"SELECT 1 FROM cells GROUP BY {', '.join(chosen)} HAVING count(*) > 1"):
-                    return tuple(usable[one] for one in chosen)
-        return ()
+        usable = [name for name in self._texts if name in allowed and name not in self._unfit]
+        candidates = chain(combinations(usable, 1), combinations(usable, 2))
+        return next(filter(self._is_unique, candidates), ())
 
     def has_iso_dates(self, name: str) -> bool:
         """Otherwise two different texts might be one date."""
-        names = self._names()
-        return name in names and not self._finds(
-            f"SELECT 1 FROM cells WHERE CAST(c{names.index(name)} AS TEXT) NOT GLOB '????-??-??'"
-        )
+        return name in self._texts and all(map(_ISO_DATE.fullmatch, chain.from_iterable(self._texts[name])))
 
-    def _names(self) -> list[str]:
-        return list(self._profile.columns)[:COLUMNS_TRIED]
+    def _is_unique(self, names: Sequence[str]) -> bool:
+        columns = ", ".join(f"c{number}" for number in range(len(names)))
+        # With no name, SQLite makes a temporary file and removes it.
+        with closing(sqlite3.connect("")) as database:
+            database.execute(f"CREATE TABLE seen ({columns}, PRIMARY KEY ({columns})) WITHOUT ROWID")
+            try:
+                database.executemany(f"INSERT INTO seen VALUES ({', '.join('?' * len(names))})", self._rows(names))
+            except (sqlite3.IntegrityError, UnicodeEncodeError):
+                # A repeated value, or half of a surrogate pair, which no key can hold.
+                return False
+        return True
 
-    def _cells(self, record: Mapping[str, Any]) -> list[bytes | None]:
-        """None stands for a value that cannot be in a key."""
-        texts = [str(record.get(name, "")).strip() for name in self._names()]
-        cells = [
-            text.encode(errors="replace") if 0 < len(text) <= _LONGEST and not is_cut(text) else None for text in texts
-        ]
-        return cells + [None] * (COLUMNS_TRIED - len(cells))
+    def _rows(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        return zip(*(chain.from_iterable(self._texts[name]) for name in names), strict=True)
 
-    def _finds(self, query: str) -> bool:
-        with closing(self._database.execute(f"{query} LIMIT 1")) as found:
-            return found.fetchone() is not None
+
+def _fit_in_a_key(texts: list[str]) -> bool:
+    # Only text with a plus sign can be a number that was cut.
+    return max(map(len, texts)) <= _LONGEST and not ("+" in "".join(texts) and any(map(is_cut, texts)))
