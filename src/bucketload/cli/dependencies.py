@@ -26,8 +26,12 @@ def missing_dependencies(feeds: Path) -> list[str]:
     requirements = feeds.with_name("requirements.txt")
     if not requirements.is_file():
         return []
-    lines = list(_lines(requirements))
-    required = _with_their_dependencies([found for line in lines if (found := _requirement(line))])
+    lines, imports = list(_lines(requirements)), _outside_imports(feeds)
+    named = [found for line in lines if (found := _requirement(line))]
+    # Nearly always enough, and it saves reading the file list of every package that is installed.
+    if all(any(_holds(requirement, module) for requirement in named) for module in imports):
+        return []
+    required = _with_their_dependencies(named)
     # Only an installed package says which modules it holds, and a bare URL or path does not even say its name.
     has_unnamed = any(_requirement(line) is None for line in lines)
     has_unknown = has_unnamed or not all(map(_installed, required))
@@ -45,9 +49,17 @@ def missing_dependencies(feeds: Path) -> list[str]:
     return [
         f"{place}: {module} is imported, but {requirements} does not install it, so the import would fail in Lambda. "
         f"Add {providers.get(module, ['its package'])[0]} at the end of that file"
-        for module, place in _outside_imports(feeds).items()
+        for module, place in imports.items()
         if not may_be_built(module)
     ]
+
+
+def _holds(requirement: Requirement, module: str) -> bool:
+    """Whether it installs a package that is named after the module, and has it."""
+    if canonicalize_name(requirement.name) != canonicalize_name(module) or not _applies(requirement, set()):
+        return False
+    package = _installed(requirement.name)
+    return package is not None and f"\n{module}/__init__.py," in f"\n{package.read_text('RECORD')}"
 
 
 def _outside_imports(feeds: Path) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.object_keys import key_for
 from bucketload.cli.output.terminal import say
 from bucketload.client.folders import names_a_job
 from bucketload.client.uploads import LocalFile
@@ -75,8 +76,3 @@ def not_a_folder_feed(marker: str) -> Problem:
         f"no feed with folder=True takes {marker}, so each part would be a job. Give --prefix, or name one part",
         WRONG_USAGE,
     )
-
-
-def key_for(prefix: str, name: str) -> str:
-    folder = prefix.strip("/")
-    return f"{folder}/{name}" if folder else name

@@ -39,8 +39,8 @@ def check(
 ) -> None:
     """Dry run, offline: the report that a load would give, with first items, rejects and repeated keys."""
     from bucketload.cli.dependencies import missing_dependencies
-    from bucketload.cli.files import key_for, local_files, not_a_folder_feed, only_marker
     from bucketload.cli.local_project import LocalProject
+    from bucketload.cli.object_keys import key_for
     from bucketload.cli.output.columns import show_columns
     from bucketload.cli.output.estimates import estimate_json, show_estimate
     from bucketload.cli.output.reports import show_line, show_report
@@ -53,6 +53,8 @@ def check(
     key = key_for(prefix, file.name)
     source: Path | LocalObjects = file.resolve()
     if file.is_dir():
+        from bucketload.cli.files import local_files, not_a_folder_feed, only_marker
+
         files = local_files([file], prefix)
         key = only_marker(file, files)
         source = LocalObjects({one.key: one.path.resolve() for one in files}, key)

@@ -15,7 +15,7 @@ def new(
     encoding: Annotated[str | None, Option(help="The file's encoding, where it is not UTF-8.")] = None,
 ) -> None:
     """Read a whole file, and print a feeds file for it: a model, a key and settings."""
-    from bucketload.cli.files import key_for
+    from bucketload.cli.object_keys import key_for
     from bucketload.cli.output.feeds_file import feeds_file
     from bucketload.feeds import Feed
     from bucketload.jobs.check.feed_draft import draft_feed
