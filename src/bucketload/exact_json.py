@@ -2,6 +2,7 @@
 
 import base64
 from datetime import date, time
+from decimal import Decimal
 from typing import Any
 
 import simplejson
@@ -9,13 +10,11 @@ import simplejson
 
 def dumps(value: Any, *, ascii_only: bool = True) -> str:
     """One line. In ASCII it is safe in a terminal and can hold any text, even a lone surrogate."""
-    return simplejson.dumps(
-        value, ensure_ascii=ascii_only, use_decimal=True, encoding=None, default=_plain, ignore_nan=True
-    )
+    return _ENCODERS[ascii_only].encode(value)
 
 
 def loads(text: str | bytes) -> Any:
-    return simplejson.loads(text, use_decimal=True)
+    return _DECODER.decode(text if isinstance(text, str) else text.decode())
 
 
 def _plain(value: object) -> object:
@@ -26,3 +25,13 @@ def _plain(value: object) -> object:
     if isinstance(value, date | time):
         return value.isoformat()
     return str(value)
+
+
+# Making one takes as long as using it for a record.
+_ENCODERS = {
+    ascii_only: simplejson.JSONEncoder(
+        ensure_ascii=ascii_only, use_decimal=True, encoding=None, default=_plain, ignore_nan=True
+    )
+    for ascii_only in (True, False)
+}
+_DECODER = simplejson.JSONDecoder(parse_float=Decimal)

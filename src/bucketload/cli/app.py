@@ -1,5 +1,6 @@
 """Registers the commands, and turns an expected error into one line."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -61,6 +62,8 @@ def _options(
 
 
 def main() -> None:
+    # Imports and pages of items make many objects and hardly any garbage, so looking for it often only costs time.
+    gc.set_threshold(100_000)
     # A terminal that cannot show a character of a file must not end the command.
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 from base64 import b64decode
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import index
 from bucketload.ledger.review.feed_state import FeedStates
 from bucketload.ledger.work_bucket import WorkBucket
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 KEYS_AT_ONCE = 100
+FEW = 100
 
 
 def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[dict[str, Any]]:
@@ -50,9 +53,14 @@ def snapshot_results(
     """
     table, keys = job.table.name if job.table else results_table, KeyFormat.of(job.table)
     listed = _entries_of(job, ledger, bucket)
-    while entries := {entry.key: entry for entry in islice(listed, KEYS_AT_ONCE)}:
-        for item in _get(client, table, [_for_boto3(keys.decode(key)) for key in entries]):
-            entry = entries[keys.encode(item)]
+
+    def items_of(entries: dict[bytes, index.Entry]) -> list[tuple[index.Entry, Attributes]]:
+        found = _get(client, table, [_for_boto3(keys.decode(key)) for key in entries])
+        return [(entries[keys.encode(item)], item) for item in found]
+
+    batches = iter(lambda: {entry.key: entry for entry in islice(listed, KEYS_AT_ONCE)}, {})
+    for batch in read_ahead(items_of, batches):
+        for entry, item in batch:
             row_stamp = entry.row_stamp.decode()
             replaced = any(Ordering.is_later(stamp_in(item, name), row_stamp) for name in (job.stamp_name, STAMP))
             unwritten = entry.intent == index.TO_WRITE and stamp_in(item, job.stamp_name) != row_stamp
@@ -86,17 +94,30 @@ def _scan(
         ExpressionAttributeNames={"#a": attribute},
         ExpressionAttributeValues={":text": {"S": text}},
     )
-    for page in pages:
-        yield from map(decode_fields, page["Items"])
+    # Each page says where the next one starts, so only one can be read while another is printed.
+    with ThreadPoolExecutor(1) as pool:
+        found = iter(pages)
+        page = next(found, None)
+        while page:
+            items = map(decode_fields, page["Items"])
+            # Whoever wants only the first few does not pay for another page, or wait for it.
+            yield from islice(items, FEW)
+            following = pool.submit(next, found, None)
+            yield from items
+            page = following.result()
 
 
 def _by_ordinal(client: DynamoDBClient, table: str, job: Job) -> Iterator[dict[str, Any]]:
     """With no key and one item a record, every key is known, and the rest of the table need not be read."""
-    for start in range(0, job.read, KEYS_AT_ONCE):
+
+    def items_from(start: int) -> list[Attributes]:
         wanted = [unkeyed_partition(job.id, ordinal) for ordinal in range(start, min(start + KEYS_AT_ONCE, job.read))]
         keys = [{PARTITION_KEY: {"S": key}, SORT_KEY: {"S": NO_SORT_KEY}} for key in wanted]
         found = {item[PARTITION_KEY]["S"]: item for item in _get(client, table, keys)}
-        yield from (decode_fields(found[key]) for key in wanted if key in found)
+        return [found[key] for key in wanted if key in found]
+
+    for items in read_ahead(items_from, range(0, job.read, KEYS_AT_ONCE)):
+        yield from map(decode_fields, items)
 
 
 def _get(client: DynamoDBClient, table: str, keys: list[Attributes]) -> Iterator[dict[str, Any]]:

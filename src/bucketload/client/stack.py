@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from botocore.exceptions import ClientError
 
@@ -16,8 +16,8 @@ from bucketload.client import uploads, waiting
 from bucketload.client.changes import explaining_expiry, reading_differences
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.phases import Phase, phase_of
+from bucketload.client.plain_replies import parse_plainly
 from bucketload.client.results import results, snapshot_results
-from bucketload.client.sweep import Repair, publish_ending, sweep
 from bucketload.jobs.plan.uploads import job_id, starts_no_job
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status, Upload
@@ -28,6 +28,10 @@ from bucketload.ledger.review.changes import ItemChange, examples, listed_change
 from bucketload.ledger.review.differences import How
 from bucketload.ledger.undo import Spared, spared_items, why_busy, why_not_undo
 from bucketload.ledger.work_bucket import WorkBucket
+
+# Only the methods that need this module import it: it brings in Powertools, which is slow to import.
+if TYPE_CHECKING:
+    from bucketload.client.sweep import Repair
 
 DEFAULT_NAME = "bucketload"
 # DescribeExecution is eventually consistent, and may not see an execution that has just started.
@@ -94,6 +98,7 @@ class Stack:
         if "LedgerTable" not in outputs:
             raise StackError(f"the stack {name!r} is not a deployed bucketload stack ({found['StackStatus']})")
         parameters = {given["ParameterKey"]: given["ParameterValue"] for given in found["Parameters"]}
+        parse_plainly(aws.dynamodb)
         return cls(found["StackName"], aws, outputs, parameters, found["CreationTime"])
 
     @property
@@ -349,6 +354,8 @@ class Stack:
         Args:
             name: A job's id, or an object key for its newest job.
         """
+        from bucketload.client.sweep import publish_ending
+
         job = self.job(name)
         if job.status is Status.HELD:
             # Its execution has ended, and it has no workers.
@@ -371,13 +378,15 @@ class Stack:
             time.sleep(0.3)
         return report(self.ledger, job)
 
-    def sweep(self, days: int | None = None, *, dry_run: bool = False) -> Iterator[Repair]:
+    def sweep(self, days: int | None = None, *, dry_run: bool = False) -> Iterator["Repair"]:
         """Start objects that never got a job, and fail jobs whose execution is gone, as the iteration goes on.
 
         Args:
             days: How far back to look. None looks back to the stack's creation, as far as jobs are kept.
             dry_run: Only list what would be done.
         """
+        from bucketload.client.sweep import sweep
+
         return sweep(self, days, dry_run=dry_run)
 
     def wait_for_start(self, started: Started, notify: Callable[[str], None] = _ignore) -> Job:

@@ -1,15 +1,17 @@
-"""A job's rejects and its unprocessed records, in line order, with one chunk's in memory at a time."""
+"""A job's rejects and its unprocessed records, in line order, with a few chunks' in memory at a time."""
 
 import heapq
 from base64 import b64decode
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.stored_changes import StoredChange
 from bucketload.ledger.work_bucket import WorkBucket
@@ -90,7 +92,8 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
     shards = ledger.checkpoints(job, "apply") if job.compared else []
     by_line = _order(job)
     refused = sorted((reject for shard in shards for reject in store.lists.rejects(shard, None)), key=by_line)
-    return heapq.merge((one for chunk in chunks for one in store.lists.rejects(chunk, columns)), refused, key=by_line)
+    listed = chain.from_iterable(read_ahead(lambda chunk: store.lists.rejects(chunk, columns), chunks))
+    return heapq.merge(listed, refused, key=by_line) if refused else listed
 
 
 def _order(job: Job) -> Callable[[RejectedRecord], Any]:

@@ -42,14 +42,17 @@ class RecordLists:
     def rejects(self, checkpoint: Checkpoint, columns: Sequence[str] | None) -> list[RejectedRecord]:
         """In line order."""
         rejects = []
-        for entry in self._entries(checkpoint.rejects):
+        for line in self._lines(checkpoint.rejects):
+            entry = exact_json.loads(line)
             if "cells" in entry:
                 cells = zip(columns or (), entry["cells"], strict=True)
                 entry["record"] = {name: cell for name, cell in cells if cell is not None}
             record = entry["record"]
-            # A record that only looks as if it had tags stays as it is.
-            with suppress(ValueError):
-                record = untag(record)
+            # Besides the entry's own brace, a tag needs one more.
+            if line.count(b"{") > 1:
+                # A record that only looks as if it had tags stays as it is.
+                with suppress(ValueError):
+                    record = untag(record)
             rejects.append(RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], record))
         return sorted(rejects, key=lambda reject: (reject.line, reject.ordinal))
 
@@ -58,7 +61,8 @@ class RecordLists:
 
     def faults(self, checkpoint: Checkpoint) -> dict[int, Fault]:
         """The last fault of each position that has had one."""
-        faults = [*map(Fault.model_validate, self._entries(checkpoint.all_faults)), *checkpoint.faults]
+        stored = map(exact_json.loads, self._lines(checkpoint.all_faults))
+        faults = [*map(Fault.model_validate, stored), *checkpoint.faults]
         return {fault.position: fault for fault in faults}
 
     def _add(self, job: Job, checkpoint: Checkpoint, latest: str | None, entries: Iterable[dict[str, Any]]) -> str:
@@ -68,11 +72,11 @@ class RecordLists:
         content += "".join(exact_json.dumps(entry) + "\n" for entry in entries).encode()
         return self.put(f"rejects/{job.id}/{checkpoint.number:05}-{secrets.token_hex(4)}.jsonl", content)
 
-    def _entries(self, name: str | None) -> Iterator[dict[str, Any]]:
+    def _lines(self, name: str | None) -> Iterator[bytes]:
         """Oldest first."""
         objects = []
         while name:
             lines = self.get(name).splitlines()
             name = exact_json.loads(lines[0]).get("earlier")
             objects.append(lines[1:] if name else lines)
-        return (exact_json.loads(line) for lines in reversed(objects) for line in lines)
+        return (line for lines in reversed(objects) for line in lines)

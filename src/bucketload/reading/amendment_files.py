@@ -31,7 +31,7 @@ ROW, LINE, REASON = OWN_COLUMNS = ("_src_row", "_src_line", "_src_reason")
 # In JSON Lines only. CSV has the part in front of the line, so that its own columns are always the same.
 PART = "_src_part"
 # What a spreadsheet takes for the start of a formula, and the apostrophe that disarms it.
-_GUARDED = ("=", "+", "-", "@", "\t", "\r", "\n", "'", "＝", "＋", "－", "＠")
+_GUARDED = frozenset("=+-@\t\r\n'＝＋－＠")
 
 
 def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -> None:
@@ -116,7 +116,7 @@ def _text_of(record: Any) -> str:
 
 
 def _guard(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(_GUARDED) or cell.lstrip().startswith(_GUARDED) else cell
+    return f"'{cell}" if cell[:1] in _GUARDED or cell.lstrip()[:1] in _GUARDED else cell
 
 
 def _unguard(cell: str) -> str:

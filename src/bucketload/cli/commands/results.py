@@ -3,7 +3,7 @@
 from itertools import islice
 
 from bucketload.cli.options import AsJson, ConfigEnv, JobName, Limit, Profile, Region, StackName
-from bucketload.cli.output.terminal import print_json, say
+from bucketload.cli.output.terminal import print_json_lines, say
 
 
 def results(
@@ -20,10 +20,8 @@ def results(
     from bucketload.ledger.job import Status
 
     stack = connect(stack_name, profile, region, config_env)
-    found, any_shown = stack.job(job), False
-    for item in islice(stack.results(found), limit):
-        print_json(item)
-        any_shown = True
+    found = stack.job(job)
+    any_shown = print_json_lines(islice(stack.results(found), limit))
     if found.status is Status.UNDONE:
         say(f"Job {found.id} has been undone. `bucketload changes {found.undone_by}` lists the items that were spared.")
     elif found.snapshot and not any_shown:

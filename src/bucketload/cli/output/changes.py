@@ -7,7 +7,7 @@ from rich.text import Text
 
 from bucketload import exact_json
 from bucketload.cli.output.reports import counted
-from bucketload.cli.output.terminal import heading, out, print_json, text
+from bucketload.cli.output.terminal import heading, out, print_json_lines, text
 from bucketload.client.changes import judgement_of
 from bucketload.client.stack import Stack
 from bucketload.error_text import shorten
@@ -24,8 +24,7 @@ ABSENT = "(absent)"
 def show_changes(stack: Stack, job: Job, as_json: bool) -> None:
     """For programs every difference. For people the fields that change, and a few examples of each kind."""
     if as_json:
-        for change in stack.changes(job):
-            print_json(change._asdict())
+        print_json_lines(change._asdict() for change in stack.changes(job))
         return
     counts = judgement_of(job).changes
     _show_fields(counts.fields)

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bucketload import exact_json
-from bucketload.cli.output.terminal import out, print_json, text
+from bucketload.cli.output.terminal import out, print_json, print_json_lines, print_styled_lines, text
 from bucketload.cost.bill import dollars
 from bucketload.error_text import shorten
 from bucketload.ledger.job import Status
@@ -136,21 +136,21 @@ def show_jobs(reports: Sequence[Report]) -> None:
 
 
 def show_rejects(rejects: Iterable[RejectedRecord], as_json: bool) -> None:
-    console = out()
-    for reject in rejects:
-        if as_json:
-            print_json(public(reject))
-            continue
-        record = "" if reject.record is None else exact_json.dumps(reject.record, ascii_only=False)
-        line = Text.assemble(
-            text(f"  {reject.part}, " if reject.part else "  ", "yellow"),
-            (f"line {reject.line}: ", "yellow"),
-            (f"mended by job {reject.mended_by}. It was: " if reject.mended_by else "", "green"),
-            text(reject.reason),
-            "  ",
-            text(shorten(record, RECORD_WIDTH), "dim"),
-        )
-        console.print(line, soft_wrap=True)
+    if as_json:
+        print_json_lines(map(public, rejects))
+    else:
+        print_styled_lines(map(_reject_line, rejects))
+
+
+def _reject_line(reject: RejectedRecord) -> list[tuple[str, str]]:
+    record = "" if reject.record is None else exact_json.dumps(reject.record, ascii_only=False)
+    return [
+        (f"  {reject.part}, " if reject.part else "  ", "yellow"),
+        (f"line {reject.line}: ", "yellow"),
+        (f"mended by job {reject.mended_by}. It was: " if reject.mended_by else "", "green"),
+        (f"{reject.reason}  ", ""),
+        (shorten(record, RECORD_WIDTH), "dim"),
+    ]
 
 
 def public(reject: RejectedRecord) -> dict[str, Any]:

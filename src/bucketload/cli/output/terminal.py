@@ -2,9 +2,12 @@
 
 import re
 import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from bucketload import exact_json
@@ -23,7 +26,14 @@ def err() -> Console:
 
 
 def text(value: object, style: str = "") -> Text:
-    return Text(_ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value)), style)
+    return Text(escaped(str(value)), style)
+
+
+def escaped(content: str) -> str:
+    # No character that is printable is active, and this test is several times faster than the search.
+    if content.isprintable():
+        return content
+    return _ACTIVE.sub(lambda found: found[0].encode("unicode_escape").decode(), content)
 
 
 def say(message: str, style: str = "") -> None:
@@ -37,6 +47,36 @@ def heading(title: str) -> None:
 
 def print_json(value: Any) -> None:
     print(exact_json.dumps(value))
+
+
+def print_json_lines(values: Iterable[Any]) -> bool:
+    """Returns whether there were any."""
+    return _print_lines(exact_json.dumps(value) + "\n" for value in values)
+
+
+def print_styled_lines(lines: Iterable[Sequence[tuple[str, str]]]) -> None:
+    """Each line is pieces of text with their styles. For a long listing: Rich's layout is slow, and not needed here."""
+    console = out()
+    if console.is_terminal:
+        for line in lines:
+            pieces = [Segment(escaped(piece), Style.parse(style)) for piece, style in line if piece]
+            console.print(Segments([*pieces, Segment.line()]), soft_wrap=True)
+    else:
+        _print_lines(escaped("".join([piece for piece, _ in line])) + "\n" for line in lines)
+
+
+def _print_lines(lines: Iterator[str]) -> bool:
+    """The first goes out at once. Unless a person is watching, the others go out in blocks."""
+    stream: Any = sys.stdout
+    first, by_line = next(lines, ""), stream.line_buffering
+    stream.write(first)
+    # This flushes too.
+    stream.reconfigure(line_buffering=stream.isatty())
+    try:
+        stream.writelines(lines)
+    finally:
+        stream.reconfigure(line_buffering=by_line)
+    return bool(first)
 
 
 def _console(*, stderr: bool, width: int | None) -> Console:

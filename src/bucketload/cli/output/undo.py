@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from rich.text import Text
-
 from bucketload import exact_json
 from bucketload.cli.output.changes import FIELDS_SHOWN, ITEM_WIDTH
 from bucketload.cli.output.reports import counted, show_line
-from bucketload.cli.output.terminal import heading, out, print_json, say, text
+from bucketload.cli.output.terminal import heading, print_json_lines, print_styled_lines, say
 from bucketload.client.stack import Stack
 from bucketload.client.undo import most_usd
 from bucketload.cost.bill import dollars
@@ -17,7 +15,7 @@ from bucketload.error_text import shorten
 from bucketload.ledger.job import Job
 from bucketload.ledger.report import Report
 from bucketload.ledger.review.judgement import ChangeCounts
-from bucketload.ledger.undo import fixes_without_key
+from bucketload.ledger.undo import Spared, fixes_without_key
 
 SPARED_SHOWN = 10
 
@@ -60,13 +58,16 @@ def show_spared(stack: Stack, undo: Report, as_json: bool, limit: int | None = N
     """The items of which an undo has left something as it is."""
     if undo.spared and not as_json:
         heading(f"Spared: {counted(undo.spared, 'item')}")
-    console = out()
-    for item in islice(stack.spared(stack.job(undo.job)), limit):
-        if as_json:
-            print_json(item._asdict())
-            continue
-        key = shorten(exact_json.dumps(item.key, ascii_only=False), ITEM_WIDTH)
-        fields = f" ({shorten(', '.join(item.fields), ITEM_WIDTH)})" if item.fields else ""
-        console.print(Text.assemble(text(f"  {key}", "cyan"), text(f"  {item.why}{fields}")), soft_wrap=True)
+    items = islice(stack.spared(stack.job(undo.job)), limit)
+    if as_json:
+        print_json_lines(item._asdict() for item in items)
+    else:
+        print_styled_lines(map(_spared_line, items))
     if limit and undo.spared > limit:
         show_line(f"{undo.spared - limit:,} more", f"`bucketload changes {undo.job}` lists them all")
+
+
+def _spared_line(item: Spared) -> list[tuple[str, str]]:
+    key = shorten(exact_json.dumps(item.key, ascii_only=False), ITEM_WIDTH)
+    fields = f" ({shorten(', '.join(item.fields), ITEM_WIDTH)})" if item.fields else ""
+    return [(f"  {key}", "cyan"), (f"  {item.why}{fields}", "")]

@@ -3,12 +3,15 @@
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 import orjson
 
+from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review.differences import Difference, How, differences, object_name, owned_fields
 from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.attributes import Attributes, decode_fields
@@ -33,8 +36,16 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
     if job.current_judgement is None or job.superseded_by:
         return
     shown = _shown_as(bucket, job)
-    for shard in ledger.checkpoints(job, "compare"):
-        yield from (shown(one) for one in differences(bucket, job.id, shard) if one.how is not How.SAME)
+
+    def fetched(part: Checkpoint) -> Iterator[Difference]:
+        # Taking the first one reads the part's objects. The others are parsed only as they are taken.
+        found = differences(bucket, job.id, part)
+        return chain(list(islice(found, 1)), found)
+
+    shards = ledger.checkpoints(job, "compare")
+    parts = (shard.but(outputs=(part,)) for shard in shards for part in shard.outputs if part.changes)
+    for found in read_ahead(fetched, parts):
+        yield from (shown(one) for one in found if one.how is not How.SAME)
 
 
 def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[How, list[ItemChange]]:
@@ -74,4 +85,7 @@ def _shown_as(bucket: WorkBucket, job: Job) -> Callable[[Difference], ItemChange
 def _own_fields(item: Attributes | None) -> dict[str, Any] | None:
     if item is None:
         return None
-    return decode_fields({name: value for name, value in item.items() if not reserved([name])}, b64decode)
+    fields = dict(item)
+    for name in reserved(item):
+        del fields[name]
+    return decode_fields(fields, b64decode)
