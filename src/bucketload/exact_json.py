@@ -30,7 +30,12 @@ def _plain(value: object) -> object:
 # Making one takes as long as using it for a record.
 _ENCODERS = {
     ascii_only: simplejson.JSONEncoder(
-        ensure_ascii=ascii_only, use_decimal=True, encoding=None, default=_plain, ignore_nan=True
+        ensure_ascii=ascii_only,
+        use_decimal=True,
+        # None has bytes go to `_plain`. The type stubs lack it.
+        encoding=None,  # type: ignore[arg-type]
+        default=_plain,
+        ignore_nan=True,
     )
     for ascii_only in (True, False)
 }

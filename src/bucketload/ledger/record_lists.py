@@ -5,9 +5,11 @@ object holds all of it. After that it starts with `{"earlier": <object>}`, so th
 """
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from bucketload import exact_json
@@ -42,26 +44,26 @@ class RecordLists:
     def rejects(self, checkpoint: Checkpoint, columns: Sequence[str] | None) -> list[RejectedRecord]:
         """In line order."""
         rejects = []
-        for line in self._lines(checkpoint.rejects):
-            entry = exact_json.loads(line)
+        content = self._as_json_list(checkpoint.rejects)
+        may_have_tags = b'{"_src_' in content
+        for entry in exact_json.loads(content):
             if "cells" in entry:
                 cells = zip(columns or (), entry["cells"], strict=True)
                 entry["record"] = {name: cell for name, cell in cells if cell is not None}
             record = entry["record"]
-            # Besides the entry's own brace, a tag needs one more.
-            if line.count(b"{") > 1:
+            if may_have_tags:
                 # A record that only looks as if it had tags stays as it is.
                 with suppress(ValueError):
                     record = untag(record)
             rejects.append(RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], record))
-        return sorted(rejects, key=lambda reject: (reject.line, reject.ordinal))
+        return sorted(rejects, key=attrgetter("line", "ordinal"))
 
     def add_faults(self, job: Job, checkpoint: Checkpoint, faults: Sequence[Fault]) -> str:
         return self._add(job, checkpoint, checkpoint.all_faults, (fault.model_dump() for fault in faults))
 
     def faults(self, checkpoint: Checkpoint) -> dict[int, Fault]:
         """The last fault of each position that has had one."""
-        stored = map(exact_json.loads, self._lines(checkpoint.all_faults))
+        stored = exact_json.loads(self._as_json_list(checkpoint.all_faults))
         faults = [*map(Fault.model_validate, stored), *checkpoint.faults]
         return {fault.position: fault for fault in faults}
 
@@ -72,11 +74,11 @@ class RecordLists:
         content += "".join(exact_json.dumps(entry) + "\n" for entry in entries).encode()
         return self.put(f"rejects/{job.id}/{checkpoint.number:05}-{secrets.token_hex(4)}.jsonl", content)
 
-    def _lines(self, name: str | None) -> Iterator[bytes]:
-        """Oldest first."""
+    def _as_json_list(self, name: str | None) -> bytes:
+        """All entries, oldest first. One list is parsed much faster than each of its lines."""
         objects = []
         while name:
             lines = self.get(name).splitlines()
             name = exact_json.loads(lines[0]).get("earlier")
             objects.append(lines[1:] if name else lines)
-        return (line for lines in reversed(objects) for line in lines)
+        return b"[%b]" % b",".join(chain.from_iterable(reversed(objects)))

@@ -39,12 +39,12 @@ def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -
     columns = layout.columns or ()
     # With every cell quoted, no spreadsheet can split one at its own separator and find a formula in the rest.
     writer = csv.writer(file, delimiter=layout.delimiter or ",", quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_guard, (*OWN_COLUMNS, *columns)))
+    writer.writerow(_guarded([*OWN_COLUMNS, *columns]))
     for reject in rejects:
         record = {} if reject.record is None else reject.record
         cells = [record.get(name, "") for name in columns] if isinstance(record, dict) else record
         ours = [str(reject.ordinal), f"{reject.part}:{reject.line}" if reject.part else str(reject.line), reject.reason]
-        writer.writerow(map(_guard, [*ours, *([cells] if isinstance(cells, str) else cells)]))
+        writer.writerow(_guarded([*ours, *([cells] if isinstance(cells, str) else cells)]))
 
 
 def write_json_lines(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -> None:
@@ -115,8 +115,8 @@ def _text_of(record: Any) -> str:
     return record.encode(errors="backslashreplace").decode() if isinstance(record, str) else exact_json.dumps(record)
 
 
-def _guard(cell: str) -> str:
-    return f"'{cell}" if cell[:1] in _GUARDED or cell.lstrip()[:1] in _GUARDED else cell
+def _guarded(cells: list[str]) -> list[str]:
+    return [f"'{cell}" if cell[:1] in _GUARDED or cell.lstrip()[:1] in _GUARDED else cell for cell in cells]
 
 
 def _unguard(cell: str) -> str:

@@ -1,9 +1,12 @@
 import csv
 from decimal import Decimal
 
+import pytest
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
+from bucketload.jobs.check import columns
+from bucketload.jobs.check.feed_draft import draft_feed
 from bucketload.testing import load, load_feeds
 from tests.support.stacks import bucketload, json_lines
 
@@ -75,13 +78,32 @@ def test_versions_and_lists_of_numbers_stay_text_but_prices_do_not(tmp_path):
     assert stored(tmp_path / "a.csv")[0] == {"id": 1, "version": "1.10", "units": "2,4", "price": Decimal("1.1")}
 
 
+@pytest.mark.parametrize("versions", [["1.1", "1.10"], ["1.1", "1.100"], ["1.10", "1.100"]])
+def test_two_versions_that_are_one_number_stay_apart(tmp_path, versions):
+    (tmp_path / "a.csv").write_text("id,version\n" + "".join(f"{n},{one}\n" for n, one in enumerate(versions)))
+    assert draft_feed(tmp_path / "a.csv", None).fields[1].type == "str"
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "types"),
+    [("17", "017", ["int", "str"]), ("2024-02-28", "2024-02-30", ["date", "str"]), ("25", "2.5", ["int", "Decimal"])],
+)
+def test_a_value_at_the_end_of_a_long_file_counts_for_the_type_and_the_key(tmp_path, monkeypatch, usual, last, types):
+    monkeypatch.setattr(columns, "BLOCK_BYTES", 100)
+    content, drafts = "id,value\n" + "".join(f"{n},{usual}\n" for n in range(200)), []
+    for ending in ("", f"0,{last}\n"):
+        (tmp_path / "a.csv").write_text(content + ending)
+        drafts.append(draft_feed(tmp_path / "a.csv", None))
+    assert [(draft.fields[1].type, draft.key == ("id",)) for draft in drafts] == [(types[0], True), (types[1], False)]
+
+
 def test_in_parquet_text_stays_text_and_nan_is_a_blank(tmp_path):
-    columns = {
+    typed = {
         "id": Array([1, 2], DataType.int64()),
         "code": Array(["12", "13"], DataType.string()),
         "size": Array([float("nan"), 0.5], DataType.float64()),
     }
-    write_parquet(Table.from_pydict(columns), tmp_path / "a.parquet")
+    write_parquet(Table.from_pydict(typed), tmp_path / "a.parquet")
     assert stored(tmp_path / "a.parquet") == [{"id": 1, "code": "12"}, {"id": 2, "code": "13", "size": Decimal("0.5")}]
 
 
