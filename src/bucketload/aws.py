@@ -28,7 +28,12 @@ _STANDARD = Config(
     max_pool_connections=CONNECTIONS,
 )
 # For DynamoDB the legacy mode starts at 50 ms and has no retry quota that a bad minute could use up.
-_LEDGER = _STANDARD.merge(Config(retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=DYNAMODB_SECONDS))
+# Checking a request of 100 keys against the model costs more than all else, and DynamoDB checks it too.
+_LEDGER = _STANDARD.merge(
+    Config(
+        retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=DYNAMODB_SECONDS, parameter_validation=False
+    )
+)
 # For a call that a load can do without.
 _BRIEF = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2)
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.feeds import Feed
-from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
 from bucketload.ledger.timeline import LedgerTimeline
 from bucketload.table.pacing.auto_scaling import describe_scaling
 from bucketload.table.pacing.budget import Budget, Scalings
 from bucketload.table.pacing.capacity import READS, WRITES, Capacity
 from bucketload.table.pacing.pacer import Pacer, Timeline
+
+# `check` imports this module, and starts much sooner without boto3 and Powertools.
+if TYPE_CHECKING:
+    from bucketload.jobs.services import Services
 
 DESCRIBE_SECONDS = 30
 # An API counts calls over short windows, so a late handler hardly catches up.

@@ -16,17 +16,23 @@
 Every write can be repeated, because its reply can be lost.
 """
 
+from __future__ import annotations
+
 import heapq
 import json
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Amends, Job, Status
-from bucketload.ledger.ledger_table import LedgerTable
+
+if TYPE_CHECKING:
+    from bucketload.ledger.ledger_table import LedgerTable
+
+Map: TypeAlias = Callable[[Callable[[str], Job | None], Iterable[str]], Iterable[Job | None]]
 
 
 class Ledger:
@@ -104,12 +110,14 @@ class Ledger:
         items = self.table.under(job.id, f"failure#{job.run}#")
         return {int(item["sk"].rpartition("#")[2]): json.loads(item["failure"]) for item in items}
 
-    def newest(self, statuses: Iterable[Status] = Status, since: float = 0, before: float = math.inf) -> Iterator[Job]:
-        """The jobs that started from `since` on and before `before`, in epoch seconds."""
+    def newest(
+        self, statuses: Iterable[Status] = Status, since: float = 0, before: float = math.inf, each: Map = map
+    ) -> Iterator[Job]:
+        """The jobs that started from `since` on and before `before`, in epoch seconds. `each` may read ahead."""
         pages = (self._index("by-status", "#status = :value", status) for status in statuses)
         entries = heapq.merge(*pages, key=lambda entry: entry["started"], reverse=True)
         recent = takewhile(lambda entry: float(entry["started"]) >= since, entries)
-        return self._jobs(entry for entry in recent if float(entry["started"]) < before)
+        return self._jobs((entry for entry in recent if float(entry["started"]) < before), each)
 
     def jobs_for(self, key: str) -> Iterator[Job]:
         """The jobs of an object key, newest first."""
@@ -123,11 +131,11 @@ class Ledger:
     def _index(self, index: str, condition: str, value: str) -> Iterator[dict[str, Any]]:
         return self.table.query(condition, {"IndexName": index, "ScanIndexForward": False, "Limit": 100}, value=value)
 
-    def _jobs(self, entries: Iterable[Mapping[str, Any]]) -> Iterator[Job]:
+    def _jobs(self, entries: Iterable[Mapping[str, Any]], each: Map = map) -> Iterator[Job]:
         # A job whose status has just changed can show up under both.
         seen = set()
-        for entry in entries:
-            if entry["pk"] not in seen and (job := self.job(entry["pk"])) and not job.preview_of:
+        for job in each(self.job, (entry["pk"] for entry in entries)):
+            if job and job.id not in seen and not job.preview_of:
                 seen.add(job.id)
                 yield job
 

@@ -1,10 +1,14 @@
 """A budget's timeline in the ledger, on which all workers share it."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
 
-from bucketload.ledger.ledger_table import LedgerTable
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 from bucketload.table.pacing.pacer import Brake
+
+if TYPE_CHECKING:
+    from bucketload.ledger.ledger_table import LedgerTable
 
 
 class LedgerTimeline:

@@ -27,6 +27,15 @@ def test_help_imports_nothing_that_is_slow():
     assert ("typer" in imported, imported & {"botocore", "pydantic", "aws_lambda_powertools"}) == (True, set())
 
 
+@pytest.mark.parametrize("command", ["check", "new"])
+def test_trying_a_file_imports_no_client_for_aws(command, tmp_path):
+    (tmp_path / "a.csv").write_text("id\n1\n")
+    arguments = ["-X", "importtime", "-m", "bucketload", command, tmp_path / "a.csv", "--prefix", "p"]
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert ("pydantic" in imported, imported & {"boto3", "aws_lambda_powertools"}) == (True, set())
+
+
 def test_a_shell_can_complete_commands():
     asked = {"_BUCKETLOAD_COMPLETE": "complete_bash", "COMP_WORDS": "bucketload re", "COMP_CWORD": "1"}
     assert sorted(bucketload(env=asked).stdout.split()) == ["rejects", "results", "retry"]

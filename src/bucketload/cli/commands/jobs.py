@@ -36,6 +36,7 @@ def jobs(
     from bucketload.cli.connection import connect
     from bucketload.cli.output.reports import show_jobs, show_report
     from bucketload.ledger.job import DAY, Status
+    from bucketload.ledger.read_ahead import read_ahead
     from bucketload.ledger.report import report
 
     if since and until and since > until:
@@ -47,9 +48,8 @@ def jobs(
     wanted = [one for one in Status if not statuses or one in statuses]
     start = since.replace(tzinfo=UTC).timestamp() if since else 0
     end = until.replace(tzinfo=UTC).timestamp() + DAY if until else math.inf
-    newest = (
-        job for job in stack.ledger.newest(wanted, start, end) if job.status in wanted and feed in (None, job.feed)
-    )
+    started = stack.ledger.newest(wanted, start, end, read_ahead)
+    newest = (job for job in started if job.status in wanted and feed in (None, job.feed))
     found = (report(stack.ledger, job) for job in islice(newest, limit or (None if as_json else JOBS_SHOWN)))
     if as_json:
         for one in found:

@@ -1,13 +1,17 @@
 """Asks Application Auto Scaling how it manages a provisioned table's writes or reads."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from bucketload.aws import Aws
 from bucketload.table.pacing.budget import Scalings
 from bucketload.table.pacing.capacity import Scaling, Side
+
+if TYPE_CHECKING:
+    from bucketload.aws import Aws
 
 
 def describe_scaling(aws: Aws, described: Mapping[str, Any], side: Side) -> Scalings | None:
