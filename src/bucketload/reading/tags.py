@@ -52,9 +52,9 @@ _EXACT_WRITERS: dict[type, Callable[[Any], Any]] = {
     timedelta: lambda value: {"_src_seconds": str(_seconds(value))},
     # orjson holds 64 bits, and Decimal is free of Python's limit on the digits of an int as text.
     int: lambda value: value if value.bit_length() < 64 else {"_src_int": str(Decimal(value))},
-    list: lambda value: tag_exactly(value),
+    list: lambda value: [tag_exactly(inner) for inner in value],
     # Names and values alternate, since a name need not be text.
-    dict: lambda value: {"_src_map": tag_exactly([part for pair in value.items() for part in pair])},
+    dict: lambda value: {"_src_map": [tag_exactly(part) for pair in value.items() for part in pair]},
 }
 _NEVER_TAGGED = frozenset({str, bool, type(None)})
 
@@ -80,8 +80,8 @@ def untag(value: Any) -> Any:
     return {name: untag(inner) for name, inner in value.items()}
 
 
-def tag_exactly(values: list[Any]) -> list[Any]:
-    return [value if type(value) in _NEVER_TAGGED else _EXACT_WRITERS[type(value)](value) for value in values]
+def tag_exactly(value: Any) -> Any:
+    return value if type(value) in _NEVER_TAGGED else _EXACT_WRITERS[type(value)](value)
 
 
 def untag_exactly(value: Any) -> Any:

@@ -1,4 +1,5 @@
-from datetime import UTC, date, datetime, time, timedelta
+import random
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import pytest
@@ -11,6 +12,8 @@ VALUES = [
     *(date(2024, 1, 31), datetime(2024, 1, 31), datetime(2024, 1, 31, 1, 2, 3, 4, UTC), time(1, 2), timedelta(-1, 5)),
     *([1, [Decimal(2)]], {"decimal": "1", 2: {date(2024, 1, 31): None}}, {}, []),
     *(timedelta.max, timedelta.min, timedelta(microseconds=1), {"_src_date": "2024-01-31"}),
+    *("null", [None], [float("nan")], 2**64 - 1, Decimal("1E+3"), Decimal("NaN"), datetime.min, datetime.max, date.min),
+    datetime(2024, 1, 31, tzinfo=timezone(timedelta(minutes=-30))),
 ]
 
 
@@ -45,5 +48,19 @@ def test_a_cell_staged_in_format_1_still_opens(stored, value):
     assert repr(decode_row(f'[2,{{"cells":[{stored}]}}]'.encode())) == repr((2, [value]))
 
 
-def test_a_staged_cell_has_the_tag_that_a_reject_has():
-    assert encode_row((2, [date(2024, 1, 31)])) == b'[2,{"cells":[{"_src_date":"2024-01-31"}]}]'
+def test_a_cell_staged_with_a_tag_in_format_2_still_opens():
+    assert decode_row(b'[2,{"cells":[7,{"_src_date":"2024-01-31"}]}]') == (2, [7, date(2024, 1, 31)])
+
+
+def test_the_usual_types_are_stored_without_tags():
+    cells = TypedCells(["a", 7, None, 0.5, Decimal("30.40"), date(2024, 1, 31), datetime(2024, 1, 31, 1), b"\xff"])
+    assert encode_row((2, cells)) == (
+        b'[2,["a",7,null,0.5,"30.40","2024-01-31","2024-01-31T01:00:00",{"_src_bytes":"/w=="}],"..-fndt*"]'
+    )
+
+
+def test_cells_come_back_whatever_their_neighbours_are():
+    chance = random.Random(1)
+    for _ in range(500):
+        cells = chance.choices(VALUES, k=chance.randrange(6))
+        assert repr(decode_row(encode_row((2, TypedCells(cells))))) == repr((2, cells))

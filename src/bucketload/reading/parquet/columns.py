@@ -7,7 +7,7 @@ Columns and fields are taken by position: no name from the file is ever part of 
 """
 
 from dataclasses import dataclass
-from datetime import UTC
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,13 @@ from bucketload.reading.parquet.schema import Described, Leaf
 from bucketload.reading.parquet.values import Convert
 
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
-_READY = {*_INTEGERS, "boolean", "double", "decimal", "null", '"null"'}
-# The function that counts from 1970, the nanoseconds in its unit, and the zone.
-_TIMESTAMPS = {
-    "TIMESTAMP": ("epoch_us", 1000, None),
-    "TIMESTAMP WITH TIME ZONE": ("epoch_us", 1000, UTC),
-    "TIMESTAMP_NS": ("epoch_ns", 1, None),
-    "TIMESTAMPTZ_NS": ("epoch_ns", 1, UTC),
+_READY = {*_INTEGERS, "boolean", "double", "null", '"null"'}
+# The function that counts from 1970, and what turns the count into a moment.
+_TIMESTAMPS: dict[str, tuple[str, Convert]] = {
+    "TIMESTAMP": ("epoch_us", partial(values.after_microseconds, values.EPOCH)),
+    "TIMESTAMP WITH TIME ZONE": ("epoch_us", partial(values.after_microseconds, values.EPOCH_IN_UTC)),
+    "TIMESTAMP_NS": ("epoch_ns", partial(values.after_nanoseconds, values.EPOCH)),
+    "TIMESTAMPTZ_NS": ("epoch_ns", partial(values.after_nanoseconds, values.EPOCH_IN_UTC)),
 }
 # A struct whose first field has no name is a tuple to DuckDB.
 _STRUCTS = ("struct", "tuple")
@@ -119,6 +119,9 @@ def _leaf(sql: str, kind: DuckDBPyType, leaf: Leaf) -> Selected:
         return Selected(sql, partial(values.to_duration, leaf.unit))
     if kind.id in _READY:
         return Selected(sql)
+    if kind.id == "decimal":
+        # Several times quicker than letting DuckDB make the Decimal.
+        return Selected(f"{sql}::VARCHAR", Decimal)
     if kind.id == "varchar":
         return Selected(sql, size=f"strlen({sql})")
     if name == "BLOB":
@@ -130,8 +133,8 @@ def _leaf(sql: str, kind: DuckDBPyType, leaf: Leaf) -> Selected:
     if name == "DATE":
         return Selected(_days(sql), values.to_date)
     if name in _TIMESTAMPS:
-        count, unit, zone = _TIMESTAMPS[name]
-        return Selected(_counted(sql, f"{count}({sql})", 2**63 - 1), partial(values.to_timestamp, unit, zone))
+        count, convert = _TIMESTAMPS[name]
+        return Selected(_counted(sql, f"{count}({sql})", 2**63 - 1), convert)
     if name in ("TIME", "TIME_NS"):
         return Selected(f"epoch_ns({sql})", values.to_time)
     if name == "TIME WITH TIME ZONE":

@@ -1,6 +1,7 @@
 """Parquet, read in small batches from a copy on disk."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
 from duckdb.sqltypes import DuckDBPyType
@@ -43,7 +44,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
         for place, (given, name) in enumerate(zip(names, columns, strict=True), 1)
         if given.strip() != name
     )
-    return Source(Layout("parquet", columns), (row for batch in batches for row in batch), notes)
+    return Source(Layout("parquet", columns), chain.from_iterable(batches), notes)
 
 
 def _batches(stream: BinaryIO, names: list[str], notes: list[str]) -> Iterator[list[Row]]:

@@ -3,15 +3,17 @@
 import math
 import struct
 from collections.abc import Callable
-from datetime import date, datetime, time, timedelta, tzinfo
-from functools import partial
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 # Raises ValueError or OverflowError for a value that Python has no equal of. It is never given None.
 Convert: TypeAlias = Callable[[Any], Any]
 
 _DAY = 86_400 * 10**9
-_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+EPOCH = datetime(1970, 1, 1)
+EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
 
 
 def _shortest(form: struct.Struct, fewest_digits: int, value: float) -> float:
@@ -31,26 +33,32 @@ to_single = partial(_shortest, struct.Struct("f"), 6)
 to_half = partial(_shortest, struct.Struct("e"), 1)
 
 
+# Eleven years of days.
+@lru_cache(maxsize=4096)
 def to_date(days: int) -> date:
-    return _EPOCH.date() + timedelta(days)
+    return EPOCH.date() + timedelta(days)
 
 
-def to_timestamp(unit: int, zone: tzinfo | None, value: int) -> datetime | str:
-    micros, nanos = divmod(value * unit, 1000)
-    moment = datetime(1970, 1, 1, tzinfo=zone) + timedelta(0, 0, micros)
+def after_microseconds(epoch: datetime, count: int) -> datetime:
+    return epoch + _MICROSECOND * count
+
+
+def after_nanoseconds(epoch: datetime, count: int) -> datetime | str:
+    micros, nanos = divmod(count, 1000)
+    moment = after_microseconds(epoch, micros)
     return _with_nanoseconds(moment, nanos) if nanos else moment
 
 
 def to_int96(value: list[int]) -> datetime | str:
     days, within = value
-    return to_timestamp(1, None, days * _DAY + within)
+    return after_nanoseconds(EPOCH, days * _DAY + within)
 
 
 def to_time(value: int) -> time | str:
     if not 0 <= value < _DAY:
         raise ValueError("not a time of day")
     micros, nanos = divmod(value, 1000)
-    clock = (_EPOCH + timedelta(0, 0, micros)).time()
+    clock = after_microseconds(EPOCH, micros).time()
     return _with_nanoseconds(clock, nanos) if nanos else clock
 
 

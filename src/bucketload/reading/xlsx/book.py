@@ -11,8 +11,9 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from bucketload.reading.limits import READ_SIZE
 from bucketload.reading.source import Unreadable
+from bucketload.reading.xlsx.growing_tree import namespace_of
 from bucketload.reading.xlsx.number_formats import BUILT_IN
-from bucketload.reading.xlsx.parts import Parts, Relationship, namespace_of
+from bucketload.reading.xlsx.parts import Parts, Relationship
 
 # These are sizes after unpacking. A sheet streams, while the shared texts are held in memory.
 MAX_SHEET_BYTES = 1_000_000_000
@@ -142,6 +143,8 @@ def _formats(styles: Element) -> list[str]:
 def text_of(element: Element) -> str:
     """Plain or formatted text, without the phonetic guide that Japanese text may have."""
     namespace = namespace_of(element)
+    if len(element) == 1 and element[0].tag == namespace + "t":
+        return unescaped(element[0].text or "")
     runs = (child.findtext(namespace + "t", "") for child in element if child.tag == namespace + "r")
     return unescaped(element.findtext(namespace + "t", "") + "".join(runs))
 

@@ -10,8 +10,8 @@ from openpyxl.utils.cell import column_index_from_string, get_column_letter
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
 from bucketload.reading.source import Broken, Unreadable
 from bucketload.reading.xlsx.book import TRUE, Book, Merge, Sheet, text_of, unescaped
+from bucketload.reading.xlsx.growing_tree import namespace_of
 from bucketload.reading.xlsx.number_formats import from_iso_text, shown_as
-from bucketload.reading.xlsx.parts import namespace_of
 
 # Rows times columns, blanks included.
 MAX_CELLS = 25_000_000
@@ -30,7 +30,8 @@ class Cells:
         self._sheet = sheet
         self._notes = notes
         self._noted: set[str] = set()
-        self._shown = {str(style): shown_as(code, book.epoch) for style, code in enumerate(book.formats)}
+        # By style. A workbook without styles still has the default one.
+        self._shown = {str(style): shown_as(code, book.epoch) for style, code in enumerate(book.formats or [""])}
         self._waiting = sorted((one for one in merges if one.bottom > one.top), key=lambda one: -one.top)
         self._running: list[tuple[Merge, Any]] = []
         # The columns of the table, once they are known. Short rows count as that wide.
@@ -48,8 +49,9 @@ class Cells:
             cells, fault = self._cells(row, line)
             if not cells and not fault:
                 continue
-            self._fill(line, cells)
-            size = sum(len(cell) for cell in cells if type(cell) is str)
+            if self._waiting or self._running:
+                self._fill(line, cells)
+            size = sum([len(cell) for cell in cells if type(cell) is str])
             count += max(len(cells), self.width)
             characters += size
             if count > MAX_CELLS or characters > MAX_CHARACTERS:
@@ -72,24 +74,26 @@ class Cells:
             except ValueError as error:
                 value = cell.findtext(self._value_tag, "")
                 fault = fault or f"cell {get_column_letter(column)}{line}: {error}"
-            if value != "":
-                if column > len(cells):
-                    cells += [""] * (column - len(cells))
+            if value == "":
+                continue
+            if column == len(cells) + 1:
+                cells.append(value)
+            else:
+                cells += [""] * (column - len(cells))
                 cells[column - 1] = value
         return cells, fault
 
     def _value(self, cell: Element, line: int) -> Any:
-        kind, text = cell.get("t", "n"), cell.findtext(self._value_tag)
-        if (inline := cell.find(self._inline_tag)) is not None:
+        # Most cells hold a value and nothing else, and are spared the search for other elements.
+        if len(cell) == 1 and (child := cell[0]).tag == self._value_tag:
+            text = child.text
+        elif (inline := cell.find(self._inline_tag)) is not None:
             return text_of(inline)
-        if (not text or self._book.uncalculated) and cell.find(self._formula_tag) is not None:
-            if text is None or (not text and kind != "str"):
-                raise ValueError("a formula with no saved result; open the file in Excel and save it")
-            if self._book.uncalculated and text in _PLACEHOLDERS and kind != "b":
-                raise ValueError("a formula that is not calculated yet; open the file in Excel and save it")
+        else:
+            text = self._saved_result(cell)
         if not text:
             return ""
-        match kind:
+        match cell.get("t", "n"):
             case "s":
                 return self._book.texts[int(text)]
             case "n":
@@ -103,13 +107,22 @@ class Cells:
                 self._note("error", f"Error cells are read as text, first {text[:20]} on line {line}.")
         return unescaped(text)
 
+    def _saved_result(self, cell: Element) -> str | None:
+        kind, text = cell.get("t"), cell.findtext(self._value_tag)
+        if (not text or self._book.uncalculated) and cell.find(self._formula_tag) is not None:
+            if text is None or (not text and kind != "str"):
+                raise ValueError("a formula with no saved result; open the file in Excel and save it")
+            if self._book.uncalculated and text in _PLACEHOLDERS and kind != "b":
+                raise ValueError("a formula that is not calculated yet; open the file in Excel and save it")
+        return text
+
     def _shown_by_style(self, cell: Element) -> Callable[[float], Any] | None:
-        style = cell.get("s", "0")
-        if style != "0" and style not in self._shown:
+        try:
+            return self._shown[cell.get("s", "0")]
+        except KeyError:
             raise ValueError(
                 "its style is missing, so it may be a number or a date; open the file in Excel and save it"
-            )
-        return self._shown.get(style)
+            ) from None
 
     def _fill(self, line: int, cells: list[Any]) -> None:
         """A cell that is merged downwards is the value of each of its rows."""

@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
-from functools import cache, partial
+from datetime import date, datetime, time, timedelta
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
@@ -48,7 +48,9 @@ def shown_as(code: str, epoch: datetime) -> Callable[[float], Any] | None:
     if is_date_format(code):
         letters = _LITERALS.sub("", code).lower()
         has_clock = "h" in letters or "s" in letters
-        return partial(_moment, epoch, has_clock, "d" in letters or "y" in letters or not has_clock)
+        if not has_clock:
+            return partial(_day, epoch)
+        return partial(_moment, epoch, has_clock, "d" in letters or "y" in letters)
     pattern = code.replace("\\", "").replace('"', "")
     return partial(_padded, pattern) if _PADDED.fullmatch(pattern) else None
 
@@ -61,7 +63,9 @@ def from_iso_text(text: str, shown: Callable[[float], Any] | None, epoch: dateti
     else:
         value = time.fromisoformat(text) if text.startswith("T") or text[2:3] == ":" else datetime.fromisoformat(text)
         # Excel has no zones, and libraries end the time on screen with a Z.
-        if value.tzinfo not in (None, UTC):
+        if offset := value.utcoffset():
+            if offset % timedelta(minutes=1):
+                raise ValueError(f"{text} has a time zone with seconds. Correct the cell, or clear it")
             return value
         value = value.replace(tzinfo=None)
     # A date before the epoch has no serial number.
@@ -79,6 +83,12 @@ def _duration(days: float) -> timedelta:
 def _date_or_time(epoch: datetime, serial: float) -> date | time | timedelta:
     is_time = 0 < serial < 1
     return _moment(epoch, is_time, not is_time, serial)
+
+
+# Days repeat, as times seldom do. This holds 22 years of them.
+@lru_cache(maxsize=8192, typed=True)
+def _day(epoch: datetime, serial: float) -> date | time | timedelta:
+    return _moment(epoch, False, True, serial)
 
 
 def _moment(epoch: datetime, has_clock: bool, has_day: bool, serial: float) -> date | time | timedelta:

@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 from urllib.parse import unquote
-from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, XMLPullParser
+from xml.etree.ElementTree import Element, XMLParser
 from zipfile import ZipFile
 
 from bucketload.reading.limits import MAX_RECORD_SIZE, READ_SIZE
 from bucketload.reading.source import Unreadable
+from bucketload.reading.xlsx.growing_tree import GrowingTree, WithoutDoctype
 
 # After unpacking, for a part that is parsed whole.
 MAX_PART_BYTES = 5_000_000
 MAX_ELEMENT_BYTES = 2 * MAX_RECORD_SIZE
+
+# A small block's elements are gone before the garbage collector looks at them. A long row gets through in large ones.
+_SMALL_BLOCK, _LARGE_BLOCK = READ_SIZE // 32, READ_SIZE // 4
 
 
 @dataclass(frozen=True)
@@ -55,52 +59,26 @@ class Parts:
         }
 
     def tree(self, part: str) -> Element:
-        parser = XMLParser(target=_WithoutDoctype())
+        parser = XMLParser(target=WithoutDoctype())
         with self.open(part, MAX_PART_BYTES) as file:
             parser.feed(file.read())
         root: Element = parser.close()
         return root
 
     def elements(self, part: str, within: str, name: str, most_bytes: int) -> Iterator[Element]:
-        """The children of one element of a large part, each dropped from the tree once it has been used."""
-        parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
-        root = parent = None
-        held = 0
+        """The children of one element of a large part. They are taken from the tree as it grows."""
+        tree, held = GrowingTree(within, name), 0
         with self.open(part, most_bytes) as file:
-            while block := file.read(READ_SIZE // 4):
+            while not tree.has_ended:
+                block = file.read(_LARGE_BLOCK if held > _LARGE_BLOCK else _SMALL_BLOCK)
                 held += len(block)
                 if held > MAX_ELEMENT_BYTES:
                     raise Unreadable(f"{part} has a row or text of over {MAX_ELEMENT_BYTES >> 20} MiB. Trim it.")
-                # Entities could multiply the size. No spreadsheet writes them.
-                if parent is None and b"<!DOCTYPE" in block:
-                    raise ValueError(f"{part} has a DOCTYPE")
-                parser.feed(block)
-                for event, element in parser.read_events():  # type: ignore[misc]
-                    assert isinstance(element, Element)
-                    if root is None:
-                        root = element
-                        within, name = namespace_of(root) + within, namespace_of(root) + name
-                    if element.tag == name and event == "end" and parent is not None:
-                        yield element
-                        parent.remove(element)
-                        held = 0
-                    elif element.tag == within:
-                        if event == "end":
-                            return
-                        parent = element
-        parser.close()
-
-
-def namespace_of(element: Element) -> str:
-    """What its tag starts with. Strict Open XML has the same tags as other workbooks, in another namespace."""
-    return element.tag[: element.tag.find("}") + 1]
+                if finished := tree.feed(block):
+                    held = 0
+                    yield from finished
 
 
 def _comparable(name: str) -> str:
     """The names of parts are URLs that ignore case. Some Windows programs write them with backslashes."""
     return unquote(name).replace("\\", "/").lstrip("/").lower()
-
-
-class _WithoutDoctype(TreeBuilder):
-    def doctype(self, name: str, public: str | None, system: str | None) -> None:
-        raise ValueError("a part has a DOCTYPE")

@@ -190,9 +190,9 @@ def _records(rows: Iterator[_SheetRow], body: Body, margin: int, width: int) -> 
         for line, cells in rows:
             if isinstance(cells, Broken):
                 yield line, cells
-            elif not _is_blank(cells[:margin]):
+            elif margin and not _is_blank(cells[:margin]):
                 yield line, Broken("the row has a value to the left of the table", _texts(cells))
-            elif not _is_blank(cells[margin + width :]):
+            elif len(cells) > margin + width and not _is_blank(cells[margin + width :]):
                 reason = f"the row has {len(cells) - margin} cells, but the table has {width} columns"
                 yield line, Broken(reason, [text for text in _texts(cells) if text])
             else:

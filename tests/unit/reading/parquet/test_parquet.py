@@ -53,6 +53,12 @@ def test_values_keep_their_types_and_blanks_are_left_out():
     assert {name: value.isoformat() for name, value in records[2].items()} == {"nanos": "2024-01-31T12:00:00+00:00"}
 
 
+def test_a_decimal_keeps_its_scale_and_its_sign():
+    file, given = io.BytesIO(), ["0.50", "-0.01", "0.00"]
+    write_parquet(Table.from_pydict({"a": Array(given, DataType.string()).cast(DataType.decimal128(2, 2))}), file)
+    assert repr(list(load(file.getvalue()).values())) == repr([{"a": Decimal(text)} for text in given])
+
+
 def test_int96_timestamps_far_from_today_do_not_wrap_around():
     assert load(fixture("int96")) == {
         1: {"at": datetime(9999, 12, 31), "all": [datetime(1, 1, 1)]},

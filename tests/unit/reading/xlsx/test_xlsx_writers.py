@@ -14,6 +14,7 @@ USUAL = (
 )
 STRICT = ("http://purl.oclc.org/ooxml/spreadsheetml/main", "http://purl.oclc.org/ooxml/officeDocument/relationships")
 DAY = '<c s="1"><v>45322</v></c>'
+SHEET = "xl/sheets/a.xml"
 
 
 def parts(cell=DAY, number_format=14, settings="", namespaces=USUAL):
@@ -86,10 +87,48 @@ def test_a_missing_sheet_is_named():
         value({name: text for name, text in parts().items() if name != "xl/sheets/a.xml"})
 
 
-@pytest.mark.parametrize("part", ["_rels/.rels", "xl/workbook.xml", "xl/styles.xml", "xl/strings.xml"])
+@pytest.mark.parametrize("part", ["_rels/.rels", "xl/workbook.xml", "xl/styles.xml", "xl/strings.xml", SHEET])
 def test_a_part_that_could_define_entities_is_refused(part):
     with pytest.raises(Unreadable, match="DOCTYPE"):
         value(parts() | {part: "<!DOCTYPE a>" + parts()[part]})
+
+
+@pytest.mark.parametrize(("spaces", "encoding"), [(0, "utf-16"), (8190, "utf-8"), (65534, "utf-8")])
+def test_a_doctype_is_found_in_any_encoding_and_across_blocks(spaces, encoding):
+    text = " " * spaces + "<!DOCTYPE a>" + parts()["xl/strings.xml"]
+    with pytest.raises(Unreadable, match="DOCTYPE"):
+        value(parts() | {"xl/strings.xml": text.encode(encoding)})
+
+
+def with_sheet_edited(old, new):
+    assert old in parts()[SHEET]
+    return parts() | {SHEET: parts()[SHEET].replace(old, new)}
+
+
+@pytest.mark.parametrize("after", ["<footer>A & B</footer>", "<unknown:prefix/>", "<a>" + " " * 9_000_000], ids=len)
+def test_what_follows_the_rows_need_not_be_sound(after):
+    assert value(with_sheet_edited("</sheetData>", "</sheetData>" + after)) == date(2024, 1, 31)
+
+
+@pytest.mark.parametrize("ending", ["", "</row>", "</row>&</sheetData></worksheet>"])
+def test_a_sheet_that_breaks_off_among_its_rows_is_refused(ending):
+    with pytest.raises(Unreadable, match="cut off, damaged"):
+        value(with_sheet_edited("</row></sheetData></worksheet>", ending))
+
+
+@pytest.mark.parametrize("outer", ["row", "other"])
+def test_a_row_inside_another_element_is_not_lost_unseen(outer):
+    with pytest.raises(Unreadable, match="a <row> is out of place"):
+        value(with_sheet_edited("</sheetData>", f"<{outer}><row>{DAY}</row></{outer}></sheetData>"))
+
+
+@pytest.mark.parametrize("spaces", [8_000, 100_000])
+def test_a_row_that_spans_blocks_keeps_all_its_cells(spaces):
+    assert value(parts(" " * spaces + DAY)) == date(2024, 1, 31)
+
+
+def test_a_time_zone_with_seconds_is_not_rounded():
+    assert "a time zone with seconds" in value(parts('<c t="d"><v>2024-01-31T12:00:00+01:00:30</v></c>'))
 
 
 @pytest.mark.parametrize(
