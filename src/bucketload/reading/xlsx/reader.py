@@ -21,7 +21,7 @@ from bucketload.reading.tabular.header import (
     no_header_on,
     title_note,
 )
-from bucketload.reading.tabular.row_shapes import is_blank, used_width
+from bucketload.reading.tabular.row_shapes import filled, is_blank, used_width
 from bucketload.reading.xlsx.book import Book, Merge, Sheet
 from bucketload.reading.xlsx.cells import Cells
 
@@ -74,6 +74,8 @@ def _open(book: Book, options: ReadOptions) -> Source:
     else:
         which = "no visible sheet has data" if options.sheet is None else f"the sheet {options.sheet!r} has no data"
         raise Unreadable(f"{which}. The sheets are {_listed(book.sheets)}. Choose one with sheet= on the feed.")
+    if options.sheet is None and options.columns is None:
+        _check_not_a_cover(book, sheet, sheets, [_texts(row) for _, row in sample], options.expected)
     if others := [other for other in book.sheets if other != sheet and book.has_data(other)]:
         notes.insert(0, f"Loaded the sheet {sheet.name!r}, and left out {_listed(others)}. sheet= chooses another.")
 
@@ -108,14 +110,36 @@ def _filled_rows(cells: Cells) -> Iterator[_SheetRow]:
     return (row for row in cells.rows() if isinstance(row[1], Broken) or not _is_blank(row[1]))
 
 
+def _first_rows(book: Book, sheet: Sheet) -> list[list[str]]:
+    return [_texts(row) for _, row in islice(_filled_rows(Cells(book, sheet, [], [])), SAMPLE_ROWS)]
+
+
+def _names_found(rows: list[list[str]], expected: tuple[str, ...]) -> int:
+    return max((count_matches(row, expected) for row in rows), default=0)
+
+
+def _width(rows: list[list[str]]) -> int:
+    return max((len(filled(row)) for row in rows), default=0)
+
+
 def _with_columns_first(book: Book, sheets: list[Sheet], expected: tuple[str, ...]) -> list[Sheet]:
     """The sheets, by the most of the feed's names that one of their first rows has. Ties keep their order."""
+    return sorted(sheets, key=lambda sheet: _names_found(_first_rows(book, sheet), expected), reverse=True)
 
-    def names_found(sheet: Sheet) -> int:
-        rows = islice(_filled_rows(Cells(book, sheet, [], [])), SAMPLE_ROWS)
-        return max((count_matches(_texts(row), expected) for _, row in rows), default=0)
 
-    return sorted(sheets, key=names_found, reverse=True)
+def _check_not_a_cover(
+    book: Book, chosen: Sheet, sheets: list[Sheet], rows: list[list[str]], expected: tuple[str, ...]
+) -> None:
+    """Refuses a short sheet of remarks, or of labels and values, that was chosen only for being the first."""
+    width = _width(rows)
+    if len(rows) == SAMPLE_ROWS or width > 2 or _names_found(rows, expected):
+        return
+    for other in sheets:
+        if other != chosen and _width(_first_rows(book, other)) > width:
+            raise Unreadable(
+                f"the sheet {chosen.name!r} looks like a cover page, and {other.name!r} has a wider table. "
+                "Choose one with sheet= on the feed."
+            )
 
 
 def _candidates(book: Book, name: str | None) -> list[Sheet]:

@@ -95,6 +95,26 @@ def test_the_first_visible_sheet_with_data_is_loaded_and_the_others_are_named():
     assert load(workbook, sheet="More")[0] == {2: {"sheet": "More"}}
 
 
+def with_orders(*rows):
+    workbook = book(*rows)
+    workbook.create_sheet("Orders").append(["id", "n", "day"])
+    workbook["Orders"].append(["a", 1, "today"])
+    return workbook
+
+
+@pytest.mark.parametrize("cover", [[["Export"], ["Made in August"]], [["Author", "Ann"], ["Rows", 1]]])
+def test_a_cover_page_is_not_loaded_in_place_of_the_table_behind_it(cover):
+    with pytest.raises(Unreadable, match=r"'Sheet' looks like a cover page, and 'Orders' has a wider table.*sheet="):
+        load(with_orders(*cover))
+    assert load(with_orders(*cover), expected=("id",))[0] == {2: {"id": "a", "n": 1, "day": "today"}}
+
+
+@pytest.mark.parametrize(("count", "options"), [(2, {"sheet": "Sheet"}), (2, {"expected": ("code",)}), (100, {})])
+def test_a_narrow_first_sheet_is_loaded_if_it_is_long_or_the_feed_points_to_it(count, options):
+    records, _ = load(with_orders(["code"], *([n] for n in range(count))), **options)
+    assert list(records.values()) == [{"code": n} for n in range(count)]
+
+
 def test_a_formula_without_a_result_rejects_its_row():
     assert "cell B2: a formula with no saved result" in load(book(["id", "n"], ["a", "=1+1"]))[0][2]
 
