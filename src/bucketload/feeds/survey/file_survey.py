@@ -20,7 +20,7 @@ from bucketload.reading.source import Broken, Layout, Payload, Row, Unreadable
 
 # Enough to spread the cost of a search. Long rows end a batch early, so that it takes little memory.
 _BATCH_ROWS, _BATCH_SIZE = 128, 256 * 1024
-_ANY_LENGTH = (str, bytes, list, dict)
+_ANY_LENGTH = frozenset({str, bytes, list, dict})
 _USUAL_MARKS = {None: ".", ",": ".", ";": ","}
 _ANSWERS = {"dmy": "day first", "mdy": "month first", ".": "a decimal point", ",": "a decimal comma"}
 
@@ -228,7 +228,7 @@ def _size(payload: Payload) -> int:
         return len(payload)
     if isinstance(payload, Broken):
         return _size(payload.content)
-    return sum([len(str(cell)) for cell in payload if isinstance(cell, _ANY_LENGTH)]) + len(payload)
+    return sum([len(str(cell)) for cell in payload if type(cell) in _ANY_LENGTH]) + len(payload)
 
 
 def _where(proof: Proof) -> str:
