@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SAM := .tools/sam/bin/sam
+BENCH := .tools/bench
 
 # Nothing but `make smoke` can fall back to AWS or to the metadata address.
 ifeq ($(filter smoke,$(MAKECMDGOALS)),)
@@ -28,8 +29,8 @@ test: .venv/dev $(SAM)  ## Run the tests.
 soak: .venv/dev  ## Run the seeded test of random files and faults on many more seeds.
 	SEEDS=$(or $(SEEDS),5000) $(BIN)/pytest -s tests/unit/jobs/test_any_schedule.py
 
-bench: .venv/bench  ## Run the benchmarks, or those in ONLY, and write their tables and plots into docs/.
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: $(BENCH)/ready  ## Run the benchmarks, or those in ONLY, and write their tables and plots into docs/.
+	$(BENCH)/bin/python -m benchmarks $(ONLY)
 
 smoke: .venv/dev  ## Run the end-to-end tests against the deployed stack STACK, with your own credentials.
 	@test -n "$(STACK)" || { echo "Give the stack's name: make smoke STACK=bucketload"; exit 2; }
@@ -60,8 +61,10 @@ $(BIN)/bucketload: pyproject.toml src/requirements.txt
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
 	touch $@
 
-.venv/bench: .venv/dev requirements-bench.txt
-	$(BIN)/pip install --quiet --requirement requirements-bench.txt
+# The benchmarks run on the functions' Python. .ci/run leaves one in .tools/bin if the PATH has none.
+$(BENCH)/ready: pyproject.toml src/requirements.txt requirements-dev.txt requirements-bench.txt
+	PATH=".tools/bin:$$PATH" python3.13 -m venv $(BENCH)
+	$(BENCH)/bin/pip install --quiet --requirement requirements-dev.txt --requirement requirements-bench.txt --editable .
 	touch $@
 
 .tools/checkov/bin/checkov: requirements-scan.txt

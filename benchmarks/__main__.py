@@ -1,11 +1,16 @@
-"""Runs the benchmarks that are named, or all of them, one after another."""
+"""Runs the benchmarks that are named, or all of them, one after another. One that fails does not stop the others."""
 
 import sys
+import time
 from importlib import import_module
 
-ALL = (
-    "processor",
-    "planner",
+from benchmarks import failures
+
+SPEED = [
+    f"speed.{part}" for part in ("grid", "samples", "tasks", "paging", "latency", "limits", "cold_starts", "targets")
+]
+# The targets and the README are taken from the tables of the others, so they come last.
+ALL = [
     "transitions",
     "bill",
     "snapshots",
@@ -15,12 +20,25 @@ ALL = (
     "simulation",
     "capacity",
     "picture",
-)
+    *SPEED,
+    "readme",
+]
+
+
+def run(name: str) -> None:
+    import_module(f"benchmarks.{name}").main()
+
 
 if __name__ == "__main__":
-    names, sys.argv[1:] = sys.argv[1:] or ALL, []
+    asked, sys.argv[1:] = sys.argv[1:] or ALL, []
+    names = [name for one in asked for name in (SPEED if one == "speed" else [one])]
     if unknown := set(names) - set(ALL):
-        sys.exit(f"there is no benchmark {unknown.pop()}. There are: {', '.join(ALL)}")
+        sys.exit(f"there is no benchmark {unknown.pop()}. There are: speed, {', '.join(ALL)}")
     for name in names:
         print(f"== {name}", flush=True)
-        import_module(f"benchmarks.{name}").main()
+        began = time.monotonic()
+        with failures.noted(name):
+            run(name)
+        print(f"== {name} took {time.monotonic() - began:.0f} s", flush=True)
+    if failures.NOTED:
+        sys.exit("These failed:\n" + "\n".join(failures.NOTED))

@@ -10,4 +10,8 @@ def slow(record: dict[str, str]) -> dict[str, str]:
     return record
 
 
-FEEDS = [Feed(prefix="keyed/", key="id"), Feed(prefix="slow/", handler=slow, chunk_records=1)]
+FEEDS = [
+    Feed(prefix="keyed/", key="id"),
+    Feed(prefix="snapshot/", key="id", snapshot=True),
+    Feed(prefix="slow/", handler=slow, chunk_records=1),
+]
