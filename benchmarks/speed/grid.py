@@ -14,9 +14,9 @@ from benchmarks.speed.order_files import BY_PEOPLE, CSV, DYNAMODB, EXCEL, FORMAT
 from bucketload import Feed
 
 WARM_UP, SMALL = 30, 1000
-LARGE = {"narrow": 1_000_000, "wide": 100_000}
-LARGE_WORKBOOK = {"narrow": 100_000, "wide": 30_000}
-# The most records for `check` and `new`, except on the file of the first target.
+LARGE = {"narrow": 1_000_000, "wide": 50_000}
+LARGE_WORKBOOK = {"narrow": 100_000, "wide": 20_000}
+# The most records for `check` and `new`, except on clean CSV.
 FOR_COMMANDS = 100_000
 BARE_READERS = {"openpyxl": reading_by_hand.openpyxl_rows, "python-calamine": reading_by_hand.calamine_rows}
 
@@ -41,7 +41,7 @@ class Cell(NamedTuple):
 
     @property
     def for_commands(self) -> int:
-        return self.large if self.format == CSV and self.kind == "typed" else min(self.large, scaled(FOR_COMMANDS))
+        return self.large if self.format == CSV else min(self.large, scaled(FOR_COMMANDS))
 
     def file(self, records: int) -> OrderFile:
         return OrderFile(self.format, self.width, records, self.folder)

@@ -92,19 +92,19 @@ CASES = {
 }
 
 
-def _content(case: Case) -> tuple[bytes, int, int]:
+def _content(case: Case, block_records: int, size: int) -> tuple[bytes, int, int]:
     """The file, its size before compression, and its records. A block repeats, but is far larger than gzip's window."""
-    block = "".join(map(case.record, range(BLOCK_RECORDS))).encode()
-    blocks = max(round(FILE_BYTES / len(block)), 1)
+    block = "".join(map(case.record, range(block_records))).encode()
+    blocks = max(round(size / len(block)), 1)
     content = case.start.encode() + block * blocks + case.end.encode()
     stored = gzip.compress(content, compresslevel=1) if case.file.endswith(".gz") else content
-    return stored, len(content), blocks * BLOCK_RECORDS + bool(case.end)
+    return stored, len(content), blocks * block_records + bool(case.end)
 
 
 def _measure(name: str) -> Figures:
     """The file is made here, so that it does not count as the planner's memory."""
     case = CASES[name]
-    content, size, records = _content(case)
+    content, size, records = _content(case, BLOCK_RECORDS, FILE_BYTES)
     with server() as endpoint, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         event = ServedStack(endpoint).put(case.file, content)
         read, seconds, peak = fresh.submit(_plan, name, endpoint, event).result()
@@ -123,7 +123,10 @@ def _measure(name: str) -> Figures:
 
 def _plan(name: str, endpoint: str, event: dict[str, Any]) -> tuple[int, float, int]:
     logger.setLevel("ERROR")
-    stack = ServedStack(endpoint, CASES[name].feed)
+    case = CASES[name]
+    stack = ServedStack(endpoint, case.feed)
+    # What a process does only once must not be scaled.
+    stack.plan(stack.put(f"first/{case.file}", _content(case, 10, 0)[0]))
     began = time.process_time()
     execution, _ = stack.plan(event)
     seconds = time.process_time() - began

@@ -24,7 +24,7 @@ from bucketload.jobs.plan import folder_packs
 
 # Records, where a request takes many, and where it takes one.
 BATCHED, SINGLY = scaled(20_000), scaled(4000)
-SNAPSHOT, PACKS, ROUNDS = scaled(50_000), 2, 3
+SNAPSHOT, PACKS, ROUNDS = scaled(100_000), 2, 3
 KINDS = {
     "Typed": Feed(prefix="", key="order_id", model=feeds.Order, handler=feeds.check),
     "Text": Feed(prefix="", key="order_id"),
