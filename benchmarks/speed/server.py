@@ -22,6 +22,14 @@ from tests.support.memory.stack import MemoryAccount, MemoryStack
 # So much that no task waits for its budget.
 WARM = {"WriteUnitsPerSecond": 200_000, "ReadUnitsPerSecond": 200_000}
 PAGE_BYTES = 1 << 20
+# Reading them is part of a client's work.
+DYNAMODB_HEADERS = {
+    "Server": "Server",
+    "Date": "Thu, 01 Jan 2026 00:00:00 GMT",
+    "Content-Type": "application/x-amz-json-1.0",
+    "Connection": "keep-alive",
+    "x-amzn-RequestId": "R" * 52,
+}
 Reply = tuple[int, dict[str, Any], bytes]
 
 
@@ -81,7 +89,7 @@ class _Services:
             status, reply = 400, {"__type": found["Error"]["Code"], "message": found["Error"]["Message"]}
             reply |= {"Item": found["Item"]} if "Item" in found else {}
         content = orjson.dumps(reply)
-        return status, {"Content-Type": "application/x-amz-json-1.0", "x-amz-crc32": zlib.crc32(content)}, content
+        return status, DYNAMODB_HEADERS | {"x-amz-crc32": zlib.crc32(content)}, content
 
     def _query(self, request: dict[str, Any]) -> dict[str, Any]:
         """For a partition that has one item at most, without a look at all the others."""
