@@ -42,7 +42,7 @@ class FullSize:
         if name not in MAPS:
             return bill.FINISH_SECONDS
         reads, writes = counts["read units"] * SCALE, counts["write units"] * SCALE
-        # The fake takes a write without HTTP, so writes go at the rate that benchmarks/processor.py finds.
+        # The fake takes a write without HTTP, so writes go at the rate that speed/tasks.py finds.
         busy = max(cpu * ONE_CORE_MB / self.sizing.processor_memory_mb, writes / STAMPED_RATE) + transfer
         busy += phase.calls * CHUNK_SECONDS
         return max(busy / self._workers(name), reads / READS_A_SECOND, writes / WRITES_A_SECOND)
