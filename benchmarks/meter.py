@@ -6,6 +6,7 @@ It answers the writes to a results table itself, after a set delay, and stores n
 import asyncio
 import math
 import multiprocessing
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -73,6 +74,20 @@ def _units(item: dict[str, Any]) -> int:
     return math.ceil(size / 1024)
 
 
+def _as_dynamodb(reply: dict[str, Any]) -> tuple[int, dict[str, str], bytes]:
+    """With DynamoDB's usual headers, since reading them is part of a client's work."""
+    body = orjson.dumps(reply)
+    headers = {
+        "Server": "Server",
+        "Date": "Thu, 01 Jan 2026 00:00:00 GMT",
+        "Content-Type": "application/x-amz-json-1.0",
+        "Connection": "keep-alive",
+        "x-amzn-RequestId": "R" * 52,
+        "x-amz-crc32": str(zlib.crc32(body)),
+    }
+    return 200, headers, body
+
+
 class _Server:
     def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
@@ -103,9 +118,7 @@ class _Server:
                     writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
                 body = await reader.readexactly(int(headers.get("content-length", 0)))
                 status, sent, content = await self._answer(*first.split()[:2], headers=headers, body=body)
-                head = "".join(
-                    f"{name}: {value}\r\n" for name, value in sent.items() if name.lower() not in HOP_HEADERS
-                )
+                head = "".join(f"{name}: {value}\r\n" for name, value in sent.items())
                 writer.write(f"HTTP/1.1 {status} -\r\n{head}Content-Length: {len(content)}\r\n\r\n".encode() + content)
                 await writer.drain()
         writer.close()
@@ -121,7 +134,7 @@ class _Server:
             await asyncio.sleep(self._settings["delay"])
             used = {"TableName": table, "CapacityUnits": units}
             reply = {"UnprocessedItems": {}, "ConsumedCapacity": [used]} if items else {"ConsumedCapacity": used}
-            return 200, {}, orjson.dumps(reply)
+            return _as_dynamodb(reply)
         if operation in (*READS, *WRITES):
             body = orjson.dumps(request | {"ReturnConsumedCapacity": "TOTAL"})
             headers = signed_anew(headers, body)
@@ -133,7 +146,8 @@ class _Server:
             }
             return 200, {}, orjson.dumps({"Table": described})
         self._count(service, operation, *line, reply=got.data)
-        return got.status, dict(got.headers), got.data
+        passed_on = {name: value for name, value in got.headers.items() if name.lower() not in HOP_HEADERS}
+        return got.status, passed_on, got.data
 
     def _count(self, service: str, operation: str, *line: str, reply: bytes) -> None:
         method, path = line

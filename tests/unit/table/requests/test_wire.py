@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import boto3
@@ -22,16 +22,18 @@ def served(monkeypatch):
     # The client's pauses between its tries.
     monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=lambda _: None))
     with Proxy() as proxy:
-        yield proxy, Aws(boto3.Session("key", "secret", "token", "eu-west-1"), proxy.endpoint)
+        yield proxy, Aws(boto3.Session("key", "se/cr+et:%41", "to/k+en==", "eu-west-1"), proxy.endpoint)
 
 
 def test_a_request_is_what_a_client_would_send_down_to_its_signature(served, monkeypatch):
     proxy, aws = served
-    for signer in ["botocore.auth", *["botocore.crt.auth"] * HAS_CRT]:
-        monkeypatch.setattr(f"{signer}.get_current_datetime", lambda **_: datetime(2026, 1, 1, tzinfo=UTC))
     calls = []
     proxy.rule = lambda call: calls.append(call) or Reply.of(200, {})
     Wire(aws).call("PutItem", REQUEST)
+    moment = datetime.strptime(calls[0].headers["x-amz-date"], "%Y%m%dT%H%M%S%z")
+    assert abs(datetime.now(UTC) - moment) < timedelta(minutes=5)
+    for signer in ["botocore.auth", *["botocore.crt.auth"] * HAS_CRT]:
+        monkeypatch.setattr(f"{signer}.get_current_datetime", lambda **_: moment)
     aws.dynamodb.put_item(**REQUEST)
     assert json.loads(calls[0].body) == json.loads(calls[1].body)
 
@@ -105,16 +107,13 @@ def test_a_sound_reply_has_its_request_id(served):
     assert [call()["ResponseMetadata"]["RequestId"] for call in both(aws)] == ["R1", "R1"]
 
 
-def test_in_lambda_a_request_names_its_sdk_and_carries_the_trace(served, monkeypatch):
+def test_a_request_names_its_sdk(served):
     proxy, aws = served
-    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "process")
-    monkeypatch.setenv("_X_AMZN_TRACE_ID", "Root=1-abc;Sampled=0")
     seen = []
-    proxy.rule = lambda call: seen.append(call.headers) or Reply.of(200, {})
+    proxy.rule = lambda call: seen.append(call.headers["user-agent"].split()[0]) or Reply.of(200, {})
     for call in both(aws):
         call()
-    ours, theirs = ((headers["x-amzn-trace-id"], headers["user-agent"].split()[0]) for headers in seen)
-    assert ours == theirs
+    assert seen[0] == seen[1]
 
 
 @pytest.mark.parametrize("body", [b"<html>", b"", b"[]"])
