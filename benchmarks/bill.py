@@ -24,6 +24,8 @@ from tests.support.stacks import Deployed, bucketload, deployed, eventually
 MILLION = 1_000_000
 # With its key and stamp, an item of ten such cells is just under 1,024 bytes.
 WIDE_CELL = 96
+# As many as a new table takes in four minutes, planning included. Their bill is scaled to a million.
+KEYED_RECORDS = 900_000
 MEMORY_MB = {"Plan": PLANNER_MB, "Processor": Sizing().processor_memory_mb, "Finish": FINISH_MB}
 PRICES = Prices.load()
 
@@ -167,7 +169,7 @@ def main() -> None:
     small = load("small.csv", files.csv_file(MILLION // 10, WIDE_CELL), MILLION // 10)
     large = load("large.csv", files.csv_file(MILLION, WIDE_CELL), MILLION)
     _publish_scaling(small, large)
-    keyed = load("keyed/wide.csv", files.csv_file(MILLION // 5, WIDE_CELL), MILLION // 5)
+    keyed = load("keyed/wide.csv", files.csv_file(KEYED_RECORDS, WIDE_CELL), KEYED_RECORDS)
     _publish_bills({"Without a key": large, "With a key": keyed})
     narrow = load("keyed/narrow.csv", files.csv_file(50_000), 50_000)
     content = files.uneven_json_lines(30_000)

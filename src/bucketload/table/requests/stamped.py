@@ -16,15 +16,15 @@ from bucketload.table.items.attributes import Attributes, Unstorable
 from bucketload.table.items.changes import Change, Kind, stamp_in, stored_units
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.ordering import Ordering
-from bucketload.table.items.outcomes import Outcome
+from bucketload.table.items.outcomes import Outcome, lost_to
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.requests.condition import Condition
 from bucketload.table.requests.merges import MERGE_NAMES, Merges
 from bucketload.table.requests.request import Consumed, Reply
 from bucketload.table.requests.wire import Wire
 
-# Enough to keep a core busy at 10 ms a request. Each further thread adds CPU in switching.
-MOST_THREADS = 16
+# At 10 ms a request, enough for what a worker's share of a core can send. Each needs a connection and its handshake.
+MOST_THREADS = 24
 # A second try fails only if yet another upload has written the item since the first.
 MOST_TRIES = 20
 # An operation and its request, or the outcome if there is nothing to send.
@@ -156,5 +156,5 @@ class StampedWrite:
     def _lost(self, stamp: str, stored: Attributes | None, names: Iterable[str]) -> Outcome | None:
         if not (later := self._later(stamp, stored, names)):
             return None
-        own = all(Ordering.same_upload(stamp, stamp_in(stored, name)) for name in later)
-        return Outcome.LOST_TO_LATER_ROW if own else Outcome.LOST
+        outcomes = {lost_to(stamp, stamp_in(stored, name)) for name in later}
+        return Outcome.LOST if Outcome.LOST in outcomes else Outcome.LOST_TO_LATER_ROW
