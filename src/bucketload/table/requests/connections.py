@@ -77,11 +77,10 @@ class Connections:
         try:
             return connection.post(credentials, target, body)
         except pycurl.error as error:
-            code, text = error.args
-            kind = _ERRORS.get(code, exceptions.HTTPClientError)
+            kind = _ERRORS.get(error.args[0], exceptions.HTTPClientError)
             if self._proxy and kind is exceptions.EndpointConnectionError:
                 kind = exceptions.ProxyConnectionError
-            raise kind(endpoint_url=self._url, proxy_url=mask_proxy_url(self._proxy), error=text) from error
+            raise kind(endpoint_url=self._url, proxy_url=mask_proxy_url(self._proxy), error=error) from error
         finally:
             self._idle.append(connection)
 

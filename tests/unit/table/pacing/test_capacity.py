@@ -78,6 +78,7 @@ def test_a_write_that_reaches_a_small_index_weighs_more():
     [
         ({}, 10**6, 2),
         ({}, 10**8, 5),
+        ({"key": "id"}, 10**6, 4),
         ({"key": "id", "write_limit": 100}, 10**6, 2),
         ({"key": ("a", "b")}, 10**6, 7),
         ({"handler": dict}, 10**6, 20),
