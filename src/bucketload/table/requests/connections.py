@@ -77,7 +77,7 @@ class Connections:
         try:
             return connection.post(credentials, target, body)
         except pycurl.error as error:
-            kind = _ERRORS.get(error.args[0], exceptions.HTTPClientError)
+            kind = _ERRORS.get(int(error.args[0]), exceptions.HTTPClientError)
             if self._proxy and kind is exceptions.EndpointConnectionError:
                 kind = exceptions.ProxyConnectionError
             raise kind(endpoint_url=self._url, proxy_url=mask_proxy_url(self._proxy), error=error) from error
