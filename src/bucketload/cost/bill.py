@@ -16,9 +16,9 @@ RUN_TRANSITIONS = 7
 CHUNK_TRANSITIONS = 2
 
 # The ledger's share, as benchmarks/bill.py counts it. The job's own item is over 1 KB and in two indexes.
-# The writes for a unit are the budget's, where they were not counted: batches take fewer and keyed items more.
+# The writes for a unit are the budget's, where they were not counted: a large budget takes fewer, a small one more.
 RUN_WRITES, RUN_READS, INVOCATION_WRITES, INVOCATION_READS = 16, 10, 3, 2
-WRITES_A_WORKER_SECOND, READS_A_WORKER_SECOND, WRITES_A_UNIT = 0.5, 1, 0.004
+WRITES_A_WORKER_SECOND, READS_A_WORKER_SECOND, WRITES_A_UNIT = 0.5, 1, 0.002
 
 
 @dataclass(frozen=True)

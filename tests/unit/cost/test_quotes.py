@@ -55,7 +55,7 @@ def test_the_guard_refuses_a_file_that_only_its_replicas_make_too_dear():
 def test_counted_budget_writes_take_the_place_of_the_assumed_share():
     tariff = Tariff.model_validate(dict.fromkeys(Tariff.model_fields, 0) | {"ledger_write": 1})
     bills = [tariff.bill(Work(write_units=1000, budget_writes=counted))["Ledger"] for counted in (None, 0, 90)]
-    assert bills == [4, 0, 90]
+    assert bills == [2, 0, 90]
 
 
 @pytest.mark.parametrize(
