@@ -16,9 +16,9 @@ CHUNK_BYTES = 8 << 20
 MAX_CHUNKS = 25_000
 # A feed's smaller `chunk_records` holds for this many chunks, which leaves enough for the largest file.
 SMALL_CHUNKS = 10_000
-# A review mostly writes little, so the transitions of each chunk weigh more. Its first chunks are of the usual size,
-# so that a file of middling size still has several workers.
-TIMES_LARGER, FIRST_REVIEWED = 4, 4
+# Each chunk costs two transitions, so only a file's first chunks are of the usual size. They give a file of middling
+# size several workers. A review has fewer of them, since it mostly writes little and transitions weigh more.
+TIMES_LARGER, FIRST_REVIEWED, FIRST_LOADED = 4, 4, 24
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -35,6 +35,13 @@ class ChunkRef(Frozen):
     size: int
     first_line: int = 0
     last_line: int = 0
+
+
+def usual_chunks(*, reviewed: bool, has_handler: bool) -> int:
+    """How many of a file's chunks are of the usual size. A slow handler needs many, to keep all workers busy."""
+    if reviewed:
+        return FIRST_REVIEWED
+    return MAX_CHUNKS if has_handler else FIRST_LOADED
 
 
 def cut(
@@ -63,6 +70,11 @@ def cut(
         first += size
     if left := next(remaining, None):
         raise Unreadable(f"line {left[0]}: the file needs more than {MAX_CHUNKS:,} chunks. Split it into several")
+
+
+def in_working_order(chunks: Sequence[ChunkRef]) -> list[ChunkRef]:
+    """Spread, and the larger ones first, so that the job does not end by waiting for one of those."""
+    return sorted(spread(chunks), key=lambda chunk: chunk.size <= CHUNK_RECORDS)
 
 
 def spread(things: Sequence[T]) -> list[T]:

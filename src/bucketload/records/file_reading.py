@@ -11,7 +11,7 @@ from bucketload.feeds.survey.stray_files import missed_feeds, refuse_by_columns
 from bucketload.frozen import Frozen
 from bucketload.reading import ReadOptions, Row, Source, Unreadable, check_size, open_source
 from bucketload.reading.amendment_files import ROW
-from bucketload.records.chunks import FIRST_REVIEWED, MAX_CHUNKS, ChunkRef, cut
+from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, cut, usual_chunks
 from bucketload.records.sampling import Sample
 from bucketload.table.items.reserved_names import reserved
 
@@ -72,9 +72,8 @@ class Reading:
         """Reads the whole file, and hands each chunk with its rows to `keep`."""
         chunks, sample, size = [], Sample(), 0
         digest = hashlib.sha256(repr(self.source.layout).encode())
-        for chunk, rows in cut(
-            self.rows(), feed.chunk_records, usual=min(usual, FIRST_REVIEWED) if reviewed else usual
-        ):
+        usual = min(usual, usual_chunks(reviewed=reviewed, has_handler=bool(feed.handler)))
+        for chunk, rows in cut(self.rows(), feed.chunk_records, usual=usual):
             digest.update(rows if reviewed else b"")
             chunks.append(chunk)
             size += len(rows)

@@ -48,7 +48,7 @@ def estimate(
     from bucketload.jobs.budgets import budget_for, read_budget_for
     from bucketload.jobs.forecast import Forecast
     from bucketload.jobs.review_forecast import ReviewForecast
-    from bucketload.records.chunks import CHUNK_BYTES, CHUNK_RECORDS, FIRST_REVIEWED, TIMES_LARGER
+    from bucketload.records.chunks import CHUNK_BYTES, CHUNK_RECORDS, TIMES_LARGER, usual_chunks
     from bucketload.table.items.changes import UNIT_BYTES, write_units
 
     if provisioned is None:
@@ -64,8 +64,9 @@ def estimate(
     units = max(record_bytes / UNIT_BYTES + 0.5, 1) if uneven else write_units(record_bytes)
     size = records * record_bytes
     chunks = math.ceil(max(records / CHUNK_RECORDS, size / CHUNK_BYTES))
+    usual = usual_chunks(reviewed=feed.snapshot, has_handler=False)
+    chunks = min(chunks, usual + math.ceil((chunks - usual) / TIMES_LARGER))
     if feed.snapshot:
-        chunks = min(chunks, FIRST_REVIEWED + math.ceil((chunks - FIRST_REVIEWED) / TIMES_LARGER))
         reads = read_budget_for(feed, described)
         review = ReviewForecast(feed, budget, reads, project.sizing, records, size, chunks, units, units)
         quote = review.quote(prices, 1 if changing is None else changing)

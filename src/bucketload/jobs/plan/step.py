@@ -32,7 +32,7 @@ from bucketload.ledger.undo import why_busy, why_not_undo
 from bucketload.ledger.verdict import all_rejected
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
-from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
+from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, in_working_order
 from bucketload.records.file_reading import Staged
 from bucketload.records.sampling import Weight
 
@@ -69,7 +69,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
         return FINISH | {"job": job.id}
 
     done = {checkpoint.number for checkpoint in services.ledger.checkpoints(job) if not checkpoint.unprocessed}
-    left = spread([chunk for chunk in services.store.manifest(job) if chunk.number not in done])
+    left = in_working_order([chunk for chunk in services.store.manifest(job) if chunk.number not in done])
     logger.info("Planned", records=job.read, chunks=len(left))
     if not job.reviewed:
         return map_over(services, job, "load", left, _in_flight(services, job, sum(chunk.size for chunk in left)))
