@@ -73,7 +73,9 @@ def test_the_default_build_needs_no_docker_and_holds_arm64_wheels(new_project):
     machines = {path.name: path.read_bytes()[ELF_MACHINE] for path in project.artefact.rglob("*.so")}
     assert {"_pydantic_core.cpython-313-aarch64-linux-gnu.so", "_duckdb.abi3.so"} <= set(machines)
     assert set(machines.values()) == {ELF_AARCH64}
-    assert [name for name in machines if not name.endswith((".cpython-313-aarch64-linux-gnu.so", ".abi3.so"))] == []
+    # A wheel keeps the C libraries that it brings in a folder of their own. They are no Python modules.
+    modules = machines.keys() - {path.name for path in project.artefact.glob("*.libs/*")}
+    assert [name for name in modules if not name.endswith((".cpython-313-aarch64-linux-gnu.so", ".abi3.so"))] == []
 
 
 def test_the_artefact_alone_has_all_that_the_functions_import(built):
