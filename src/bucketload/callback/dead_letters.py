@@ -1,13 +1,16 @@
 """The end of a task whose message has used up its attempts."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
 
-from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
-from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from bucketload.callback.messages import Mailbox, Task
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED, Token
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+    from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 
 def fail_tasks(

@@ -1,11 +1,13 @@
 """Decorators that make Lambda handlers for a task queue and for its dead-letter queue."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import BaseModel
 
@@ -16,7 +18,10 @@ from bucketload.callback.messages import Mailbox, Task
 from bucketload.callback.tokens import Token
 from bucketload.callback.worker import Waiting, Worker
 
-Handler = Callable[[dict[str, Any], LambdaContext], PartialItemFailureResponse]
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+
+Handler = Callable[[dict[str, Any], LambdaContext], "PartialItemFailureResponse"]
 Result = Mapping[str, Any] | BaseModel | Waiting
 
 
@@ -51,6 +56,8 @@ def worker_handler(
     """
     if heartbeat_seconds is not None and heartbeat_seconds <= 0:
         raise ValueError("heartbeat_seconds must be above 0, or None")
+    # Imported while the function starts, so that it takes none of the first task's time.
+    import_module("aws_lambda_powertools.utilities.batch")
 
     def decorate(work: Callable[[Task, Attempt], Result]) -> Handler:
         def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from aws_lambda_powertools import Logger, Metrics
 from aws_lambda_powertools.metrics import MetricUnit
-from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
-from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
-from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from pydantic import BaseModel, ValidationError
 
 from bucketload.callback.tokens import INVALID_MESSAGE, Closed, Token, Unusable
 
 if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+    from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
     from mypy_boto3_sqs import SQSClient
     from mypy_boto3_stepfunctions import SFNClient
 
@@ -60,6 +59,8 @@ class Mailbox(Generic[Task]):
         self, event: dict[str, Any], answer: Callable[[SQSRecord, Token, Task], None]
     ) -> PartialItemFailureResponse:
         """Call `answer` for each valid message. A message stays in its queue only if that raises."""
+        # It is slow to import, and code that only answers a token has no use for it.
+        from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
 
         def handler(record: SQSRecord) -> None:
             with ExitStack() as context:

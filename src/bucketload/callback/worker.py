@@ -1,5 +1,7 @@
 """The worker's side of a callback task: heartbeat, work, and an answer now or later."""
 
+from __future__ import annotations
+
 import math
 import random
 import traceback
@@ -7,15 +9,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Final, Generic
+from typing import TYPE_CHECKING, Any, Final, Generic
 
-from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
-from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSEvent, SQSRecord
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.callback.delays import retry_delay
 from bucketload.callback.messages import Invalid, Mailbox, Task
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED, CONTINUE, PAUSES, Closed, Token, Unusable
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+    from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 # A message that would start with less than this share of the function's time waits for a fresh start.
 SMALLEST_TURN = 0.5
@@ -61,6 +65,8 @@ class Worker(Generic[Task]):
         `work` gets a task, its attempt and its token, and returns a result or `WAITING`. Or it raises `Invalid`,
         `Continue` or, for a retry, anything else.
         """
+        from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSEvent
+
         whole = seconds_left()
         records = list(SQSEvent(event).records)
         # If the function is killed, its messages come back after their usual delay, not the queue's long one.

@@ -4,8 +4,10 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from bucketload.functions.runtime import entry_point, services
+from bucketload.functions.runtime import entry_point, make_clients_early, services
 from bucketload.jobs.finish.step import finish, finish_after
+
+make_clients_early("sns", "events")
 
 
 @entry_point

@@ -4,11 +4,13 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from bucketload.functions.runtime import entry_point, services
+from bucketload.functions.runtime import entry_point, make_clients_early, services
 from bucketload.jobs.plan.folder_staging import stage_task
 from bucketload.jobs.plan.step import plan
-from bucketload.jobs.tasks import run_step
+from bucketload.jobs.steps_between_maps import run_step
 from bucketload.ledger.checkpoint import ChunkTask
+
+make_clients_early()
 
 
 @entry_point

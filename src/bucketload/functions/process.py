@@ -3,9 +3,11 @@
 from typing import Any
 
 from bucketload.callback import WAITING, Attempt, Waiting, worker_handler
-from bucketload.functions.runtime import entry_point, mailbox, services
+from bucketload.functions.runtime import entry_point, mailbox, make_clients_early, services
 from bucketload.jobs.tasks import process, wait_for_turn
 from bucketload.ledger.checkpoint import ChunkTask
+
+make_clients_early("sqs", "states")
 
 
 # The state machine's heartbeat limit is longer than an invocation, so one heartbeat for each attempt is enough.

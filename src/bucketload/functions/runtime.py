@@ -75,6 +75,16 @@ def services() -> Services:
     )
 
 
+def make_clients_early(*names: str) -> None:
+    """Make the clients for DynamoDB and S3, and those named, while Lambda starts the function.
+
+    That time does not count against the function's timeout. Outside Lambda, this does nothing.
+    """
+    if "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
+        for name in ("dynamodb", "s3", *names):
+            getattr(services().aws, name)
+
+
 def mailbox(model: type[ChunkTask]) -> Mailbox[ChunkTask]:
     return Mailbox(
         services().aws,

@@ -1,4 +1,4 @@
-"""Hands each task of the queue, and each step between two Maps, to the code for its kind."""
+"""Hands each task of the queue to the code for its kind."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,20 +6,15 @@ from typing import Any
 
 from bucketload.callback.worker import Continue
 from bucketload.jobs.load.step import load
-from bucketload.jobs.next_state import FINISH
 from bucketload.jobs.review.adopt import adopt
 from bucketload.jobs.review.apply import apply
 from bucketload.jobs.review.compare import compare
 from bucketload.jobs.review.evaluate import evaluate
-from bucketload.jobs.review.step import review
 from bucketload.jobs.services import Services
-from bucketload.jobs.undo.begin import begin_undo
 from bucketload.jobs.undo.remove import remove
 from bucketload.jobs.undo.restore import restore
 from bucketload.jobs.worker.serving import current_job, serve
 from bucketload.ledger.checkpoint import ChunkTask
-from bucketload.ledger.job import is_current
-from bucketload.observe import logger
 
 # For the calls that follow a sleep, up to the task's answer.
 SPARE_SECONDS = 2
@@ -37,15 +32,6 @@ WORK = {
 def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float], attempt: int = 1) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
     return serve(services, task, seconds_left, attempt, WORK[task.chunk.kind])
-
-
-def run_step(services: Services, step: str, execution: str) -> dict[str, Any]:
-    """Returns what the state machine does next."""
-    job = services.ledger.job_of(execution)
-    if job is None or not is_current(job, job.run):
-        return FINISH
-    logger.append_keys(job=job.id)
-    return begin_undo(services, job) if job.undoes else review(services, step, job)
 
 
 def wait_for_turn(services: Services, task: ChunkTask, token: str, seconds_left: Callable[[], float]) -> bool:

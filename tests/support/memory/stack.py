@@ -20,7 +20,8 @@ from bucketload.jobs.finish.step import finish
 from bucketload.jobs.plan.folder_staging import stage_task
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
-from bucketload.jobs.tasks import process, run_step, wait_for_turn
+from bucketload.jobs.steps_between_maps import run_step
+from bucketload.jobs.tasks import process, wait_for_turn
 from bucketload.ledger import listings, transitions
 from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.job import Status
