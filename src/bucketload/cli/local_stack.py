@@ -8,7 +8,7 @@ from bucketload.cli.local_project import LocalProject
 from bucketload.cli.output.terminal import err
 from bucketload.client.stack import DEFAULT_NAME, Stack
 from bucketload.client.uploads import LocalFile
-from bucketload.local.deploy import deploy
+from bucketload.local.deploy import deploy, start_workers
 from bucketload.local.emulator import Emulator, emulator
 from bucketload.local.tables import create_like
 from bucketload.records.feed_choice import feed_for
@@ -40,4 +40,5 @@ def local_stack(
             arns = [create_like(aws, table.description, table.shape.ttl) for table in project.tables.values()]
             parameters = defaults | {"ExistingTableArns": ",".join(arns)} | project.parameters
             deploy(aws, DEFAULT_NAME, project.feeds, parameters)
+            start_workers(aws, DEFAULT_NAME)
         yield running, Stack.find(aws, DEFAULT_NAME)

@@ -1,4 +1,4 @@
-"""Runs MiniStack with two of its differences from AWS corrected, so that the product need not know of them.
+"""Runs MiniStack with some of its differences from AWS corrected, so that the product need not know of them.
 
 It also refuses to deploy code that it could not run.
 
@@ -11,8 +11,9 @@ import json
 import os
 import re
 import sysconfig
+import threading
 import zipfile
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from importlib import import_module
 from typing import Any
 
@@ -50,6 +51,23 @@ def read_concurrency_as_number(functions: Any) -> None:
     functions._sqs_esm_concurrency = limit_from_number
 
 
+def start_provisioned_workers(functions: Any) -> None:
+    """On AWS, provisioned concurrency starts a function's workers before they are called. MiniStack only notes it."""
+    note = functions._put_provisioned_concurrency
+
+    def note_and_start(name: str, qualifier: str, request: dict[str, Any]) -> Any:
+        function, config = functions._get_func_record_for_qualifier(name, qualifier)
+        count = request["ProvisionedConcurrentExecutions"] if function else 0
+        workers = [functions.acquire_worker(name, config, function["code_zip"], qualifier)[0] for _ in range(count)]
+        for worker in workers:
+            # A call that comes now takes this worker, and waits until it has started.
+            functions.release_worker(worker)
+            threading.Thread(target=copy_context().run, args=(functions.ensure_spawned, worker), daemon=True).start()
+        return note(name, qualifier, request)
+
+    functions._put_provisioned_concurrency = note_and_start
+
+
 def refuse_code_for_another_python(functions: Any) -> None:
     """MiniStack runs each function on its own Python, where such code would deploy and then fail at every call."""
     fetch, own = functions._fetch_code_from_s3, sysconfig.get_config_var("EXT_SUFFIX")
@@ -74,8 +92,10 @@ def main() -> None:
     os.environ.setdefault("BIND_HOST", "127.0.0.1")
     app = import_module("ministack.app")
     add_versions_to_events(import_module("ministack.services.s3"), import_module("ministack.services.eventbridge"))
-    read_concurrency_as_number(import_module("ministack.services.lambda_svc"))
-    refuse_code_for_another_python(import_module("ministack.services.lambda_svc"))
+    functions = import_module("ministack.services.lambda_svc")
+    read_concurrency_as_number(functions)
+    start_provisioned_workers(functions)
+    refuse_code_for_another_python(functions)
     app.main()
 
 

@@ -20,12 +20,21 @@ ARTEFACTS = "bucketload-artefacts"
 PROCESSES = 4
 DEPLOY_SECONDS = 120
 # In Lambda, the working folder is the one with the feeds file.
-LOADER = """
+FEEDS_LOADER = """
 import os, pathlib, bucketload.feeds
 path = pathlib.Path({path!r})
 os.chdir(path.parent)
 FEEDS = bucketload.feeds.load_feeds(path)
 """
+# A copy of the package would have to be unpacked and compiled anew for every worker.
+PACKAGE_LOADER = """
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location("bucketload", {path!r})
+sys.modules["bucketload"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["bucketload"])
+"""
+# A snapshot's next task can come before the worker of the last one has returned, hence two processors.
+WORKERS_FOR_A_SMALL_JOB = {"PlanFunction": 1, "ProcessorFunction": 2, "FinishFunction": 1}
 
 
 def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> None:
@@ -53,10 +62,24 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> N
         raise LocalError(f"the local stack was refused: {error.response['Error']['Message']}") from None
     _wait(aws, name)
     functions = aws.session.client("lambda", endpoint_url=aws.endpoint)
-    for resource in aws.cloudformation.describe_stack_resources(StackName=name)["StackResources"]:
-        if resource["LogicalResourceId"] in ("PlanFunction", "FinishFunction"):
-            function = resource["PhysicalResourceId"]
-            functions.put_function_concurrency(FunctionName=function, ReservedConcurrentExecutions=PROCESSES)
+    names = _resource_names(aws, name)
+    for function in ("PlanFunction", "FinishFunction"):
+        functions.put_function_concurrency(FunctionName=names[function], ReservedConcurrentExecutions=PROCESSES)
+
+
+def start_workers(aws: Aws, name: str) -> None:
+    """Start the functions side by side, where the first job would start them one after the other. It does not wait."""
+    functions = aws.session.client("lambda", endpoint_url=aws.endpoint)
+    names = _resource_names(aws, name)
+    for function, workers in WORKERS_FOR_A_SMALL_JOB.items():
+        functions.put_provisioned_concurrency_config(
+            FunctionName=names[function], Qualifier="$LATEST", ProvisionedConcurrentExecutions=workers
+        )
+
+
+def _resource_names(aws: Aws, name: str) -> dict[str, str]:
+    resources = aws.cloudformation.describe_stack_resources(StackName=name)["StackResources"]
+    return {resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in resources}
 
 
 def _upload(aws: Aws, key: str, content: bytes) -> str:
@@ -65,13 +88,11 @@ def _upload(aws: Aws, key: str, content: bytes) -> str:
 
 
 def _bundle(feeds: Path) -> bytes:
-    """The package, and a `feeds` module that loads the user's file from where it is, beside its own imports."""
+    """Two modules, which load the package and the user's feeds file from where they are."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as bundle:
-        for source in PACKAGE.rglob("*"):
-            if source.is_file():
-                bundle.write(source, source.relative_to(PACKAGE.parent))
-        bundle.writestr("feeds.py", LOADER.format(path=str(feeds.resolve())))
+        bundle.writestr("bucketload.py", PACKAGE_LOADER.format(path=str(PACKAGE.resolve() / "__init__.py")))
+        bundle.writestr("feeds.py", FEEDS_LOADER.format(path=str(feeds.resolve())))
     return content.getvalue()
 
 
