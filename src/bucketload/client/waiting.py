@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # A new bucket's events take about five minutes to begin.
 EVENT_SECONDS = 15
-FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3
 # How often a running job's execution is checked. An execution's end has this long to reach its job.
 EXECUTION_SECONDS = 20
 CANNOT_START = (
@@ -37,12 +37,12 @@ def wait_for_upload(stack: Stack, upload: Upload, since: float, notify: Callable
         since: When the wait for the event began, by `time.monotonic`.
         notify: Called with a message that explains a long wait.
     """
-    find = partial(stack.ledger.job, job_id(upload))
+    find, pauses = partial(stack.ledger.job, job_id(upload)), _pauses()
     while (job := find()) is None:
         if time.monotonic() - since > EVENT_SECONDS:
             notify(f"No job has started for {upload.key} yet, so it is started from here.")
             return wait_for_start(stack, stack.start_job(upload).execution, find, notify)
-        time.sleep(FIRST_PAUSE)
+        time.sleep(next(pauses))
     return job
 
 
@@ -55,7 +55,7 @@ def wait_for_start(stack: Stack, execution: str, find: Callable[[], Job | None],
         find: Returns the job once it has started, and None before.
         notify: Called with a message that explains a long wait.
     """
-    checked, told = time.monotonic(), False
+    pauses, checked, told = _pauses(), time.monotonic(), False
     while True:
         ending = _ending(stack, execution)
         if job := find():
@@ -67,7 +67,7 @@ def wait_for_start(stack: Stack, execution: str, find: Callable[[], Job | None],
             if failure := _last_failure(stack, execution):
                 notify(f"The job has not started yet. Its execution keeps trying after this error: {failure}")
                 told = True
-        time.sleep(0.5)
+        time.sleep(next(pauses))
 
 
 def wait_for_claim(stack: Stack, execution: str, find: Callable[[], Job | None]) -> Job | None:
@@ -88,7 +88,7 @@ def wait_for_end(stack: Stack, job: Job, on_progress: Callable[[Report], None]) 
         job: The job to wait for.
         on_progress: Called with each report of the running job.
     """
-    pause, checked = FIRST_PAUSE, time.monotonic()
+    pauses, checked = _pauses(), time.monotonic()
     endings: dict[str, str | None] = {}
     while (now := report(stack.ledger, job)).status is Status.RUNNING:
         on_progress(now)
@@ -97,10 +97,17 @@ def wait_for_end(stack: Stack, job: Job, on_progress: Callable[[Report], None]) 
                 cause = ending or "`bucketload sweep` marks it failed, so that it can be retried"
                 raise StackError(f"the execution of job {job.id} has ended, and left it running: {cause}")
             endings[job.execution], checked = _ending(stack, job.execution), time.monotonic()
-        time.sleep(pause)
-        pause = min(pause * 1.05, LONGEST_PAUSE)
+        time.sleep(next(pauses))
         job = stack.job(job.id)
     return now
+
+
+def _pauses() -> Iterator[float]:
+    """Each is about a twentieth of the wait so far, so a short job is seen at once and a long one costs few reads."""
+    pause = FIRST_PAUSE
+    while True:
+        yield pause
+        pause = min(pause * 1.05, LONGEST_PAUSE)
 
 
 def _ending(stack: Stack, execution: str) -> str | None:
