@@ -15,16 +15,21 @@ export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 endif
 
-.PHONY: demo quick test soak bench smoke lint scan format check
+.PHONY: demo quick test bytecode soak bench smoke lint scan format check
 
 demo: $(BIN)/bucketload  ## Load an example on a throwaway local stack. Status 3 is its planted rejects.
 	$(BIN)/bucketload run examples/orders.csv --prefix orders/ || test $$? -eq 3
 
-quick: .venv/dev  ## Run the tests that need no emulator, except those marked slow.
+quick: bytecode  ## Run the tests that need no emulator, except those marked slow.
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" tests/unit tests/template tests/test_project.py
 
-test: .venv/dev $(SAM)  ## Run the tests.
-	$(BIN)/pytest -n 2 --dist loadfile
+# Three workers, even on two cores: see the groups in tests/conftest.py.
+test: bytecode $(SAM)  ## Run the tests.
+	$(BIN)/pytest -n 3 --dist loadgroup
+
+# The tests start hundreds of processes. With PYTHONDONTWRITEBYTECODE set, each would compile the package anew.
+bytecode: .venv/dev
+	$(BIN)/python -m compileall -q src/bucketload
 
 soak: .venv/dev  ## Run the seeded test of random files and faults on many more seeds.
 	SEEDS=$(or $(SEEDS),5000) $(BIN)/pytest -s tests/unit/jobs/test_any_schedule.py

@@ -2,6 +2,7 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 # No client in a test, or in a process that a test starts, can fall back to AWS or to the metadata address.
@@ -29,3 +30,18 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# These keep a core busy, and race against no timeout. test_sam and test_lambda_sandbox also share a build.
+STEADY = ("tests/unit/", "tests/template/", "tests/packaging/test_sam.py", "tests/packaging/test_lambda_sandbox.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, one worker takes the steady tests, and the others take the rest a file at a time.
+
+    The rest often wait for a function's timeout, which leaves time for that worker. They also start many processes at
+    once, so more of them side by side would make healthy functions time out.
+    """
+    for item in items:
+        group = "steady" if item.nodeid.startswith(STEADY) else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))

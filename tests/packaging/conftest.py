@@ -1,8 +1,10 @@
 """One `sam build` for each architecture and one `sam deploy`, on a copy of the project."""
 
+import fcntl
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +28,15 @@ def run(*command, cwd=None, env=None):
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | (env or {}), timeout=900)
     assert done.returncode == 0, f"{command}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
     return done.stdout
+
+
+@contextmanager
+def one_at_a_time(lock):
+    """Each of the test workers sets up a session's fixtures for itself."""
+    lock.parent.mkdir(exist_ok=True)
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 @dataclass
@@ -108,10 +119,11 @@ def emulator_python(python313):
         for line in (ROOT / "requirements-dev.txt").read_text().splitlines()
         if line.startswith(("ministack==", "aws-sam-translator=="))
     ]
-    if not (python.exists() and stamp.exists() and stamp.read_text().split() == pins):
-        run(python313, "-m", "venv", "--clear", folder)
-        run(python, "-m", "pip", "install", "--quiet", *pins)
-        stamp.write_text("\n".join(pins))
+    with one_at_a_time(folder.with_suffix(".lock")):
+        if not (python.exists() and stamp.exists() and stamp.read_text().split() == pins):
+            run(python313, "-m", "venv", "--clear", folder)
+            run(python, "-m", "pip", "install", "--quiet", *pins)
+            stamp.write_text("\n".join(pins))
     return str(python)
 
 

@@ -11,6 +11,11 @@ from bucketload.local.emulator import emulator
 from tests.packaging.conftest import NATIVE, lacking, run
 from tests.support.stacks import ROOT, Deployed, books
 
+# Nothing of the checkout is found. pip compiles nothing, so each module is compiled at its first import, and kept.
+INSTALLED = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+# SAM then copies and zips the functions' code once, and not for each function. test_sam.py does without this.
+ONE_ARTEFACT = {"SAM_CLI_BETA_BUILD_PERFORMANCE": "1", "SAM_CLI_BETA_PACKAGE_PERFORMANCE": "1"}
+
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
@@ -37,7 +42,7 @@ def installed(request, source, tmp_path_factory):
     if request.param == "wheel":
         run(commands / "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, source)
         (what,) = folder.glob("*.whl")
-    run(commands / "pip", "install", "--quiet", "--no-compile", what, env={"PYTHONPATH": ""})
+    run(commands / "pip", "install", "--quiet", "--no-compile", what, env=INSTALLED)
     return commands
 
 
@@ -45,7 +50,7 @@ def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
     installed, new_project, emulator_python, tmp_path
 ):
     def command(*arguments, cwd=tmp_path):
-        return run(*arguments, cwd=cwd, env={"PYTHONPATH": ""})
+        return run(*arguments, cwd=cwd, env=INSTALLED)
 
     (tmp_path / "a.csv").write_text("a\n1\n")
     assert json.loads(command(installed / "bucketload", "run", "a.csv", "--json"))["written"] == 1
@@ -54,14 +59,13 @@ def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
     command(installed / "python", "-m", "unittest", "discover", "tests", cwd=project.folder)
     assert "\nbucketload" not in (project.folder / "src/requirements.txt").read_text()
     project.sam("validate", "--lint", "--region", "us-east-1")
-    project.sam("build", "--parameter-overrides", f"Architecture={NATIVE}")
+    parameters = ("--parameter-overrides", f"Architecture={NATIVE}")
+    project.sam("build", *parameters, env=ONE_ARTEFACT)
     with emulator(python=emulator_python) as running:
-        project.sam(
-            "deploy", "--parameter-overrides", f"Architecture={NATIVE}", "RequireTls=false", env=running.variables
-        )
+        project.sam("deploy", *parameters, "RequireTls=false", env=running.variables | ONE_ARTEFACT)
         stack = Deployed(running, Stack.find(running.aws(), "bucketload-project"))
         report = stack.load("orders/a.csv", "order_id,total,placed\n1,2,2024-01-31\n2,-1,2024-01-31\n")
         assert books(report) == {"read": 2, "written": 1, "rejected": 1}
         seed = (installed / "python", "events/seed.py", "--stack", "bucketload-project")
-        run(*seed, cwd=project.folder, env=running.variables | {"PYTHONPATH": ""})
+        run(*seed, cwd=project.folder, env=running.variables | INSTALLED)
         assert (project.folder / ".aws-sam/events/process.json").is_file()
