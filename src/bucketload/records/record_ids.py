@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -34,17 +34,25 @@ class RecordIds:
             {fold(spelling) for spelling in (fields[name].wanted.spellings if name in fields else [name])}
             for name in wanted
         ]
-        self._spellers = [_date if name in fields and fields[name].types & DATES else _spelling for name in wanted]
+        # A file has few dates, each of them many times.
+        dates = lru_cache(maxsize=4096)(_date)
+        self._spellers = [dates if name in fields and fields[name].types & DATES else _spelling for name in wanted]
         self._columns = lru_cache(maxsize=64)(self._find_columns)
         self._nulls = set(feed.nulls)
 
     def of_record(self, record: Mapping[str, Any]) -> str:
         """Empty if the record lacks it."""
-        values = [record[name] for name in self._columns(tuple(record))]
-        if not values or any(value is None or (isinstance(value, str) and value in self._nulls) for value in values):
-            return ""
-        texts = [spell(_text(value)) for spell, value in zip(self._spellers, values, strict=True)]
-        return hashlib.blake2b(repr(texts).encode(), digest_size=8).hexdigest() if all(texts) else ""
+        texts = []
+        for name, spell in self._columns(tuple(record)):
+            value = record[name]
+            if isinstance(value, str):
+                text = "" if value in self._nulls else spell(unwrapped(value.strip()))
+            else:
+                text = "" if value is None else spell(_text(value))
+            if not text:
+                return ""
+            texts.append(text)
+        return hashlib.blake2b(repr(texts).encode(), digest_size=8).hexdigest() if texts else ""
 
     def of_reject(self, reject: RejectedRecord) -> str:
         """Also empty if the id is among what is wrong with the record, since it may then be another's."""
@@ -53,20 +61,21 @@ class RecordIds:
         at_fault = {fold(fault.partition(": ")[0]) for fault in reject.reason.split("; ") if ": " in fault}
         return "" if any(at_fault & spellings for spellings in self._spellings) else self.of_record(reject.record)
 
-    def _find_columns(self, names: tuple[str, ...]) -> list[str]:
+    def _find_columns(self, names: tuple[str, ...]) -> list[tuple[str, Callable[[str], str]]]:
+        """Each with the function that spells its values."""
         found = [next((name for name in names if fold(name) in one), None) for one in self._spellings]
-        return [name for name in found if name] if all(found) else []
+        return [(name, spell) for name, spell in zip(found, self._spellers, strict=True) if name] if all(found) else []
 
 
 def _text(value: object) -> str:
     if isinstance(value, date):
         return value.isoformat()
-    text = format(value, "f") if isinstance(value, Decimal) and abs(value.adjusted()) < 200 else str(value)
-    return unwrapped(text.strip())
+    return format(value, "f") if isinstance(value, Decimal) and abs(value.adjusted()) < 200 else str(value)
 
 
 def _spelling(text: str) -> str:
-    text = _SEPARATORS.sub("", text)
+    if not text.isalnum():
+        text = _SEPARATORS.sub("", text)
     number = _NUMBER.fullmatch(text)
     return f"{number[1].lstrip('0')}.{(number[2] or '').rstrip('0')}" if number else text.casefold()
 

@@ -10,7 +10,7 @@ from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
-from bucketload.ledger.review.stored_changes import ADOPTED, Grouped, StoredChange
+from bucketload.ledger.review.stored_changes import Grouped
 from bucketload.records.attempt import Ended, Ending
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
@@ -41,7 +41,7 @@ def adopt(assignment: Assignment) -> Ended:
     while not done and grouped.size < OBJECT_BYTES and waiting.wait(pacer, PAGE_UNITS):
         start: dict[str, Any] = {"ExclusiveStartKey": keys.decode(after.encode())} if after else {}
         try:
-            page: Any = services.aws.dynamodb.scan(**request, **start)
+            page = services.wire.call("Scan", request | start)
         except ClientError as error:
             if not is_throttle(error):
                 raise
@@ -52,7 +52,7 @@ def adopt(assignment: Assignment) -> Ended:
         pacer.correct(units - PAGE_UNITS)
         checkpointer.use(Usage(read_units=units))
         for item in page["Items"]:
-            grouped.add(StoredChange(keys.encode(item), kind=ADOPTED))
+            grouped.adopt(keys.encode(item))
         done, pages = "LastEvaluatedKey" not in page, pages + 1
         after = None if done else keys.encode(page["LastEvaluatedKey"]).decode()
     pacer.settle()

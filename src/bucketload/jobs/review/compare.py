@@ -1,7 +1,7 @@
 """Compares one shard of a file's changes with the feed's index and with the table."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -20,17 +20,20 @@ from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids
 from bucketload.ledger.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
 from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.records.attempt import Ended, Ending
-from bucketload.table.items.attributes import Attributes
+from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.ordering import Ordering
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.requests.reader import THREADS, Reader
+from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.requests.reader import THREADS, IsKnown, Read, Reader
 
 PART_BYTES = 48 << 20
 # Keys that are read together: what the budget gives in a few seconds, and no more than memory holds.
 MOST_READS, READ_SECONDS, MOST_READ_UNITS = 3000, 2, 6000
 # They count only if all are read in time. So it begins with one key, whatever that costs, and grows by this factor.
 FIRST_READS, READS_GROWTH = 1, 10
+# Items may be far larger than those before them. Beyond this size the reading stops, and goes on with fewer at a time.
+MOST_READ_BYTES = 64 << 20
 # Under this many units a second, the turn after a 400 KB item may not come within the same invocation.
 SLOW_RATE = 10
 # Whatever `verify` says, a shard reads at least about this many of its unchanged items.
@@ -72,7 +75,7 @@ def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, m
     parts = [(layer, name) for layer, names in plan.index_parts for name in names]
     for layer, name in parts:
         found = index.entries(bucket.get(name), layer, assignment.chunk.number, job.compared.shards)
-        shard.entries.update((entry.key, entry) for entry in found)
+        shard.entries |= {entry.key: entry for entry in found}
     if plan.generation:
         was, now = plan.generation.indexed_for, indexed_for(feed)
         # A load that went past the index may have changed any item.
@@ -136,7 +139,8 @@ class _Comparer:
         self, assignment: Assignment, shard: _Shard, rules: Rules, reader: Reader, share: float, loads: int
     ) -> None:
         self._assignment, self._shard, self._rules, self._reader = assignment, shard, rules, reader
-        self._waiting, self._part = assignment.waiting(), Part(rules)
+        services, self._part, self._most_reads = assignment.services, Part(rules), MOST_READS
+        self._waiting = Waiting(assignment.deadline.seconds_to_start, self._has_to_stop, services.now, services.sleep)
         self._checkpoint = assignment.checkpointer.checkpoint
         share = share if self._checkpoint.verified_share is None else self._checkpoint.verified_share
         self._checkpoint = self._checkpoint.but(verified_share=share)
@@ -166,14 +170,19 @@ class _Comparer:
             reads = FIRST_READS
             while ended is Ending.ALL_TRIED and (some := keys[self._position - start :][:reads]):
                 units_before = self._units
-                if self._waiting.over() or not take(some):
+                taken = not self._waiting.over() and take(some)
+                if self._has_read_too_much():
+                    reads, self._most_reads = FIRST_READS, MOST_READ_BYTES // MAX_ITEM_BYTES
+                    if not taken:
+                        continue
+                if not taken:
                     ended = Ending.NO_BUDGET if self._waiting.missed else Ending.OUT_OF_TIME
                     break
                 self._position, self._has_one_turn = self._position + len(some), False
-                self._part.findings.counts[Count.BEFORE] += sum(key in self._shard.entries for key in some)
+                self._part.findings.counts[Count.BEFORE] += len(self._shard.entries.keys() & some)
                 each = (self._units - units_before) / len(some)
                 affordable = int(min(pacer.rate() * READ_SECONDS, MOST_READ_UNITS) / each) if each else MOST_READS
-                reads = max(1, min(reads * READS_GROWTH, affordable, MOST_READS))
+                reads = max(1, min(reads * READS_GROWTH, affordable, self._most_reads))
                 if self._part.size >= PART_BYTES:
                     self._save()
             start += len(keys)
@@ -181,12 +190,19 @@ class _Comparer:
         self._save()
         return Ended(ended)
 
+    def _has_to_stop(self) -> bool:
+        return self._assignment.checkpointer.stopped() or self._has_read_too_much()
+
+    def _has_read_too_much(self) -> bool:
+        """Only once: after that, too few keys are read together."""
+        return self._most_reads == MOST_READS and self._reader.bytes_read > MOST_READ_BYTES
+
     def _doubtful(self, keys: Sequence[bytes]) -> bool:
         """Like the others, it returns whether it had the time. If not, it has taken none of the keys."""
         marked, changes = self._shard.marked, [self._shard.changes[key] for key in keys if key in self._shard.changes]
         beaten, deletes = marked.look_up(changes)
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
-        found = self._read([*keys, *(one.key for one in deletes)], consistent=True) if self._rules.stamp else {}
+        found = self._read([*keys, *(one.key for one in deletes)], consistent=True).items if self._rules.stamp else {}
         if found is None:
             return False
         beaten |= marked.deleted_later(changes, found)
@@ -208,32 +224,36 @@ class _Comparer:
 
     def _verify(self, keys: Sequence[bytes]) -> bool:
         # A key that had to be read twice might never be done, so a slow invocation's first read is a consistent one.
-        if (found := self._read(keys, consistent=self._has_one_turn)) is None:
+        found, same, *_ = self._read(keys, consistent=self._has_one_turn, is_known=self._is_as_indexed)
+        if found is None:
             return False
-        same: list[bytes] = []
-        differing: list[bytes] = []
-        for key in keys:
-            (same if self._is_as_indexed(key, found.get(key)) else differing).append(key)
+        differing = [key for key in keys if key not in same]
         # The cheap read may have been stale, and what is stored as the item's past must not be.
         writes = len(self._part.writes)
         if self._has_one_turn:
             self._decide(differing, found)
-        elif not self._doubtful(differing):
-            return False
+        else:
+            found.clear()
+            if not self._doubtful(differing):
+                return False
         self._strays += len(self._part.writes) - writes
-        return self._trust(same)
+        return self._trust([key for key in keys if key in same] if differing else keys)
 
     def _other(self, keys: Sequence[bytes]) -> bool:
         widespread = self._strays > max(STRAYS, STRAY_SHARE * self._sampled)
         return self._verify(keys) if widespread else self._trust(keys)
 
     def _trust(self, keys: Sequence[bytes]) -> bool:
-        for change, entry in self._pairs(keys):
+        changes, entries = [], []
+        for key in keys:
+            change, entry = self._shard.changes[key], self._shard.entries[key]
             # An amendment does not beat a later row of its own file.
             if entry.row_stamp > change.stamp and Ordering.same_file(entry.row_stamp.decode(), change.stamp.decode()):
                 self._part.kept(entry)
             else:
-                self._part.unchanged(change, entry)
+                changes.append(change)
+                entries.append(entry)
+        self._part.unchanged(changes, entries)
         return True
 
     def _kept(self, keys: Sequence[bytes]) -> bool:
@@ -241,28 +261,23 @@ class _Comparer:
             self._part.kept(self._shard.entries[key])
         return True
 
-    def _pairs(self, keys: Sequence[bytes]) -> Iterator[tuple[StoredChange, index.Entry]]:
-        return ((self._shard.changes[key], self._shard.entries[key]) for key in keys)
-
-    def _is_as_indexed(self, key: bytes, stored: Attributes | None) -> bool:
-        if stored is None:
-            return False
+    def _is_as_indexed(self, key: bytes, stored: Attributes) -> bool:
         comparison, entry = self._rules.comparison, self._shard.entries[key]
         return comparison.expiry(stored) == int(entry.expiry) and (
             comparison.fingerprint(stored) == entry.fingerprint
             or not comparison.differing(stored, self._shard.changes[key].attributes)
         )
 
-    def _read(self, keys: Sequence[bytes], *, consistent: bool) -> dict[bytes, Attributes] | None:
+    def _read(self, keys: Sequence[bytes], *, consistent: bool, is_known: IsKnown | None = None) -> Read:
         if not keys:
-            return {}
+            return Read({}, set(), 0, 0)
         now = self._assignment.services.now
         began = now()
-        read = self._reader.read(keys, self._waiting, consistent=consistent)
+        read = self._reader.read(keys, self._waiting, consistent=consistent, is_known=is_known)
         self._units += read.units
         limits = {"read capacity" if self._waiting.waited else "workers": now() - began}
         self._assignment.checkpointer.use(Usage(read_units=read.units, throttles=read.throttles, limits=limits))
-        return read.items
+        return read
 
     def _save(self) -> None:
         """The part is stored first, so that the ledger never lists one that cannot be read."""

@@ -1,11 +1,11 @@
 """What becomes of one key, given its row, its entry in the index and the stored item. Nothing here calls AWS."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
 from bucketload.jobs.review.findings import Count, Fate, Findings
 from bucketload.ledger.review.differences import Difference, How
-from bucketload.ledger.review.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry
+from bucketload.ledger.review.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
 from bucketload.ledger.review.stored_changes import ONE_OF_SEVERAL, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units
@@ -67,16 +67,20 @@ class Part:
         """Those with an intent, which is the last part of a line."""
         return [line for line in self.entries if not line.endswith(b"\t\n")]
 
-    def unchanged(self, change: StoredChange, entry: Entry) -> None:
-        """`entry` has the item's stamp and expiry."""
-        self.findings.counts[Count.COMPARED] += 1
-        self._record(change, Fate.UNCHANGED)
-        self._keep(Entry(change.key, change.fingerprint, entry.stamp, change.stamp, change.record_id, entry.expiry))
+    def unchanged(self, changes: Sequence[StoredChange], entries: Sequence[Entry]) -> None:
+        """Many at once, since nearly all keys of a snapshot are. Each entry has its item's stamp and expiry."""
+        self.findings.counts[Count.COMPARED] += len(changes)
+        self.findings.counts[Count.AFTER] += len(changes)
+        self._record(changes, Fate.UNCHANGED)
+        self.entries += [
+            line_of((change.key, change.fingerprint, entry.stamp, change.stamp, change.record_id, entry.expiry, b""))
+            for change, entry in zip(changes, entries, strict=True)
+        ]
 
     def present(self, change: StoredChange, entry: Entry | None, stored: Attributes | None) -> None:
         """The file has a row for the key."""
         rules, comparison, stamp = self.rules, self.rules.comparison, change.stamp.decode()
-        rivals = [stamps_on(stored).get(name, "") for name in (rules.stamp_name, STAMP)]
+        rivals = [stamp_in(stored, name) for name in {rules.stamp_name, STAMP}] if stored else []
         rivals += [entry.row_stamp.decode()] if entry and Ordering.same_file(entry.row_stamp.decode(), stamp) else []
         if any(Ordering.is_later(rival, stamp) and not rules.is_void(rival) for rival in rivals):
             if entry:
@@ -84,13 +88,13 @@ class Part:
             return
         if change.removes:
             # Even with nothing to delete it is applied, for its tombstone.
-            self._record(change, Fate.WRITTEN)
+            self._record([change], Fate.WRITTEN)
             self._differ(
                 Difference(How.DELETED if self._has_fields(stored) else How.SAME, change, stored), Count.WRITES
             )
             return
         if stored is None and not rules.may_create:
-            self._record(change, Fate.SKIPPED)
+            self._record([change], Fate.SKIPPED)
             return
 
         known = entry and self._resolved(entry, stored)
@@ -102,14 +106,14 @@ class Part:
             differing = comparison.differing(stored, wanted)
             is_equal = not differing and not rules.needs_new_expiry(expiry, int(change.expiry))
             if rules.snapshot and is_equal and not self._needs_stamp(known, stored):
-                self.unchanged(change, Entry(change.key, b"", self._latest(stored), expiry=b"%d" % expiry))
+                self.unchanged([change], [Entry(change.key, b"", self._latest(stored), expiry=b"%d" % expiry)])
                 return
             self.findings.counts[Count.COMPARED] += 1
             for name in differing:
                 self.findings.of_field(name).see(change.key, stored.get(name), wanted.get(name))
             unaltered = How.REPAIRED if rules.snapshot and not is_equal else How.SAME
             how = How.CHANGED if differing and not as_before else unaltered
-        self._record(change, Fate.WRITTEN)
+        self._record([change], Fate.WRITTEN)
         self._differ(Difference(how, change, stored), Count.WRITES)
         owned_since = known.stamp if known else NOT_OWNED
         self._keep(
@@ -137,7 +141,7 @@ class Part:
             item = to_json(rules.keys.decode(entry.key) | {rules.stamp_name: {"S": rules.stamp}})
             change = StoredChange(entry.key, rules.stamp.encode(), kind=Kind.DELETE.value.encode(), item=item)
             self._differ(Difference(How.DELETED, change, stored), Count.DELETES)
-            self.entries.append(known._replace(intent=TO_DELETE).as_line())
+            self.entries.append(line_of(known._replace(intent=TO_DELETE)))
 
     def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:
         """An earlier group has left the item, and the file's group lacks it."""
@@ -173,24 +177,31 @@ class Part:
             entry = entry._replace(stamp=entry.row_stamp)
         if entry.stamp == NOT_OWNED and self.rules.own_table:
             entry = entry._replace(stamp=b"")
-        return None if entry.stamp == NOT_OWNED else entry._replace(intent=b"")
+        if entry.intent:
+            entry = entry._replace(intent=b"")
+        return None if entry.stamp == NOT_OWNED else entry
 
-    def _record(self, change: StoredChange, fate: str) -> None:
-        if change.flag.startswith(ONE_OF_SEVERAL):
-            self.findings.several.setdefault(fate, []).append(int(change.ordinal))
-        else:
-            self.findings.records[fate] += 1
+    def _record(self, changes: Sequence[StoredChange], fate: str) -> None:
+        several = [int(change.ordinal) for change in changes if change.flag and change.flag.startswith(ONE_OF_SEVERAL)]
+        if several:
+            self.findings.several.setdefault(fate, []).extend(several)
+        self.findings.records[fate] += len(changes) - len(several)
 
     def _differ(self, difference: Difference, count: str) -> None:
         change, before = difference.change, difference.before
         # DynamoDB bills the larger of the item as it was and as it is.
         units = max(int(change.units), stored_units(before) if before else 0)
-        self.findings.counts.update({difference.how: 1, count: 1, Count.UNITS: units})
-        self.writes.append(change._replace(units=b"%d" % units).as_line() + b"\n")
+        counts = self.findings.counts
+        counts[difference.how] += 1
+        counts[count] += 1
+        counts[Count.UNITS] += units
+        if units != int(change.units):
+            change = change._replace(units=b"%d" % units)
+        self.writes.append(change.as_line() + b"\n")
         self.before.append(difference.before_line())
         self.size += len(self.writes[-1]) + len(self.before[-1])
 
     def _keep(self, entry: Entry | None) -> None:
         if entry and self.rules.snapshot:
             self.findings.counts[Count.AFTER] += 1
-            self.entries.append(entry.as_line())
+            self.entries.append(line_of(entry))

@@ -1,7 +1,9 @@
 """Runs the model and the handler on a chunk, and stores its changes. Nothing is written to the table."""
 
 import secrets
+from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import handler_pacer
@@ -10,12 +12,11 @@ from bucketload.jobs.review.rules import comparison_for
 from bucketload.jobs.worker.record_loop import run_attempts, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
-from bucketload.ledger.review.stored_changes import IN_GROUP, ONE_OF_SEVERAL, Grouped, StoredChange
+from bucketload.ledger.review.stored_changes import Grouped
 from bucketload.records.attempt import Ended, Written
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
 from bucketload.records.record_ids import RecordIds
-from bucketload.table.items.attributes import to_json
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
@@ -63,26 +64,11 @@ class _ObjectSink:
         self._stored: Output | None = None
 
     def write(self, changes: Sequence[Change]) -> Written:
-        comparison, last = self._comparison, len(changes) - 1
-        for index, change in enumerate(changes):
-            item, ordinal = change.attributes, change.ordinal
-            several = (index > 0 and changes[index - 1].ordinal == ordinal) or (
-                index < last and changes[index + 1].ordinal == ordinal
-            )
-            stored = StoredChange(
-                self._keys.encode(item),
-                (change.stamp or "").encode(),
-                comparison.fingerprint(item),
-                change.record_id.encode(),
-                b"%d" % comparison.expiry(item),
-                b"%d" % ordinal,
-                b"%d" % change.line,
-                change.kind.value.encode(),
-                (ONE_OF_SEVERAL if several else b"") + (IN_GROUP if change.group else b""),
-                b"%d" % change.units,
-                to_json(item),
-            )
-            self._grouped.add(stored)
+        comparison, of_record = self._comparison, Counter(map(attrgetter("ordinal"), changes))
+        for change in changes:
+            item, several = change.attributes, of_record[change.ordinal] > 1
+            key, fingerprint = self._keys.encode(item), comparison.fingerprint(item)
+            self._grouped.add(key, change, fingerprint, comparison.expiry(item), one_of_several=several)
         return Written([Outcome.STORED] * len(changes))
 
     def is_due(self, seconds: float) -> bool:

@@ -67,9 +67,9 @@ class Findings:
     several: dict[str, list[int]] = field(default_factory=dict)
 
     def of_field(self, name: str) -> FieldFindings:
-        if name not in self.fields and len(self.fields) >= MOST_FIELDS:
-            return FieldFindings()
-        return self.fields.setdefault(name, FieldFindings())
+        if name not in self.fields and len(self.fields) < MOST_FIELDS:
+            self.fields[name] = FieldFindings()
+        return self.fields.get(name) or FieldFindings()
 
     def add(self, other: "Findings") -> None:
         """The ordinals are left out: all of them together would not fit in memory."""

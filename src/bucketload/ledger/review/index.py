@@ -40,8 +40,10 @@ class Entry(NamedTuple):
     # Empty, or what its job was about to do.
     intent: bytes = b""
 
-    def as_line(self) -> bytes:
-        return b"\t".join(self) + b"\n"
+
+def line_of(entry: tuple[bytes, bytes, bytes, bytes, bytes, bytes, bytes]) -> bytes:
+    """Of an `Entry`, or of its parts in a plain tuple, which is much quicker to make."""
+    return b"\t".join(entry) + b"\n"
 
 
 class Generation(Frozen):
@@ -85,10 +87,11 @@ def parts_by_shard(bucket: WorkBucket, generation: Generation, shards: int) -> l
 
 def entries(content: bytes, generation: Generation, shard: int, shards: int) -> Iterator[Entry]:
     """Those of one object that fall into the shard. Only an entry that is in doubt keeps its intent."""
-    slots = slots_of(shard, shards)
+    slots, has_others = slots_of(shard, shards), shards > generation.shards
     for line in content.splitlines():
-        entry = Entry._make(line.split(b"\t"))
-        if shards > generation.shards and slot_of(entry.key) not in slots:
+        # As `_make`, which takes as long again as the split.
+        entry = tuple.__new__(Entry, line.split(b"\t"))
+        if has_others and slot_of(entry.key) not in slots:
             continue
         if not entry.intent:
             yield entry

@@ -9,13 +9,14 @@ After the lines come the ids of the rejected records, one a line.
 """
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 import orjson
 
-from bucketload.table.items.attributes import Attributes
+from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.keys import SLOTS, slot_of, texts_of
 
@@ -28,6 +29,7 @@ ADOPTED = b"adopted"
 # Stands in for the id of a rejected record that has none.
 NO_ID = b"?"
 _DELETE = Kind.DELETE.value.encode()
+_KINDS = {kind.value.encode(): kind for kind in Kind}
 
 
 class StoredChange(NamedTuple):
@@ -47,7 +49,8 @@ class StoredChange(NamedTuple):
 
     @classmethod
     def of(cls, line: bytes) -> "StoredChange":
-        return cls._make(line.split(b"\t"))
+        # As `_make`, which takes as long again as the split. The item, which is most of the line, is not searched.
+        return tuple.__new__(cls, line.split(b"\t", _TABS))
 
     def as_line(self) -> bytes:
         return b"\t".join(self)
@@ -64,22 +67,34 @@ class StoredChange(NamedTuple):
     @property
     def change(self) -> Change:
         key, stamp = tuple(orjson.loads(self.key)), self.stamp.decode() or None
-        return Change(self.attributes, int(self.units), key, stamp, Kind(self.kind.decode()), int(self.line))
+        return Change(self.attributes, int(self.units), key, stamp, _KINDS[self.kind], int(self.line))
+
+
+_TABS = len(StoredChange._fields) - 1
 
 
 class Grouped:
     """One object, while it is being filled."""
 
     def __init__(self) -> None:
-        self._slots: dict[int, list[bytes]] = {}
+        self._slots: defaultdict[int, list[bytes]] = defaultdict(list)
         self._reject_ids: list[bytes] = []
         self.size = self.changes = 0
 
-    def add(self, change: StoredChange) -> None:
-        line = change.as_line() + b"\n"
+    def add(self, key: bytes, change: Change, fingerprint: bytes, expiry: int, *, one_of_several: bool) -> None:
+        flag = (ONE_OF_SEVERAL if one_of_several else b"") + (IN_GROUP if change.group else b"")
+        middle = f"{change.record_id}\t{expiry}\t{change.ordinal}\t{change.line}\t{change.kind.value}".encode()
+        stamp, item = (change.stamp or "").encode(), to_json(change.attributes)
+        line = b"\t".join((key, stamp, fingerprint, middle, flag, b"%d" % change.units, item))
         # A group has to be compared as a whole.
-        slot = slot_of(texts_of(change.key)[0].encode() if change.flag.endswith(IN_GROUP) else change.key)
-        self._slots.setdefault(slot, []).append(line)
+        self._add(slot_of(texts_of(key)[0].encode() if change.group else key), line)
+
+    def adopt(self, key: bytes) -> None:
+        self._add(slot_of(key), StoredChange(key, kind=ADOPTED).as_line())
+
+    def _add(self, slot: int, line: bytes) -> None:
+        line += b"\n"
+        self._slots[slot].append(line)
         self.size += len(line)
         self.changes += 1
 
@@ -97,4 +112,4 @@ def offsets_in(header: bytes) -> Sequence[int]:
 
 
 def changes_in(content: bytes) -> Iterator[StoredChange]:
-    return map(StoredChange.of, content.splitlines())
+    return map(StoredChange.of, content.split(b"\n")[:-1])

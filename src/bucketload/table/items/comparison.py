@@ -24,7 +24,13 @@ class Comparison:
         ignored = self.ignored
         if self.owned is not None:
             return {name: item[name] for name in self.owned if name in item and name not in ignored}
-        return {name: value for name, value in item.items() if name not in ignored and not name.startswith(STAMP)}
+        fields = item.copy()
+        for name in (STAMP, *ignored):
+            fields.pop(name, None)
+        # Few items have a merge's stamps too, and one search of all names is quicker than a look at each.
+        if STAMP in "".join(fields):
+            return {name: value for name, value in fields.items() if not name.startswith(STAMP)}
+        return fields
 
     def fingerprint(self, item: Attributes) -> bytes:
         """Equal ones mean equal items. DynamoDB may reorder a stored set, so a stored item's can differ by that."""
@@ -44,7 +50,8 @@ class Comparison:
 def differing_names(one: Attributes | None, other: Attributes | None) -> list[str]:
     """Those of `one` come first. None stands for no item."""
     one, other = one or {}, other or {}
-    return [name for name in one | other if not same_value(one.get(name), other.get(name))]
+    unequal = [name for name in one | other if one.get(name) != other.get(name)]
+    return [name for name in unequal if not same_value(one.get(name), other.get(name))]
 
 
 def same_value(one: Attribute | None, other: Attribute | None) -> bool:

@@ -37,7 +37,11 @@ class KeyFormat:
         return [item[name]["S"] if kind == "S" else _text(kind, item[name][kind]) for name, kind in self.attributes]
 
     def of_texts(self, texts: Sequence[str]) -> Attributes:
-        return {name: {kind: value} for (name, kind), value in zip(self.attributes, texts, strict=True)}
+        if len(texts) == 1:
+            ((name, kind),) = self.attributes
+            return {name: {kind: texts[0]}}
+        (name, kind), (sort_name, sort_kind) = self.attributes
+        return {name: {kind: texts[0]}, sort_name: {sort_kind: texts[1]}}
 
 
 key_of_texts: Callable[[list[str]], bytes] = orjson.dumps

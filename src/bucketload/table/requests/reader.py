@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import Change
@@ -21,11 +21,16 @@ MOST_KEYS = 100
 GROWTH = 4
 # A consistent read of 1 MB. DynamoDB may leave what is beyond that unprocessed, which would look like a throttle.
 MEGABYTE_UNITS = 256
+BLOCK_BYTES = 4096
+
+# Given a key and its item, whether the caller knows all that it needs to of the item.
+IsKnown: TypeAlias = Callable[[bytes, Attributes], bool]
 
 
 class Read(NamedTuple):
-    # By key, the items that exist. None if the time ran out before all keys were read.
+    # By key, the items that exist and are not `known`. None if it had to stop before all keys were read.
     items: dict[bytes, Attributes] | None
+    known: set[bytes]
     units: float
     throttles: int
 
@@ -35,21 +40,34 @@ class _BatchGet:
 
     def __init__(self, wire: Wire, table: str, keys: KeyFormat) -> None:
         self._wire, self._table, self._keys = wire, table, keys
-        self.consistent = True
+        self.begin(None, consistent=True)
+
+    def begin(self, is_known: IsKnown | None, *, consistent: bool) -> None:
+        self._is_known, self._consistent = is_known, consistent
         self.found: dict[bytes, Attributes] = {}
+        self.known: set[bytes] = set()
+        # Of each reply, as it is billed.
+        self.reply_bytes: list[float] = []
 
     def send(self, changes: Sequence[Change]) -> Reply:
-        wanted = {"Keys": [change.attributes for change in changes], "ConsistentRead": self.consistent}
+        keys = [change.key[0] for change in changes]
+        wanted = {"Keys": list(map(self._keys.decode, keys)), "ConsistentRead": self._consistent}
         reply = self._wire.call(
             "BatchGetItem", {"RequestItems": {self._table: wanted}, "ReturnConsumedCapacity": "TOTAL"}
         )
-        self.found.update((self._keys.encode(item), item) for item in reply["Responses"].get(self._table, ()))
+        for item in reply["Responses"].get(self._table, ()):
+            key = self._keys.encode(item)
+            if self._is_known and self._is_known(key, item):
+                self.known.add(key)
+            else:
+                self.found[key] = item
         left = set(map(self._keys.encode, reply.get("UnprocessedKeys", {}).get(self._table, {}).get("Keys", ())))
-        outcomes = [Outcome.UNPROCESSED if change.key[0] in left else Outcome.STORED for change in changes]
+        outcomes = [Outcome.UNPROCESSED if key in left else Outcome.STORED for key in keys]
         consumed = Consumed.of(next(iter(reply.get("ConsumedCapacity", [])), None))
         if served := len(changes) - len(left):
             # How many times 4 KB an item has, on average.
             blocks = max(consumed.table / (served * changes[0].units), 1) if consumed else 1
+            self.reply_bytes.append(served * blocks * BLOCK_BYTES)
             self.size = max(1, min(max(self.size, served * GROWTH), MOST_KEYS, int(MEGABYTE_UNITS / blocks)))
         return outcomes, consumed
 
@@ -60,14 +78,24 @@ class Reader:
     def __init__(
         self, wire: Wire, table: str, keys: KeyFormat, pool: Executor, pacer: Pacer, budget: Callable[[], Budget]
     ) -> None:
-        self._keys, self._request = keys, _BatchGet(wire, table, keys)
+        self._request = _BatchGet(wire, table, keys)
         self._sender = Writer(self._request, pool, pacer, budget)
 
-    def read(self, keys: Sequence[bytes], waiting: Waiting, *, consistent: bool) -> Read:
-        self._request.consistent, self._request.found = consistent, {}
+    @property
+    def bytes_read(self) -> float:
+        """By the latest `read`, also while it is under way."""
+        return sum(self._request.reply_bytes)
+
+    def read(
+        self, keys: Sequence[bytes], waiting: Waiting, *, consistent: bool, is_known: IsKnown | None = None
+    ) -> Read:
+        """`is_known` is called as the items arrive, on any thread. To let them go at once saves memory and time."""
+        request = self._request
+        request.begin(is_known, consistent=consistent)
         units = 1 if consistent else 0.5
-        work = self._sender.write([Change(self._keys.decode(key), units, (key,), None) for key in keys], waiting)
-        for result in work.results:
+        work = self._sender.write([Change({}, units, (key,), None) for key in keys], waiting)
+        is_complete = work.results.count(Outcome.STORED) == len(keys)
+        for result in () if is_complete else work.results:
             if isinstance(result, Exception):
                 raise result
-        return Read(None if None in work.results else self._request.found, work.units, work.throttles.total())
+        return Read(request.found if is_complete else None, request.known, work.units, work.throttles.total())
