@@ -13,7 +13,7 @@ from bucketload.ledger import transitions
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import index
 from bucketload.ledger.review.differences import object_name
-from bucketload.ledger.review.feed_state import FeedState, FeedStates
+from bucketload.ledger.review.feed_state import FeedStates
 from bucketload.ledger.review.turns import wait_for_workers
 from bucketload.ledger.undo import fixes_without_key, why_not_undo
 from bucketload.ledger.undone_loads import UndoneLoads
@@ -102,31 +102,27 @@ def _put_state_back(services: Services, job: Job, undo: Job) -> bool:
     if not (job.keyed and job.judgement):
         return True
     states, earlier = FeedStates(services.ledger.table, job.feed or ""), job.judgement.earlier
-    state = states.get()
+    state = found = states.get()
     if not job.snapshot:
         states.note_unindexed_load()
-    if state.applied != job.id:
-        return not job.snapshot or _doubt_its_keys(services, job, undo, states, state)
-    files = state.files if job.amends else state.files[:-1]
-    state = state.but(**dict(earlier.but(applied=undo.id)), files=files)
-    if job.snapshot:
-        return _doubt_its_keys(services, job, undo, states, state)
-    states.replace(state)
-    return True
+    if state.applied == job.id:
+        state = state.but(**dict(earlier.but(applied=undo.id)), files=state.files if job.amends else state.files[:-1])
+    elif state.applied != undo.id:
+        # A later load has been applied. An undo of a snapshot goes on only if it had begun before that.
+        return not job.snapshot or job.undone_by == undo.id
+    if job.snapshot and not any(overlay.job == undo.id for overlay in state.overlays):
+        state = state.but(overlays=(*state.overlays, _store_overlay(services, job, undo)))
+    return state == found or states.replace(state) is not None or not job.snapshot
 
 
-def _doubt_its_keys(services: Services, job: Job, undo: Job, states: FeedStates, state: FeedState) -> bool:
-    """Lays the job's own entries for its differences over the index, as they were before it had written any."""
-    if state.applied != undo.id:
-        return job.undone_by == undo.id
-    if any(overlay.job == undo.id for overlay in state.overlays):
-        return True
+def _store_overlay(services: Services, job: Job, undo: Job) -> index.Generation:
+    """The job's own entries for its differences, as they were before it had written any, to lay over the index."""
     indexed_for = job.judgement and job.judgement.indexed_for
     assert job.compared
     assert indexed_for
     bucket, shards = services.store, services.ledger.checkpoints(job, "compare")
     overlay = index.Generation(
-        feed=states.feed,
+        feed=job.feed or "",
         job=undo.id,
         run=undo.run,
         shards=job.compared.shards,
@@ -141,4 +137,4 @@ def _doubt_its_keys(services: Services, job: Job, undo: Job, states: FeedStates,
     with ThreadPoolExecutor(COPIES) as pool:
         list(pool.map(copy, (part for names in parts for part in names)))
     index.put_shards(bucket, overlay, parts)
-    return states.replace(state.but(overlays=(*state.overlays, overlay))) is not None
+    return overlay
