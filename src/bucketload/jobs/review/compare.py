@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget, read_pacer
@@ -101,6 +102,9 @@ def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, m
     for change in marked.members():
         if (other := changes.get(change.key)) is None or change.stamp > other.stamp:
             changes[change.key] = change
+    if job.table and any(key.type != "S" for key in job.table.keys):
+        for key in filterfalse(KeyFormat.of(job.table).fits, shard.entries.keys() - changes.keys()):
+            del shard.entries[key]
     assignment.checkpointer.use(Usage(gets=len(plan.ranges) + len(parts) + 1))
     return shard
 

@@ -1,6 +1,6 @@
 """An item's key as bytes, and the shard that it falls into."""
 
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,7 +8,7 @@ from zlib import crc32
 
 import orjson
 
-from bucketload.table.items.attributes import Attributes, plain_number
+from bucketload.table.items.attributes import Attributes, Unstorable, decode_fields, encode_fields, plain_number
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
 from bucketload.table.items.table_shape import TableShape
 
@@ -32,6 +32,15 @@ class KeyFormat:
 
     def decode(self, key: bytes) -> Attributes:
         return self.of_texts(texts_of(key))
+
+    def fits(self, key: bytes) -> bool:
+        """Whether an item can have it. A key from before the table was made anew may be of other types."""
+        try:
+            item = self.decode(key)
+            encoded, _ = encode_fields(decode_fields(item, b64decode))
+        except (ValueError, ArithmeticError, Unstorable):
+            return False
+        return self.encode(encoded) == key
 
     def texts(self, item: Attributes) -> list[str]:
         return [item[name]["S"] if kind == "S" else _text(kind, item[name][kind]) for name, kind in self.attributes]

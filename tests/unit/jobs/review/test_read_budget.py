@@ -4,7 +4,11 @@ import itertools
 
 import pytest
 
-from bucketload import Feed
+from bucketload import Feed, Review
+from bucketload.jobs.review import compare
+from bucketload.table.items.attributes import MAX_ITEM_BYTES
+from bucketload.table.items.keys import texts_of
+from bucketload.table.requests import reader
 from tests.support.catalogue import Catalogue, Product, as_file, changed, products
 from tests.support.memory.dynamodb import client_error
 
@@ -110,6 +114,33 @@ def test_big_items_that_differ_are_put_right_where_an_invocation_has_time_to_rea
     shop.timeout = 15
     report = shop.night(products(4))
     assert (report["status"], shop.stored(), shop.failed_attempts) == ("succeeded", products(4), set())
+
+
+@pytest.mark.parametrize("verified", [False, True])
+def test_a_sudden_run_of_big_items_is_not_read_all_at_once(monkeypatch, verified):
+    """The limit is scaled down to ten big items. One request is under way at a time."""
+    monkeypatch.setattr(compare, "MOST_READ_BYTES", 10 * MAX_ITEM_BYTES)
+    monkeypatch.setattr(reader._BatchGet, "threads", 1)
+    shop, rows, rounds, read = Shop(mode="merge", review=Review(max_changed=1)), products(420), [], reader.Reader.read
+    if verified:
+        shop.night(rows)
+    small = []
+
+    def grow_after_the_first_rounds(self, keys, *args, **options):
+        if len(small) < 111:
+            small.extend(keys)
+        for key in set(keys) - set(small):
+            shop.edit(texts_of(key)[0], picture=BIG, name={"S": "edited"})
+        found = read(self, keys, *args, **options)
+        rounds.append((len(keys), found.units / (1 if options["consistent"] else 0.5) // 100))
+        return found
+
+    monkeypatch.setattr(reader.Reader, "read", grow_after_the_first_rounds)
+    report = shop.night(rows)
+    assert max(rounds) == (309, 100)
+    assert sorted(big for _, big in rounds)[-2] == 10
+    assert (report["written"], shop.failed_attempts) == (309 if verified else 420, set())
+    assert {item["name"] for item in shop.stored().values()} == {row["name"] for row in rows.values()}
 
 
 def test_what_a_jobs_last_read_cost_beyond_its_turn_holds_up_the_next_job():

@@ -108,6 +108,22 @@ def test_an_older_dated_file_loses_although_the_newer_one_wrote_nothing():
     assert (books(report), stack.stored()) == ({"read": 200, "superseded": 200}, ROWS)
 
 
+@pytest.mark.parametrize("old_id", ["p1", "007", "1" * 39, "NaN"])
+def test_a_table_that_is_made_anew_with_another_type_of_key_is_not_asked_for_the_old_keys(old_id):
+    stack, asked = Catalogue(mode="replace"), []
+    old, new = ({key: ROWS["p1"] | {"id": key} for key in keys} for keys in ([old_id, "2"], ["2", "3"]))
+    stack.night(old)
+    stack.account.dynamodb.create_table(**existing_table(key=("id", "N")))
+
+    def note_keys(operation, request, apply):
+        asked.extend(key["id"]["N"] for key in request.get("RequestItems", {}).get("shop", {}).get("Keys", ()))
+        return apply()
+
+    stack.account.rule = note_keys
+    report = stack.night(new)
+    assert (report["status"], set(stack.stored()), set(asked)) == ("succeeded", {2, 3}, {"2", "3"})
+
+
 def test_a_table_that_is_made_anew_with_another_key_is_loaded_afresh():
     stack = Catalogue(mode="replace")
     stack.night(ROWS)
