@@ -7,14 +7,17 @@ from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.worker.record_loop import run_attempts
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
+from bucketload.jobs.worker.stored_list import StoredList
+from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.attempt import Ended
+from bucketload.records.attempt import Ended, Sink, Written
 from bucketload.records.feed_choice import AS_IT_IS
 from bucketload.records.preparer import Prepared
 from bucketload.table.items.changes import Change, Membership
-from bucketload.table.items.keys import KeyFormat, texts_of
+from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
+from bucketload.table.items.outcomes import Outcome
 
 
 def apply(assignment: Assignment) -> Ended:
@@ -26,10 +29,37 @@ def apply(assignment: Assignment) -> Ended:
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
     with sink_for(assignment, feed) as (sink, writes):
-        checkpointer.work_with(None, [writes])
+        watched = _WatchedSink(assignment, sink)
+        checkpointer.work_with(None, [writes], watched)
         lines = of_records + deletes
         changes = _StoredChanges(lines, KeyFormat.of(job.table))
-        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, sink, None)
+        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, watched, None)
+
+
+class _WatchedSink(StoredList):
+    """Lists the items that somebody else has deleted since Compare, so that an undo does not bring them back."""
+
+    def __init__(self, assignment: Assignment, sink: Sink) -> None:
+        super().__init__(assignment, differences.GONE)
+        self._sink, self._checkpointer, self._has_deleted = sink, assignment.checkpointer, False
+
+    @property
+    def batch_units(self) -> int:
+        return self._sink.batch_units
+
+    def write(self, changes: Sequence[Change]) -> Written:
+        written = self._sink.write(changes)
+        self._has_deleted |= Outcome.DELETED in written.results
+        for change, result in zip(changes, written.results, strict=True):
+            # A group that runs out of time repeats its last delete, which then finds nothing.
+            if result is Outcome.NO_ITEM and not change.group:
+                self.add(key_of_texts(list(change.key)))
+        return written
+
+    def start_over(self) -> None:
+        super().start_over()
+        # The other worker may have listed the items that this one deleted.
+        self._checkpointer.use(Usage(doubtful=int(self._has_deleted)))
 
 
 class _StoredChanges:

@@ -1,7 +1,6 @@
 """Takes back one part of a reviewed job's differences."""
 
-import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import orjson
@@ -10,12 +9,12 @@ from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.forecast import feed_for_pace
 from bucketload.jobs.undo.written import Load
-from bucketload.jobs.worker.checkpointer import COMMIT_SECONDS
 from bucketload.jobs.worker.record_loop import run_attempts
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
+from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
-from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
+from bucketload.ledger.checkpoint import Checkpoint, Usage
 from bucketload.ledger.job import Job
 from bucketload.ledger.marks import Marks, Place
 from bucketload.ledger.review import differences
@@ -26,15 +25,11 @@ from bucketload.records import attempt
 from bucketload.records.attempt import Ended, Ending
 from bucketload.records.feed_choice import AS_IT_IS
 from bucketload.records.preparer import Prepared
-from bucketload.records.progress import Progress
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.requests.reader import THREADS, Reader
 from bucketload.table.requests.restore import Restore, Restoring
-
-# The list of spared items is rewritten by each commit until it has this size, so that a task has few of them.
-LIST_BYTES = 4 << 20
 
 
 def restore(assignment: Assignment) -> Ended:
@@ -51,7 +46,7 @@ def restore(assignment: Assignment) -> Ended:
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
         sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool))
-        assignment.checkpointer.work_with(None, [table.pacer, reads], sink)
+        assignment.checkpointer.work_with(None, [table.pacer, reads], sink.spared)
         rows = [(position, b"%d" % position) for position in range(chunk.size)]
         return run_attempts(assignment, rows, AS_IT_IS, part, sink, None)
 
@@ -62,7 +57,7 @@ class _Part:
     def __init__(self, services: Services, job: Job, load: Load, shard: Checkpoint, number: int) -> None:
         self.keys, self._snapshot = KeyFormat.of(job.table), job.snapshot
         self.differences = list(differences.in_part(services.store, job.id, shard.outputs[number].name))
-        self._never_written = set(_never_written(services, job, shard))
+        self._never_written, self._already_gone = _not_done(services, job, shard)
         self.written = load.written(self.differences)
 
     def prepare(self, ordinal: int, staged: bytes) -> Prepared:
@@ -80,16 +75,23 @@ class _Part:
         # A stamp alone is not worth a write, unless it says which snapshot owns the item.
         if (difference.how is How.SAME and not self._snapshot) or change.key in self._never_written:
             return []
+        if change.key in self._already_gone and not change.flag.endswith(IN_GROUP):
+            return []
         return [Change({}, int(change.units), tuple(orjson.loads(change.key)), None, ordinal=position)]
 
 
-def _never_written(services: Services, job: Job, shard: Checkpoint) -> Iterator[bytes]:
-    """The keys that Apply is known not to have got to. Where that is in doubt, the item has to tell."""
+def _not_done(services: Services, job: Job, shard: Checkpoint) -> tuple[set[bytes], set[bytes]]:
+    """The keys that Apply never got to, and those whose deletes found no item.
+
+    Only as far as that is certain. Otherwise the item has to tell.
+    """
     applied = services.ledger.checkpoint(job, shard.number, "apply")
-    if applied and applied.unprocessed and not applied.may_have_uncounted_writes:
-        of_records, deletes = differences.writes(services.store, job.id, shard)
-        lines = of_records + deletes
-        yield from (StoredChange.of(lines[position]).key for position in applied.left)
+    if applied is None or applied.may_have_uncounted_writes:
+        return set(), set()
+    of_records, deletes = differences.writes(services.store, job.id, shard) if applied.unprocessed else ([], [])
+    lines = of_records + deletes
+    left = {StoredChange.of(lines[position]).key for position in applied.left}
+    return left, differences.already_gone(services.store, job.id, applied)
 
 
 class _RestoreSink:
@@ -106,7 +108,7 @@ class _RestoreSink:
             request,
             table,
         )
-        self.start_over()
+        self.spared = StoredList(assignment, "spared")
 
     @property
     def batch_units(self) -> int:
@@ -132,7 +134,7 @@ class _RestoreSink:
         for position, item in request.items.items():
             if isinstance(results[position], Outcome) and (verdict := request.verdict(item)).why_spared:
                 spared = {"key": item.written.key, "fields": verdict.spared, "why": verdict.why_spared}
-                self._spared.append(orjson.dumps(spared, option=orjson.OPT_APPEND_NEWLINE))
+                self.spared.add(orjson.dumps(spared))
         return attempt.Written(list(results.values()), written.cut_short_by)
 
     def _remember_members(self, changes: Sequence[Change]) -> None:
@@ -144,23 +146,3 @@ class _RestoreSink:
                 restored.setdefault(self._marks.group(partition), set()).add(sort)
         self._marks.remember(restored)
         self._table.use(self._marks.take_usage())
-
-    def start_over(self) -> None:
-        self._spared: list[bytes] = []
-        # The object that holds what `_spared` had at the last commit.
-        self._stored: Output | None = None
-
-    def is_due(self, seconds: float) -> bool:
-        return seconds >= COMMIT_SECONDS
-
-    def store(self, checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
-        if len(self._spared) == (self._stored.changes if self._stored else 0):
-            return checkpoint
-        earlier = [output for output in checkpoint.outputs if output != self._stored]
-        name, content = secrets.token_hex(6), b"".join(self._spared)
-        self._assignment.services.store.put(differences.object_name(self._assignment.job.id, name, "spared"), content)
-        self._assignment.checkpointer.use(Usage(puts=1))
-        self._stored = output = Output(name=name, changes=len(self._spared), size=len(content))
-        if len(content) >= LIST_BYTES:
-            self.start_over()
-        return checkpoint.but(outputs=(*earlier, output))

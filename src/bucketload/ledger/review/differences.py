@@ -4,6 +4,7 @@ changes/<job>/<part>.writes      the changes to apply, as in stored_changes.py
 changes/<job>/<part>.before      for each of them a line: how it differs, a tab, and the item as it was, or null
 changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes, while they are in doubt
 changes/<job>/<part>.findings    the counts
+changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line
 """
 
 from collections.abc import Collection, Iterator
@@ -19,6 +20,8 @@ from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import Kind
 from bucketload.table.requests.merges import MERGE_NAMES
+
+GONE = "gone"
 
 
 class How(StrEnum):
@@ -67,6 +70,11 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
         for line in bucket.get(object_name(job, part, "writes")).splitlines():
             (of_records if int(StoredChange.of(line).line) else deletes).append(line)
     return of_records, deletes
+
+
+def already_gone(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes]:
+    """`applied` is the checkpoint of a shard's Apply task."""
+    return {key for output in applied.outputs for key in bucket.get(object_name(job, output.name, GONE)).splitlines()}
 
 
 def differences(bucket: WorkBucket, job: str, shard: Checkpoint) -> Iterator[Difference]:

@@ -139,12 +139,68 @@ def test_a_load_that_was_killed_and_cancelled_half_way_is_undone_by_an_undo_that
     assert (undo["status"], undo["spared"]) == ("succeeded", 0)
 
 
-def test_an_item_that_a_cancelled_load_never_got_to_delete_is_not_brought_back():
-    stack = Catalogue(mode="replace", write_limit=5)
+def up_to_apply(stack, rows=BAD):
     stack.night(ROWS)
-    execution = Execution(stack, {"approve": stack.night(BAD)["job"]})
+    execution = Execution(stack, {"approve": stack.night(rows)["job"]})
     while execution.advance() and execution.tasks[0].chunk.kind != "apply":
         stack.serve(execution.tasks.pop())
+    return execution
+
+
+def seen_to_go(stack, execution):
+    """The deletes that found an item."""
+    (applied,) = stack.ledger.checkpoints(stack.ledger.job(execution.report["job"]), "apply")
+    return applied.counts.deleted
+
+
+@TABLES
+def test_an_item_that_the_application_deleted_just_before_the_load_could_is_not_brought_back(settings):
+    stack = Catalogue(**settings)
+    execution = up_to_apply(stack)
+    stack.edit("p99")
+    stack.serve(execution.tasks[0])
+    execution.advance()
+    assert (execution.report["status"], seen_to_go(stack, execution)) == ("succeeded", 29)
+    stack.undo(execution.report)
+    assert stack.stored() == without(ROWS, ["p99"])
+
+
+def test_items_come_back_although_the_load_deleted_them_twice_because_its_worker_was_killed():
+    stack = Catalogue()
+    execution = up_to_apply(stack)
+    left = kill_after_writes(stack, execution.tasks[0].chunk.size - 5)
+    stack.serve(execution.tasks[0])
+    execution.advance()
+    assert (left, stack.invocations["Killed"], seen_to_go(stack, execution) < 30) == ([], 1, True)
+    stack.undo(execution.report)
+    assert stack.stored() == ROWS
+
+
+def test_items_come_back_although_two_workers_that_knew_nothing_of_each_other_both_deleted_them():
+    """The load only deletes, since a put that is done twice would give the second worker away."""
+    stack = Catalogue()
+    execution = up_to_apply(stack, products(70))
+    (task,), ledger = execution.tasks, stack.account.dynamodb.tables[stack.ledger.table.name].items
+    at_the_start, commits = deepcopy(ledger), []
+
+    def let_the_other_commit_first(operation, request, apply):
+        if "apply" in str(request) and not commits and len(stack.stored()) == 70:
+            commits.append(request)
+            ledger.clear()
+            ledger.update(at_the_start)
+            stack.invoke(task)
+        return apply()
+
+    stack.with_rule(let_the_other_commit_first).invoke(task)
+    execution.advance()
+    assert (len(commits), execution.report["status"], seen_to_go(stack, execution)) == (1, "succeeded", 0)
+    stack.undo(execution.report)
+    assert stack.stored() == ROWS
+
+
+def test_an_item_that_a_cancelled_load_never_got_to_delete_is_not_brought_back():
+    stack = Catalogue(mode="replace", write_limit=5)
+    execution = up_to_apply(stack)
     with pytest.raises(Continue):
         stack.invoke(execution.tasks[0], seconds=10)
     execution.stop()

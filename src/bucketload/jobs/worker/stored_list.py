@@ -1,0 +1,46 @@
+"""A list of what a task has found out about its items, kept in the work bucket beside the job's differences."""
+
+import secrets
+
+from bucketload.jobs.worker.checkpointer import COMMIT_SECONDS
+from bucketload.jobs.worker.serving import Assignment
+from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
+from bucketload.ledger.review.differences import object_name
+from bucketload.records.progress import Progress
+
+# An object is rewritten by each commit until it has this size, so that a task has few of them.
+LIST_BYTES = 4 << 20
+
+
+class StoredList:
+    """A buffer for the checkpointer. The checkpoint's `outputs` name its objects."""
+
+    def __init__(self, assignment: Assignment, kind: str) -> None:
+        self._assignment, self._kind = assignment, kind
+        self._begin_object()
+
+    def add(self, line: bytes) -> None:
+        self._lines.append(line + b"\n")
+
+    def start_over(self) -> None:
+        self._begin_object()
+
+    def is_due(self, seconds: float) -> bool:
+        return seconds >= COMMIT_SECONDS
+
+    def store(self, checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
+        if len(self._lines) == (self._stored.changes if self._stored else 0):
+            return checkpoint
+        earlier = [output for output in checkpoint.outputs if output != self._stored]
+        name, content = secrets.token_hex(6), b"".join(self._lines)
+        self._assignment.services.store.put(object_name(self._assignment.job.id, name, self._kind), content)
+        self._assignment.checkpointer.use(Usage(puts=1))
+        self._stored = output = Output(name=name, changes=len(self._lines), size=len(content))
+        if len(content) >= LIST_BYTES:
+            self._begin_object()
+        return checkpoint.but(outputs=(*earlier, output))
+
+    def _begin_object(self) -> None:
+        self._lines: list[bytes] = []
+        # The object that holds what `_lines` had at the last commit.
+        self._stored: Output | None = None
