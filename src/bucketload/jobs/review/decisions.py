@@ -8,7 +8,7 @@ from bucketload.ledger.review.differences import Difference, How
 from bucketload.ledger.review.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
 from bucketload.ledger.review.stored_changes import ONE_OF_SEVERAL, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
-from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units
+from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.comparison import Comparison
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.ordering import Ordering
@@ -188,17 +188,18 @@ class Part:
         self.findings.records[fate] += len(changes) - len(several)
 
     def _differ(self, difference: Difference, count: str) -> None:
-        change, before = difference.change, difference.before
-        # DynamoDB bills the larger of the item as it was and as it is.
-        units = max(int(change.units), stored_units(before) if before else 0)
+        change, before, before_line = difference.change, difference.before, difference.before_line()
+        units = int(change.units)
+        # DynamoDB bills the larger of the item as it was and as it is. No item is larger than its JSON.
+        if before and write_units(len(before_line)) > units:
+            units = max(units, stored_units(before))
+            change = change._replace(units=b"%d" % units)
         counts = self.findings.counts
         counts[difference.how] += 1
         counts[count] += 1
         counts[Count.UNITS] += units
-        if units != int(change.units):
-            change = change._replace(units=b"%d" % units)
         self.writes.append(change.as_line() + b"\n")
-        self.before.append(difference.before_line())
+        self.before.append(before_line)
         self.size += len(self.writes[-1]) + len(self.before[-1])
 
     def _keep(self, entry: Entry | None) -> None:

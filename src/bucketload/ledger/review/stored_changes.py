@@ -93,16 +93,15 @@ class Grouped:
         self._add(slot_of(key), StoredChange(key, kind=ADOPTED).as_line())
 
     def _add(self, slot: int, line: bytes) -> None:
-        line += b"\n"
         self._slots[slot].append(line)
-        self.size += len(line)
+        self.size += len(line) + 1
         self.changes += 1
 
     def add_reject_ids(self, ids: Iterable[str]) -> None:
         self._reject_ids += ((one.encode() or NO_ID) + b"\n" for one in ids)
 
     def content(self) -> bytes:
-        slots = [b"".join(self._slots.get(slot, ())) for slot in range(SLOTS)]
+        slots = [b"\n".join([*self._slots.get(slot, ()), b""]) for slot in range(SLOTS)]
         offsets = accumulate(map(len, slots), initial=HEADER_BYTES)
         return b"".join([_OFFSETS.pack(*offsets), *slots, *self._reject_ids])
 

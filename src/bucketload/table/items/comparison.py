@@ -25,7 +25,8 @@ class Comparison:
         if self.owned is not None:
             return {name: item[name] for name in self.owned if name in item and name not in ignored}
         fields = item.copy()
-        for name in (STAMP, *ignored):
+        fields.pop(STAMP, None)
+        for name in ignored:
             fields.pop(name, None)
         # Few items have a merge's stamps too, and one search of all names is quicker than a look at each.
         if STAMP in "".join(fields):
@@ -50,6 +51,8 @@ class Comparison:
 def differing_names(one: Attributes | None, other: Attributes | None) -> list[str]:
     """Those of `one` come first. None stands for no item."""
     one, other = one or {}, other or {}
+    if one == other:
+        return []
     unequal = [name for name in one | other if one.get(name) != other.get(name)]
     return [name for name in unequal if not same_value(one.get(name), other.get(name))]
 
