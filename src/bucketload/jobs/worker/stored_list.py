@@ -19,6 +19,11 @@ class StoredList:
         self._assignment, self._kind = assignment, kind
         self._begin_object()
 
+    def _begin_object(self) -> None:
+        self._lines: list[bytes] = []
+        # The object that holds what `_lines` had at the last commit.
+        self._stored: Output | None = None
+
     def add(self, line: bytes) -> None:
         self._lines.append(line + b"\n")
 
@@ -39,8 +44,3 @@ class StoredList:
         if len(content) >= LIST_BYTES:
             self._begin_object()
         return checkpoint.but(outputs=(*earlier, output))
-
-    def _begin_object(self) -> None:
-        self._lines: list[bytes] = []
-        # The object that holds what `_lines` had at the last commit.
-        self._stored: Output | None = None
