@@ -18,7 +18,7 @@ from bucketload.table.pacing.budget import Budget
 USUAL_CHANGE = 0.02
 # For a worker with the default memory, about what benchmarks/snapshots.py finds: records a second in Evaluate, and in
 # Compare keys that the index settles, and items that are read.
-EVALUATE_RATE, INDEX_RATE, READ_RATE = 35_000, 90_000, 30_000
+EVALUATE_RATE, INDEX_RATE, READ_RATE = 30_000, 90_000, 30_000
 S3_BYTES_A_SECOND = 80e6
 # What a stored change has beside its values: the key, the stamp, the fingerprint and the types.
 CHANGE_BYTES = 250
