@@ -76,3 +76,6 @@ def main() -> None:
             raise
         say(f"bucketload: {problem}")
         sys.exit(problem.code)
+    finally:
+        # Python would search all objects for garbage as it exits, which takes a fifth of a short command.
+        gc.freeze()

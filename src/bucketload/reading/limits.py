@@ -17,7 +17,7 @@ MAX_JSON_VALUES = 500_000
 
 GB, MB = 1000**3, 1000**2
 
-# A file at both of its format's limits is planned in half a Lambda run: see benchmarks/planner.py.
+# A file at both of its format's limits is planned in half a Lambda run: see benchmarks/speed/limits.py.
 # Bytes are counted after decompression.
 MAX_FILE_BYTES = 10 * GB
 MAX_RECORDS = 100_000_000

@@ -15,7 +15,7 @@ Results: TypeAlias = Generator[tuple[int, T | BaseException] | None]
 TICK_SECONDS = 0.2
 # To hand a call to a thread, or to set a timer for it, costs more than a quick handler does. So calls are made in
 # series. One ends after this many calls or this long, so that slow calls still go one at a time.
-SERIES_CALLS, SERIES_SECONDS = 100, 0.004
+SERIES_CALLS, SERIES_SECONDS = 200, 0.004
 # Series that are handed out for each thread, so that a thread need not wait for its next one.
 QUEUED = 2
 # Threads only help a handler that waits, and make a quick one a quarter slower. So one series runs at a time, until one

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -37,7 +37,7 @@ from bucketload.feeds.names import Renamer
 from bucketload.feeds.values import conversions
 from bucketload.feeds.values.blanks import without_nulls
 from bucketload.feeds.values.conventions import Conventions
-from bucketload.feeds.values.dates import read_datetime
+from bucketload.feeds.values.dates import DAYS_CACHED, read_datetime
 from bucketload.feeds.values.numbers import Style, currency_of, is_plain, read_number
 from bucketload.reading.source import Layout
 
@@ -192,7 +192,9 @@ class Validator:
             convert = partial(_TO_NUMBER[kind], self._number_reader(field_id, whole=kind == "int"))
             return (lambda value: convert(conversions.refuse_cut(value))) if field_id in self._key_ids else convert
         if kind in DATES:
-            return partial(_TO_DATE[kind], self._date_reader(field_id))
+            read = self._date_reader(field_id)
+            # A column of dates repeats its texts. One of moments seldom does.
+            return partial(_TO_DATE[kind], lru_cache(DAYS_CACHED)(read) if kind == "date" else read)
         if kind in ("enum", "literal"):
             return conversions.chooser(schema["members" if kind == "enum" else "expected"])
         if kind == "nullable" and not any(one["type"] in TEXTS | PARSERS for one in self._fields.reach(schema)):

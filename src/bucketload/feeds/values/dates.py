@@ -53,6 +53,8 @@ _ISO_CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-
 ISO_MOMENT = rf"{ISO_DATE}(?:[T ]{_ISO_CLOCK})?|(?:19|20)[0-9]{{6}}(?:T[0-9]{{6}}Z?)?"
 _ISO = re.compile(ISO_MOMENT)
 _MIDNIGHT = time()
+# A file has few different days. These are over twenty years of them.
+DAYS_CACHED = 8192
 
 
 def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload_year: int | None = None) -> datetime:
@@ -67,8 +69,7 @@ def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload
     return datetime.combine(day, _time(found) if found["hour"] else _MIDNIGHT)
 
 
-# A file has few different days.
-@lru_cache(maxsize=8192)
+@lru_cache(DAYS_CACHED)
 def _read_day(text: str, order: Order | None, fixed: bool, upload_year: int | None) -> date:
     parts = _parts(text)
     readings = _readings(parts) if parts else {}

@@ -8,7 +8,7 @@ from bucketload.clock import Clock
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import call_pacer
 from bucketload.jobs.check.key_census import KeyCensus
-from bucketload.records.attempt import OUTAGE, Attempt, ChunkWork, Ending, Written
+from bucketload.records.attempt import OUTAGE, SMALL_BATCH_UNITS, Attempt, ChunkWork, Ending, Written
 from bucketload.records.deadline import Deadline
 from bucketload.records.folders.starts import Starts, part_of
 from bucketload.records.preparer import Preparer
@@ -42,7 +42,7 @@ class _OwnTimeline:
 class Trial:
     """It is the loop's sink and its watcher."""
 
-    batch_units = 1000
+    batch_units = SMALL_BATCH_UNITS
 
     def __init__(
         self, feed: Feed, preparer: Preparer, census: KeyCensus, weight: Weight, clock: Clock, starts: Starts = ()

@@ -13,7 +13,7 @@ from bucketload.jobs.worker.record_loop import run_attempts, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
 from bucketload.ledger.review.stored_changes import Grouped
-from bucketload.records.attempt import Ended, Written
+from bucketload.records.attempt import SMALL_BATCH_UNITS, Ended, Written
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
 from bucketload.records.record_ids import RecordIds
@@ -51,7 +51,7 @@ def store_grouped(assignment: Assignment, grouped: Grouped) -> Output:
 
 
 class _ObjectSink:
-    batch_units = 2000
+    batch_units = SMALL_BATCH_UNITS
 
     def __init__(self, assignment: Assignment, feed: Feed, ids: RecordIds | None) -> None:
         self._assignment, self._ids = assignment, ids
