@@ -13,8 +13,8 @@ from bucketload.records.sampling import Weight
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.capacity import PARTITION_WRITES, Step
 
-# Records a second for a worker with the default memory: about half of what benchmarks/speed/tasks.py finds, which leaves
-# room for TLS and slower cores. Lambda gives CPU in proportion to memory, and Python uses one core of it at most.
+# Records a second for a worker with the default memory: about half of what benchmarks/speed/tasks.py finds, which
+# leaves room for TLS and slower cores. Lambda gives CPU in proportion to memory, and Python uses one core at most.
 BATCHED_RATE, STAMPED_RATE = 8000, 1500
 ONE_CORE_MB = 1769
 # Unless the feed says how long its handler takes. This errs towards one that calls something over a network.
