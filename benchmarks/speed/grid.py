@@ -10,13 +10,24 @@ from benchmarks.publish import publish, table
 from benchmarks.scale import scaled
 from benchmarks.speed import commands, feeds, file_to_item, reading_by_hand
 from benchmarks.speed.measuring import Figures, figure, in_fresh_processes, microseconds, ratio
-from benchmarks.speed.order_files import BY_PEOPLE, CSV, DYNAMODB, EXCEL, FORMATS, OrderFile, scratch, write_missing
+from benchmarks.speed.order_files import (
+    BY_PEOPLE,
+    CSV,
+    DYNAMODB,
+    EXCEL,
+    FORMATS,
+    JSON_ARRAY,
+    OrderFile,
+    scratch,
+    write_missing,
+)
 from bucketload import Feed
 
 WARM_UP, SMALL = 30, 1000
-LARGE = {"narrow": 1_000_000, "wide": 50_000}
-LARGE_WORKBOOK = {"narrow": 100_000, "wide": 20_000}
-# The most records for `check` and `new`, except on clean CSV.
+LARGE = 1_000_000
+# Wide files of these formats would take half an hour more, so they have fewer records.
+FEWER_IF_WIDE = {BY_PEOPLE: 100_000, JSON_ARRAY: 100_000, DYNAMODB: 100_000, EXCEL: 30_000}
+# The most records for `check` and `new`, except on clean, narrow CSV.
 FOR_COMMANDS = 100_000
 BARE_READERS = {"openpyxl": reading_by_hand.openpyxl_rows, "python-calamine": reading_by_hand.calamine_rows}
 
@@ -37,11 +48,11 @@ class Cell(NamedTuple):
 
     @property
     def large(self) -> int:
-        return scaled((LARGE_WORKBOOK if self.format == EXCEL else LARGE)[self.width])
+        return scaled(FEWER_IF_WIDE.get(self.format, LARGE) if self.width == "wide" else LARGE)
 
     @property
     def for_commands(self) -> int:
-        return self.large if self.format == CSV else min(self.large, scaled(FOR_COMMANDS))
+        return self.large if (self.format, self.width) == (CSV, "narrow") else min(self.large, scaled(FOR_COMMANDS))
 
     def file(self, records: int) -> OrderFile:
         return OrderFile(self.format, self.width, records, self.folder)
@@ -87,7 +98,7 @@ def main() -> None:
     cells = [
         Cell(kind, width, format, scratch())
         for kind in ("typed", "plain")
-        for width in LARGE
+        for width in feeds.MODELS
         for format in FORMATS
         # Without a model, its dates and numbers are text like any other.
         if (kind, format) != ("plain", BY_PEOPLE)
