@@ -8,20 +8,32 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from bucketload import Feed, Review
+from bucketload.table.requests.connections import Connections
 
 SWITCHES = Path(os.environ["SWITCHES"])
-_begin = http.client.HTTPResponse.begin
+_begin, _post = http.client.HTTPResponse.begin, Connections.post
 
 
-def begin_or_die(response):
+def die_if_told(name):
     """Compare and Apply run none of a feed's code, so no handler could end them."""
-    _begin(response)
-    if response.getheader("x-test-die"):
-        (SWITCHES / response.getheader("x-test-die")).touch()
+    if name:
+        (SWITCHES / name).touch()
         os._exit(1)
 
 
-http.client.HTTPResponse.begin = begin_or_die
+def begin_or_die(response):
+    _begin(response)
+    die_if_told(response.getheader("x-test-die"))
+
+
+def post_or_die(*arguments):
+    response = _post(*arguments)
+    die_if_told(response.headers.get("x-test-die"))
+    return response
+
+
+# The replies of S3 and the ledger, and those of the feed's table.
+http.client.HTTPResponse.begin, Connections.post = begin_or_die, post_or_die
 
 
 class Product(BaseModel):
