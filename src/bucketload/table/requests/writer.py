@@ -33,6 +33,8 @@ BATCH_SECONDS = 0.1
 WEIGHED_REPLIES = 10
 # When more keys than this are throttled at once, to rest each of them does not relieve their partition.
 MOST_RESTING_KEYS = 8
+# After a throttled partition, a pass still has this many requests at a time, in case the partition has recovered.
+FEWEST_THREADS = 4
 # DynamoDB names only the partition. A key in it is hot if it is throttled in this many passes over the same items.
 HOT_KEY_PASSES = 3
 THROTTLING, HOT_PARTITION, HOT_KEY = "throttling", "a hot partition", "a hot key"
@@ -70,11 +72,11 @@ class Writer:
         # For each pass, the throttles that named a partition, by the item's partition key.
         passes: list[Counter[Any]] = []
         pending = list(range(len(items)))
-        pause = FIRST_PAUSE
+        pause, threads = FIRST_PAUSE, self._request.threads
         while pending and not waiting.over():
             again = []
             passes.append(Counter())
-            results = self._pass([items[i] for i in pending], waiting, passes[-1], work)
+            results = self._pass([items[i] for i in pending], threads, waiting, passes[-1], work)
             for index, result in zip(pending, results, strict=True):
                 if isinstance(result, Exception) and error_code(result) in CONFLICTS:
                     conflicts[index] += 1
@@ -93,7 +95,9 @@ class Writer:
             if again:
                 pause = FIRST_PAUSE if len(again) < len(pending) else min(pause * 2, LONGEST_PAUSE)
                 waiting.pause(random.uniform(pause / 2, pause))
-            pending = again
+            # A key that has rested takes about as many items as last time. More at once would only be throttled.
+            taken = max(len(pending) - len(again) + len(passes[-1]), FEWEST_THREADS)
+            pending, threads = again, min(self._request.threads, taken) if passes[-1] else self._request.threads
         work.doubtful = errors.total()
         work.throttles += _partition_throttles(passes)
         if work.throttles:
@@ -102,7 +106,9 @@ class Writer:
             work.limit = THROTTLING if self._pacer.braked else self._budget().reason
         return work
 
-    def _pass(self, items: list[Change], waiting: Waiting, resting: Counter[Any], work: Work) -> list[Result]:
+    def _pass(
+        self, items: list[Change], threads: int, waiting: Waiting, resting: Counter[Any], work: Work
+    ) -> list[Result]:
         """Offer each item once. A key whose partition is throttled is counted in `resting`, and sits out the pass."""
         results: list[Result] = [None] * len(items)
         queued = self._groups(items)
@@ -126,8 +132,7 @@ class Writer:
                 group, cost = turn
                 results[group] = self._send(items[group], cost, resting, work)
 
-        threads = [self._pool.submit(drain) for _ in range(min(self._request.threads, len(items)))]
-        for thread in threads:
+        for thread in [self._pool.submit(drain) for _ in range(min(threads, len(items)))]:
             thread.result()
         return results
 
