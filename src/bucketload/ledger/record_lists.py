@@ -20,6 +20,7 @@ from bucketload.reading.tags import tag, untag
 from bucketload.records.progress import Fault
 
 SHORT_BYTES = 64 << 10
+_IN_LINE_ORDER = attrgetter("line", "ordinal")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,13 @@ class RecordLists:
                 with suppress(ValueError):
                     record = untag(record)
             rejects.append(RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], record))
-        return sorted(rejects, key=attrgetter("line", "ordinal"))
+        return sorted(rejects, key=_IN_LINE_ORDER)
+
+    def reasons(self, checkpoint: Checkpoint) -> list[RejectedRecord]:
+        """The rejects without their records, which for a large chunk could take hundreds of megabytes."""
+        entries = map(exact_json.loads, self._lines(checkpoint.rejects))
+        rejects = (RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], None) for entry in entries)
+        return sorted(rejects, key=_IN_LINE_ORDER)
 
     def add_faults(self, job: Job, checkpoint: Checkpoint, faults: Sequence[Fault]) -> str:
         return self._add(job, checkpoint, checkpoint.all_faults, (fault.model_dump() for fault in faults))
@@ -75,10 +82,14 @@ class RecordLists:
         return self.put(f"rejects/{job.id}/{checkpoint.number:05}-{secrets.token_hex(4)}.jsonl", content)
 
     def _as_json_list(self, name: str | None) -> bytes:
-        """All entries, oldest first. One list is parsed much faster than each of its lines."""
+        """One list is parsed much faster than each of its lines."""
+        return b"[%b]" % b",".join(self._lines(name))
+
+    def _lines(self, name: str | None) -> Iterable[bytes]:
+        """All entries, oldest first."""
         objects = []
         while name:
             lines = self.get(name).splitlines()
             name = exact_json.loads(lines[0]).get("earlier")
             objects.append(lines[1:] if name else lines)
-        return b"[%b]" % b",".join(chain.from_iterable(reversed(objects)))
+        return chain.from_iterable(reversed(objects))

@@ -108,11 +108,11 @@ def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> 
 
 def _some_rejects(services: Services, job: Job) -> RejectGroups:
     """Those of a few chunks from all over the file."""
-    groups, columns = RejectGroups(), services.store.plan(job.id).layout.columns
+    groups = RejectGroups()
     checkpoints = [*services.ledger.checkpoints(job), *services.ledger.checkpoints(job, "apply")]
     with_rejects = spread([checkpoint for checkpoint in checkpoints if checkpoint.rejects])
     for checkpoint in sorted(with_rejects[:CHUNKS_SAMPLED], key=lambda checkpoint: checkpoint.number):
-        groups.add(services.store.lists.rejects(checkpoint, columns))
+        groups.add(services.store.lists.reasons(checkpoint))
     return groups
 
 
