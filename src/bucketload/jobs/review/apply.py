@@ -29,11 +29,13 @@ def apply(assignment: Assignment) -> Ended:
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
     with sink_for(assignment, feed) as (sink, writes):
-        watched = _WatchedSink(assignment, sink)
+        # A group of the same load, in any shard, may remove an item just before its own delete comes.
+        may_have_groups = feed.handler and len(feed.key_names) == 2 and not feed.snapshot
+        watched = None if may_have_groups else _WatchedSink(assignment, sink)
         checkpointer.work_with(None, [writes], watched)
         lines = of_records + deletes
         changes = _StoredChanges(lines, KeyFormat.of(job.table))
-        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, watched, None)
+        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, watched or sink, None)
 
 
 class _WatchedSink(StoredList):
@@ -51,8 +53,7 @@ class _WatchedSink(StoredList):
         written = self._sink.write(changes)
         self._has_deleted |= Outcome.DELETED in written.results
         for change, result in zip(changes, written.results, strict=True):
-            # A group that runs out of time repeats its last delete, which then finds nothing.
-            if result is Outcome.NO_ITEM and not change.group:
+            if result is Outcome.NO_ITEM:
                 self.add(key_of_texts(list(change.key)))
         return written
 

@@ -75,7 +75,7 @@ class _Part:
         # A stamp alone is not worth a write, unless it says which snapshot owns the item.
         if (difference.how is How.SAME and not self._snapshot) or change.key in self._never_written:
             return []
-        if change.key in self._already_gone and not change.flag.endswith(IN_GROUP):
+        if change.key in self._already_gone:
             return []
         return [Change({}, int(change.units), tuple(orjson.loads(change.key)), None, ordinal=position)]
 

@@ -64,17 +64,26 @@ class Checkpointer:
 
     def enter(self, seconds: float) -> None:
         """Mark the chunk as being worked on. If it already is, some writes will be done a second time."""
-        seen = self.checkpoint
-        if seen.active:
+        if self.checkpoint.active:
             # A worker that died has told nobody what it spent. It cannot have had more time than this one.
             self.spending.add(Usage(worker_seconds=seconds))
-        inexact = seen.inexact or (seen.active and bool(self._job.place))
-        with suppress(Overtaken):
-            self._commit(seen.but(active=True, deaths=seen.deaths + seen.active, inexact=inexact, error=None))
+        # An undo believes what Apply has found, unless the checkpoint shows that a second worker was there.
+        while not self._mark_active() and self._kind == "apply":
+            logger.info("Another worker has entered the same shard")
         self._entered = True
         if self._kind in ("apply", "restore") or not self._job.place:
             # Either this worker sees that its job has ended, or whoever passes the turn on sees this worker.
             self._watched_at = self._seen_running_at = -math.inf
+
+    def _mark_active(self) -> bool:
+        """False if another worker has committed first."""
+        seen = self.checkpoint
+        inexact = seen.inexact or (seen.active and bool(self._job.place))
+        try:
+            self._commit(seen.but(active=True, deaths=seen.deaths + seen.active, inexact=inexact, error=None))
+        except Overtaken:
+            return False
+        return True
 
     def use(self, usage: Usage) -> None:
         """It goes into the next commit that succeeds, with the time that has passed."""

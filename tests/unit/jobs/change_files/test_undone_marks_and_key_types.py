@@ -1,6 +1,7 @@
 from decimal import Decimal
 
 import pytest
+from botocore.exceptions import ClientError
 
 from bucketload import Delete, Feed, Group
 from tests.support.change_files import ChangeFeed, Row, as_file
@@ -49,3 +50,30 @@ def test_groups_and_deletes_work_with_numeric_and_binary_keys(kind, review):
         assert stack.load(f"{number}.csv", as_file([row]))["status"] == "succeeded"
         sizes.append(len(stack.account.dynamodb.tables["shop"].items))
     assert sizes == [3, 2, 2, 1, 1]
+
+
+def test_an_undo_brings_back_an_item_that_a_group_deleted_before_the_loads_own_delete_could():
+    def handler(row):
+        if row.value == "-":
+            return Delete({"id": row.id, "line": "b"})
+        return Group([{"id": row.id, "line": line, "version": row.version} for line in row.value])
+
+    settings = {"model": Row, "handler": handler, "order_by": "version", "deletes": True, "review": True}
+    feed = Feed(prefix="", name="lines", table="shop", mode="replace", **settings)
+    stack = MemoryStack(feed, tables=[existing_table(sort_key=("line", "S"))])
+    stack.load("1.csv", as_file([("o", 1, "ab")]))
+    before, throttled = stack.fields("shop", by="line"), []
+
+    def throttle_the_rows_delete(operation, request, apply):
+        is_the_rows = operation == "delete_item" and "attribute_exists" not in request.get("ConditionExpression", "")
+        if request.get("TableName") == "shop" and is_the_rows and not throttled:
+            throttled.append(request)
+            raise ClientError({"Error": {"Code": "ThrottlingException"}}, "DeleteItem")
+        return apply()
+
+    stack.account.rule = throttle_the_rows_delete
+    report = stack.load("2.csv", as_file([("o", 2, "-"), ("o", 3, "a")]))
+    (applied,) = stack.ledger.checkpoints(stack.ledger.job(report["job"]), "apply")
+    assert (len(throttled), applied.counts.deleted, applied.further_deleted) == (1, 0, 1)
+    stack.undo(report)
+    assert stack.fields("shop", by="line") == before

@@ -1,5 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from threading import Event
 
 import pytest
 
@@ -194,6 +197,39 @@ def test_items_come_back_although_two_workers_that_knew_nothing_of_each_other_bo
     stack.with_rule(let_the_other_commit_first).invoke(task)
     execution.advance()
     assert (len(commits), execution.report["status"], seen_to_go(stack, execution)) == (1, "succeeded", 0)
+    stack.undo(execution.report)
+    assert stack.stored() == ROWS
+
+
+def test_items_come_back_although_a_worker_that_lost_the_race_to_enter_deleted_them_and_died():
+    stack = Catalogue()
+    execution = up_to_apply(stack, products(70))
+    (task,), entered, died = execution.tasks, [], []
+    first_has_entered, second_has_died = Event(), Event()
+
+    def hold_the_first(operation, request, apply):
+        if request.get("TableName") == stack.table:
+            first_has_entered.set()
+            assert second_has_died.wait(20)
+        return apply()
+
+    def enter_second_and_die(operation, request, apply):
+        if operation == "put_item" and "apply" in str(request):
+            if not entered:
+                entered.append(pool.submit(stack.with_rule(hold_the_first).invoke, task))
+                assert first_has_entered.wait(20)
+            elif len(stack.stored()) < 100:
+                died.append(request)
+                raise Killed
+        return apply()
+
+    with ThreadPoolExecutor(1) as pool:
+        with suppress(Killed):
+            stack.with_rule(enter_second_and_die).invoke(task, attempt=2)
+        second_has_died.set()
+        entered[0].result()
+    execution.advance()
+    assert (len(died), execution.report["status"], seen_to_go(stack, execution)) == (1, "succeeded", 0)
     stack.undo(execution.report)
     assert stack.stored() == ROWS
 
