@@ -77,7 +77,7 @@ def start_polling(stack: Deployed, seconds: int) -> str:
 
 def main() -> None:
     rows, price = [], Prices.load().thousand_transitions / 1000
-    with deployed(FEEDS, {"SFN_WAIT_SCALE": "1"}) as stack:
+    with deployed(FEEDS, {"SFN_WAIT_SCALE": "1"}, MaxWorkers=CHUNKS) as stack:
         for seconds in CHUNK_SECONDS:
             polling, key = start_polling(stack, seconds), f"slow/{seconds}.csv"
             assert stack.load(key, "seconds\n" + f"{seconds}\n" * CHUNKS)["written"] == CHUNKS

@@ -39,8 +39,9 @@ class Usage(Frozen):
     def __add__(self, other: "Usage") -> "Usage":
         moments = [*(self.span or ()), *(other.span or ())]
         limits = Counter(self.limits) + Counter(other.limits)
+        # To the microsecond, so that two workers' commits differ. One that reads its own back takes it to have won.
         return Usage(
-            **{name: round(value + getattr(other, name), 3) for name, value in self if isinstance(value, int | float)},
+            **{name: round(value + getattr(other, name), 6) for name, value in self if isinstance(value, int | float)},
             limits={name: round(seconds, 3) for name, seconds in limits.items()},
             span=(round(min(moments), 3), round(max(moments), 3)) if moments else None,
         )

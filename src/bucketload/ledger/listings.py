@@ -92,7 +92,8 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
     shards = ledger.checkpoints(job, "apply") if job.compared else []
     by_line = _order(job)
     refused = sorted((reject for shard in shards for reject in store.lists.rejects(shard, None)), key=by_line)
-    listed = chain.from_iterable(read_ahead(lambda chunk: store.lists.rejects(chunk, columns), chunks))
+    # Only two ahead, since the rejects of one chunk can take hundreds of megabytes.
+    listed = chain.from_iterable(read_ahead(lambda chunk: store.lists.rejects(chunk, columns), chunks, 2))
     return heapq.merge(listed, refused, key=by_line) if refused else listed
 
 
