@@ -15,7 +15,7 @@ _WRAPPED = re.compile(r'="((?:[^"]|"")*+)"')
 
 def unwrapped(text: str) -> str:
     """Exports write ="0012" so that a spreadsheet keeps the zeros."""
-    found = _WRAPPED.fullmatch(text)
+    found = _WRAPPED.fullmatch(text) if "=" in text else None
     return found[1].replace('""', '"') if found else text
 
 

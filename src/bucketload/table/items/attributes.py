@@ -55,7 +55,11 @@ def encode_values(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
 
 def to_json(value: Any, options: int = 0) -> bytes:
     """As DynamoDB's protocol has it, with binary values in base64."""
-    return orjson.dumps(value, lambda binary: b64encode(binary).decode(), options)
+    return orjson.dumps(value, _base64, options)
+
+
+def _base64(binary: bytes) -> str:
+    return b64encode(binary).decode()
 
 
 def text_size(text: str) -> int:
@@ -233,7 +237,7 @@ def _set(values: set[Any] | frozenset[Any], level: int) -> tuple[Attribute, int]
 
 def decode_fields(attributes: Mapping[str, Any], binary: Callable[[Any], bytes] = bytes) -> dict[str, Any]:
     """An item as plain values, with numbers as Decimal."""
-    return {name: _decode(attribute, binary) for name, attribute in attributes.items()}
+    return {name: value["S"] if "S" in value else _decode(value, binary) for name, value in attributes.items()}
 
 
 def _decode(attribute: Attribute, binary: Callable[[Any], bytes]) -> Any:
