@@ -74,9 +74,10 @@ def _text(value: object) -> str:
 
 
 def _spelling(text: str) -> str:
-    if not text.isalnum():
+    # Most ids have no separator but a dash, and the patterns take several times as long as these tests.
+    if not (text := text.replace("-", "")).isalnum():
         text = _SEPARATORS.sub("", text)
-    number = _NUMBER.fullmatch(text)
+    number = None if text[:1].isalpha() else _NUMBER.fullmatch(text)
     return f"{number[1].lstrip('0')}.{(number[2] or '').rstrip('0')}" if number else text.casefold()
 
 

@@ -83,7 +83,8 @@ class Grouped:
 
     def add(self, key: bytes, change: Change, fingerprint: bytes, expiry: int, *, one_of_several: bool) -> None:
         flag = (ONE_OF_SEVERAL if one_of_several else b"") + (IN_GROUP if change.group else b"")
-        middle = f"{change.record_id}\t{expiry}\t{change.ordinal}\t{change.line}\t{change.kind.value}".encode()
+        # `value` is a property, and several times slower.
+        middle = f"{change.record_id}\t{expiry}\t{change.ordinal}\t{change.line}\t{change.kind._value_}".encode()
         stamp, item = (change.stamp or "").encode(), to_json(change.attributes)
         line = b"\t".join((key, stamp, fingerprint, middle, flag, b"%d" % change.units, item))
         # A group has to be compared as a whole.

@@ -77,6 +77,9 @@ class Writer:
             again = []
             passes.append(Counter())
             results = self._pass([items[i] for i in pending], threads, waiting, passes[-1], work)
+            if len(passes) == 1 and results.count(Outcome.STORED) == len(items):
+                work.results = results
+                break
             for index, result in zip(pending, results, strict=True):
                 if isinstance(result, Exception) and error_code(result) in CONFLICTS:
                     conflicts[index] += 1
@@ -190,9 +193,8 @@ class Writer:
     def _account(
         self, items: list[Change], outcomes: list[Outcome], cost: float, consumed: Consumed | None, work: Work
     ) -> None:
-        own = sum(
-            item.units for item, outcome in zip(items, outcomes, strict=True) if outcome is not Outcome.UNPROCESSED
-        )
+        left = Outcome.UNPROCESSED
+        own = sum([item.units for item, outcome in zip(items, outcomes, strict=True) if outcome is not left])
         consumed = consumed or Consumed(own, {})
         real = self._budget().cost(consumed.table, consumed.indexes)
         with self._lock:
