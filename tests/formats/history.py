@@ -27,9 +27,26 @@ def stack_for(*, fixed):
         Feed(prefix="items/", key="id", handler=change_files.as_item, **changes),
         Feed(prefix="groups/", key=("id", "line"), handler=change_files.as_group, **changes),
         Feed(prefix="folder/", key="id", folder=True, handler=handle, chunk_records=2),
-        tables=[existing_table()],
+        Feed(prefix="raced/", model=Product, table="raced", mode="replace", snapshot=True),
+        tables=[existing_table(), existing_table("raced")],
         max_attempts=1,
     )
+
+
+def load_that_finds_an_item_gone(stack):
+    """It deletes p1 and p2, and the application deletes p1 just before it."""
+    stack.load("raced/a.csv", as_file(ROWS))
+    table, usual = stack.account.dynamodb.tables["raced"], stack.account.rule
+
+    def rule(operation, request, apply):
+        if operation == "delete_item" and request["Key"] == {"id": {"S": "p1"}}:
+            del table.items[table.key(request["Key"])]
+        return apply()
+
+    stack.account.rule = rule
+    report = stack.load("raced/b.csv", as_file(without(ROWS, ["p1", "p2"])))
+    stack.account.rule = usual
+    return report
 
 
 def record():
@@ -41,6 +58,7 @@ def record():
     stack.load("items/a.csv", change_files.as_file([("gone", 5, "-"), ("kept", 5, "x")]))
     stack.load("groups/a.csv", change_files.as_file([("order", 5, "ab")]))
     *_, reports["folder"] = (stack.load(key, content) for key, content in folders.spark("folder/", [3, 0, 3]).items())
+    reports["raced"] = load_that_finds_an_item_gone(stack)
     account = stack.account
     return {
         "time": account.now(),

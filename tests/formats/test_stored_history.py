@@ -8,7 +8,7 @@ import pytest
 from bucketload.ledger.report import report
 from tests.formats.history import HELD, ROWS, SECOND, restore
 from tests.support import change_files
-from tests.support.catalogue import as_file, products
+from tests.support.catalogue import as_file, products, without
 from tests.support.stacks import books
 
 RECORDED = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("v*.json"))}
@@ -23,7 +23,7 @@ def restored(request):
 def test_a_held_job_shows_its_changes_and_can_be_approved(restored):
     stack, jobs = restored
     statuses = [report(stack.ledger, stack.ledger.job(job["job"])).status for job in jobs.values()]
-    assert statuses == ["succeeded", "succeeded", "undone", "succeeded", "held", "failed"]
+    assert statuses == ["succeeded", "succeeded", "undone", "succeeded", "held", "failed", "succeeded"]
     assert {change.key["id"] for change in stack.changes(jobs["held"])} == SECOND.keys() - HELD.keys()
     assert (stack.approve(jobs["held"])["deleted"], stack.fields("shop")) == (15, HELD)
 
@@ -40,6 +40,11 @@ def test_the_index_serves_the_next_file(restored):
 def test_a_load_can_be_undone(restored):
     stack, jobs = restored
     assert (stack.undo(jobs["second"])["status"], stack.fields("shop")) == ("succeeded", ROWS)
+
+
+def test_an_undo_leaves_out_an_item_that_was_gone_before_its_delete(restored):
+    stack, jobs = restored
+    assert (stack.undo(jobs["raced"])["status"], stack.fields("raced")) == ("succeeded", without(ROWS, ["p1"]))
 
 
 def test_stamps_tombstones_and_groups_still_order_rows(restored):
