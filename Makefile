@@ -68,7 +68,7 @@ $(BIN)/bucketload: pyproject.toml src/requirements.txt
 
 # The benchmarks run on the functions' Python. .ci/run leaves one in .tools/bin if the PATH has none.
 $(BENCH)/ready: pyproject.toml src/requirements.txt requirements-dev.txt requirements-bench.txt
-	PATH=".tools/bin:$$PATH" python3.13 -m venv $(BENCH)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" python3.13 -m venv $(BENCH)
 	$(BENCH)/bin/pip install --quiet --requirement requirements-dev.txt --requirement requirements-bench.txt --editable .
 	touch $@
 
