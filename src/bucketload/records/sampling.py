@@ -10,14 +10,12 @@ from bucketload.feeds import Feed, FeedError
 from bucketload.reading import Layout
 from bucketload.records.destination import Destination
 from bucketload.records.preparer import Preparer
-from bucketload.table.items.changes import Change, Kind
+from bucketload.table.items.changes import Change
 from bucketload.table.items.table_shape import TableShape
 
 MOST_ROWS, MOST_BYTES = 4000, 32 << 20
 # Records that are tried to learn whether the key is in the file, or comes from the handler.
 KEY_TRIAL = 100
-# Looking here is several times faster than asking each change's kind.
-REMOVING = tuple(kind for kind in Kind if kind.removes)
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Weight:
     def add(self, items: Sequence[Change]) -> None:
         self._own += sum([item.units for item in items])
         self.items += len(items)
-        self.deletes += len([item for item in items if item.kind in REMOVING])
+        self.deletes += len([item for item in items if item.kind.removes])
         for group in [item.group for item in items if item.group]:
             # A share for each change, since a group may come in several batches.
             self.groups += 1 / max(len(group.members) + len(group.deleted), 1)

@@ -16,7 +16,6 @@ from unicodedata import normalize
 
 from bucketload.jobs.check.spool import Spool
 from bucketload.records.progress import Counts
-from bucketload.records.sampling import REMOVING
 from bucketload.table.items.changes import Change
 from bucketload.table.pacing.capacity import PARTITION_WRITES, partition_seconds
 
@@ -82,7 +81,7 @@ class KeyCensus:
             states[slot] = _TAKEN if states[slot] == _FREE else _SHARED
             slot_units[hash(partition) % PARTITION_SLOTS] += own_units
         lines, ordinals = [item.line for item in items], [item.ordinal for item in items]
-        removes = [item.kind in REMOVING for item in items]
+        removes = [item.kind.removes for item in items]
         self._batches.add(_Batch(slots, partitions, sorts, units, lines, ordinals, removes))
 
     def findings(self, with_sort_key: bool) -> KeyFindings:

@@ -14,7 +14,7 @@ from bucketload.records.folders.starts import Starts, part_of
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Fault, Progress, SavedProgress
 from bucketload.records.reject_groups import RejectGroups
-from bucketload.records.sampling import REMOVING, Weight
+from bucketload.records.sampling import Weight
 from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.pacing.pacer import Brake
@@ -89,7 +89,7 @@ class Trial:
         if items[0].stamp is not None:
             self._census.add(items)
         stores, deletes = Outcome.STORED, Outcome.DELETED
-        return Written([deletes if item.kind in REMOVING else stores for item in items])
+        return Written([deletes if item.kind.removes else stores for item in items])
 
     def stopped(self) -> bool:
         return False

@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 from bucketload.table.items.attributes import (
@@ -41,7 +41,8 @@ class Kind(Enum):
     # A delete that only clears up after a load, and so leaves an item without the feed's stamp alone.
     TAKE_BACK = "take back"
 
-    @property
+    # Cached, since it is asked of every change.
+    @cached_property
     def removes(self) -> bool:
         return self is Kind.DELETE or self is Kind.TAKE_BACK
 
@@ -199,8 +200,7 @@ class ChangeMaker:
             if size > MAX_ITEM_BYTES:
                 raise Unstorable(f"the item takes {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
             kind = Kind.DELETE if type(fields) is KeyToDelete else self.kind
-            units = write_units(size) if size > UNIT_BYTES else 1
-            items.append(_new_change((attributes, units, key, stamp, kind, line, ordinal, record_id, None)))
+            items.append(_new_change((attributes, write_units(size), key, stamp, kind, line, ordinal, record_id, None)))
         if len(items) > 1 and len({item.key for item in items}) < len(items):
             raise Unstorable("the handler returned two items with the same key")
         return items
