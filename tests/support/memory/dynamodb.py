@@ -9,6 +9,7 @@ import orjson
 from botocore import xform_name
 from botocore.exceptions import ClientError
 
+from bucketload.table.requests.connections import ReplyTooLarge
 from tests.support.gate import item_size, write_units
 from tests.support.memory.expressions import Invalid, check_placeholders, comparable, holds, updated
 
@@ -49,6 +50,14 @@ class MemoryDynamoDb:
     def call(self, operation, request):
         """As `Wire.call`: bytes become base64."""
         return self._call(xform_name(operation), orjson.loads(orjson.dumps(request, lambda b: b64encode(b).decode())))
+
+    def read(self, operation, request, take, most_bytes=0):
+        """As `Wire.read`."""
+        reply = self.call(operation, request)
+        size = len(orjson.dumps(reply))
+        if most_bytes and size > most_bytes:
+            raise ReplyTooLarge(size)
+        return take(reply, size)
 
     def __getattr__(self, operation):
         getattr(type(self), f"_{operation}")

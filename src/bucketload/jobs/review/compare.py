@@ -1,7 +1,8 @@
 """Compares one shard of a file's changes with the feed's index and with the table."""
 
+import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import filterfalse
@@ -24,17 +25,20 @@ from bucketload.records.attempt import Ended, Ending
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.portions import portions
+from bucketload.table.items.unparsed import Unparsed
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
 from bucketload.table.requests.reader import THREADS, IsKnown, Read, Reader
 
-PART_BYTES = 48 << 20
+PART_BYTES = 32 << 20
 # Keys that are read together: what the budget gives in a few seconds, and no more than memory holds.
 MOST_READS, READ_SECONDS, MOST_READ_UNITS = 3000, 2, 6000
 # They count only if all are read in time. So it begins with one key, whatever that costs, and grows by this factor.
 FIRST_READS, READS_GROWTH = 1, 10
-# Items may be far larger than those before them. Beyond this size the reading stops, and goes on with fewer at a time.
-MOST_READ_BYTES = 64 << 20
+# The JSON of the items that are read together, and also of their changes, is limited to this size. Items may be far
+# larger than those before them, and then the reading stops at the limit, and starts again with fewer keys.
+MOST_READ_BYTES = 32 << 20
 # Under this many units a second, the turn after a 400 KB item may not come within the same invocation.
 SLOW_RATE = 10
 # Whatever `verify` says, a shard reads at least about this many of its unchanged items.
@@ -144,7 +148,10 @@ class _Comparer:
     ) -> None:
         self._assignment, self._shard, self._rules, self._reader = assignment, shard, rules, reader
         services, self._part, self._most_reads = assignment.services, Part(rules), MOST_READS
-        self._waiting = Waiting(assignment.deadline.seconds_to_start, self._has_to_stop, services.now, services.sleep)
+        stopped = assignment.checkpointer.stopped
+        self._waiting = Waiting(assignment.deadline.seconds_to_start, stopped, services.now, services.sleep)
+        # Of the keys that are being taken: how much JSON their items may have, how much they had, and if it was more.
+        self._may_hold, self._held, self._was_too_large = math.inf, 0, False
         self._checkpoint = assignment.checkpointer.checkpoint
         share = share if self._checkpoint.verified_share is None else self._checkpoint.verified_share
         self._checkpoint = self._checkpoint.but(verified_share=share)
@@ -172,13 +179,14 @@ class _Comparer:
         self._has_one_turn = pacer.rate() < SLOW_RATE
         for keys, take in self._groups:
             reads = FIRST_READS
-            while ended is Ending.ALL_TRIED and (some := keys[self._position - start :][:reads]):
-                units_before = self._units
+            while ended is Ending.ALL_TRIED and (some := self._next_keys(keys, self._position - start, reads)):
+                units_before, self._held, self._was_too_large = self._units, 0, False
+                # One key is read whatever it takes, or the shard could never be finished.
+                self._may_hold = MOST_READ_BYTES if len(some) > 1 else math.inf
                 taken = not self._waiting.over() and take(some)
-                if self._has_read_too_much():
-                    reads, self._most_reads = FIRST_READS, MOST_READ_BYTES // MAX_ITEM_BYTES
-                    if not taken:
-                        continue
+                if self._was_too_large:
+                    reads, self._most_reads = FIRST_READS, min(MOST_READ_BYTES // MAX_ITEM_BYTES, len(some) // 2)
+                    continue
                 if not taken:
                     ended = Ending.NO_BUDGET if self._waiting.missed else Ending.OUT_OF_TIME
                     break
@@ -186,7 +194,8 @@ class _Comparer:
                 self._part.findings.counts[Count.BEFORE] += len(self._shard.entries.keys() & some)
                 each = (self._units - units_before) / len(some)
                 affordable = int(min(pacer.rate() * READ_SECONDS, MOST_READ_UNITS) / each) if each else MOST_READS
-                reads = max(1, min(reads * READS_GROWTH, affordable, self._most_reads))
+                fitting = len(some) * MOST_READ_BYTES // (2 * self._held) if self._held else MOST_READS
+                reads = max(1, min(reads * READS_GROWTH, affordable, fitting, self._most_reads))
                 if self._part.size >= PART_BYTES:
                     self._save()
             start += len(keys)
@@ -194,19 +203,21 @@ class _Comparer:
         self._save()
         return Ended(ended)
 
-    def _has_to_stop(self) -> bool:
-        return self._assignment.checkpointer.stopped() or self._has_read_too_much()
+    def _next_keys(self, keys: Sequence[bytes], first: int, most: int) -> list[bytes]:
+        """Returns the keys to take together. Their changes are copied into the part, so their size is limited too."""
+        changes = self._shard.changes
 
-    def _has_read_too_much(self) -> bool:
-        """Only once: after that, too few keys are read together."""
-        return self._most_reads == MOST_READS and self._reader.bytes_read > MOST_READ_BYTES
+        def size_of(key: bytes) -> int:
+            return len(changes[key].item) if key in changes else 0
+
+        return next(portions(keys[first : first + most], size_of, MOST_READ_BYTES), [])
 
     def _doubtful(self, keys: Sequence[bytes]) -> bool:
         """Like the others, it returns whether it had the time. If not, it has taken none of the keys."""
         marked, changes = self._shard.marked, [self._shard.changes[key] for key in keys if key in self._shard.changes]
         beaten, deletes = marked.look_up(changes)
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
-        found = self._read([*keys, *(one.key for one in deletes)], consistent=True).items if self._rules.stamp else {}
+        found = self._read([*keys, *(one.key for one in deletes)] if self._rules.stamp else [], consistent=True).items
         if found is None:
             return False
         beaten |= marked.deleted_later(changes, found)
@@ -216,7 +227,7 @@ class _Comparer:
             self._part.replaced_by_group(delete, found.get(delete.key))
         return True
 
-    def _decide(self, keys: Sequence[bytes], found: dict[bytes, Attributes]) -> None:
+    def _decide(self, keys: Sequence[bytes], found: Mapping[bytes, Attributes]) -> None:
         for key in keys:
             entry = self._shard.entries.get(key)
             # An item that was in doubt and is not there must not make a mass delete look small.
@@ -237,7 +248,7 @@ class _Comparer:
         if self._has_one_turn:
             self._decide(differing, found)
         else:
-            found.clear()
+            del found
             if not self._doubtful(differing):
                 return False
         self._strays += len(self._part.writes) - writes
@@ -274,10 +285,13 @@ class _Comparer:
 
     def _read(self, keys: Sequence[bytes], *, consistent: bool, is_known: IsKnown | None = None) -> Read:
         if not keys:
-            return Read({}, set(), 0, 0)
+            return Read(Unparsed(dict), set(), 0, 0)
         now = self._assignment.services.now
         began = now()
-        read = self._reader.read(keys, self._waiting, consistent=consistent, is_known=is_known)
+        read = self._reader.read(
+            keys, self._waiting, consistent=consistent, is_known=is_known, most_bytes=self._may_hold
+        )
+        self._held, self._was_too_large = max(self._held, read.items.size if read.items else 0), read.is_too_large
         self._units += read.units
         limits = {"read capacity" if self._waiting.waited else "workers": now() - began}
         self._assignment.checkpointer.use(Usage(read_units=read.units, throttles=read.throttles, limits=limits))

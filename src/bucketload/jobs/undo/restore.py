@@ -1,6 +1,7 @@
 """Takes back one part of a reviewed job's differences."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import orjson
@@ -25,11 +26,18 @@ from bucketload.records import attempt
 from bucketload.records.attempt import Ended, Ending
 from bucketload.records.feed_choice import AS_IT_IS
 from bucketload.records.preparer import Prepared
+from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Outcome, Result
+from bucketload.table.items.portions import portions
 from bucketload.table.requests.reader import THREADS, Reader
 from bucketload.table.requests.restore import Restore, Restoring
+
+# The items that are read together are held as JSON, of this size at most.
+MOST_READ_BYTES = 32 << 20
+# Items are parsed and put back in portions of this much JSON, which counts each as it was, as it became and as it is.
+PORTION_BYTES = 2 << 20
 
 
 def restore(assignment: Assignment) -> Ended:
@@ -56,9 +64,18 @@ class _Part:
 
     def __init__(self, services: Services, job: Job, load: Load, shard: Checkpoint, number: int) -> None:
         self.keys, self._snapshot = KeyFormat.of(job.table), job.snapshot
-        self.differences = list(differences.in_part(services.store, job.id, shard.outputs[number].name))
+        # These lack the items, which `written` holds in a form that takes far less memory.
+        self.differences: list[Difference] = []
         self._never_written, self._already_gone = _not_done(services, job, shard)
-        self.written = load.written(self.differences)
+        self.written = load.written(
+            self._noted(differences.in_part(services.store, job.id, shard.outputs[number].name))
+        )
+
+    def _noted(self, found: Iterable[Difference]) -> Iterator[Difference]:
+        """Passes the differences on one at a time, and adds each to `differences`."""
+        for difference in found:
+            self.differences.append(difference._replace(change=difference.change._replace(item=b"{}"), before=None))
+            yield difference
 
     def prepare(self, ordinal: int, staged: bytes) -> Prepared:
         return self._changes(ordinal, self.differences[ordinal])
@@ -115,17 +132,42 @@ class _RestoreSink:
         return self._table.batch_units
 
     def write(self, changes: Sequence[Change]) -> attempt.Written:
-        keys, waiting = [self._part.differences[one.ordinal].change.key for one in changes], self._assignment.waiting()
-        read = self._reader.read(keys, waiting, consistent=True)
-        self._assignment.checkpointer.use(Usage(read_units=read.units, throttles=read.throttles))
-        if read.items is None:
-            return attempt.Written([None] * len(changes), Ending.NO_BUDGET if waiting.missed else Ending.OUT_OF_TIME)
+        results: list[Result] = []
+        for written in self._read_and_put_back(changes):
+            results += written.results
+            if None in written.results:
+                return attempt.Written(results + [None] * (len(changes) - len(results)), written.cut_short_by)
+        return attempt.Written(results)
 
+    def _key(self, change: Change) -> bytes:
+        return self._part.differences[change.ordinal].change.key
+
+    def _read_and_put_back(self, changes: Sequence[Change]) -> Iterator[attempt.Written]:
+        """Yields the results of the changes in order, a portion at a time."""
+        waiting, most_bytes = self._assignment.waiting(), MOST_READ_BYTES if len(changes) > 1 else math.inf
+        read = self._reader.read(list(map(self._key, changes)), waiting, consistent=True, most_bytes=most_bytes)
+        self._assignment.checkpointer.use(Usage(read_units=read.units, throttles=read.throttles))
+        if read.is_too_large:
+            # The items have grown since the load. A read that stops is billed too, so the next ones are far smaller.
+            step = max(min(MOST_READ_BYTES // MAX_ITEM_BYTES, len(changes) // 2), 1)
+            for first in range(0, len(changes), step):
+                yield from self._read_and_put_back(changes[first : first + step])
+        elif (stored := read.items) is None:
+            yield attempt.Written([None] * len(changes), Ending.NO_BUDGET if waiting.missed else Ending.OUT_OF_TIME)
+        else:
+
+            def size_of(change: Change) -> int:
+                return self._part.written.size_of(self._key(change)) + stored.size_of(self._key(change))
+
+            for portion in portions(changes, size_of, PORTION_BYTES):
+                yield self._put_back(portion, stored)
+
+    def _put_back(self, changes: Sequence[Change], stored: Mapping[bytes, Attributes]) -> attempt.Written:
         request = self._request
-        request.items = {
-            change.ordinal: Restoring(self._part.written[key], read.items.get(key))
-            for change, key in zip(changes, keys, strict=True)
-        }
+        request.items.clear()
+        for change in changes:
+            key = self._key(change)
+            request.items[change.ordinal] = Restoring(self._part.written[key], stored.get(key))
         results: dict[int, Result] = {position: request.outcome(item) for position, item in request.items.items()}
         to_write = [change for change in changes if results[change.ordinal] is None]
         self._remember_members(to_write)

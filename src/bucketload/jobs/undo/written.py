@@ -14,6 +14,7 @@ from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reversal import Reversal, Written
+from bucketload.table.items.unparsed import Unparsed
 
 
 class Load:
@@ -23,11 +24,13 @@ class Load:
         fields_of = cache(MergeRegistry(services.ledger.table, job.table).fields_of) if job.table else lambda _: None
         self.reversal = Reversal(job.stamp_name, fields_of, self._undone.is_void)
 
-    def written(self, found: Iterable[Difference]) -> dict[bytes, Written]:
+    def written(self, found: Iterable[Difference]) -> Unparsed[Written]:
         """By key. An earlier load that has been undone meanwhile is taken out of the items as they were before."""
-        written = {difference.change.key: self._written(difference) for difference in found}
+        written = Unparsed(Written._make)
         touched: dict[str, set[bytes]] = defaultdict(set)
-        for key, one in written.items():
+        for difference in found:
+            key, one = difference.change.key, self._written(difference)
+            written.put(key, list(one))
             for job_id in filter(None, map(self._undone.job_of, stamps_on(one.before).values())):
                 touched[job_id].add(key)
         for job_id, keys in touched.items():
@@ -35,7 +38,8 @@ class Load:
                 continue
             earlier = Load(self._services, job)
             for key, one in earlier.written(earlier._differences(keys)).items():
-                written[key] = written[key]._replace(before=earlier.reversal.verdict(one, written[key].before).wanted)
+                ours = written[key]
+                written.put(key, list(ours._replace(before=earlier.reversal.verdict(one, ours.before).wanted)))
         return written
 
     def _undone_since(self, job_id: str) -> Job | None:

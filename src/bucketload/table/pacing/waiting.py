@@ -1,7 +1,8 @@
 """Waiting for a pacer's turns, for as long as the worker has time and a reason to."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from bucketload.table.pacing.pacer import Pacer
 
@@ -25,6 +26,16 @@ class Waiting:
 
     def over(self) -> bool:
         return self.missed or self._seconds_left() <= 0 or self._stopped()
+
+    @contextmanager
+    def also_stopped_by(self, reason: Callable[[], bool]) -> Iterator[None]:
+        """Within the block, the waiting is also over whenever `reason` returns true."""
+        stopped = self._stopped
+        self._stopped = lambda: reason() or stopped()
+        try:
+            yield
+        finally:
+            self._stopped = stopped
 
     def pause(self, seconds: float) -> None:
         """Sleep between tries, but not past the worker's time."""

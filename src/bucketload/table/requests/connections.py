@@ -13,6 +13,9 @@ from bucketload.aws import Aws
 
 # "Expect:" keeps libcurl from asking for leave before it sends a large body.
 _HEADERS = ["Content-Type: application/x-amz-json-1.0", "Expect:"]
+# A connection that has been idle for longer is not used again. It may have been closed while the function was frozen,
+# and a write that then fails on it cannot be told from one that was applied.
+IDLE_SECONDS = 20
 # What a botocore client raises in the same cases.
 _ERRORS = {
     pycurl.E_COULDNT_RESOLVE_HOST: exceptions.EndpointConnectionError,
@@ -28,6 +31,14 @@ _ERRORS = {
     pycurl.E_RECV_ERROR: exceptions.ConnectionClosedError,
     pycurl.E_SEND_ERROR: exceptions.ConnectionClosedError,
 }
+
+
+class ReplyTooLarge(Exception):
+    """A reply was longer than its caller allowed, and was dropped unread."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(f"the reply has {size:,} bytes")
+        self.size = size
 
 
 class Response(NamedTuple):
@@ -62,11 +73,15 @@ class Connections:
             pycurl.PROXY_CAPATH: None,
             pycurl.TIMEOUT_MS: round(client.meta.config.read_timeout * 1000),
             pycurl.NOSIGNAL: True,
+            pycurl.MAXAGE_CONN: IDLE_SECONDS,
         }
         self._idle: list[_Connection] = []
 
-    def post(self, target: str, body: bytes) -> Response:
-        """Sends the request once at most. Raises a `BotoCoreError` if no whole reply comes."""
+    def post(self, target: str, body: bytes, most_bytes: int = 0) -> Response:
+        """Sends the request once at most. Raises a `BotoCoreError` if no whole reply comes.
+
+        Raises `ReplyTooLarge` if the reply is longer than `most_bytes`, unless that is 0.
+        """
         if self._credentials is None:
             raise exceptions.NoCredentialsError
         credentials = self._credentials.get_frozen_credentials()
@@ -75,8 +90,10 @@ class Connections:
         except IndexError:
             connection = _Connection(self._options)
         try:
-            return connection.post(credentials, target, body)
+            return connection.post(credentials, target, body, most_bytes)
         except pycurl.error as error:
+            if error.args[0] == pycurl.E_FILESIZE_EXCEEDED:
+                raise ReplyTooLarge(max(connection.stated_length(), most_bytes)) from None
             kind = _ERRORS.get(int(error.args[0]), exceptions.HTTPClientError)
             if self._proxy and kind is exceptions.EndpointConnectionError:
                 kind = exceptions.ProxyConnectionError
@@ -90,7 +107,7 @@ class _Connection:
         self._header_lines: list[bytes] = []
         self._body_parts: list[bytes] = []
         self._sent = False
-        self._prepared_for: tuple[Any, str] | None = None
+        self._prepared_for: tuple[Any, str, int] | None = None
         self._curl = pycurl.Curl()
         callbacks = {
             pycurl.HEADERFUNCTION: self._header_lines.append,
@@ -100,14 +117,15 @@ class _Connection:
         for option, value in (options | callbacks).items():
             self._curl.setopt(option, value)
 
-    def post(self, credentials: Any, target: str, body: bytes) -> Response:
+    def post(self, credentials: Any, target: str, body: bytes, most_bytes: int) -> Response:
         curl = self._curl
-        if self._prepared_for != (credentials, target):
+        if self._prepared_for != (credentials, target, most_bytes):
             token = [f"X-Amz-Security-Token: {credentials.token}"] if credentials.token else []
             curl.setopt(pycurl.HTTPHEADER, [*_HEADERS, f"X-Amz-Target: {target}", *token])
             curl.setopt(pycurl.USERNAME, credentials.access_key)
             curl.setopt(pycurl.PASSWORD, credentials.secret_key)
-            self._prepared_for = credentials, target
+            curl.setopt(pycurl.MAXFILESIZE_LARGE, most_bytes)
+            self._prepared_for = credentials, target, most_bytes
         self._header_lines.clear()
         self._body_parts.clear()
         self._sent = False
@@ -115,7 +133,14 @@ class _Connection:
         curl.perform()
         lines = (line.decode("latin-1").partition(":") for line in self._header_lines)
         headers = {name.lower(): value.strip() for name, colon, value in lines if colon}
-        return Response(curl.getinfo(pycurl.RESPONSE_CODE), headers, b"".join(self._body_parts))
+        content = b"".join(self._body_parts)
+        # An idle connection must not hold on to a large reply.
+        self._body_parts.clear()
+        return Response(curl.getinfo(pycurl.RESPONSE_CODE), headers, content)
+
+    def stated_length(self) -> int:
+        """Returns the Content-Length of the latest reply, or -1 if it had none."""
+        return int(self._curl.getinfo(pycurl.CONTENT_LENGTH_DOWNLOAD_T))
 
     def _only_once(self, *_: object) -> int:
         """libcurl would send again if a used connection closed without a reply. The write may have been applied."""

@@ -1,16 +1,20 @@
 """Reads items by their keys, up to 100 at a time, at the pace of a read budget."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
-from bucketload.table.items.attributes import Attributes
+from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
+from bucketload.table.items.unparsed import Unparsed
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.requests.connections import ReplyTooLarge
 from bucketload.table.requests.request import Consumed, Reply
 from bucketload.table.requests.wire import Wire
 from bucketload.table.requests.writer import Writer
@@ -22,20 +26,29 @@ GROWTH = 4
 # A consistent read of 1 MB. DynamoDB may leave what is beyond that unprocessed, which would look like a throttle.
 MEGABYTE_UNITS = 256
 BLOCK_BYTES = 4096
+# A reply to several keys is dropped if it is longer than this, because parsing it could take over 100 MB.
+# Requests aim at half of it, so that only happens when items are far larger than those before them.
+MOST_REPLY_BYTES = 4 << 20
 
 # Given a key and its item, whether the caller knows all that it needs to of the item.
 IsKnown: TypeAlias = Callable[[bytes, Attributes], bool]
 
 
 class Read(NamedTuple):
+    """What one call of `Reader.read` has found, and what that has cost."""
+
     # By key, the items that exist and are not `known`. None if it had to stop before all keys were read.
-    items: dict[bytes, Attributes] | None
+    items: Unparsed[Attributes] | None
     known: set[bytes]
     units: float
     throttles: int
+    # Whether it stopped because the items were larger than the caller can hold. Fewer keys at a time will do.
+    is_too_large: bool = False
 
 
 class _BatchGet:
+    """One BatchGetItem at a time for each of the writer's threads. It adapts its number of keys to the items' size."""
+
     size, threads = 1, THREADS
 
     def __init__(self, wire: Wire, table: str, keys: KeyFormat) -> None:
@@ -44,36 +57,44 @@ class _BatchGet:
 
     def begin(self, is_known: IsKnown | None, *, consistent: bool) -> None:
         self._is_known, self._consistent = is_known, consistent
-        self.found: dict[bytes, Attributes] = {}
+        self.found: Unparsed[Attributes] = Unparsed(dict)
         self.known: set[bytes] = set()
-        # Of each reply, as it is billed.
-        self.reply_bytes: list[float] = []
+        # The keys of replies that were too large to parse. They have to be asked for again.
+        self.dropped: list[Change] = []
 
     def send(self, changes: Sequence[Change]) -> Reply:
-        keys = [change.key[0] for change in changes]
-        wanted = {"Keys": list(map(self._keys.decode, keys)), "ConsistentRead": self._consistent}
-        reply = self._wire.call(
-            "BatchGetItem", {"RequestItems": {self._table: wanted}, "ReturnConsumedCapacity": "TOTAL"}
-        )
+        wanted = {"Keys": [self._keys.decode(change.key[0]) for change in changes], "ConsistentRead": self._consistent}
+        request = {"RequestItems": {self._table: wanted}, "ReturnConsumedCapacity": "TOTAL"}
+        most_bytes = MOST_REPLY_BYTES if len(changes) > 1 else 0
+        try:
+            return self._wire.read("BatchGetItem", request, partial(self._take, changes), most_bytes)
+        except ReplyTooLarge as reply:
+            self.size = 1
+            self.dropped += changes
+            # DynamoDB has billed the reply. Its length stands in for the items' size, which is no larger.
+            blocks = len(changes) + min(reply.size, len(changes) * MAX_ITEM_BYTES) // BLOCK_BYTES
+            return [Outcome.STORED] * len(changes), Consumed(blocks * changes[0].units, {})
+
+    def _take(self, changes: Sequence[Change], reply: dict[str, Any], reply_bytes: int) -> Reply:
         for item in reply["Responses"].get(self._table, ()):
             key = self._keys.encode(item)
             if self._is_known and self._is_known(key, item):
                 self.known.add(key)
             else:
-                self.found[key] = item
+                self.found.put(key, item)
         left = set(map(self._keys.encode, reply.get("UnprocessedKeys", {}).get(self._table, {}).get("Keys", ())))
-        outcomes = [Outcome.UNPROCESSED if key in left else Outcome.STORED for key in keys]
+        outcomes = [Outcome.UNPROCESSED if change.key[0] in left else Outcome.STORED for change in changes]
         consumed = Consumed.of(next(iter(reply.get("ConsumedCapacity", [])), None))
         if served := len(changes) - len(left):
             # How many times 4 KB an item has, on average.
             blocks = max(consumed.table / (served * changes[0].units), 1) if consumed else 1
-            self.reply_bytes.append(served * blocks * BLOCK_BYTES)
-            self.size = max(1, min(max(self.size, served * GROWTH), MOST_KEYS, int(MEGABYTE_UNITS / blocks)))
+            fitting = min(MEGABYTE_UNITS / blocks, served * MOST_REPLY_BYTES / 2 / reply_bytes)
+            self.size = max(1, min(max(self.size, served * GROWTH), MOST_KEYS, int(fitting)))
         return outcomes, consumed
 
 
 class Reader:
-    """The writer does the pacing and the retries, which are the same for a read."""
+    """Reads items by their keys. The writer does the pacing and the retries, which are the same for a read."""
 
     def __init__(
         self, wire: Wire, table: str, keys: KeyFormat, pool: Executor, pacer: Pacer, budget: Callable[[], Budget]
@@ -81,21 +102,31 @@ class Reader:
         self._request = _BatchGet(wire, table, keys)
         self._sender = Writer(self._request, pool, pacer, budget)
 
-    @property
-    def bytes_read(self) -> float:
-        """By the latest `read`, also while it is under way."""
-        return sum(self._request.reply_bytes)
-
     def read(
-        self, keys: Sequence[bytes], waiting: Waiting, *, consistent: bool, is_known: IsKnown | None = None
+        self,
+        keys: Sequence[bytes],
+        waiting: Waiting,
+        *,
+        consistent: bool,
+        is_known: IsKnown | None = None,
+        most_bytes: float = math.inf,
     ) -> Read:
-        """`is_known` is called as the items arrive, on any thread. To let them go at once saves memory and time."""
+        """Reads the keys' items, and stops early once it holds more than `most_bytes` of them as JSON.
+
+        `is_known` is called as the items arrive, on any thread. To let them go at once saves memory and time.
+        """
         request = self._request
         request.begin(is_known, consistent=consistent)
-        units = 1 if consistent else 0.5
-        work = self._sender.write([Change({}, units, (key,), None) for key in keys], waiting)
-        is_complete = work.results.count(Outcome.STORED) == len(keys)
-        for result in () if is_complete else work.results:
-            if isinstance(result, Exception):
-                raise result
-        return Read(request.found if is_complete else None, request.known, work.units, work.throttles.total())
+        unread = [Change({}, 1 if consistent else 0.5, (key,), None) for key in keys]
+        units, throttles = 0.0, 0
+        while unread:
+            with waiting.also_stopped_by(lambda: request.found.size > most_bytes):
+                work = self._sender.write(unread, waiting)
+            units, throttles = units + work.units, throttles + work.throttles.total()
+            if work.results.count(Outcome.STORED) < len(unread):
+                for result in work.results:
+                    if isinstance(result, Exception):
+                        raise result
+                return Read(None, request.known, units, throttles, is_too_large=request.found.size > most_bytes)
+            unread, request.dropped = request.dropped, []
+        return Read(request.found, request.known, units, throttles)

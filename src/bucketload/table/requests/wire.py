@@ -4,9 +4,10 @@ That walk would take most of a write's CPU, and our items are already in wire fo
 the reading of errors are still botocore's. Nothing is retried here: the writer has to see each throttle.
 """
 
+import threading
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import orjson
 from botocore.exceptions import ChecksumError
@@ -14,17 +15,35 @@ from botocore.parsers import JSONParser
 
 from bucketload.aws import Aws
 from bucketload.table.items.attributes import to_json
-from bucketload.table.requests.connections import Connections
+from bucketload.table.requests.connections import Connections, Response
+
+T = TypeVar("T")
 
 
 class Wire:
     def __init__(self, aws: Aws) -> None:
         self._connections = Connections(aws)
         self._exceptions: Any = aws.dynamodb.exceptions
+        self._parsing = threading.Lock()
 
     def call(self, operation: str, request: Mapping[str, Any]) -> dict[str, Any]:
         """Raises what a botocore client would. In the reply, binary values are still base64."""
-        status, headers, body = self._connections.post(f"DynamoDB_20120810.{operation}", to_json(request))
+        return self._parse(operation, self._connections.post(f"DynamoDB_20120810.{operation}", to_json(request)))
+
+    def read(
+        self, operation: str, request: Mapping[str, Any], take: Callable[[dict[str, Any], int], T], most_bytes: int = 0
+    ) -> T:
+        """Makes a call whose reply may be large, and returns what `take` makes of the reply and its length in bytes.
+
+        A parsed reply can take 25 times that length, so threads parse and take their replies one at a time.
+        Raises `ReplyTooLarge` if the reply is longer than `most_bytes`, unless that is 0.
+        """
+        response = self._connections.post(f"DynamoDB_20120810.{operation}", to_json(request), most_bytes)
+        with self._parsing:
+            return take(self._parse(operation, response), len(response.body))
+
+    def _parse(self, operation: str, response: Response) -> dict[str, Any]:
+        status, headers, body = response
         _check_crc32(headers.get("x-amz-crc32"), body)
         content = _json_object(body)
         if status < 300 and content is not None:

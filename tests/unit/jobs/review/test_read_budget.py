@@ -137,8 +137,9 @@ def test_a_sudden_run_of_big_items_is_not_read_all_at_once(monkeypatch, verified
 
     monkeypatch.setattr(reader.Reader, "read", grow_after_the_first_rounds)
     report = shop.night(rows)
-    assert max(rounds) == (309, 100)
-    assert sorted(big for _, big in rounds)[-2] == 10
+    # One reply of 100 is dropped unparsed, and then the reading stops with the item that passes the limit.
+    assert max(rounds) == (309, 100 + 11)
+    assert sorted(big for _, big in rounds)[-2] == 5
     assert (report["written"], shop.failed_attempts) == (309 if verified else 420, set())
     assert {item["name"] for item in shop.stored().values()} == {row["name"] for row in rows.values()}
 
