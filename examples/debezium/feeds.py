@@ -4,7 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, model_validator
 
-from bucketload import Delete, Feed
+from bucketload import Delete, Feed, Reject
+
+# Debezium writes this in place of a large value that an update did not change.
+UNAVAILABLE = "__debezium_unavailable_value"
 
 
 class Customer(BaseModel):
@@ -31,9 +34,13 @@ class Event(BaseModel):
 def apply(event: Event) -> Delete | dict[str, object]:
     row = event.before if event.op == "d" else event.after
     if row is None:
-        raise ValueError("the event holds no row")
+        raise Reject("the event holds no row")
     key = {"PK": f"CUSTOMER#{row.id}", "SK": "META"}
-    return Delete(key) if event.op == "d" else {**key, "city": row.city}
+    if event.op == "d":
+        return Delete(key)
+    if lacking := [name for name, value in row if value == UNAVAILABLE]:
+        raise Reject(f"the event has no value for {lacking[0]}. Set REPLICA IDENTITY FULL on the source table")
+    return {**key, "city": row.city}
 
 
 FEEDS = [

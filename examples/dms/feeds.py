@@ -10,15 +10,28 @@ from bucketload import Delete, Feed
 
 
 class Customer(BaseModel):
-    op: Literal["I", "U", "D"] = "I"
-    # A row of the full load has no time, and counts as older than every change.
-    changed_at: datetime = datetime(1970, 1, 1, tzinfo=UTC)
+    """The columns of the source table."""
+
     id: int
     name: str | None = None
     city: str | None = None
 
 
-def apply(row: Customer) -> Delete | dict[str, object]:
+class Loaded(Customer):
+    """A row of the full load. It counts as older than every change, since its file has only the time of transfer."""
+
+    op: Literal["I"] = "I"
+    changed_at: datetime = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Changed(Customer):
+    """A row of a change file, with the time of its commit."""
+
+    op: Literal["I", "U", "D"]
+    changed_at: datetime
+
+
+def apply(row: Loaded | Changed) -> Delete | dict[str, object]:
     key = {"PK": f"CUSTOMER#{row.id}", "SK": "META"}
     return Delete(key) if row.op == "D" else {**key, "name": row.name, "city": row.city}
 
@@ -27,7 +40,6 @@ COLUMNS = ["id", "name", "city"]
 customers = partial(
     Feed,
     prefix="dms/sales/customers/",
-    model=Customer,
     handler=apply,
     table="shop",
     mode="replace",
@@ -36,6 +48,7 @@ customers = partial(
     nulls=["NULL"],
 )
 FEEDS = [
-    customers(name="customers-load", pattern="LOAD*", columns=COLUMNS),
-    customers(name="customers-changes", columns=["op", "changed_at", *COLUMNS], short_rows=True),
+    customers(name="customers-load", pattern="LOAD*", model=Loaded, columns=["transferred_at", *COLUMNS]),
+    # A delete may hold only the key. Any other short row has lost a column, and is rejected.
+    customers(name="customers-changes", model=Changed, columns=["op", "changed_at", *COLUMNS], short_rows="D,.*"),
 ]

@@ -87,17 +87,20 @@ def _check_reading(feed: Feed) -> None:
                 f'unknown encoding {feed.encoding!r}. Use one such as "utf-8", "cp1252" or "utf-16"'
             ) from None
     if feed.delimiter is not None and not (
-        isinstance(feed.delimiter, str) and len(feed.delimiter) == 1 and feed.delimiter not in '"\r\n'
+        isinstance(feed.delimiter, str) and feed.delimiter and set(feed.delimiter).isdisjoint('"\r\n')
     ):
-        raise FeedError(f"delimiter must be one character, other than a quote or a line end, not {feed.delimiter!r}")
+        raise FeedError(
+            f"delimiter must be one or more characters, without a quote or a line end, not {feed.delimiter!r}"
+        )
     if feed.columns is not None:
         _check_names("columns", feed.columns, '["id", "total"]', least=1)
         if twice := [name for name in feed.columns if feed.columns.count(name) > 1]:
             raise FeedError(f"columns names {twice[0]!r} twice")
         _refuse_reserved("column", feed.columns)
-    for setting in ("short_rows", "folder"):
-        if not isinstance(value := getattr(feed, setting), bool):
-            raise FeedError(f"{setting} must be True or False, not {value!r}")
+    if not isinstance(feed.folder, bool):
+        raise FeedError(f"folder must be True or False, not {feed.folder!r}")
+    if not isinstance(feed.short_rows, bool) and _groups_in(feed.short_rows) is None:
+        raise FeedError(f"short_rows must be True or False, or a regular expression, not {feed.short_rows!r}")
     if feed.sheet is not None and not _is_name(feed.sheet):
         raise FeedError(f'sheet must be a sheet\'s name, such as "Prices", not {feed.sheet!r}')
     if feed.trailer is not None:
@@ -115,7 +118,7 @@ def _check_syntax(feed: Feed) -> None:
         raise FeedError(f"quote must be one character, or None for no quoting, not {feed.quote!r}")
     if feed.escape not in (None, "\\"):
         raise FeedError(f'escape must be a backslash, as in escape="\\\\", not {feed.escape!r}')
-    if len({feed.delimiter or ",", feed.quote or '"', feed.escape}) < 3:
+    if feed.quote == (feed.escape or "") or not {feed.quote, feed.escape}.isdisjoint(feed.delimiter or ","):
         raise FeedError("delimiter, quote and escape must differ from each other")
     if not (isinstance(feed.nulls, tuple) and all(map(_is_name, feed.nulls))):
         raise FeedError(f'nulls must be a list of texts, like ["NULL", "NA"], not {feed.nulls!r}')

@@ -73,7 +73,7 @@ class Feed:
         max_wait: The seconds that one chunk may wait in all, through `RetryLater`.
         format: The files' format, where their names do not tell.
         encoding: The files' encoding, where it is not UTF-8.
-        delimiter: The character between cells.
+        delimiter: The character or characters between cells.
         columns: The column names, for files without a header.
         extra_columns: The columns that a `before` model validator reads beside the model's own, so that rejects
             keep them.
@@ -87,7 +87,7 @@ class Feed:
             "" turns off the built-in rules for such rows.
         records: The path to the list of records in a JSON file, such as "data.items".
         compression: "gzip", "zstd", "bz2" or "zip", where the files' names do not tell.
-        short_rows: Whether a row may have fewer cells than the header.
+        short_rows: Whether a row may have fewer cells than the header, or a regular expression for the rows that may.
         sheet: The Excel sheet to load, where it is not the first one with data.
         trailer: A regular expression for a file's last row, whose one group is the number of records.
         chunk_records: The number of records in a chunk.
@@ -134,7 +134,7 @@ class Feed:
     skip_rows: str | None = None
     records: str | None = None
     compression: str | None = None
-    short_rows: bool = False
+    short_rows: bool | str = False
     sheet: str | None = None
     trailer: str | None = None
     chunk_records: int | None = None
@@ -219,7 +219,10 @@ class Feed:
             records=self.records,
             compression=self.compression,
             short_rows=self.short_rows,
+            only_records=bool(self.order_by or self.deletes),
             sheet=self.sheet,
             trailer=self.trailer,
-            expected=tuple(dict.fromkeys([*expected, *self.key_names, *(self.fields or ())])),
+            expected=tuple(
+                dict.fromkeys([*expected, *self.key_names, *(self.fields or ()), *(self.extra_columns or ())])
+            ),
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from bucketload.feeds.errors import Reject
-from bucketload.reading.names import fold
+from bucketload.reading.names import fold_with_signs
 
 # This keeps the cache small, whatever names a file has.
 _MOST_CACHED_CHARACTERS = 256 * 1024
@@ -55,15 +55,15 @@ def match_columns(wanted: Sequence[Wanted], columns: Iterable[str]) -> Matched:
             renames[one.name] = one.inputs[0]
 
     free: dict[str, list[str]] = {}
-    folded = {fold(name) for one in wanted for name in one.spellings}
+    folded = {fold_with_signs(name) for one in wanted for name in one.spellings}
     for column in present:
-        if column not in inputs and column not in renames and fold(column) in folded:
-            free.setdefault(fold(column), []).append(column)
+        if column not in inputs and column not in renames and fold_with_signs(column) in folded:
+            free.setdefault(fold_with_signs(column), []).append(column)
     for one in wanted:
-        spelling = next((name for name in one.spellings if fold(name) in free), None)
+        spelling = next((name for name in one.spellings if fold_with_signs(name) in free), None)
         if one.name in found or spelling is None:
             continue
-        column, *others = free[fold(spelling)]
+        column, *others = free[fold_with_signs(spelling)]
         if others:
             raise Clash(
                 f"{column!r} and {others[0]!r} both match {one.name!r}. Name the right one exactly {one.inputs[0]!r}"

@@ -38,13 +38,18 @@ def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -
     """Our columns come first, so that a row with too many cells keeps them all."""
     columns = layout.columns or ()
     # With every cell quoted, no spreadsheet can split one at its own separator and find a formula in the rest.
-    writer = csv.writer(file, delimiter=layout.delimiter or ",", quoting=csv.QUOTE_ALL)
+    writer = csv.writer(file, delimiter=_delimiter_of(layout), quoting=csv.QUOTE_ALL)
     writer.writerow(_guarded([*OWN_COLUMNS, *columns]))
     for reject in rejects:
         record = {} if reject.record is None else reject.record
         cells = [record.get(name, "") for name in columns] if isinstance(record, dict) else record
         ours = [str(reject.ordinal), f"{reject.part}:{reject.line}" if reject.part else str(reject.line), reject.reason]
         writer.writerow(_guarded([*ours, *([cells] if isinstance(cells, str) else cells)]))
+
+
+def _delimiter_of(layout: Layout) -> str:
+    """The separator of a file of rejects: that of the original file, unless no spreadsheet could open it."""
+    return layout.delimiter if layout.delimiter and len(layout.delimiter) == 1 else ","
 
 
 def write_json_lines(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -> None:
@@ -65,9 +70,8 @@ class AmendmentFile:
 
     def __init__(self, stream: BinaryIO, name: str, original: Layout) -> None:
         self.ordinals: deque[int | None] = deque()
-        options = ReadOptions(
-            expected=OWN_COLUMNS, delimiter=None if (original.delimiter or ",") in ",;\t|" else original.delimiter
-        )
+        delimiter = _delimiter_of(original)
+        options = ReadOptions(expected=OWN_COLUMNS, delimiter=None if delimiter in ",;\t|" else delimiter)
         opened = open_source(stream, name, options)
         columns = opened.layout.columns
         if columns is None:

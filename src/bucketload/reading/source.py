@@ -34,7 +34,10 @@ class ReadOptions:
     # The path to a JSON file's list of records.
     records: str | None = None
     compression: str | None = None
-    short_rows: bool = False
+    # Whether a row may have fewer cells than the header, or a regular expression for the rows that may.
+    short_rows: bool | str = False
+    # Whether a program wrote the file, so that no row is a line of units, a total or a footnote.
+    only_records: bool = False
     # The name of an Excel sheet.
     sheet: str | None = None
     # A regular expression for the last row. Its one group is the number of records before it.

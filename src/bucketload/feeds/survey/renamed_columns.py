@@ -13,7 +13,7 @@ from bucketload.feeds.feed import Feed
 from bucketload.feeds.model.fields import Field, Fields, Shape
 from bucketload.feeds.survey.header import columns_found, listed
 from bucketload.frozen import Frozen
-from bucketload.reading.names import fold
+from bucketload.reading.names import fold_with_signs
 from bucketload.reading.source import Unreadable
 from bucketload.table.items.reserved_names import reserved
 
@@ -43,7 +43,7 @@ class _Level:
         self._by_spelling: dict[str, set[str]] = {}
         for field in self._own_fields():
             for spelling in field.wanted.spellings:
-                self._by_spelling.setdefault(fold(spelling), set()).add(field.wanted.name)
+                self._by_spelling.setdefault(fold_with_signs(spelling), set()).add(field.wanted.name)
         self._seen: set[str] = set()
         # The names under which the file has each field.
         self.found: dict[str, set[str]] = {}
@@ -78,7 +78,7 @@ class _Level:
         for name in names:
             if not isinstance(name, str) or name in self._seen:
                 continue
-            matching = self._by_spelling.get(fold(name), ())
+            matching = self._by_spelling.get(fold_with_signs(name), ())
             for field in matching:
                 self.found.setdefault(field, set()).add(name)
             if matching:
@@ -111,7 +111,7 @@ class _Level:
             if isinstance(value, list):
                 pending += value
             elif isinstance(value, dict):
-                if in_dict and not any(fold(str(name)) in self._by_spelling for name in value):
+                if in_dict and not any(fold_with_signs(str(name)) in self._by_spelling for name in value):
                     pending += value.values()
                 else:
                     yield value
@@ -157,7 +157,9 @@ class RenamedColumns:
         self._columns = columns
         self._root = _Level(feed, fields, [fields.root], "", ())
         computed = feed.model.model_computed_fields if feed.model else ()
-        self._no_rename = set(map(fold, (*feed.key_names, *feed.id_names, *computed, *(feed.extra_columns or ()))))
+        self._no_rename = set(
+            map(fold_with_signs, (*feed.key_names, *feed.id_names, *computed, *(feed.extra_columns or ())))
+        )
         # A separator at the end of each line makes a column with no name. It counts only once it has a value.
         self._unnamed = {index: name for index, name in enumerate(columns or ()) if name == f"column_{index + 1}"}
         self._root.read_names(name for index, name in enumerate(columns or ()) if index not in self._unnamed)
@@ -228,7 +230,7 @@ class RenamedColumns:
         lacking_deep = (field.wanted.name for field in self._deep)
         deep = [([name], [self._beside_deep[name]]) for name in lacking_deep if name in self._beside_deep]
         for lacking, names in (*self._root.suspects(), *deep):
-            unknown = [name for name in names if fold(name) not in self._no_rename]
+            unknown = [name for name in names if fold_with_signs(name) not in self._no_rename]
             # Names that the feed itself gives to the columns cannot have changed.
             if not unknown or (has_header and self._feed.columns and unknown[0] in self._feed.columns):
                 continue

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _NO_QUOTES_ADVICE = "If the file never puts cells in quotes, set quote=None on the feed"
 # What PostgreSQL and MySQL write for control characters in text without quotes.
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
+# The csv module takes only one character as a separator. This half of a surrogate pair, which no valid text has,
+# stands in for a longer one.
+_STAND_IN = "\udffe"
 
 # The module's limit is global, and 131,072 by default. It is set beyond the reach of an unfinished
 # row plus one more block, so that the checks here, which name the line, come first.
@@ -70,6 +73,24 @@ class Dialect:
 def split_cells(
     blocks: Iterable[list[str]], dialect: Dialect, first_line: int = 1
 ) -> Iterator[tuple[int, list[str] | Broken]]:
+    """Each row's line, with its cells or with the reason why it cannot be split."""
+    split = _split if len(dialect.delimiter) == 1 else _split_at_long_delimiter
+    return split(blocks, dialect, first_line)
+
+
+def _split_at_long_delimiter(
+    blocks: Iterable[list[str]], dialect: Dialect, first_line: int
+) -> Iterator[tuple[int, list[str] | Broken]]:
+    delimiter = dialect.delimiter
+    shortened = ([line.replace(delimiter, _STAND_IN) for line in block] for block in blocks)
+    for line, cells in _split(shortened, replace(dialect, delimiter=_STAND_IN), first_line):
+        if isinstance(cells, Broken):
+            yield line, replace(cells, content=str(cells.content).replace(_STAND_IN, delimiter))
+        else:
+            yield line, [cell.replace(_STAND_IN, delimiter) for cell in cells]
+
+
+def _split(blocks: Iterable[list[str]], dialect: Dialect, first_line: int) -> Iterator[tuple[int, list[str] | Broken]]:
     # The lines of a row that is still open, joined: millions of short lines would take 30 times their text.
     unfinished: list[str] = []
     joined = 0

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bucketload.reading.csv.cells import Dialect, split_cells
+from bucketload.reading.csv.other_layouts import other_layout
 from bucketload.reading.names import count_matches
 from bucketload.reading.source import Broken, ReadOptions, Unreadable
 from bucketload.reading.tabular.header import SAMPLE_ROWS, Header, find_header
@@ -34,13 +35,13 @@ class _Reading:
     refusal: str | None
     # Higher is better.
     rank: tuple[float, ...]
+    # The first rows, from the header on.
+    rows: list[list[str]]
 
 
 def find_start(lines: list[str], extension: str, options: ReadOptions, first_line: int) -> Start:
     """`lines` begin at `first_line`, which is not blank."""
     delimiter = options.delimiter
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise Unreadable(f"delimiter={delimiter!r} cannot be used. Set one character, and not a quote.")
     if (declared := _DECLARATION.fullmatch(lines[0])) and options.header_line is None:
         delimiter = delimiter or declared[1]
         lines, first_line = lines[1:], first_line + 1
@@ -54,6 +55,11 @@ def find_start(lines: list[str], extension: str, options: ReadOptions, first_lin
     best = _choose(readings, default, implied)
     if best is None:
         return Start(Dialect(default, options.quote, options.escape), first_line)
+    # A feed that names the separator, or the one column of its files, has left nothing to find out.
+    names_its_column = options.header_line or len(options.columns or ()) == 1 or best.rank[0]
+    settled = delimiter or (len(best.rows[0]) == 1 and names_its_column)
+    if not settled and (cause := other_layout(best.rows, best.start.dialect.delimiter)):
+        raise Unreadable(f"line {best.start.line}: {cause}")
     if best.refusal:
         one_column = " If the file has one column, set delimiter= to a character that it does not use."
         raise Unreadable(
@@ -102,7 +108,7 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
     if options.columns is not None:
         fits = [_fits(row, len(options.columns), options.short_rows) for _, row in rows]
         width = max(len(row) for _, row in rows) if len(options.columns) > 1 else 1
-        return _Reading(Start(dialect, first_line), width, None, (0, sum(fits) / len(fits)))
+        return _Reading(Start(dialect, first_line), width, None, (0, sum(fits) / len(fits)), [row for _, row in rows])
 
     header = Header(0) if options.header_line else find_header(rows, options.expected)
     line, names = rows[header.index]
@@ -119,7 +125,7 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
         not _is_spaced(names),
     )
     dialect = replace(dialect, spaced=bool(body) and all(map(_is_spaced, [names, *body[:1]])))
-    return _Reading(Start(dialect, line, titles), len(names), header.refusal, rank)
+    return _Reading(Start(dialect, line, titles), len(names), header.refusal, rank, [names, *body])
 
 
 def _is_spaced(row: list[str]) -> bool:
@@ -130,5 +136,5 @@ def _is_plain(name: str) -> bool:
     return not any(delimiter in name for delimiter in _DELIMITERS)
 
 
-def _fits(row: list[str], width: int, short_rows: bool) -> bool:
+def _fits(row: list[str], width: int, short_rows: bool | str) -> bool:
     return used_width(row) <= width and len(row) >= (min(2, width) if short_rows else width)

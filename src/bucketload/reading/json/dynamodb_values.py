@@ -19,6 +19,9 @@ FORMAT = "dynamodb-json"
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,9})?+")
 _SETS = {"SS": "S", "NS": "N", "BS": "B"}
+# Exports made with Data Pipeline or Hive spell the types as Java's field names.
+_OLD_TAGS = {tag[0].lower() + tag[1:]: tag for tag in ("S", "N", "B", "M", "L", "BOOL", "NULL", *_SETS)}
+_OLD_TAGS["nULLValue"] = "NULL"
 
 
 def to_plain(text: str) -> str:
@@ -64,7 +67,7 @@ def _item(line: dict[str, Any]) -> dict[str, Any]:
     inner = line.get("Item")
     if len(line) != 1 or not isinstance(inner, dict):
         return line
-    return line if any(type(inner.get(tag)) is str for tag in "SNB") else inner
+    return line if any(type(inner.get(tag)) is str for tag in "SNBsnb") else inner
 
 
 def from_plain(text: str) -> dict[str, Any]:
@@ -87,7 +90,7 @@ def _attribute(attribute: Any) -> Any:
     if type(attribute) is not dict or len(attribute) != 1:
         raise BadRecord('not a DynamoDB value, which has one type, as in {"S": "text"}')
     [(tag, value)] = attribute.items()
-    kind = type(value)
+    tag, kind = _OLD_TAGS.get(tag, tag), type(value)
     if tag == "S" and kind is str:
         return value
     if tag == "N":

@@ -54,7 +54,12 @@ def _objects(rows: list[Row]) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _judge_lone(line: int, record: dict[str, Any], expected: Sequence[str], notes: list[str], trusted: bool) -> None:
     known = count_matches(record, expected)
-    lists = [(count_matches(each[0] if each else (), expected), len(each), path) for path, each in _lists(record)]
+    lists = [
+        (count_matches(each[0] if each else (), expected), len(each), path)
+        for path, each in _lists(record)
+        # Kafka Connect and pandas describe their data in this list, so it never holds the records.
+        if path != ["schema", "fields"]
+    ]
     if lists and not trusted:
         known_inside, _, path = max(lists)
         # A record has a key of its own, or the feed's names. One that holds a list under such a name is no wrapper.

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO, cast
@@ -14,6 +15,9 @@ from bucketload.reading.streams.watched import Watched
 BOM = "\ufeff"
 # str.splitlines is twice as fast as a text stream, but also cuts at these.
 _OTHER_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+# DOS and CP/M ended a text file with this byte, and filled its last block of 128 bytes with more of them.
+_END_MARK = re.compile(r"\x1a+[\r\n]*\Z")
+_LONGEST_END_MARK = 256
 
 # Bytes that do not decode become half of a surrogate pair, which no valid text has. Its place gives their line.
 _FAULT = "\udfff"
@@ -27,7 +31,7 @@ class Text:
     def __init__(self, stream: BinaryIO, encoding: str | None) -> None:
         self._encoding = encoding or "utf-8"
         self._line = 1
-        self._pieces = self._decode(Watched(stream))
+        self._pieces = _without_end_mark(self._decode(Watched(stream)))
         self.head = self._checked(next(self._pieces, ""), "").lstrip(BOM)
         if not self.head:
             raise Unreadable(EMPTY)
@@ -106,6 +110,17 @@ class Text:
             f"line {line}: the bytes are not valid {self._encoding.removesuffix('-sig').upper()}. "
             f"Save the file as UTF-8, or set the feed's encoding to the one that the file has{example}."
         )
+
+
+def _without_end_mark(pieces: Iterator[str]) -> Iterator[str]:
+    """The same text without an end-of-file mark. What may be one is held back until more text follows it."""
+    held = ""
+    for piece in pieces:
+        text = held + piece
+        mark = _END_MARK.search(text, max(len(text) - _LONGEST_END_MARK, 0))
+        text, held = (text[: mark.start()], mark[0]) if mark else (text, "")
+        if text:
+            yield text
 
 
 def split_lines(text: str) -> list[str]:

@@ -48,7 +48,8 @@ class Body:
         self._header = _bare(header)
         self._names = set(self._header) - {""}
         self._above = {_bare(row) for row in above}
-        self._fewest_cells = 1 if options.short_rows else used_width(header)
+        self._fewest_cells = 1 if options.short_rows is True else used_width(header)
+        self._short_rows = re.compile(options.short_rows) if isinstance(options.short_rows, str) else None
         self._unnamed = [index for index, cell in enumerate(header) if not cell.strip()]
         self._skip_rows = None if options.skip_rows is None else re.compile(options.skip_rows)
         self._may_have_escapes = delimiter is not None and options.escape is None
@@ -57,7 +58,7 @@ class Body:
         self._kept_all = True
         # Where the records since the last subtotal start among the kept ones.
         self._group_start = 0
-        self._all_are_records = options.skip_rows == ""
+        self._all_are_records = options.only_records or options.columns is not None or options.skip_rows == ""
         self._first_rows: list[_TextRow] = []
         # For each kind of row that is not a record: how many there were, and the first of their lines.
         self._left_out: dict[str, tuple[int, list[int]]] = {}
@@ -127,10 +128,14 @@ class Body:
 
     def _skipped_by_feed(self, line: int, cells: list[str] | Broken, pattern: re.Pattern[str]) -> Broken | None:
         content = cells.content if isinstance(cells, Broken) else cells
-        text = content if isinstance(content, str) else (self._delimiter or ",").join(content[: used_width(content)])
+        text = content if isinstance(content, str) else self._joined(content)
         if text and (pattern.fullmatch(text) or pattern.fullmatch(text.strip())):
             return self._noted(line, Broken("a match for skip_rows", content, skipped=True))
         return None
+
+    def _joined(self, cells: list[str]) -> str:
+        """The text of a row that the feed's regular expressions are matched with."""
+        return (self._delimiter or ",").join(cells[: used_width(cells)])
 
     def _is_repeat(self, line: int, cells: list[str], after_blank: bool) -> bool:
         """Whether the row is the header or a title again. Refuses a header that has changed."""
@@ -187,13 +192,14 @@ class Body:
         reason = cell_count_reason(len(cells), width)
         if self._may_have_escapes and len(cells) > width and any(cell.endswith("\\") for cell in cells[:-1]):
             return Broken(f"{reason}. {ESCAPE_ADVICE}", cells)
-        if len(cells) >= self._fewest_cells and is_blank(cells[width:]):
+        may_be_short = self._short_rows and self._short_rows.fullmatch(self._joined(cells))
+        if (may_be_short or len(cells) >= self._fewest_cells) and is_blank(cells[width:]):
             return cells[:width] + [""] * (width - len(cells))
         if breaks := sum(map(count_line_ends, cells)):
             reason += f"; a quote runs on from line {line} to line {line + breaks}"
         elif len(cells) == 1 and not is_value(cells[0]):
             reason += f". {SKIP_ADVICE}"
-        elif len(cells) < width:
+        elif len(cells) < width and not self._short_rows:
             reason += "; if it is a record, short_rows=True on the feed allows that"
         return Broken(reason, cells)
 
@@ -214,7 +220,7 @@ class Body:
 
     def _with_units_judged(self, rows: list[_TextRow]) -> list[_TextRow]:
         at = next((at for at, (_, cells) in enumerate(rows) if not _is_skipped(cells)), None)
-        if at is None or self._options.columns is not None or self._all_are_records:
+        if at is None or self._all_are_records:
             return rows
         line, cells = rows[at]
         if isinstance(cells, list) and (units := as_units(cells, _records(rows[at + 1 :]))):
@@ -241,7 +247,7 @@ class Body:
             above = [row for number, row in self._kept if number < line]
             table = above if gap is None else [row for number, row in self._kept if number < rows[gap][0]]
             judged = as_totals(cells, above, self._kept_all) or as_footnote(
-                cells, table, gap is not None, self._options.short_rows
+                cells, table, gap is not None, self._options.short_rows is True
             )
             if judged:
                 rows[at] = line, self._noted(line, judged)

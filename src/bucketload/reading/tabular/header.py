@@ -17,6 +17,8 @@ SAMPLE_ROWS = 100
 _YEAR = re.compile(r"(19|20)\d\d")
 # An age group or a percentile.
 _BAND = re.compile(r"\d\d?-\d{1,3}|\d{1,3}%")
+# A code such as A-100 has at least this many digits. A name such as Q1 has fewer.
+_CODE_DIGITS = 3
 _MOST_TITLE_ROWS = 15
 # How many rows below a row it is compared with.
 _COMPARED = 20
@@ -135,7 +137,18 @@ def _is_record(table: list[list[str]], index: int) -> bool:
                 return True
         elif is_value(cell) and (shapes.kind_of(cell), shapes.column_kind(below, at)) != ("date", shapes.NUMBER):
             return True
-    return False
+    return any(_is_code_like(cell, shapes.column_of(below, at)) for at, cell in enumerate(table[index]))
+
+
+def _is_code_like(cell: str, column: list[str]) -> bool:
+    """Whether the cell is a code of the same form as all cells in the column below it."""
+    is_code = not is_value(cell) and sum(map(str.isdigit, cell)) >= _CODE_DIGITS
+    return is_code and set(map(_code_form, column)) == {_code_form(cell)}
+
+
+def _code_form(cell: str) -> str:
+    """Where a cell has its digits. The codes of one column, such as A-100 and B-200, have the same form."""
+    return "".join("9" if char.isdigit() else "a" for char in cell.strip())
 
 
 def _has_records(above: list[list[str]], header: list[str]) -> bool:

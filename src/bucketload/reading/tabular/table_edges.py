@@ -53,9 +53,10 @@ def as_totals(row: list[str], above: Sequence[list[str]], complete: bool) -> Bro
     labelled = any(_TOTAL.search(cell) for cell in filled(row)[:1])
     texts = shapes.shape_of(row).count(TEXT)
     gaps = _gaps(row, above)
-    if texts > 1 and not (labelled or gaps):
-        return None
     no_key = 0 in gaps or shapes.column_kind(above, 0) != TEXT
+    # A row that has a key like the others, and no label, is a record whatever its numbers add up to.
+    if not (labelled or (no_key and (gaps or texts <= 1))):
+        return None
     odd = no_key or bool(gaps)
     adds_up = beyond_chance = False
     for at, cell in enumerate(row):
@@ -64,11 +65,11 @@ def as_totals(row: list[str], above: Sequence[list[str]], complete: bool) -> Bro
             if complete and _adds_up(cell, terms, 1 if labelled and odd else 2, rounded=labelled):
                 adds_up = True
                 beyond_chance |= len(terms) > 2 and len(re.sub(r"\D", "", cell).strip("0")) > 2
-            elif not complete and total > sum(terms) > 0 and (labelled or no_key):
+            elif not complete and total > sum(terms) > 0:
                 return _doubtful("totals", row)
     if (adds_up and labelled and odd) or (beyond_chance and no_key and texts == len(filled(row[:1]))):
         return Broken("a row of totals", row, skipped=True)
-    if beyond_chance or (adds_up and (labelled or odd)) or (labelled and no_key):
+    if adds_up or (labelled and no_key):
         return _doubtful("totals", row)
     return None
 

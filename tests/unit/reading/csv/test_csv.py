@@ -124,9 +124,8 @@ def test_two_separators_that_fit_are_refused_unless_the_feed_or_the_name_settles
     assert records(text, "a.tsv") == records(text, expected=("c",)) == [{"a,b": "1,2", "c": "3"}]
 
 
-def test_a_delimiter_of_several_characters_is_refused():
-    with pytest.raises(Unreadable, match="one character"):
-        load("a||b\n", delimiter="||")
+def test_a_delimiter_of_several_characters_divides_only_where_it_is_whole():
+    assert records("a||b\n1|2||3\n", delimiter="||") == [{"a": "1|2", "b": "3"}]
 
 
 @pytest.mark.parametrize(
