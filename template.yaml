@@ -29,11 +29,6 @@ Parameters:
     Default: ""
     AllowedPattern: "([^/*?][^*?]*)?"
     Description: The part of the bucket that is watched and may be read.
-  RequireFeed:
-    Type: String
-    Default: "false"
-    AllowedValues: ["true", "false"]
-    Description: Refuse a file that is under no feed, where otherwise it loads as it is.
   IgnoredObjects:
     Type: CommaDelimitedList
     Default: ""
@@ -142,7 +137,6 @@ Globals:
         STAGE: !Ref Stage
         EXISTING_BUCKET: !Ref ExistingBucket
         EXISTING_TABLE_ARNS: !Join [",", !Ref ExistingTableArns]
-        REQUIRE_FEED: !Ref RequireFeed
         IGNORED_OBJECTS: !Join [",", !Ref IgnoredObjects]
         LEDGER_TABLE: !Ref LedgerTable
         RESULTS_TABLE: !Ref ResultsTable

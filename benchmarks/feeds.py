@@ -11,6 +11,7 @@ def slow(record: dict[str, str]) -> dict[str, str]:
 
 
 FEEDS = [
+    Feed(prefix=""),
     Feed(prefix="keyed/", key="id"),
     Feed(prefix="snapshot/", key="id", snapshot=True),
     Feed(prefix="slow/", handler=slow, chunk_records=1),

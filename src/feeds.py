@@ -1,6 +1,6 @@
 """Your feeds: which files to expect, and what to do with their records. See docs/feeds.md.
 
-A file that is under no feed loads as it is, one item a record.
+A file that is under no feed is refused.
 """
 
 from datetime import date
@@ -25,3 +25,5 @@ def check(order: Order) -> Order | None:
 
 
 FEEDS = [Feed(prefix="orders/", key="order_id", model=Order, handler=check)]
+# A file under raw/ loads as it is, one item a record.
+FEEDS += [Feed(prefix="raw/")]

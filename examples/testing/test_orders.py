@@ -6,6 +6,6 @@ from bucketload.testing import load, load_feeds
 
 
 def test_a_negative_total_is_rejected() -> None:
-    (orders,) = load_feeds(Path("src/feeds.py"))
+    orders = load_feeds(Path("src/feeds.py"))[0]
     loaded = load(orders, [{"order_id": "A1", "total": "-1", "placed": "2026-01-31"}])
     assert [reject.reason for reject in loaded.rejects] == ["negative total"]

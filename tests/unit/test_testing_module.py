@@ -71,7 +71,7 @@ def test_a_group_replaces_the_earlier_one_as_on_a_stack(tmp_path):
 
 
 def test_a_snapshot_deletes_what_it_lacks_but_not_what_is_rejected_as_on_a_stack(tmp_path):
-    (orders,) = load_feeds(ROOT / "src/feeds.py")
+    orders, _ = load_feeds(ROOT / "src/feeds.py")
     feed, header = replace(orders, snapshot=True), "placed,order_id,total\n"
     files = [
         written(tmp_path, name, header + "".join(f"2026-01-31,{row}\n" for row in rows.split()))
@@ -125,7 +125,7 @@ def test_the_example_in_the_docs_passes(monkeypatch):
 
 
 def test_records_may_hold_dates_and_decimals_and_a_file_may_be_given_by_name():
-    (orders,) = load_feeds(ROOT / "src/feeds.py")
+    orders, _ = load_feeds(ROOT / "src/feeds.py")
     loaded = load(orders, [{"order_id": "A1", "total": Decimal("1.234"), "placed": date(2026, 1, 31)}])
     assert loaded.items == [{"order_id": "A1", "total": Decimal("1.234"), "placed": "2026-01-31"}]
     assert load(Feed(prefix=""), str(EXAMPLES / "merge/stock.csv")).report.written == 2

@@ -23,7 +23,7 @@ from bucketload.table.items.table_shape import TableShape
 
 FEEDS_FILE = Path("src/feeds.py")
 # The other parameters of a real deployment name things that are not on this machine, or do not suit it.
-FROM_SAM_CONFIG = ("Stage", "MaxCostPerFile", "ProcessorMemoryMb", "RequireFeed")
+FROM_SAM_CONFIG = ("Stage", "MaxCostPerFile", "ProcessorMemoryMb")
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,6 @@ class LocalProject:
                 f"`aws dynamodb describe-table --table-name {feed.table} > table.json`, and give --table table.json",
                 WRONG_USAGE,
             )
-        setting = Setting(
-            sizing=self.sizing,
-            prices=Prices.load(self.feeds.parent),
-            feeds=feeds,
-            requires_feed=self.parameters.get("RequireFeed") == "true",
-        )
+        setting = Setting(sizing=self.sizing, prices=Prices.load(self.feeds.parent), feeds=feeds)
         table = self.tables.get(feed.table or "")
         return replace(setting, table=table.shape, described=table.description) if table else setting

@@ -16,7 +16,12 @@ from bucketload.records.feed_choice import feed_for
 
 @contextmanager
 def local_stack(
-    project: LocalProject, defaults: dict[str, str], port: int | None, files: Sequence[LocalFile] = ()
+    project: LocalProject,
+    defaults: dict[str, str],
+    port: int | None,
+    files: Sequence[LocalFile] = (),
+    *,
+    takes_any_file: bool = False,
 ) -> Iterator[tuple[Emulator, Stack]]:
     """Deploy a project to an emulator that stops when the block ends.
 
@@ -25,6 +30,7 @@ def local_stack(
         defaults: Template parameters that apply unless the project sets them.
         port: The emulator's port. None takes a free one.
         files: The files that will be loaded, whose feeds are checked first.
+        takes_any_file: Whether a file under no feed loads as it is, where a real stack would refuse it.
     """
     # A mistake in the feeds file is told now, and not by each job.
     with project.user_code() as feeds:
@@ -39,6 +45,6 @@ def local_stack(
             aws = running.aws()
             arns = [create_like(aws, table.description, table.shape.ttl) for table in project.tables.values()]
             parameters = defaults | {"ExistingTableArns": ",".join(arns)} | project.parameters
-            deploy(aws, DEFAULT_NAME, project.feeds, parameters)
+            deploy(aws, DEFAULT_NAME, project.feeds, parameters, takes_any_file=takes_any_file)
             start_workers(aws, DEFAULT_NAME)
         yield running, Stack.find(aws, DEFAULT_NAME)

@@ -46,7 +46,6 @@ class Settings(BaseModel):
     retry_delay_seconds: int
     existing_table_arns: str = ""
     existing_bucket: str = ""
-    require_feed: bool = False
     ignored_objects: str = ""
 
 
@@ -69,7 +68,6 @@ def services() -> Services:
         sizing=Sizing.model_validate(settings(), from_attributes=True),
         table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
         shares_bucket=bool(settings().existing_bucket),
-        requires_feed=settings().require_feed,
         ignored=settings().ignored_objects.split(","),
         max_attempts=settings().max_attempts,
     )

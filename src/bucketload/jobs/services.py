@@ -32,8 +32,6 @@ class Services:
     table_arns: Sequence[str] = ()
     # Somebody else's bucket also holds objects that are not meant for us.
     shares_bucket: bool = False
-    # A file under no feed is refused.
-    requires_feed: bool = False
     # Shell patterns for the keys of objects that start no job.
     ignored: Sequence[str] = ()
     max_attempts: int = 10

@@ -26,6 +26,10 @@ path = pathlib.Path({path!r})
 os.chdir(path.parent)
 FEEDS = bucketload.feeds.load_feeds(path)
 """
+ANY_FILE_LOADER = """
+from bucketload.records.feed_choice import with_feed_for_the_rest
+FEEDS = with_feed_for_the_rest(FEEDS)
+"""
 # A copy of the package would have to be unpacked and compiled anew for every worker.
 PACKAGE_LOADER = """
 import importlib.util, sys
@@ -37,8 +41,11 @@ spec.loader.exec_module(sys.modules["bucketload"])
 WORKERS_FOR_A_SMALL_JOB = {"PlanFunction": 1, "ProcessorFunction": 2, "FinishFunction": 1}
 
 
-def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> None:
-    """The functions run on this Python, with the packages that are installed in it."""
+def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, takes_any_file: bool = False) -> None:
+    """The functions run on this Python, with the packages that are installed in it.
+
+    With `takes_any_file`, the stack gets one more feed, which takes the files that are under no other.
+    """
     template = yaml_parse((project_root() / "template.yaml").read_text(encoding="utf-8"))  # type: ignore[no-untyped-call]
     if unknown := sorted(parameters.keys() - template["Parameters"].keys()):
         raise LocalError(f"there is no parameter {unknown[0]}. There are: {', '.join(template['Parameters'])}")
@@ -50,7 +57,7 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str]) -> N
     shipped = (project_root() / machine["DefinitionUri"]).read_bytes()
     definition = shipped.replace(b'"MaxConcurrencyPath": "$.in_flight"', f'"MaxConcurrency": {workers}'.encode())
     machine["DefinitionUri"] = _upload(aws, f"{name}/definition.json", definition)
-    template["Globals"]["Function"]["CodeUri"] = _upload(aws, f"{name}/code.zip", _bundle(feeds))
+    template["Globals"]["Function"]["CodeUri"] = _upload(aws, f"{name}/code.zip", _bundle(feeds, takes_any_file))
     try:
         aws.cloudformation.create_stack(
             StackName=name,
@@ -87,12 +94,12 @@ def _upload(aws: Aws, key: str, content: bytes) -> str:
     return f"s3://{ARTEFACTS}/{key}"
 
 
-def _bundle(feeds: Path) -> bytes:
+def _bundle(feeds: Path, takes_any_file: bool) -> bytes:
     """Two modules, which load the package and the user's feeds file from where they are."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as bundle:
         bundle.writestr("bucketload.py", PACKAGE_LOADER.format(path=str(PACKAGE.resolve() / "__init__.py")))
-        bundle.writestr("feeds.py", FEEDS_LOADER.format(path=str(feeds.resolve())))
+        bundle.writestr("feeds.py", FEEDS_LOADER.format(path=str(feeds.resolve())) + ANY_FILE_LOADER * takes_any_file)
     return content.getvalue()
 
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from bucketload.error_text import shorten
-from bucketload.feeds import Feed, match
+from bucketload.feeds import Feed
 from bucketload.feeds.survey.file_survey import Survey
-from bucketload.feeds.survey.stray_files import missed_feeds, refuse_by_columns
 from bucketload.frozen import Frozen
 from bucketload.reading import ReadOptions, Row, Source, Unreadable, check_size, open_source
 from bucketload.reading.amendment_files import ROW
@@ -49,13 +48,10 @@ class Reading:
         self.survey = survey
 
     @staticmethod
-    def open(stream: BinaryIO, key: str, size: int, feed: Feed, feeds: Sequence[Feed] = ()) -> "Reading":
-        """`feeds` are all of them, since the file may have been meant for another."""
+    def open(stream: BinaryIO, key: str, size: int, feed: Feed) -> "Reading":
         options = feed.read_options()
         check_size(key, size, options)
         source = open_for_loading(stream, key, options)
-        if missed := missed_feeds(feeds, key, match(feeds, key)):
-            source = refuse_by_columns(missed, source)
         try:
             return Reading(source, Survey(feed, source.layout))
         except Unreadable as error:

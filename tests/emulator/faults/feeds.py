@@ -61,6 +61,7 @@ class PlannerTrap(Feed):
 
 
 FEEDS = [
+    Feed(prefix=""),
     *(Feed(prefix=f"keyed{n}/", key="id", handler=obey, chunk_records=50, threads=4) for n in range(30)),
     Feed(prefix="whole/", key="id", handler=obey, threads=2),
     Feed(prefix="single/", key="id", handler=obey, threads=1),

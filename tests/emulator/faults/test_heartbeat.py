@@ -7,6 +7,7 @@ import pytest
 from moto import mock_aws
 from moto.server import ThreadedMotoServer
 
+from bucketload import Feed
 from bucketload.aws import Aws
 from bucketload.jobs.finish.step import finish
 from bucketload.jobs.plan.step import plan
@@ -36,7 +37,12 @@ def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws):
     aws.dynamodb.create_table(TableName="ledger", **{name: table[name] for name in shape})
     queue = aws.sqs.create_queue(QueueName="tasks")["QueueUrl"]
     services = Services(
-        aws, Ledger(LedgerTable(aws.dynamodb, "ledger")), WorkBucket(aws.s3, "work"), "ledger", tuple, queue
+        aws,
+        Ledger(LedgerTable(aws.dynamodb, "ledger")),
+        WorkBucket(aws.s3, "work"),
+        "ledger",
+        lambda: [Feed(prefix="")],
+        queue,
     )
     etag = aws.s3.put_object(Bucket="inbox", Key="a.csv", Body=b"a\n1\n2\n")["ETag"]
     detail = {"bucket": {"name": "inbox"}, "object": {"key": "a.csv", "etag": etag}}

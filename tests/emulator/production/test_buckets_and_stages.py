@@ -78,7 +78,7 @@ def test_extra_policies_reach_the_processors_role(running):
     role = stack.client("lambda").get_function(FunctionName=stack.outputs["ProcessorFunction"])["Configuration"]["Role"]
     attached = iam.list_attached_role_policies(RoleName=role.rpartition("/")[2])["AttachedPolicies"]
     assert set(arns) < {policy["PolicyArn"] for policy in attached}
-    assert stack.load("a.csv", "a\n1\n")["status"] == "succeeded"
+    assert stack.load("drop/prices_1.csv", "id\n1\n")["status"] == "succeeded"
 
 
 def test_a_feed_for_an_existing_table_can_be_rehearsed_in_its_stage(tmp_path):

@@ -32,6 +32,7 @@ def fussy(record):
 
 
 FEEDS = [
+    Feed(prefix=""),
     Feed(prefix="orders/", key="order_id", model=Order, handler=check),
     Feed(prefix="keyed/", key="id", chunk_records=25),
     Feed(prefix="keyed/other/", key="id"),

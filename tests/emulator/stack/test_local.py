@@ -59,7 +59,7 @@ def test_a_local_stack_serves_other_commands_and_leaves_no_process_behind(tmp_pa
             # The command, the emulator and its keeper, and four workers.
             eventually(lambda: len(processes_with(marker)) >= 7, "the functions to start before any upload")
             (tmp_path / "a.csv").write_text("a\n1\n")
-            assert bucketload("upload", tmp_path / "a.csv", env=variables).returncode == 0
+            assert bucketload("upload", tmp_path / "a.csv", "--prefix", "raw/", env=variables).returncode == 0
             assert len(processes_with(marker)) >= 5, "the command, the emulator and the functions' workers"
         finally:
             local.send_signal(ending)

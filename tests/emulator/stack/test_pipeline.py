@@ -19,7 +19,7 @@ def stack():
         yield stack
 
 
-def test_a_file_under_no_feed_loads_as_it_is(stack):
+def test_a_file_under_a_plain_feed_loads_as_it_is(stack):
     report = stack.load("plain.csv", "zip,code,note\n00501,NA,\n00502,1e5,x\n")
     assert (report["status"], books(report)) == ("succeeded", {"read": 2, "written": 2})
     assert stack.fields(report["job"], by="zip") == {

@@ -30,7 +30,7 @@ def test_help_imports_nothing_that_is_slow():
 @pytest.mark.parametrize("command", ["check", "new"])
 def test_trying_a_file_imports_no_client_for_aws(command, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
-    arguments = ["-X", "importtime", "-m", "bucketload", command, tmp_path / "a.csv", "--prefix", "p"]
+    arguments = ["-X", "importtime", "-m", "bucketload", command, tmp_path / "a.csv", "--prefix", "raw/"]
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert ("pydantic" in imported, imported & {"boto3", "aws_lambda_powertools"}) == (True, set())
@@ -95,6 +95,8 @@ def test_each_project_gets_a_stack_name_of_its_own_and_its_feeds_are_found_from_
     )
     assert ("mine/" in inside.stdout, inside.stderr, "example feeds" in outside.stderr) == (True, "", True)
     assert "none matches" in inside.stdout
+    mistyped = bucketload("check", project / "examples/orders.csv", "--prefix", "mien/", "--json", cwd=project)
+    assert (mistyped.returncode, "under no feed. The feeds take 'mine/'." in mistyped.stdout) == (1, True)
 
 
 def test_the_docs_name_every_command_option_parameter_and_output():

@@ -189,12 +189,12 @@ def test_a_preview_says_that_a_file_would_be_held_and_leaves_no_trace(stack):
     assert (stack.writes, len(json_lines(stack.cli("jobs", "--json").stdout))) == (0, 1)
 
 
-@pytest.mark.parametrize(("prefix", "expected"), [("c", ["added", "changed"]), ("no-feed", ["added"] * 100)])
+@pytest.mark.parametrize(("prefix", "expected"), [("c", ["added", "changed"]), ("plain", ["added"] * 100)])
 def test_a_feed_without_a_review_can_be_previewed(deploy, prefix, expected):
     stack = deploy(snapshot=False)
     stack.night(ROWS)
-    if prefix == "no-feed":
-        stack.feeds.clear()
+    if prefix == "plain":
+        stack.feeds[:] = [Feed(prefix="plain/")]
     done = stack.cli("preview", "--prefix", prefix, "--json", rows=EDITED)
     assert (done.exit_code, sorted(one["change"] for one in json_lines(done.stdout))) == (0, expected)
     assert (stack.cli("preview", "--prefix", prefix, rows=EDITED).exit_code, stack.stored()) == (0, ROWS)

@@ -129,9 +129,11 @@ def test_a_job_that_has_written_nothing_is_planned_afresh_for_the_new_feed():
 
 
 def test_a_file_under_no_feed_stops_loading_as_it_is_once_it_has_one():
-    stack = MemoryStack()
+    stack = MemoryStack(Feed(prefix=""))
     stack.account.rule = lambda operation, request, apply: 1 / 0 if operation == "batch_write_item" else apply()
     failed = stack.load("p/a.csv", PRICES)
+    # An earlier release planned such jobs without a feed.
+    stack.ledger.table.update(failed["job"], "job", "SET feed = :feed", feed=None)
     stack.account.rule, stack.feeds = lambda operation, request, apply: apply(), [FEED]
     assert ("is now under 'p/'" in stack.retry(failed)["error"], stack.items()) == (True, [])
 

@@ -62,7 +62,7 @@ def check(
         feed = feed_for(loaded, key)
         if isinstance(source, LocalObjects) and not feed.folder:
             raise not_a_folder_feed(key)
-        setting = project.setting_for(feed, loaded)
+        setting = replace(project.setting_for(feed, loaded), requires_feed=bool(prefix))
         found = dry_run(source, key, feed, setting, run_handler=run_handler, with_columns=not as_json)
     if found.report.status.complete:
         notes = (*found.report.notes, *[NOT_COMPARED] * feed.reviewed, *[AS_A_FIRST_LOAD] * feed.snapshot)
@@ -87,7 +87,7 @@ def check(
         show_report(found.report, as_json)
         if feed is not AS_IT_IS:
             show_line("feed", feed.label)
-        elif loaded:
+        elif loaded and not prefix:
             show_line("--prefix chooses one of", ", ".join(other.prefix for other in loaded))
         _show_details(found)
         if found.quote:

@@ -50,7 +50,7 @@ def run(
             raise Problem(f"{target}: there is no such folder", WRONG_USAGE)
         if target.exists() and any(target.samefile(file.path) for file in to_load):
             raise Problem(f"{target} is one of the files to load, and would be overwritten", WRONG_USAGE)
-    with local_stack(project, TRIAL_PARAMETERS, None, to_load) as (_, stack):
+    with local_stack(project, TRIAL_PARAMETERS, None, to_load, takes_any_file=not prefix) as (_, stack):
         with upload_bar(to_load) as on_bytes:
             uploads = list(stack.upload(to_load, on_bytes))
         reports = follow_uploads(stack, uploads_with_jobs(stack, uploads), as_json, throwaway=True)

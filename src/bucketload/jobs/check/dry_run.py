@@ -27,7 +27,7 @@ from bucketload.ledger.report import Report
 from bucketload.ledger.verdict import verdict
 from bucketload.reading import Unreadable, decode_row
 from bucketload.records.destination import keyed_by
-from bucketload.records.feed_choice import AS_IT_IS, for_stray_file
+from bucketload.records.feed_choice import AS_IT_IS, under_no_feed
 from bucketload.records.file_reading import Reading, Staged
 from bucketload.records.folders.bookkeeping_files import BOOKKEEPING
 from bucketload.records.folders.listing import check_totals, list_folder
@@ -70,6 +70,7 @@ class Setting:
     sizing: Sizing = field(default_factory=Sizing)
     prices: Prices = field(default_factory=Prices.load)
     feeds: Sequence[Feed] = ()
+    # Whether a file under no feed is refused, as a stack does. Otherwise it is taken as it is.
     requires_feed: bool = False
     clock: Clock = field(default_factory=Clock)
 
@@ -100,8 +101,8 @@ def dry_run(
     )
     with tempfile.TemporaryFile() as rows, ExitStack() as cleanup:
         try:
-            if feed is AS_IT_IS:
-                for_stray_file(setting.feeds, key, required=setting.requires_feed)
+            if feed is AS_IT_IS and setting.requires_feed:
+                raise under_no_feed(setting.feeds)
             if feed.dated:
                 date_in(key, feed.dated, datetime.fromtimestamp(now, UTC))
             with _reading(source, upload, feed, setting.feeds) as reading:
@@ -158,7 +159,7 @@ def dry_run(
 def _reading(source: Path | LocalObjects, upload: Upload, feed: Feed, feeds: Sequence[Feed]) -> Iterator[Reading]:
     if isinstance(source, Path):
         with source.open("rb") as stream:
-            yield Reading.open(stream, upload.key, upload.size, feed, feeds)
+            yield Reading.open(stream, upload.key, upload.size, feed)
     else:
         folder = list_folder(source, source.part(upload.key), feed, feeds, lambda key: bool(BOOKKEEPING.search(key)))
         with closing(PartReading(source, folder, folder.parts, feed)) as reading:

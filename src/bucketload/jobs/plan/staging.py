@@ -23,7 +23,7 @@ def stage(services: Services, job: Job, feed: Feed) -> tuple[Staged, Layout]:
         if job.amends:
             reading: Reading = Amendment(services, stream, job, feed)
         else:
-            reading = Reading.open(stream, job.key, job.upload.size, feed, services.feeds())
+            reading = Reading.open(stream, job.key, job.upload.size, feed)
         staged = store_chunks(services, job, feed, reading)
     layout = reading.source.layout
     services.store.put_plan(job, FilePlan(layout=layout, terms=Terms.of(feed), fixes=tuple(reading.fixes())))

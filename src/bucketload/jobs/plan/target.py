@@ -15,7 +15,7 @@ from bucketload.ledger.review.feed_state import FeedStates
 from bucketload.ledger.upload_order import place_after_all, place_of
 from bucketload.reading import Unreadable
 from bucketload.records.destination import keyed_by
-from bucketload.records.feed_choice import AS_IT_IS, for_stray_file
+from bucketload.records.feed_choice import under_no_feed
 
 SEGMENT_BYTES, MOST_SEGMENTS = 2 << 30, 200
 
@@ -38,7 +38,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
         merge_stamp = registry.name_for(feed) if job.preview_of else registry.register(job, feed)
     follows_unindexed = _follows_unindexed(services, job, keyed)
     return keyed, Target(
-        feed=None if feed is AS_IT_IS else feed.label,
+        feed=feed.label,
         place=_place(services, job) if keyed.key else "",
         table=table,
         merges=feed.merges,
@@ -92,4 +92,4 @@ def _feed_of(services: Services, job: Job) -> Feed:
     if feed := match(feeds, job.key):
         transitions.match_feed(services.ledger, job, feed.label)
         return feed
-    return for_stray_file(feeds, job.key, required=services.requires_feed or services.shares_bucket)
+    raise under_no_feed(feeds)

@@ -1,7 +1,6 @@
 """What a feed drops must reach neither the table nor the reject list."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, model_validator
@@ -27,26 +26,27 @@ class Customer(BaseModel):
 FEED = Feed(prefix="cust/", pattern="customers*", key="id", model=Customer, optional_columns=["address"])
 
 
-@pytest.mark.parametrize(
-    ("key", "content", "why"),
-    [
-        ("Cust/customers.csv", f"no,ssn\n1,{SSN}\n", "letter case"),
-        ("cust/clients.csv", f"no,ssn\n1,{SSN}\n", "does not fit the pattern"),
-        ("customers/customers.csv", FILE, "has the columns"),
-        ("a.jsonl", f'oops\n{{"ID": 1, "Name": "Ann", "ssn": "{SSN}"}}\n', "has the columns"),
-    ],
-)
-def test_a_file_that_just_misses_its_feed_is_refused(key, content, why):
+@pytest.mark.parametrize("key", ["Cust/customers.csv", "cust/clients.csv", "cuts/customers.csv", "customers.csv"])
+def test_a_file_under_no_feed_is_refused_whatever_its_columns(key):
     stack = MemoryStack(FEED)
-    report = stack.load(key, content)
-    assert (report["status"], stack.items()) == ("refused", [])
-    assert ("seems meant for the feed 'cust/'" in report["error"], why in report["error"]) == (True, True)
+    report = stack.load(key, f"id,full_name,ssn\n1,Ann,{SSN}\n")
+    assert (report["status"], "it is under no feed" in report["error"], stack.items()) == ("refused", True, [])
 
 
-def test_another_file_under_no_feed_loads_unless_the_stack_requires_a_feed():
-    content = '{"id": 1}\n{"id": 2, "colour": "red"}\n'
-    assert books(MemoryStack(FEED).load("other/a.jsonl", content)) == {"read": 2, "written": 2}
-    assert "loads no such file" in MemoryStack(FEED, requires_feed=True).load("other/a.jsonl", content)["error"]
+def test_the_refusal_lists_the_feeds_and_recommends_none_of_them():
+    stack = MemoryStack(FEED, Feed(prefix="acme/", key="id", model=Customer, snapshot=True))
+    assert stack.load("globex/a.csv", FILE)["error"].endswith(
+        "it is under no feed. The feeds take 'acme/', 'cust/' (names like 'customers*'). "
+        "Upload it under its own feed's prefix, or add a feed for it, deploy and retry"
+    )
+
+
+def test_a_file_that_was_under_no_feed_loads_on_a_retry_once_a_feed_takes_everything():
+    stack = MemoryStack()
+    refused = stack.load("other/a.csv", FILE)
+    assert "There are no feeds" in refused["error"]
+    stack.feeds = [FEED, Feed(prefix="")]
+    assert books(stack.retry(refused)) == {"read": 1, "written": 1}
 
 
 def test_objects_that_fit_an_ignored_pattern_start_no_job():
@@ -134,13 +134,6 @@ def test_a_model_validator_keeps_in_rejects_only_the_columns_that_the_feed_lists
     stack = MemoryStack(Feed(prefix="", model=Joined, extra_columns=["first"]))
     (reject,) = stack.rejects(stack.load("a.jsonl", content))
     assert reject.record == {"id": "x", "first": "Bo", "address": {"city": "Rome"}}
-
-
-@pytest.mark.parametrize("key", ["in/Cust/customers.csv", "in/cust/clients.csv"])
-def test_a_wider_feed_without_a_model_does_not_take_a_file_that_just_misses_its_own(key):
-    stack = MemoryStack(Feed(prefix="in/"), replace(FEED, prefix="in/cust/"))
-    assert "seems meant for the feed 'in/cust/'" in stack.load(key, FILE)["error"]
-    assert stack.load("in/other.csv", FILE)["written"] == 1
 
 
 def test_a_job_that_was_refused_for_its_table_remembers_its_feed():
