@@ -25,7 +25,6 @@ from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.report import Report, report
 from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
-from bucketload.ledger.review.differences import How
 from bucketload.ledger.undo import Spared, spared_items, why_busy, why_not_undo
 from bucketload.ledger.work_bucket import WorkBucket
 
@@ -180,7 +179,7 @@ class Stack:
         with reading_differences(job):
             yield from listed_changes(self.ledger, self.store, job)
 
-    def change_examples(self, job: Job, each: int) -> dict[How, list[ItemChange]]:
+    def change_examples(self, job: Job, each: int) -> dict[str, list[ItemChange]]:
         """A few differences of each kind that a job has.
 
         Args:

@@ -9,7 +9,7 @@ from bucketload.feeds.errors import FeedError
 _DIRECTIVES = {"Y": r"\d{4}", "j": r"\d{3}", "b": "[A-Za-z]{3}", "B": "[A-Za-z]{3,9}", "%": "%"}
 _DIRECTIVES |= dict.fromkeys("ymdHMS", r"\d\d")
 # A date that was mistyped far into the future would shut out every later file.
-FURTHEST_AHEAD = timedelta(days=366)
+FURTHEST_AHEAD = timedelta(days=31)
 
 
 def date_pattern(form: object) -> re.Pattern[str]:
@@ -35,5 +35,8 @@ def date_in(key: str, form: str, uploaded_at: datetime) -> datetime:
         raise FeedError(f"its key has {problem}, and its feed orders files by one such as {example!r}. Rename the file")
     ((moment, text),) = found.items()
     if moment > uploaded_at + FURTHEST_AHEAD:
-        raise FeedError(f"its date {text!r} is over a year ahead, so no later file could replace it. Rename the file")
+        raise FeedError(
+            f"its date {text!r} is over {FURTHEST_AHEAD.days} days ahead, so no later file could replace it until "
+            "then. Rename the file"
+        )
     return moment

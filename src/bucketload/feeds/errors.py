@@ -19,6 +19,14 @@ class Reject(Exception):
         super().__init__(self.reason)
 
 
+class ModelReject(Reject):
+    """A record that does not fit its feed's model. `fields` names those of its fields that are at fault."""
+
+    def __init__(self, reason: str, fields: frozenset[str]) -> None:
+        super().__init__(reason)
+        self.fields = fields
+
+
 class RetryLater(Exception):
     """Raise it in a handler when something asks for a pause. The chunk waits, and uses no attempt.
 

@@ -22,7 +22,7 @@ class Summary:
         read: The file's records.
         rejected: Those of them that are rejected.
         skipped: Those that are skipped.
-        items: The items that the feed has now. Unless it is a snapshot, only those that the file has a row for.
+        items: The items that the feed has now. Unless it is a snapshot, only those that its reviewed loads have met.
         added: Items that would be created.
         changed: Items whose row differs from the last one loaded.
         deleted: Items that would be deleted.

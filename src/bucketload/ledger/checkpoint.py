@@ -73,6 +73,8 @@ class Output(Frozen):
     name: str
     changes: int
     size: int
+    # Compare: how many items without a row are kept because of unmatched rejects.
+    kept: int = 0
 
 
 class Checkpoint(Stored, SavedProgress):

@@ -79,11 +79,18 @@ def halt(ledger: Ledger, job: Job, reason: str) -> Job | None:
     return _change(ledger, job, halt=reason)
 
 
-def end(ledger: Ledger, job: Job, status: Status, error: str | None, totals: Totals | None = None) -> Job | None:
+def end(
+    ledger: Ledger, job: Job, status: Status, error: str | None, totals: Totals | None = None, **more: Any
+) -> Job | None:
     """The one way to end a job. `error` is stored behind the object's key, unless it starts with that."""
     if error is not None and not error.startswith(job.key):
         error = f"{job.key}: {error}"
-    return _change(ledger, job, status=status, error=error, totals=totals, finished=round(ledger.now(), 3))
+    return _change(ledger, job, status=status, error=error, totals=totals, finished=round(ledger.now(), 3), **more)
+
+
+def void_held(ledger: Ledger, job: Job, newer_key: str) -> Job | None:
+    """Cancels a held job. Its hold has been announced in this run already, and its end has yet to be."""
+    return end(ledger, job, Status.CANCELLED, f"void, since the newer {newer_key} has been applied", announced=0)
 
 
 def announce(ledger: Ledger, job: Job) -> Job | None:

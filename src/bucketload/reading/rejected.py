@@ -1,6 +1,6 @@
 """A reject, from the worker that makes it to the command that shows it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -16,3 +16,5 @@ class RejectedRecord:
     mended_by: str | None = None
     # In a folder, the key of the part that `line` is in.
     part: str | None = None
+    # The fields that do not fit the model. Only the worker that has made the reject knows them: they are not stored.
+    faulty_fields: frozenset[str] = field(default=frozenset(), compare=False, repr=False)

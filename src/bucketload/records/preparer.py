@@ -1,11 +1,13 @@
 """A record's three steps: parse its row, have the handler take it, and make its changes."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeAlias
 
 from bucketload.error_text import shorten
 from bucketload.feeds import Context, Feed, Reject, RetryLater
+from bucketload.feeds.errors import ModelReject
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.shaper import Result, Shaper
 from bucketload.feeds.unread import NamesRead, columns_read, without_unread
@@ -113,6 +115,8 @@ class Preparer:
         """Even SystemExit and asyncio's CancelledError cost only their record."""
         if isinstance(error, KeyboardInterrupt):
             raise error
+        if isinstance(error, ModelReject):
+            return replace(self.reject(ordinal, staged, str(error)), faulty_fields=error.fields)
         return self.reject(ordinal, staged, str(error)) if isinstance(error, BadRecord | Reject | Unstorable) else error
 
     def reject(self, ordinal: int, staged: bytes, reason: str) -> RejectedRecord:

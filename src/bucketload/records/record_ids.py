@@ -17,6 +17,9 @@ from bucketload.reading.names import fold
 from bucketload.reading.rejected import RejectedRecord
 
 _NUMBER = re.compile(r"\+?(\d+)(?:[.,](\d*))?")
+_DIGITS = re.compile(r"[\d.,]+")
+# This starts the stand-in for the id of a rejected record that has none.
+NO_ID = "?"
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -52,19 +55,28 @@ class RecordIds:
             if not text:
                 return ""
             texts.append(text)
-        return hashlib.blake2b(repr(texts).encode(), digest_size=8).hexdigest() if texts else ""
+        return _digest(repr(texts)) if texts else ""
 
     def of_reject(self, reject: RejectedRecord) -> str:
-        """Also empty if the id is among what is wrong with the record, since it may then be another's."""
-        if not isinstance(reject.record, dict):
-            return ""
-        at_fault = {fold(fault.partition(": ")[0]) for fault in reject.reason.split("; ") if ": " in fault}
-        return "" if any(at_fault & spellings for spellings in self._spellings) else self.of_record(reject.record)
+        """Returns the reject's id or, if that is missing or at fault, a stand-in that matches no item.
+
+        The stand-in is a digest of the row without its digits. So it stays the same from night to night for a trailer
+        with a count, or for a broken row whose price moves, and it differs for another broken row.
+        """
+        at_fault = set(map(fold, reject.faulty_fields))
+        is_sound = not any(at_fault & spellings for spellings in self._spellings)
+        if is_sound and isinstance(reject.record, dict) and (record_id := self.of_record(reject.record)):
+            return record_id
+        return NO_ID + _digest(_DIGITS.sub("", repr(reject.record or reject.reason)))
 
     def _find_columns(self, names: tuple[str, ...]) -> list[tuple[str, Callable[[str], str]]]:
         """Each with the function that spells its values."""
         found = [next((name for name in names if fold(name) in one), None) for one in self._spellings]
         return [(name, spell) for name, spell in zip(found, self._spellers, strict=True) if name] if all(found) else []
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def _text(value: object) -> str:

@@ -95,8 +95,11 @@ def load(
     ids = RecordIds(feed)
     rejected = set(map(ids.of_reject, progress.new_rejects))
 
+    items = list(items)
+    has_unmatched = bool(rejected - set(map(ids.of_record, items)))
+
     def may_be_rejected(item: dict[str, Any]) -> bool:
-        return bool(rejected) and ("" in rejected or ids.of_record(item) in {"", *rejected})
+        return bool(rejected) and (has_unmatched or ids.of_record(item) in rejected)
 
     memory, prepared = MemoryTable(feed, shape, items), progress.saved().counts
     counts = memory.apply(collector.changes, may_be_rejected)

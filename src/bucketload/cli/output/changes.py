@@ -26,10 +26,11 @@ def show_changes(stack: Stack, job: Job, as_json: bool) -> None:
     if as_json:
         print_json_lines(change._asdict() for change in stack.changes(job))
         return
-    counts = judgement_of(job).changes
+    judgement = judgement_of(job)
+    counts = judgement.changes
     _show_fields(counts.fields)
     for kind, examples in stack.change_examples(job, EXAMPLES).items():
-        total = getattr(counts, kind)
+        total = judgement.kept if kind == "kept" else getattr(counts, kind)
         heading(f"{kind.capitalize()}: {counted(total, 'item')}{', such as' if total > len(examples) else ''}")
         for example in examples:
             for line in _example(example, counts.fields):
@@ -51,7 +52,7 @@ def _show_fields(fields: Mapping[str, int]) -> None:
 def _example(change: ItemChange, fields: Mapping[str, int]) -> Iterator[Text]:
     yield text(f"  {shorten(_json(change.key), ITEM_WIDTH)}", "cyan")
     before, after = change.before, change.after
-    if before is None or after is None:
+    if before is None or after is None or change.change == "kept":
         rest = {name: value for name, value in (before or after or {}).items() if name not in change.key}
         if rest:
             yield text(f"    {shorten(_json(rest), ITEM_WIDTH)}")

@@ -54,6 +54,14 @@ def reason_for(error: ValidationError, optional: Collection[str] = ()) -> str:
     return "; ".join(listed)
 
 
+def faulty_fields(error: ValidationError) -> frozenset[str]:
+    """Returns the names of the record's top-level fields that have errors. Too many errors give none."""
+    if error.error_count() > _MOST_ERRORS:
+        return frozenset()
+    places = (details["loc"] for details in error.errors(include_url=False))
+    return frozenset(str(place[0]) for place in places if place and CLEAN not in place)
+
+
 def _fault(details: ErrorDetails) -> str:
     """The reason never quotes a value that the model does not read."""
     if details["type"] in _UNKNOWN_FIELD:

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
-from bucketload.feeds.errors import Reject
+from bucketload.feeds.errors import ModelReject
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.model import clean_values
 from bucketload.feeds.model.fields import (
@@ -32,7 +32,7 @@ from bucketload.feeds.model.fields import (
     Shape,
     named_fields,
 )
-from bucketload.feeds.model.reasons import CHOICE, reason_for
+from bucketload.feeds.model.reasons import CHOICE, faulty_fields, reason_for
 from bucketload.feeds.names import Renamer
 from bucketload.feeds.values import conversions
 from bucketload.feeds.values.blanks import without_nulls
@@ -85,7 +85,7 @@ class Validator:
         try:
             model: BaseModel = self._validator.validate_python(record, by_alias=True)
         except ValidationError as error:
-            raise Reject(reason_for(error, self._optional)) from None
+            raise ModelReject(reason_for(error, self._optional), faulty_fields(error)) from None
         return model
 
     def _rewrite(self, schema: Schema, field: Field | None, *, entered: bool = False) -> Schema:

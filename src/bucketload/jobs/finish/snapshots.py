@@ -1,11 +1,12 @@
 """What a snapshot's job has to do for its feed as it ends."""
 
+from bucketload.jobs.announce import announce
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedStates
+from bucketload.ledger.review.feed_state import FeedStates, state_for
 
 
 def settle(services: Services, job: Job, totals: Totals) -> None:
@@ -20,13 +21,17 @@ def leave_feed(services: Services, job: Job) -> None:
     services.turns(job).pass_on()
     ledger, states = services.ledger, FeedStates(services.ledger.table, job.feed or "")
     state = states.get()
-    for entry in states.held():
-        held = ledger.job(entry["job"])
-        if held and held.status is Status.HELD and state.last and state.is_past(held):
-            transitions.end(ledger, held, Status.CANCELLED, f"void, since the newer {state.last.key} has been applied")
-        elif held and held.status in (Status.HELD, Status.RUNNING):
+    for held_id in states.held():
+        held = ledger.job(held_id)
+        if held and held.status is Status.HELD and (standing := state_for(ledger, held, state)).is_past(held):
+            assert standing.last
+            held = transitions.void_held(ledger, held, standing.last.key) or held
+        if held and held.status in (Status.HELD, Status.RUNNING):
             continue
-        states.release(entry["job"])
+        # The entry stays until the job is announced, so that a crash between the two steps loses no message.
+        if held and held.status is Status.CANCELLED:
+            announce(services, held)
+        states.release(held_id)
     judgement = job.current_judgement
     if job.compared and job.status is not Status.RUNNING and not (judgement and judgement.applying):
         services.store.delete(services.store.names(index.generation_folder(states.feed, job.id, job.compared.run)))

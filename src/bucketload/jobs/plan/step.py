@@ -14,6 +14,7 @@ from bucketload.jobs.announce import announce
 from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.explain import STOPPED, failure_words
 from bucketload.jobs.forecast import Forecast, Quote, quote_for
+from bucketload.jobs.future_dates import check_date, give_way
 from bucketload.jobs.next_state import FINISH, go_to, map_over
 from bucketload.jobs.plan import amendments
 from bucketload.jobs.plan.claim import claim
@@ -27,7 +28,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Price, Status
 from bucketload.ledger.report import add_up
-from bucketload.ledger.review.feed_state import FeedStates
+from bucketload.ledger.review.feed_state import FeedStates, state_for
 from bucketload.ledger.undo import why_busy, why_not_undo
 from bucketload.ledger.verdict import all_rejected
 from bucketload.observe import logger
@@ -63,9 +64,10 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     # A snapshot with no records still has its deletes.
     if job.status is not Status.RUNNING or job.halt or job.chunks is None or not (job.chunks or job.snapshot):
         return FINISH | {"job": job.id}
-    state = FeedStates(services.ledger.table, job.feed or "").get() if job.snapshot else None
+    states = FeedStates(services.ledger.table, job.feed or "")
+    state = state_for(services.ledger, job, states.get()) if job.snapshot else None
     if state and state.last and state.is_past(job):
-        transitions.supersede(services.ledger, job, state.last.key)
+        give_way(services, job, state.last)
         return FINISH | {"job": job.id}
 
     done = {checkpoint.number for checkpoint in services.ledger.checkpoints(job) if not checkpoint.unprocessed}
@@ -149,6 +151,9 @@ def _read(services: Services, job: Job) -> Job | None:
             raise Unreadable(job.upload.unreadable)
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
+        # With `order_by`, a row's own values come before its file's date.
+        if begun and feed.dated and not (feed.snapshot or feed.order_by) and (reason := check_date(services, begun)):
+            raise Unreadable(reason)
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:
         logger.warning("Refused")

@@ -118,7 +118,7 @@ def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -
     if plan.has_rejects and not plan.keeps_absent:
         absent = {entry.record_id for key, entry in shard.entries.items() if key not in shard.changes}
         ids = assignment.services.store.lines(reject_ids_name(job)) if absent else ()
-        rejected = absent.intersection(ids) | {b""}
+        rejected = absent.intersection(ids)
     return Rules(
         comparison=comparison_for(job, feed),
         keys=KeyFormat.of(job.table),
@@ -132,6 +132,9 @@ def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -
         since_last_load=plan.since_last_load,
         rejected=rejected,
         keeps_absent=plan.keeps_absent,
+        job=job.id.encode(),
+        unmatched_since={since.encode() for since in plan.unmatched_since},
+        counted_from=plan.counted_from,
         is_void=UndoneLoads(assignment.services.ledger, job).is_void,
     )
 
@@ -307,14 +310,18 @@ class _Comparer:
             if part.writes:
                 objects[differences.object_name(job.id, name, "writes")] = b"".join(part.writes)
                 objects[differences.object_name(job.id, name, "before")] = b"".join(part.before)
+            if part.kept_items:
+                objects[differences.object_name(job.id, name, differences.KEPT)] = b"".join(part.kept_items)
             if part.writes and job.snapshot and not job.preview_of:
-                objects[differences.object_name(job.id, name, "entries")] = b"".join(part.entries_in_doubt)
+                objects[differences.object_name(job.id, name, "entries")] = index.content_of(part.entries_in_doubt)
             if job.snapshot and not job.preview_of:
-                objects[index.generation_folder(job.feed or "", job.id, job.run) + name] = b"".join(part.entries)
+                objects[index.generation_folder(job.feed or "", job.id, job.run) + name] = index.content_of(
+                    part.entries
+                )
             for key, content in objects.items():
                 bucket.put(key, content)
             self._assignment.checkpointer.use(Usage(puts=len(objects)))
-            outputs += (Output(name=name, changes=len(part.writes), size=part.size),)
+            outputs += (Output(name=name, changes=len(part.writes), size=part.size, kept=len(part.kept_items)),)
         checkpoint = self._checkpoint.but(size=self._size, offset=self._position, strays=self._strays, outputs=outputs)
         self._assignment.checkpointer.save(checkpoint)
         self._checkpoint, self._part = self._assignment.checkpointer.checkpoint, Part(self._rules)

@@ -28,9 +28,13 @@ class Rules:
     stamp: str | None
     now: float
     since_last_load: float
-    # The ids of rejected records. The empty one stands for items whose id is not known.
+    job: bytes
+    # The ids of rejected records.
     rejected: Container[bytes]
+    # These three are described in `ShardPlan`.
     keeps_absent: bool
+    unmatched_since: Container[bytes]
+    counted_from: str
     # Whether a stamp is that of a load that was undone.
     is_void: Callable[[str], bool]
 
@@ -47,7 +51,7 @@ class Rules:
         return stored - self.now < max((wanted - self.now) / 2, 2 * self.since_last_load)
 
     def keeps(self, entry: Entry) -> bool:
-        """Whether an item stays although the file has no change for it."""
+        """Whether an item without a change stays because its record is rejected, or because nothing is deleted."""
         return self.keeps_absent or entry.record_id in self.rejected
 
 
@@ -60,6 +64,8 @@ class Part:
     writes: list[bytes] = field(default_factory=list)
     before: list[bytes] = field(default_factory=list)
     entries: list[bytes] = field(default_factory=list)
+    # The items that are kept because of unmatched rejects, as lines of JSON.
+    kept_items: list[bytes] = field(default_factory=list)
     size: int = 0
 
     @property
@@ -73,8 +79,8 @@ class Part:
         self.findings.counts[Count.AFTER] += len(changes)
         self._record(changes, Fate.UNCHANGED)
         self.entries += [
-            line_of((change.key, change.fingerprint, entry.stamp, change.stamp, change.record_id, entry.expiry, b""))
-            for change, entry in zip(changes, entries, strict=True)
+            line_of((new.key, new.fingerprint, old.stamp, new.stamp, new.record_id, old.expiry, b"", b""))
+            for new, old in zip(changes, entries, strict=True)
         ]
 
     def present(self, change: StoredChange, entry: Entry | None, stored: Attributes | None) -> None:
@@ -84,8 +90,9 @@ class Part:
         rivals += [entry.row_stamp.decode()] if entry and Ordering.same_file(entry.row_stamp.decode(), stamp) else []
         if any(Ordering.is_later(rival, stamp) and not rules.is_void(rival) for rival in rivals):
             if entry:
-                self._keep(self._resolved(entry, stored))
+                self._keep(self._resolved(entry._replace(missing_since=b""), stored))
             return
+        self._count_item(stored)
         if change.removes:
             # Even with nothing to delete it is applied, for its tombstone.
             self._record([change], Fate.WRITTEN)
@@ -99,10 +106,12 @@ class Part:
 
         known = entry and self._resolved(entry, stored)
         as_before = entry is not None and entry.fingerprint == change.fingerprint
+        wanted = change.attributes
+        self.findings.see_names(wanted)
         if stored is None:
             how = How.REPAIRED if as_before else How.ADDED
         else:
-            wanted, expiry = change.attributes, comparison.expiry(stored)
+            expiry = comparison.expiry(stored)
             differing = comparison.differing(stored, wanted)
             is_equal = not differing and not rules.needs_new_expiry(expiry, int(change.expiry))
             if rules.snapshot and is_equal and not self._needs_stamp(known, stored):
@@ -110,21 +119,24 @@ class Part:
                 return
             self.findings.counts[Count.COMPARED] += 1
             for name in differing:
-                self.findings.of_field(name).see(change.key, stored.get(name), wanted.get(name))
+                self.findings.of_field(name).see(stored.get(name), wanted.get(name))
+            if comparison.owned is None:
+                self._see_erased(entry, stored, wanted)
+                if rules.snapshot and STAMP in stored and self._needs_stamp(known, stored):
+                    self.findings.taken_over.append(change.key.decode())
             unaltered = How.REPAIRED if rules.snapshot and not is_equal else How.SAME
             how = How.CHANGED if differing and not as_before else unaltered
         self._record([change], Fate.WRITTEN)
         self._differ(Difference(how, change, stored), Count.WRITES)
         owned_since = known.stamp if known else NOT_OWNED
-        self._keep(
-            Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry, TO_WRITE)
-        )
+        new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
+        self._keep(new._replace(intent=TO_WRITE))
 
     def kept(self, entry: Entry | None) -> None:
-        """The file has no row for the key, and the item stays all the same."""
+        """The file has no change for the key, and the item stays all the same."""
         if entry:
-            self.findings.counts[Count.PUT_OFF if self.rules.keeps_absent else Count.PROTECTED] += 1
-            self._keep(entry)
+            self.findings.counts[Count.PROTECTED] += 1
+            self._keep(entry if self.rules.keeps_absent else entry._replace(missing_since=b""))
 
     def absent(self, entry: Entry, stored: Attributes | None) -> None:
         rules, known = self.rules, self._resolved(entry, stored)
@@ -132,6 +144,13 @@ class Part:
             return
         if rules.keeps(entry):
             self.kept(known)
+            return
+        if (known.missing_since or rules.job) in rules.unmatched_since:
+            self.findings.counts[Count.KEPT] += 1
+            self.findings.counts[Count.NEWLY_KEPT] += not known.missing_since
+            self._keep(known._replace(missing_since=known.missing_since or rules.job))
+            self.kept_items.append(to_json(stored) + b"\n")
+            self.size += len(self.kept_items[-1])
             return
         assert rules.stamp
         since = rules.stamp if rules.own_table else known.stamp.decode()
@@ -141,13 +160,29 @@ class Part:
             item = to_json(rules.keys.decode(entry.key) | {rules.stamp_name: {"S": rules.stamp}})
             change = StoredChange(entry.key, rules.stamp.encode(), kind=Kind.DELETE.value.encode(), item=item)
             self._differ(Difference(How.DELETED, change, stored), Count.DELETES)
-            self.entries.append(line_of(known._replace(intent=TO_DELETE)))
+            self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
 
     def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:
         """An earlier group has left the item, and the file's group lacks it."""
         stamp = stamp_in(stored, self.rules.stamp_name)
         if stamp and self._has_fields(stored) and not Ordering.is_later(stamp, delete.stamp.decode()):
+            self._count_item(stored)
             self._differ(Difference(How.DELETED, delete, stored), Count.DELETES)
+
+    def _count_item(self, stored: Attributes | None) -> None:
+        """A feed that is no snapshot has no index, so it counts an item from before its reviews when it meets it."""
+        if not self.rules.snapshot and self._has_fields(stored):
+            place, counted_from = Ordering.place_of(stamp_in(stored, self.rules.stamp_name)), self.rules.counted_from
+            self.findings.counts[Count.UNCOUNTED] += not counted_from or place < counted_from
+
+    def _see_erased(self, entry: Entry | None, stored: Attributes, wanted: Attributes) -> None:
+        """Counts the attributes that a replace would erase, also those that are not compared."""
+        if erased := [name for name in stored if name not in wanted and not name.startswith(STAMP)]:
+            comparison = self.rules.comparison
+            is_own = entry is not None and comparison.fingerprint(stored) == entry.fingerprint
+            for name in erased:
+                self.findings.of_field(name).erased += 1
+                self.findings.of_field(name).erased_from_own += is_own and name not in comparison.ignored
 
     def _has_fields(self, stored: Attributes | None) -> bool:
         """Whether a delete would remove anything."""
@@ -167,7 +202,7 @@ class Part:
         latest = ""
         for name, stamp in stamps_on(stored).items():
             counts = self.rules.stamp_name == STAMP or name == STAMP or name == self.rules.stamp_name != but
-            if counts and Ordering.is_later(stamp, latest):
+            if counts and Ordering.is_later(stamp, latest) and not self.rules.is_void(stamp):
                 latest = stamp
         return latest.encode()
 

@@ -1,11 +1,12 @@
 """What Compare counts, in a form that adds up over parts and shards."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from zlib import crc32
+from typing import Any
 
 import orjson
 
@@ -13,7 +14,7 @@ from bucketload.table.items.attributes import Attribute
 
 # JSON records can each have names of their own, so only this many are followed.
 MOST_FIELDS = 2000
-SAMPLE = 24
+_NUMBER = re.compile(r"-?\d{1,40}(\.\d{1,40})?")
 
 
 @dataclass
@@ -23,38 +24,31 @@ class FieldFindings:
     vanishes: int = 0
     # For a number, how often it is multiplied by each factor. A factor is given to two digits.
     factors: Counter[str] = field(default_factory=Counter)
-    # Digests of its new values, for the keys with the lowest digests. Two files thus have samples of the same keys.
-    sample: dict[str, str] = field(default_factory=dict)
+    # The items that would lose the attribute altogether, and those of them that are exactly as the feed left them.
+    erased: int = 0
+    erased_from_own: int = 0
 
     @property
     def items(self) -> int:
         return self.changes + self.appears + self.vanishes
 
-    def see(self, key: bytes, old: Attribute | None, new: Attribute | None) -> None:
+    def see(self, old: Attribute | None, new: Attribute | None) -> None:
         if _is_blank(old) != _is_blank(new):
             self.appears += _is_blank(old)
             self.vanishes += _is_blank(new)
             return
         self.changes += 1
-        self._sample({f"{crc32(key):08x}": f"{crc32(orjson.dumps(new)):08x}"})
-        if old and new and "N" in old and "N" in new and Decimal(old["N"]):
-            factor = float(Decimal(new["N"]) / Decimal(old["N"]))
-            self.factors[f"{factor:.2g}" if math.isfinite(factor) else "1e308"] += 1
+        if (was := _number(old)) and (becomes := _number(new)) is not None:
+            factor = float(becomes / was)
+            self.factors[f"{factor + 0.0:.2g}" if math.isfinite(factor) else "1e308"] += 1
 
     def add(self, other: "FieldFindings") -> None:
         self.changes += other.changes
         self.appears += other.appears
         self.vanishes += other.vanishes
         self.factors.update(other.factors)
-        self._sample(other.sample)
-
-    def lowest_sample(self) -> dict[str, str]:
-        return dict(sorted(self.sample.items())[:SAMPLE])
-
-    def _sample(self, more: dict[str, str]) -> None:
-        self.sample |= more
-        if len(self.sample) > 4 * SAMPLE:
-            self.sample = self.lowest_sample()
+        self.erased += other.erased
+        self.erased_from_own += other.erased_from_own
 
 
 @dataclass
@@ -65,6 +59,14 @@ class Findings:
     # By `Fate`, how many records with one change have it, and the ordinals of those with several.
     records: Counter[str] = field(default_factory=Counter)
     several: dict[str, list[int]] = field(default_factory=dict)
+    # The names of the attributes that the file's items have, as far as they were looked at.
+    written_names: set[str] = field(default_factory=set)
+    # The keys of items that another upload has stamped, and that a replace snapshot would make its own.
+    taken_over: list[str] = field(default_factory=list)
+
+    def see_names(self, names: Iterable[str]) -> None:
+        if len(self.written_names) < MOST_FIELDS:
+            self.written_names.update(names)
 
     def of_field(self, name: str) -> FieldFindings:
         if name not in self.fields and len(self.fields) < MOST_FIELDS:
@@ -72,22 +74,29 @@ class Findings:
         return self.fields.get(name) or FieldFindings()
 
     def add(self, other: "Findings") -> None:
-        """The ordinals are left out: all of them together would not fit in memory."""
+        """The ordinals and the keys are left out: all of them together would not fit in memory."""
+        self.see_names(other.written_names)
         self.counts.update(other.counts)
         self.records.update(other.records)
         for name, found in other.fields.items():
             self.of_field(name).add(found)
 
     def to_json(self) -> bytes:
-        return orjson.dumps(self, option=orjson.OPT_NON_STR_KEYS)
+        return orjson.dumps(self, list, option=orjson.OPT_NON_STR_KEYS)
 
     @classmethod
     def from_json(cls, content: bytes) -> "Findings":
         found = orjson.loads(content)
-        fields = {
-            name: FieldFindings(**one | {"factors": Counter(one["factors"])}) for name, one in found["fields"].items()
-        }
-        return cls(Counter(found["counts"]), fields, Counter(found["records"]), found["several"])
+        fields = {name: _field_findings(one) for name, one in found["fields"].items()}
+        names, taken_over = set(found.get("written_names", ())), found.get("taken_over", [])
+        return cls(Counter(found["counts"]), fields, Counter(found["records"]), found["several"], names, taken_over)
+
+
+def _field_findings(stored: dict[str, Any]) -> FieldFindings:
+    # Format 2 also stored a sample of the new values.
+    stored.pop("sample", None)
+    stored["factors"] = Counter(stored["factors"])
+    return FieldFindings(**stored)
 
 
 class Count:
@@ -95,8 +104,12 @@ class Count:
 
     # Items of the file that the table has already, and the feed's items before and after the load.
     COMPARED, BEFORE, AFTER = "compared", "before", "after"
-    # Absent items that stay, because of a reject or because somebody else has written them since.
-    PROTECTED, PUT_OFF, SPARED = "protected", "put off", "spared"
+    # Absent items that stay: for their own reject, for an unmatched one, or since another upload has written them.
+    PROTECTED, KEPT, SPARED = "protected", "put off", "spared"
+    # Those of the kept items that the last file still had.
+    NEWLY_KEPT = "newly kept"
+    # Unless the feed is a snapshot, the stored items that its count of items lacks.
+    UNCOUNTED = "uncounted"
     # Changes of records, deletes of absent items, and the write units of both.
     WRITES, DELETES, UNITS = "writes", "deletes", "units"
 
@@ -132,6 +145,13 @@ class RecordFates:
             if ordinal >= len(ranks):
                 ranks += bytes(ordinal + 1 - len(ranks))
             ranks[ordinal] = max(ranks[ordinal], rank)
+
+
+def _number(value: Attribute | None) -> Decimal | None:
+    """Returns the value as a number, also where it is stored as text, as it is in a feed without a model."""
+    if value and "N" in value:
+        return Decimal(value["N"])
+    return Decimal(value["S"]) if value and _NUMBER.fullmatch(value.get("S", "")) else None
 
 
 def _is_blank(value: Attribute | None) -> bool:

@@ -1,5 +1,6 @@
 """Adds up the shards, applies the feed's limits and the cost guard, and holds the job or lets it through."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,16 +10,17 @@ from bucketload.feeds import Feed, Hold, Summary
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.findings import Count, Fate, Findings, RecordFates
 from bucketload.jobs.review.limits import Case
+from bucketload.jobs.review.other_snapshots import OtherSnapshots
 from bucketload.jobs.review.pricing import apply_in_flight, price_differences
 from bucketload.jobs.review.rules import indexed_for
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
-from bucketload.ledger.job import Job, Status
+from bucketload.ledger.job import Job
 from bucketload.ledger.report import add_up
 from bucketload.ledger.review import index
 from bucketload.ledger.review.differences import How, object_name
-from bucketload.ledger.review.feed_state import LOADS_REMEMBERED, FeedStates
+from bucketload.ledger.review.feed_state import LOADS_REMEMBERED, FeedState, FeedStates, state_for
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement, Load
 from bucketload.records.chunks import ChunkRef
 
@@ -36,16 +38,16 @@ def judge(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     if job.current_judgement and job.current_judgement.applying and state.applied == job.id:
         return start_applying(services, job, feed)
 
-    findings, fates = _add_up_shards(services, job, shards)
-    others = (held for held in states.held() if held["job"] != job.id)
+    state, others = state_for(ledger, job, state), OtherSnapshots(services, feed)
+    findings, fates = _add_up_shards(services, job, shards, others)
     case = Case(
         review=feed.limits,
-        summary=_summary(services, job, findings, first_load=state.last is None),
+        summary=_summary(services, job, findings, state),
         findings=findings,
         state=state,
         digest="" if job.amends else job.digest,
         indexed_for=indexed_for(feed) if job.snapshot else None,
-        held_samples=[held["samples"] for held in others if _is_held(services, held["job"])],
+        taken_over=others.losses,
     )
     judgement = _judgement(job, case, fates)
     try:
@@ -60,7 +62,7 @@ def judge(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     if judged and refusal:
         transitions.refuse(ledger, judged, refusal)
     elif judged and reasons and not job.preview_of:
-        states.hold(job, case.samples())
+        states.hold(job)
     elif judged and lets_through and _record_load(services, judged, states, case, shards):
         return start_applying(services, judged, feed)
     return FINISH
@@ -80,7 +82,9 @@ def start_applying(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     return map_over(services, job, "apply", tasks, in_flight)
 
 
-def _add_up_shards(services: Services, job: Job, shards: Sequence[Checkpoint]) -> tuple[Findings, RecordFates]:
+def _add_up_shards(
+    services: Services, job: Job, shards: Sequence[Checkpoint], others: OtherSnapshots
+) -> tuple[Findings, RecordFates]:
     names = [object_name(job.id, output.name, "findings") for shard in shards for output in shard.outputs]
     findings, fates = Findings(), RecordFates()
     with ThreadPoolExecutor(FETCHES) as pool:
@@ -88,32 +92,31 @@ def _add_up_shards(services: Services, job: Job, shards: Sequence[Checkpoint]) -
             for found in map(Findings.from_json, pool.map(services.store.get, names[first : first + FETCHES])):
                 findings.add(found)
                 fates.add(found)
+                others.look_up(found.taken_over)
     return findings, fates
 
 
-def _summary(services: Services, job: Job, findings: Findings, *, first_load: bool) -> Summary:
+def _summary(services: Services, job: Job, findings: Findings, state: FeedState) -> Summary:
     evaluated, counts = add_up(job, services.ledger.checkpoints(job)).counts, findings.counts
+    by_field = Counter({name: one.items for name, one in findings.fields.items()})
     return Summary(
         read=job.read,
         rejected=evaluated.rejected,
         skipped=evaluated.skipped,
-        items=counts[Count.BEFORE] if job.snapshot else _items_at_stake(services, job, findings),
+        items=counts[Count.BEFORE] if job.snapshot else _known_items(state, findings),
         added=counts[How.ADDED],
         changed=counts[How.CHANGED],
         deleted=counts[How.DELETED],
         repaired=counts[How.REPAIRED],
-        fields=dict(sorted(((name, one.items) for name, one in findings.fields.items()), key=lambda pair: -pair[1])),
-        first_load=first_load,
+        fields={name: count for name, count in by_field.most_common() if count},
+        first_load=state.last is None,
     )
 
 
-def _items_at_stake(services: Services, job: Job, findings: Findings) -> int:
-    """A file of changes says nothing of how many items its feed has. So its deletes are set against the table's."""
-    met = findings.counts[Count.COMPARED] + findings.counts[How.DELETED]
-    if not findings.counts[How.DELETED]:
-        return met
-    table = job.table.name if job.table else services.results_table
-    return max(met, services.aws.dynamodb.describe_table(TableName=table)["Table"].get("ItemCount", 0))
+def _known_items(state: FeedState, findings: Findings) -> int:
+    """Returns how many items a feed that is no snapshot is known to have. Its table may hold other feeds' too."""
+    counts = findings.counts
+    return max(counts[Count.COMPARED] + counts[How.DELETED], state.items + counts[Count.UNCOUNTED])
 
 
 def _judgement(job: Job, case: Case, fates: RecordFates) -> Judgement:
@@ -134,6 +137,7 @@ def _judgement(job: Job, case: Case, fates: RecordFates) -> Judgement:
         writes=counts[Count.WRITES],
         deletes=counts[Count.DELETES],
         several=fates.has_several,
+        kept=counts[Count.KEPT],
         earlier=case.state.as_earlier,
         indexed_for=case.indexed_for,
         notes=() if job.amends else tuple(_notes(job, case)),
@@ -142,13 +146,14 @@ def _judgement(job: Job, case: Case, fates: RecordFates) -> Judgement:
 
 def _notes(job: Job, case: Case) -> Iterator[str]:
     counts = case.findings.counts
-    if count := counts[Count.PUT_OFF]:
+    if count := counts[Count.KEPT]:
         yield (
-            f"Deletes are put off to the next load, for {count:,} absent items: the id of a rejected record could not "
-            "be read, so it may be any of them. If the handler computes the keys, set id= on the feed."
+            f"Deletes are put off for {count:,} absent items, which `changes` lists as kept. They went missing when a "
+            "reject appeared that matches no item, so it may be any of them. They go once that reject is gone. If the "
+            "handler computes the keys, set id= on the feed."
         )
     if count := counts[Count.PROTECTED]:
-        yield f"{count:,} items stay as they were, because their records are, or may be, among the rejects."
+        yield f"{count:,} items stay as they were, because their records are among the rejects."
     if count := counts[Count.SPARED]:
         yield f"{count:,} absent items are not deleted, because another upload has written them since."
     if job.snapshot and job.table and job.follows_unindexed:
@@ -186,12 +191,7 @@ def _first(reasons: dict[str, str]) -> dict[str, str]:
 
 def _repeats(kind: str, reasons: dict[str, str]) -> bool:
     verb, _, name = kind.partition(":")
-    return verb in ("grows", "shrinks") and "typically" in reasons.get(f"changes:{name}", "")
-
-
-def _is_held(services: Services, job_id: str) -> bool:
-    job = services.ledger.job(job_id)
-    return job is not None and job.status is Status.HELD
+    return verb in ("grows", "shrinks", "zero") and "typically" in reasons.get(f"changes:{name}", "")
 
 
 def _record_load(services: Services, job: Job, states: FeedStates, case: Case, shards: Sequence[Checkpoint]) -> bool:
@@ -200,7 +200,10 @@ def _record_load(services: Services, job: Job, states: FeedStates, case: Case, s
     state, bucket, summary = case.state, services.store, case.summary
     if job.snapshot and state.index and (state.index.job, state.index.run) == (job.id, job.run):
         return True
-    state = state.but(applied=job.id)
+    state = state.but(applied=job.id, attributes=case.attributes())
+    if not job.snapshot:
+        items = summary.items + summary.added - summary.deleted
+        state = state.but(items=items, counted_from=state.counted_from or job.place)
     if not job.amends:
         stamp = job.ordering.stamp(0) if job.ordering else ""
         state = state.but(
@@ -208,11 +211,10 @@ def _record_load(services: Services, job: Job, states: FeedStates, case: Case, s
             last=Load(job=job.id, key=job.upload.key, stamp=stamp, at=int(job.started)),
             # A file that changes nothing says nothing about what is usual.
             widespread=tuple(case.widespread())[:FIELDS_LISTED] if summary.fields else state.widespread,
-            put_off=case.findings.counts[Count.PUT_OFF],
             files=(*state.files, job.digest)[-LOADS_REMEMBERED:],
         )
     if case.indexed_for is None:
-        # Only what is usual is at stake here, so of two jobs at once either may win.
+        # Of two jobs at once either may win. What the other has learned is lost, which can only hold a later file.
         states.replace(state)
         return True
 

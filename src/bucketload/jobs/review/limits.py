@@ -1,19 +1,19 @@
 """Why a file is held, in words that are enough to decide on. Nothing here calls AWS."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from zlib import crc32
 
 from bucketload.error_text import shorten
 from bucketload.feeds import Review, Summary
 from bucketload.feeds.review import AT_LEAST, is_beyond
-from bucketload.jobs.review.findings import Count, FieldFindings, Findings
+from bucketload.jobs.review.findings import MOST_FIELDS, Count, FieldFindings, Findings
 from bucketload.ledger.review.feed_state import FeedState
 from bucketload.ledger.review.judgement import IndexedFor
 
-# A number field that grows or shrinks tenfold in this share of the items, and in most of its changes.
+# A number field that falls to zero in this share of the items is a reason to hold a file. So is one
+# that grows or shrinks tenfold in as many, and in most of its changes.
 TENFOLD_SHARE = 0.1
-# Two samples say something only with this many keys in common.
-SMALLEST_OVERLAP = 5
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,20 @@ class Case:
     digest: str
     # None unless the feed is a snapshot.
     indexed_for: IndexedFor | None
-    # Of the feed's jobs that are held now, the samples of their fields.
-    held_samples: Sequence[Mapping[str, Mapping[str, str]]]
+    # For each other replace snapshot of the table, how many of its items the file would take over.
+    taken_over: Mapping[str, int]
 
     def reasons(self) -> dict[str, str]:
-        """Each under its kind."""
-        widespread = {kind: words for kind, words in self.widespread().items() if not self._is_usual(kind)}
-        return dict(self._settings()) | dict(self._counts()) | widespread | dict(self._copy())
+        """Returns the reasons to hold the file, keyed by the rule that gave each."""
+        widespread = {kind: words for kind, words in self.widespread().items() if kind not in self.state.widespread}
+        found = dict(self._settings()) | dict(self._counts()) | widespread
+        return found | dict(self._from_others()) | dict(self._copy())
+
+    def attributes(self) -> tuple[str, ...]:
+        """Returns the digests of the attributes that the feed may erase once this file is applied, the newest last."""
+        erased = (name for name, found in self.findings.fields.items() if found.erased)
+        known = dict.fromkeys([*self.state.attributes, *sorted(map(_digest, {*erased, *self.findings.written_names}))])
+        return tuple(known)[-MOST_FIELDS:]
 
     def widespread(self) -> dict[str, str]:
         """The changes of one field that are beyond the limit, whether or not they are usual for the feed."""
@@ -42,10 +49,17 @@ class Case:
             return {}
         return dict(reason for name, found in self.findings.fields.items() for reason in self._of_field(name, found))
 
-    def samples(self) -> dict[str, dict[str, str]]:
-        """Of the fields that change in most items."""
-        names = [kind.partition(":")[2] for kind in self.widespread() if kind.startswith("changes:")]
-        return {name: self.findings.fields[name].lowest_sample() for name in names[:100]}
+    def _from_others(self) -> Iterator[tuple[str, str]]:
+        """Yields what the file would take from the application or from another feed, however little that is."""
+        # Until the feed's attributes have been noted once, those of this file have to stand for them.
+        own = set(self.state.attributes or map(_digest, self.findings.written_names))
+        for name, found in self.findings.fields.items():
+            if found.erased and not found.erased_from_own and _digest(name) not in own:
+                shown, items = shorten(name, 80), self.findings.counts[Count.COMPARED]
+                erases = f"would erase {shown} from {found.erased:,} of {items:,} items"
+                yield f"vanishes:{name}", f"this feed has never written {shown}: {erases}"
+        for feed, count in self.taken_over.items():
+            yield f"takes over:{feed}", f"would take over {count:,} item{'s' * (count != 1)} of the feed {feed!r}"
 
     def _counts(self) -> Iterator[tuple[str, str]]:
         summary, review = self.summary, self.review
@@ -53,9 +67,9 @@ class Case:
         if all_deleted or is_beyond(summary.deleted, summary.items, review.max_deleted):
             yield "deleted", f"would delete {summary.deleted:,} of {summary.items:,} items"
         # A file that is cut off within a row has a reject without an id, so it would delete nothing yet.
-        absent = self.findings.counts[Count.PUT_OFF] if self.digest else 0
-        explained = self.state.put_off + summary.items * summary.rejected // max(summary.read, 1)
-        if is_beyond(absent - explained, summary.items, review.max_deleted):
+        elif is_beyond(
+            absent := summary.deleted + self.findings.counts[Count.NEWLY_KEPT], summary.items, review.max_deleted
+        ):
             yield "absent", f"the file lacks {absent:,} of {summary.items:,} items, and may be cut off"
         if is_beyond(summary.rejected, summary.read, review.max_rejected):
             yield "rejected", f"{summary.rejected:,} of {summary.read:,} records are rejected"
@@ -69,6 +83,8 @@ class Case:
         changes = found.changes + (found.vanishes if found.changes > found.vanishes else 0)
         if is_beyond(changes, items, self.review.max_changed):
             yield f"changes:{name}", f"{shown} changes in {changes:,} of {items:,} items{_typically(found)}"
+        if is_beyond(zeros := found.factors["0"], items, TENFOLD_SHARE):
+            yield f"zero:{name}", f"{shown} falls to zero in {zeros:,} of {items:,} items"
         factors = {abs(float(factor)): count for factor, count in found.factors.items() if float(factor)}
         jumps = {
             "grows": sum(count for factor, count in factors.items() if factor >= 10),
@@ -80,20 +96,6 @@ class Case:
                     f"{verb}:{name}",
                     f"{shown} {verb} tenfold or more in {count:,} of {items:,} items{_typically(found)}",
                 )
-
-    def _is_usual(self, kind: str) -> bool:
-        """The last load did the same. Or a file that is still held has other values again, as a timestamp would."""
-        if kind in self.state.widespread:
-            return True
-        verb, _, name = kind.partition(":")
-        if verb != "changes":
-            return False
-        sample = self.findings.fields[name].sample
-        held = [samples[name] for samples in self.held_samples if name in samples]
-        common = [[sample[key] != value for key, value in other.items() if key in sample] for other in held]
-        return bool(held) and all(
-            len(differ) >= SMALLEST_OVERLAP and 2 * sum(differ) > len(differ) for differ in common
-        )
 
     def _copy(self) -> Iterator[tuple[str, str]]:
         earlier = self.state.files
@@ -118,6 +120,10 @@ class Case:
             yield "mode", f"the feed's mode has changed from {old.mode} to {new.mode}: absent items would {effect}"
         elif dropped := [name for name in old.owned if name not in new.owned]:
             yield "owned", f"the feed no longer owns {', '.join(dropped)}, which would stay on its items for good"
+
+
+def _digest(name: str) -> str:
+    return f"{crc32(name.encode()):08x}"
 
 
 def _were(count: int) -> str:

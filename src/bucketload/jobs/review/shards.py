@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bucketload.feeds import Feed
+from bucketload.jobs.future_dates import give_way
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.evaluate import changes_folder
 from bucketload.jobs.review.judge import start_applying
 from bucketload.jobs.review.rules import indexed_for
+from bucketload.jobs.review.unmatched_rejects import note_unmatched
 from bucketload.jobs.services import Services
 from bucketload.jobs.shard_count import shard_count
 from bucketload.ledger import transitions
@@ -17,10 +19,10 @@ from bucketload.ledger.checkpoint import Output
 from bucketload.ledger.job import Job
 from bucketload.ledger.report import add_up
 from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedState, FeedStates
+from bucketload.ledger.review.feed_state import FeedState, FeedStates, state_for
 from bucketload.ledger.review.judgement import Compared
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
-from bucketload.ledger.review.stored_changes import HEADER_BYTES, NO_ID, offsets_in
+from bucketload.ledger.review.stored_changes import HEADER_BYTES, offsets_in
 from bucketload.ledger.verdict import all_rejected
 from bucketload.records.chunks import ChunkRef
 from bucketload.table.items.keys import SLOTS, slots_of
@@ -32,8 +34,9 @@ def plan_shards(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     """Returns what the state machine does next: `compare`, `apply` or `finish`."""
     ledger, states = services.ledger, FeedStates(services.ledger.table, job.feed or "")
     state = states.get()
-    if job.snapshot and state.last and state.is_past(job):
-        transitions.supersede(ledger, job, state.last.key)
+    standing = state_for(ledger, job, state)
+    if job.snapshot and standing.last and standing.is_past(job):
+        give_way(services, job, standing.last)
         return FINISH
     has_index = state.index is not None and state.index.job == job.id
     if job.judgement and job.judgement.applying and (has_index or not job.snapshot):
@@ -58,7 +61,7 @@ def plan_shards(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     generation = _usable_index(job, feed, state)
     keys = max(sum(output.changes for output in outputs), generation.items if generation else 0)
     shards = shard_count(keys, sum(output.size for output in outputs))
-    _put_plans(services, job, feed, state, outputs, shards)
+    _put_plans(services, job, feed, state_for(ledger, job, state), outputs, shards)
     compared = transitions.compare(ledger, job, Compared(run=job.run, shards=shards, revision=state.revision))
     if compared is None:
         return FINISH
@@ -97,6 +100,9 @@ def _put_plans(
         same_id = generation is None or generation.indexed_for.id == indexed_for(feed).id
         layers = [one for one in (generation, *state.overlays) if generation and one and _fits(one, generation)]
         parts = [(layer, index.parts_by_shard(bucket, layer, shards)) for layer in layers]
+        unmatched_since = (
+            note_unmatched(bucket, job, state, reject_ids, layers if same_id else ()) if job.snapshot else ()
+        )
 
         def put(shard: int) -> None:
             ranges = ((name, at[shard], at[shard + 1]) for name, (at, _) in zip(names, found, strict=True))
@@ -105,7 +111,9 @@ def _put_plans(
                 generation=generation,
                 index_parts=[(layer, names[shard]) for layer, names in parts],
                 has_rejects=bool(reject_ids),
-                keeps_absent=bool(job.amends) or NO_ID in reject_ids or bool(reject_ids and not same_id),
+                keeps_absent=bool(job.amends),
+                unmatched_since=frozenset(unmatched_since),
+                counted_from=state.counted_from,
                 loads=state.loads,
                 since_last_load=job.started - state.last.at if state.last else 0,
             )

@@ -12,7 +12,7 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review.differences import Difference, How, differences, object_name, owned_fields
+from bucketload.ledger.review.differences import KEPT, Difference, How, differences, object_name, owned_fields
 from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.keys import KeyFormat
@@ -25,7 +25,7 @@ CHANGES_DAYS = 45
 class ItemChange(NamedTuple):
     """One item before and after, without bucketload's own attributes."""
 
-    change: Literal["added", "changed", "deleted"]
+    change: Literal["added", "changed", "deleted", "kept"]
     key: dict[str, Any]
     before: dict[str, Any] | None
     after: dict[str, Any] | None
@@ -46,14 +46,24 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
     parts = (shard.but(outputs=(part,)) for shard in shards for part in shard.outputs if part.changes)
     for found in read_ahead(fetched, parts):
         yield from (shown(one) for one in found if one.how is not How.SAME)
+    yield from _kept_items(bucket, job, shards)
 
 
-def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[How, list[ItemChange]]:
+def _kept_items(bucket: WorkBucket, job: Job, shards: list[Checkpoint]) -> Iterator[ItemChange]:
+    """Yields the items that the file lacks, and that are kept because of unmatched rejects."""
+    keys = KeyFormat.of(job.table)
+    for part in (part for shard in shards for part in shard.outputs if part.kept):
+        for item in map(orjson.loads, bucket.get(object_name(job.id, part.name, KEPT)).splitlines()):
+            key = decode_fields(keys.decode(keys.encode(item)), b64decode)
+            yield ItemChange("kept", key, _own_fields(item), _own_fields(item))
+
+
+def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[str, list[ItemChange]]:
     """Up to `each` of every kind that a judged job has. Only parts that hold a kind still wanted are read."""
     assert job.current_judgement
     totals, shown = job.current_judgement.changes, _shown_as(bucket, job)
     wanted: Counter[How] = Counter({how: min(each, getattr(totals, how)) for how in How if how is not How.SAME})
-    found: dict[How, list[ItemChange]] = {how: [] for how in +wanted}
+    found: dict[str, list[ItemChange]] = {how: [] for how in +wanted}
     parts = ((shard, part) for shard in ledger.checkpoints(job, "compare") for part in shard.outputs if part.changes)
     for shard, part in parts:
         if not wanted.total():
@@ -65,6 +75,8 @@ def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[Ho
             if wanted[difference.how]:
                 wanted[difference.how] -= 1
                 found[difference.how].append(shown(difference))
+    if job.current_judgement.kept:
+        found[KEPT] = list(islice(_kept_items(bucket, job, ledger.checkpoints(job, "compare")), each))
     return found
 
 

@@ -4,6 +4,7 @@ changes/<job>/<part>.writes      the changes to apply, as in stored_changes.py
 changes/<job>/<part>.before      for each of them a line: how it differs, a tab, and the item as it was, or null
 changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes, while they are in doubt
 changes/<job>/<part>.findings    the counts
+changes/<job>/<part>.kept        the items that have no row and are kept because of unmatched rejects, one a line
 changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line
 """
 
@@ -21,7 +22,7 @@ from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import Kind
 from bucketload.table.requests.merges import MERGE_NAMES
 
-GONE = "gone"
+GONE, KEPT = "gone", "kept"
 
 
 class How(StrEnum):

@@ -2,15 +2,15 @@
 
 pk            sk
 feed#<feed>   state         a FeedState
-feed#<feed>   held#<job>    a job that is held, with samples of the fields that it would change everywhere
+feed#<feed>   held#<job>    a job that is held
 feed#<feed>   unindexed     a load has gone past the feed's index
 feed#<feed>   turn, waiting#<job>    see turns.py
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 from bucketload.ledger.job import Job
+from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.review.index import Generation
 from bucketload.ledger.review.judgement import Earlier, Load
@@ -33,8 +33,12 @@ class FeedState(Stored):
     overlays: tuple[Generation, ...] = ()
     # The kinds of widespread change that the last load made, such as "changes:price".
     widespread: tuple[str, ...] = ()
-    # The absent items whose deletes the last load put off.
-    put_off: int = 0
+    # Digests of the names of the attributes that the feed has written, or has been allowed to erase.
+    attributes: tuple[str, ...] = ()
+    # Unless the feed is a snapshot: how many items it is known to have, and the place in upload order of the first
+    # load that was counted. An item from before that is counted when a file first names it.
+    items: int = 0
+    counted_from: str = ""
     # The digests of the files that were loaded, oldest first.
     files: tuple[str, ...] = ()
 
@@ -42,11 +46,30 @@ class FeedState(Stored):
     def as_earlier(self) -> Earlier:
         return Earlier(**{name: getattr(self, name) for name in Earlier.model_fields})
 
+    def without(self, job: Job) -> "FeedState":
+        """Returns the state as it was before `job`, which is the last one that was let through."""
+        assert job.judgement
+        return self.but(**dict(job.judgement.earlier), files=self.files if job.amends else self.files[:-1])
+
     def is_past(self, job: Job) -> bool:
         """Whether a newer file than the job's has been applied."""
         if self.last is None or self.last.job == job.first_job or job.ordering is None:
             return False
         return Ordering.is_later(self.last.stamp, job.ordering.stamp(0))
+
+
+def state_for(ledger: Ledger, job: Job, state: FeedState) -> FeedState:
+    """Returns the state by which a snapshot's job is ordered and judged.
+
+    A load becomes the feed's last one before its first write. If it has then stopped with nothing written, it must
+    not supersede an older file, and so it is left out.
+    """
+    if not (job.snapshot and state.last) or state.applied != state.last.job or state.applied == job.first_job:
+        return state
+    last = ledger.job(state.last.job)
+    if last is None or last.judgement is None or last.status.complete:
+        return state
+    return state if any(one.may_have_written for one in ledger.checkpoints(last, "apply")) else state.without(last)
 
 
 @dataclass(frozen=True)
@@ -85,14 +108,12 @@ class FeedStates:
     def forget_unindexed_loads(self) -> None:
         self.table.delete(self.pk, "unindexed")
 
-    def hold(self, job: Job, samples: dict[str, dict[str, str]]) -> None:
-        self.table.put(
-            {"pk": self.pk, "sk": f"held#{job.id}", "job": job.id, "samples": samples, "expires": job.expires}
-        )
+    def hold(self, job: Job) -> None:
+        self.table.put({"pk": self.pk, "sk": f"held#{job.id}", "job": job.id, "expires": job.expires})
 
-    def held(self) -> list[dict[str, Any]]:
-        """Each has its `job` and its `samples`. The job may have been approved or cancelled since."""
-        return list(self.table.under(self.pk, "held#"))
+    def held(self) -> list[str]:
+        """Returns the ids of the jobs that were held. Some may have been approved or cancelled since."""
+        return [entry["job"] for entry in self.table.under(self.pk, "held#")]
 
     def release(self, job_id: str) -> None:
         self.table.delete(self.pk, f"held#{job_id}")

@@ -2,8 +2,9 @@
 
 Each load writes a whole new generation while it compares, and the feed's state says which one counts:
 
-    index/<feed>/<job>-<run>/<random>        a part of a shard: one entry a line, with tabs between its parts
+    index/<feed>/<job>-<run>/<random>        a part of a shard: the version, then one entry a line, with tabs
     index/<feed>/<job>-<run>/shards.json     for each shard, the names of its parts
+    index/<feed>/<job>-<run>/unmatched.json  its load's unmatched rejects: see jobs/review/unmatched_rejects.py
 
 A generation counts from before its job's first write, so it lists what the job is about to write or delete. Those
 entries are in doubt until the generation is `settled`. Whoever meets one in doubt reads the item.
@@ -25,6 +26,7 @@ from bucketload.table.items.keys import slot_of, slots_of
 TO_WRITE, TO_DELETE = b"write", b"delete"
 # In place of a stamp: the item has never been the feed's.
 NOT_OWNED = b"-"
+_VERSION_LINE = b"v3"
 
 
 class Entry(NamedTuple):
@@ -37,13 +39,28 @@ class Entry(NamedTuple):
     row_stamp: bytes = b""
     record_id: bytes = b""
     expiry: bytes = b"0"
+    # For an item that has no row and is kept because of an unmatched reject, the job in whose file it went missing.
+    missing_since: bytes = b""
     # Empty, or what its job was about to do.
     intent: bytes = b""
 
 
-def line_of(entry: tuple[bytes, bytes, bytes, bytes, bytes, bytes, bytes]) -> bytes:
+def line_of(entry: tuple[bytes, bytes, bytes, bytes, bytes, bytes, bytes, bytes]) -> bytes:
     """Of an `Entry`, or of its parts in a plain tuple, which is much quicker to make."""
     return b"\t".join(entry) + b"\n"
+
+
+def content_of(lines: Sequence[bytes]) -> bytes:
+    """Returns the object that holds these entries."""
+    return b"".join([_VERSION_LINE + b"\n", *lines])
+
+
+def _lines_in(content: bytes) -> list[bytes]:
+    lines = content.splitlines()
+    if lines[:1] == [_VERSION_LINE]:
+        return lines[1:]
+    # An object of format 2 has no line with its version, and its entries lack `missing_since`.
+    return [b"\t\t".join(line.rsplit(b"\t", 1)) for line in lines]
 
 
 class Generation(Frozen):
@@ -88,7 +105,7 @@ def parts_by_shard(bucket: WorkBucket, generation: Generation, shards: int) -> l
 def entries(content: bytes, generation: Generation, shard: int, shards: int) -> Iterator[Entry]:
     """Those of one object that fall into the shard. Only an entry that is in doubt keeps its intent."""
     slots, has_others = slots_of(shard, shards), shards > generation.shards
-    for line in content.splitlines():
+    for line in _lines_in(content):
         # As `_make`, which takes as long again as the split.
         entry = tuple.__new__(Entry, line.split(b"\t"))
         if has_others and slot_of(entry.key) not in slots:

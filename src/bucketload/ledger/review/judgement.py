@@ -34,12 +34,13 @@ class Load(Frozen):
 
 
 class Earlier(Frozen):
-    """What an undo puts back of the feed's state."""
+    """The part of a feed's state that a load changes and that its undo puts back. `FeedState` describes the fields."""
 
     applied: str | None = None
     last: Load | None = None
     widespread: tuple[str, ...] = ()
-    put_off: int = 0
+    attributes: tuple[str, ...] = ()
+    items: int = 0
 
 
 class IndexedFor(Frozen):
@@ -65,6 +66,8 @@ class Judgement(Frozen):
     deletes: int
     # Whether any record has several changes.
     several: bool
+    # The items that have no row, and are kept because of unmatched rejects.
+    kept: int = 0
     notes: tuple[str, ...] = ()
     # Why it is held, by the kind of each reason.
     reasons: dict[str, str] = Field(default_factory=dict)

@@ -12,8 +12,12 @@ class ShardPlan(Stored):
     # The generation and its overlays, each with the objects that hold the shard's entries.
     index_parts: list[tuple[Generation, list[str]]]
     has_rejects: bool
-    # Nothing is deleted: the job is an amendment, or some reject could be any item's record.
+    # Nothing is deleted, as in an amendment.
     keeps_absent: bool
+    # The jobs in which today's unmatched rejects first appeared. The items that went missing in those are kept.
+    unmatched_since: frozenset[str] = frozenset()
+    # Unless the feed is a snapshot: an item with no stamp from this place in upload order on has not been counted yet.
+    counted_from: str = ""
     # The feed's loads so far, by which the verified share rotates, and the seconds since the last one.
     loads: int
     since_last_load: float

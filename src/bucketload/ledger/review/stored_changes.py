@@ -26,8 +26,6 @@ HEADER_BYTES = _OFFSETS.size
 ONE_OF_SEVERAL, IN_GROUP = b"+", b"g"
 # The kind of a line that is no change, but an item that the feed had before it was a snapshot.
 ADOPTED = b"adopted"
-# Stands in for the id of a rejected record that has none.
-NO_ID = b"?"
 _DELETE = Kind.DELETE.value.encode()
 _KINDS = {kind.value.encode(): kind for kind in Kind}
 
@@ -99,7 +97,7 @@ class Grouped:
         self.changes += 1
 
     def add_reject_ids(self, ids: Iterable[str]) -> None:
-        self._reject_ids += ((one.encode() or NO_ID) + b"\n" for one in ids)
+        self._reject_ids += (one.encode() + b"\n" for one in ids)
 
     def content(self) -> bytes:
         slots = [b"\n".join([*self._slots.get(slot, ()), b""]) for slot in range(SLOTS)]

@@ -11,7 +11,7 @@ date in front.
 
 import string
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 # In ASCII order, which is how DynamoDB compares text.
 _DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
@@ -73,9 +73,21 @@ class Ordering:
         return stamp[-WIDTH:] > other[-WIDTH:]
 
     @staticmethod
+    def place_of(stamp: str) -> str:
+        """Returns the place in upload order of the file that a stamp comes from."""
+        return stamp[-WIDTH:][:PLACE_WIDTH]
+
+    @staticmethod
+    def date_of(stamp: str) -> int | None:
+        """Returns the file's date, as `dated` holds it, if that is what orders the stamp."""
+        if not stamp.startswith(_DATED):
+            return None
+        return reduce(lambda number, digit: number * _BASE + _DIGITS.index(digit), stamp[len(_DATED) :][:_DATE], 0)
+
+    @staticmethod
     def upload_of(stamp: str) -> str:
         """What the stamps of one job have in common."""
-        return stamp[-WIDTH:][:PLACE_WIDTH] + stamp[-_AMENDMENT:]
+        return Ordering.place_of(stamp) + stamp[-_AMENDMENT:]
 
     @staticmethod
     def same_upload(one: str, other: str) -> bool:
@@ -84,7 +96,7 @@ class Ordering:
     @staticmethod
     def same_file(one: str, other: str) -> bool:
         """A file's amendments count with it."""
-        return one[-WIDTH:][:PLACE_WIDTH] == other[-WIDTH:][:PLACE_WIDTH]
+        return Ordering.place_of(one) == Ordering.place_of(other)
 
 
 def base62(number: int, width: int) -> str:

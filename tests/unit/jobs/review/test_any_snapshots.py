@@ -102,10 +102,17 @@ def check(seed):
             continue
         newest = world.complete(newest)
         rejected = {row["record"] for row in files[day].values() if row["value"] == "bad"}
+        # After an abandoned job, the index may lack items that the table has.
+        known = expected or {}
         if expected is None:
             expected = world.stored()
         kept = {key: value for key, value in expected.items() if key.partition("-")[0] in rejected}
         expected = foreign | kept | items_of(files[day])
+        if rejected - {key.partition("-")[0] for key in known}:
+            # A reject matches no item, so any item that the file lacks may be kept. Nothing else may differ.
+            stored = world.stored()
+            assert expected.items() <= stored.items() <= (before | expected).items(), f"seed {seed}"
+            expected = stored
         assert world.stored() == expected, f"seed {seed}"
         assert (newest["rejected"], books(newest).get("superseded")) == (len(rejected), None), f"seed {seed}"
     return world.faults

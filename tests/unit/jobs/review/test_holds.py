@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from bucketload import Hold, Review
+from bucketload import Delete, Feed, Hold, Review
 from bucketload.cost.prices import Sizing
-from tests.support.catalogue import Catalogue, changed, products, without
+from tests.support.catalogue import Catalogue, Product, as_file, changed, products, without
 from tests.support.stacks import books
 
 LAST_WEEK = products(200)
@@ -80,15 +80,49 @@ def test_a_cancelled_file_is_discarded(stack):
     assert (stack.approve(held), stack.stored()) == (None, ROWS)
 
 
-@pytest.mark.parametrize("approved", [True, False])
-def test_a_field_that_changes_every_night_holds_one_load_at_most(stack, approved):
+def test_a_field_that_changes_every_night_is_held_until_it_has_been_approved_once(stack):
     statuses = []
     for night in (1, 2, 3, 3, 4):
         report = stack.night(changed(ROWS, ROWS, name=f"exported on day {night}"))
         statuses.append(report["status"])
-        if approved and report["status"] == "held":
+        if night == 2:
             stack.approve(report)
-    assert statuses == ["held"] + ["succeeded"] * 4
+    assert statuses == ["held"] * 2 + ["succeeded"] * 3
+
+
+def test_a_file_that_is_still_held_excuses_no_other(stack):
+    for factor in (7.45, 7.46):
+        report = stack.night(changed(ROWS, ROWS, price=lambda price, factor=factor: price * factor))
+        assert (report["status"], stack.stored()) == ("held", ROWS)
+
+
+@pytest.mark.parametrize("model", [Product, None], ids=["numbers", "text"])
+@pytest.mark.parametrize("zeros", [90, 200])
+def test_a_fall_to_zero_is_held_even_after_a_general_change_was_approved(model, zeros):
+    stack, dearer = Catalogue(model=model), changed(ROWS, ROWS, price=lambda price: price + 1)
+    stack.night(ROWS)
+    assert stack.approve(stack.night(dearer))["status"] == "succeeded"
+    report = stack.night(changed(ROWS, list(ROWS)[:zeros], price=0))
+    assert report["error"].endswith(f"price falls to zero in {zeros} of 200 items")
+
+
+def test_a_file_of_changes_that_deletes_its_feeds_items_is_held_however_large_the_table_is():
+    def handle(row):
+        return Delete(row) if row["name"] == "gone" else row
+
+    settings = {"snapshot": False, "review": True, "deletes": True, "model": None, "handler": handle}
+    stack = Catalogue(Feed(prefix="other/", key="id"), **settings)
+    stack.load("other/1.csv", as_file(products(2000, 1000)))
+    stack.night(products(40))
+    assert stack.night(changed(products(40), products(40), name="gone"))["error"].endswith("delete 40 of 40 items")
+    stack.night(products(900, 40))
+    assert stack.night(changed(products(40), products(40), name="gone"))["deleted"] == 40
+
+
+def test_a_held_job_that_a_newer_file_voids_is_announced(stack):
+    held = stack.night(products(120))
+    stack.night(changed(ROWS, ["p2"], price=1))
+    assert [one["status"] for one in stack.account.published if one["job"] == held["job"]] == ["held", "cancelled"]
 
 
 def test_a_few_items_hold_no_file_unless_they_are_all_that_there_is():
@@ -105,7 +139,8 @@ def test_a_first_load_is_judged_only_by_its_rejects_and_by_what_it_would_erase()
     for product in products(10):
         stack.edit(product, stock={"N": "1"})
     assert stack.night(ROWS)["error"].endswith(": would erase stock from 10 of 200 items")
-    stack.edit("p0")
+    for product in products(10):
+        stack.edit(product)
     assert stack.night(ROWS)["status"] == "succeeded"
 
 

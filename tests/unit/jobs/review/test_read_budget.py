@@ -109,7 +109,7 @@ def test_big_items_that_differ_are_put_right_where_an_invocation_has_time_to_rea
     shop = Shop()
     shop.night(products(4))
     for key in products(4):
-        shop.edit(key, picture=BIG, name={"S": "edited"})
+        shop.edit(key, name=BIG)
     shop.provision(5)
     shop.timeout = 15
     report = shop.night(products(4))
@@ -130,7 +130,7 @@ def test_a_sudden_run_of_big_items_is_not_read_all_at_once(monkeypatch, verified
         if len(small) < 111:
             small.extend(keys)
         for key in set(keys) - set(small):
-            shop.edit(texts_of(key)[0], picture=BIG, name={"S": "edited"})
+            shop.edit(texts_of(key)[0], name=BIG)
         found = read(self, keys, *args, **options)
         rounds.append((len(keys), found.units / (1 if options["consistent"] else 0.5) // 100))
         return found

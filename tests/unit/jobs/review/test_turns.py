@@ -8,6 +8,7 @@ import pytest
 from bucketload import Review
 from bucketload.jobs.finish.step import finish
 from tests.support.catalogue import Catalogue, as_file, changed, products
+from tests.support.memory.dynamodb import client_error
 from tests.support.memory.stack import Execution
 from tests.support.stacks import books
 
@@ -103,3 +104,25 @@ def test_a_job_that_waits_too_long_for_its_turn_says_so():
             stack.serve(execution.tasks.pop())
         execution.advance()
     assert "for its turn" in finish(stack.services, second.name, {"Error": "States.Timeout"})["error"]
+
+
+@pytest.mark.parametrize("older_comes", ["before", "after"])
+def test_a_snapshot_that_is_refused_in_its_turn_supersedes_no_older_one(older_comes):
+    stack = Catalogue(**DATED)
+    stack.night(rows_of(1), "2026-11-01")
+    newer, older = (Execution(stack, stack.put(f"c/2026-11-0{n}.csv", as_file(rows_of(n)))) for n in (3, 2))
+    until(stack, newer, "compare")
+    if older_comes == "before":
+        until(stack, older, "compare")
+
+    def deny(operation, request, apply):
+        if request.get("TableName") == stack.table and operation.endswith("_item"):
+            raise client_error("AccessDeniedException", operation)
+        return apply()
+
+    stack.account.rule = deny
+    run_side_by_side(stack, [newer], random.Random(0))
+    stack.account.rule = stack.count
+    run_side_by_side(stack, [older], random.Random(0))
+    assert (newer.report["status"], books(older.report)["written"], stack.stored()) == ("refused", 30, rows_of(2))
+    assert (stack.retry(newer.report)["status"], stack.stored()) == ("succeeded", rows_of(3))

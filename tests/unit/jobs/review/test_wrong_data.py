@@ -20,7 +20,7 @@ A_UUID = "0a1b2c3d-0000-4000-8000-00000000abcd"
 def test_a_row_that_moves_unchanged_to_another_snapshot_feed_is_not_deleted_by_the_first():
     stack = Catalogue(Feed(prefix="b/", model=Product, table="shop", mode="replace", snapshot=True), mode="replace")
     stack.night(ROWS)
-    stack.load("b/1.csv", as_file(products(1)))
+    assert stack.approve(stack.load("b/1.csv", as_file(products(1))))["status"] == "succeeded"
     assert (stack.night(without(ROWS, ["p0"]))["deleted"], stack.stored()) == (0, ROWS)
 
 

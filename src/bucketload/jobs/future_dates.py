@@ -1,0 +1,65 @@
+"""Refuses an upload that would lose to a file whose date is still to come.
+
+Such a date is most often a typo, and every later file would be superseded in silence until that day. A snapshot feed
+knows its last file anyway. For any other feed the ledger has a note of each such file, until its date:
+
+    pk            sk
+    feed#<feed>   ahead#<job>    the file's first stamp
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from bucketload.jobs.services import Services
+from bucketload.ledger import transitions
+from bucketload.ledger.job import Job, Status
+from bucketload.ledger.review.judgement import Load
+from bucketload.table.items.ordering import Ordering
+
+_YEAR_ONE = datetime.min.replace(tzinfo=UTC)
+
+
+def give_way(services: Services, job: Job, newer: Load) -> None:
+    """Supersedes a snapshot that has lost to a newer one, or refuses it if that one is dated in the future."""
+    if reason := _why_shut_out(services, job, newer):
+        transitions.refuse(services.ledger, job, reason)
+    else:
+        transitions.supersede(services.ledger, job, newer.key)
+
+
+def check_date(services: Services, job: Job) -> str | None:
+    """Returns why a dated job that is no snapshot is refused, if it is. It also notes a date that lies ahead."""
+    assert job.ordering
+    ledger, pk, stamp = services.ledger, f"feed#{job.feed}", job.ordering.stamp(0)
+    for note in ledger.table.under(pk, "ahead#"):
+        other = ledger.job(note["job"])
+        if (
+            other
+            and other.status is not Status.UNDONE
+            and (other.status is Status.RUNNING or ledger.has_written(other))
+        ):
+            ahead = Load(job=other.id, key=other.key, stamp=note["stamp"], at=int(other.started))
+            if reason := _why_shut_out(services, job, ahead, can_undo=other.reviewed):
+                return reason
+    if (date := _date_ahead(services, stamp)) and not job.preview_of:
+        note = {"pk": pk, "sk": f"ahead#{job.id}", "job": job.id, "stamp": stamp}
+        ledger.table.put(note | {"expires": int(date.timestamp())})
+    return None
+
+
+def _why_shut_out(services: Services, job: Job, other: Load, *, can_undo: bool = True) -> str | None:
+    date = _date_ahead(services, other.stamp)
+    if date is None or job.ordering is None or job.amends or Ordering.place_of(other.stamp) > job.place:
+        return None
+    if not Ordering.is_later(other.stamp, job.ordering.stamp(0)):
+        return None
+    if can_undo:
+        way_out = f"If that date is a mistake, run `bucketload undo {other.job}`, and then retry this job"
+    else:
+        way_out = "To load it before then, upload it under a name with that date"
+    return f"it would lose to {other.key}, which is dated {date:%Y-%m-%d %H:%M} UTC, in the future. {way_out}"
+
+
+def _date_ahead(services: Services, stamp: str) -> datetime | None:
+    """Returns the date of a stamp's file, if it has one that is still to come."""
+    date = _YEAR_ONE + timedelta(seconds=Ordering.date_of(stamp) or 0)
+    return date if date.timestamp() > services.now() else None

@@ -1,0 +1,46 @@
+"""Finds out which other snapshot feeds list the items that a replace snapshot would take over."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from bucketload.feeds import Feed
+from bucketload.jobs.services import Services
+from bucketload.ledger.review import index
+from bucketload.ledger.review.feed_state import FeedStates
+from bucketload.table.items.keys import SLOTS, slot_of
+
+
+class OtherSnapshots:
+    """The other replace snapshots of a feed's table. A stamp does not name its feed, so their indexes have to tell."""
+
+    def __init__(self, services: Services, feed: Feed) -> None:
+        self._services, self._feed = services, feed
+        # For each of those feeds, how many of its items would be taken over.
+        self.losses: Counter[str] = Counter()
+
+    def look_up(self, taken_over: Sequence[str]) -> None:
+        """Adds the keys of one part of the differences. Only the shards that can hold them are read."""
+        keys = {key.encode() for key in taken_over}
+        slots = set(map(slot_of, keys))
+        for layers in self._indexes if keys else ():
+            listed: dict[bytes, index.Entry] = {}
+            for layer, parts in layers:
+                for shard in {slot * layer.shards // SLOTS for slot in slots}:
+                    for content in map(self._services.store.get, parts[shard]):
+                        found = index.entries(content, layer, shard, layer.shards)
+                        listed |= {entry.key: entry for entry in found if entry.key in keys}
+            if count := sum(entry.stamp != index.NOT_OWNED for entry in listed.values()):
+                self.losses[layers[0][0].feed] += count
+
+    @cached_property
+    def _indexes(self) -> list[list[tuple[index.Generation, list[list[str]]]]]:
+        """For each other feed, its index and the overlays, each with the names of its objects by shard."""
+        services, table, found = self._services, self._feed.table, []
+        for other in services.feeds():
+            if other.snapshot and not other.merges and other.table == table and other.label != self._feed.label:
+                state = FeedStates(services.ledger.table, other.label).get()
+                if state.index and state.index.indexed_for.table == table:
+                    layers = (state.index, *state.overlays)
+                    found.append([(one, index.parts_by_shard(services.store, one, one.shards)) for one in layers])
+        return found

@@ -1,0 +1,76 @@
+"""Finds the rejects of a snapshot that match no item, and says since when each has been there.
+
+A reject is unmatched if its id cannot be read or is not in the index. It may be a new record, or a known record with
+a garbled id. So the items that go missing in the load in which it first appears are kept for as long as it recurs.
+
+Each generation of the index has an `unmatched.json`, which gives for each such reject the jobs whose missing items it
+may stand for. A reject is named by its id, or by the stand-in for it, and by a number that tells equal ones apart.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import orjson
+
+from bucketload.ledger.job import Job
+from bucketload.ledger.read_ahead import read_ahead
+from bucketload.ledger.review import index
+from bucketload.ledger.review.feed_state import FeedState
+from bucketload.ledger.work_bucket import WorkBucket
+from bucketload.records.record_ids import NO_ID
+
+# More rejects than these are not told apart, to bound the planner's memory. They count as one that is always new.
+MOST_REJECTS = 500_000
+# Up to this many ids are searched for as bytes, which is much quicker than splitting each line of the index.
+FEW_IDS = 30
+_TOO_MANY = "too many"
+_FILE = "unmatched.json"
+
+
+def note_unmatched(
+    bucket: WorkBucket, job: Job, state: FeedState, reject_ids: bytes, layers: Sequence[index.Generation]
+) -> frozenset[str]:
+    """Stores the job's unmatched rejects, and returns the jobs whose missing items have to be kept.
+
+    `reject_ids` has one id a line. `layers` are the index and its overlays, or none if their ids are of no use.
+    """
+    if not (reject_ids or job.amends):
+        return frozenset()
+    earlier = _stored(bucket, state.index) if state.index else {}
+    if job.amends:
+        first_seen = earlier
+    else:
+        names = _unmatched(bucket, reject_ids, layers)
+        # After a fix, an undo or an adoption, any item may be missing for the first time although its reject is old.
+        follows_on = state.index and state.last and state.index.job == state.last.job and not job.follows_unindexed
+        first_seen = {
+            name: earlier[name] if name in earlier and follows_on else [*earlier.get(name, ()), job.id]
+            for name in names
+        }
+        if _TOO_MANY in first_seen:
+            first_seen[_TOO_MANY] = sorted({job.id}.union(*earlier.values()))
+    if first_seen and not job.preview_of:
+        bucket.put(index.generation_folder(job.feed or "", job.id, job.run) + _FILE, orjson.dumps(first_seen))
+    return frozenset().union(*first_seen.values())
+
+
+def _stored(bucket: WorkBucket, generation: index.Generation) -> dict[str, list[str]]:
+    name = generation.folder + _FILE
+    first_seen: dict[str, list[str]] = orjson.loads(bucket.get(name)) if bucket.names(name) else {}
+    return first_seen
+
+
+def _unmatched(bucket: WorkBucket, reject_ids: bytes, layers: Sequence[index.Generation]) -> list[str]:
+    if reject_ids.count(b"\n") > MOST_REJECTS:
+        return [_TOO_MANY]
+    counted = Counter(reject_ids.splitlines())
+    wanted = {one for one in counted if not one.startswith(NO_ID.encode())}
+    for layer in layers if wanted else ():
+        for content in read_ahead(bucket.get, index.parts_by_shard(bucket, layer, 1)[0]):
+            if len(wanted) > FEW_IDS or any(one in content for one in wanted):
+                for matched in wanted.intersection(entry.record_id for entry in index.entries(content, layer, 0, 1)):
+                    wanted.remove(matched)
+                    del counted[matched]
+            if not wanted:
+                break
+    return [f"{one.decode()} {number}" for one, count in counted.items() for number in range(count)]
