@@ -44,7 +44,7 @@ def feed_statuses(ledger: Ledger) -> list[FeedStatus]:
 
 def _status(ledger: Ledger, feed: DeployedFeed, held: list[Job]) -> FeedStatus:
     last, now = last_load(ledger.table, feed.name), ledger.now()
-    due = feed.due(last)
+    due = feed.due(ledger.table)
     late = due is not None and due < now
     return FeedStatus(
         feed=feed.name,

@@ -1,9 +1,11 @@
 """A feed's deadlines: a cron expression, read in a time zone. Times are epoch seconds."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
+from itertools import chain, takewhile
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -11,6 +13,8 @@ from cronsim import CronSim, CronSimError
 from bucketload.feeds.errors import FeedError
 
 CRON_FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
+# This bounds the work of one check. Where so many loads in a row came in a period's first half, they count as early.
+MOST_LOADS_READ = 1000
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,45 @@ class Schedule:
         """The first deadline that is later than the moment."""
         return next(CronSim(self.expected, self.local(moment))).timestamp()
 
-    def due_after_load(self, loaded: float) -> float:
-        """A load meets the first deadline at or after it, so another file is due by the one that follows."""
-        return self.after(self.after(math.ceil(loaded) - 1))
+    def before(self, moment: float) -> float:
+        """The last deadline that is earlier than the moment."""
+        return next(CronSim(self.expected, self.local(math.ceil(moment)), reverse=True)).timestamp()
+
+    def first_unmet(self, loads: Iterable[float], since: float) -> float:
+        """Return the deadline that needs the next file.
+
+        A load meets the deadline that ends its period. But a load in the first half of the period after a missed
+        deadline is that deadline's late file, and meets none.
+
+        Args:
+            loads: When the feed's loads ended, newest first. They are read only as far back as they matter.
+            since: When the schedule was deployed. The deadline of that period is waived.
+        """
+        waived = self._end_of_period(since)
+        watched = takewhile(lambda load: load > waived, loads)
+        if (newest := next(watched, None)) is None:
+            return self.after(waived)
+        deadline = self._end_of_period(newest)
+        return self.after(deadline) if self._is_met(deadline, chain([newest], watched), waived) else deadline
+
+    def _is_met(self, deadline: float, loads: Iterable[float], waived: float) -> bool:
+        """A period with loads in its first half only has met its deadline if the period before it has."""
+        for number, load in enumerate(loads):
+            if number == MOST_LOADS_READ:
+                return True
+            if load > deadline:
+                continue
+            start = self.before(deadline)
+            if load <= start:
+                return False
+            if load >= (start + deadline) / 2:
+                return True
+            deadline = start
+        return deadline <= waived
+
+    def _end_of_period(self, moment: float) -> float:
+        """The first deadline that is at the moment or later."""
+        return self.after(math.ceil(moment) - 1)
 
     def local(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, ZoneInfo(self.timezone))

@@ -5,6 +5,8 @@ feeds         deployed             the DeployedFeeds, as the scheduled check las
 feed#<feed>   loaded#<time>#<job>  a FeedLoad
 """
 
+from collections.abc import Iterator
+
 from bucketload.feeds.schedule import Schedule
 from bucketload.frozen import Frozen
 from bucketload.ledger.job import DAY, Job
@@ -13,6 +15,8 @@ from bucketload.ledger.stored import Stored
 
 # Longer than a job is kept: the last load of a yearly feed matters until the second deadline after it.
 LOAD_KEEP_DAYS = 750
+# About as many as one read unit pays for.
+LOADS_IN_A_PAGE = 20
 
 
 class FeedLoad(Stored):
@@ -38,10 +42,11 @@ class DeployedFeed(Frozen):
     def schedule(self) -> Schedule | None:
         return Schedule(self.expected, self.timezone) if self.expected else None
 
-    def due(self, last: FeedLoad | None) -> float | None:
-        """The first deadline that no load has met. That of the period in which the schedule was deployed is waived."""
-        schedule = self.schedule
-        return schedule.due_after_load(max(self.since, last.finished if last else 0)) if schedule else None
+    def due(self, table: LedgerTable) -> float | None:
+        """Return the deadline that needs the feed's next file, or None if the feed has no schedule."""
+        if (schedule := self.schedule) is None:
+            return None
+        return schedule.first_unmet((load.finished for load in _loads(table, self.name, LOADS_IN_A_PAGE)), self.since)
 
 
 class DeployedFeeds(Stored):
@@ -59,8 +64,12 @@ def store_deployed_feeds(table: LedgerTable, feeds: tuple[DeployedFeed, ...]) ->
 
 
 def last_load(table: LedgerTable, feed: str) -> FeedLoad | None:
-    item = next(table.under(f"feed#{feed}", "loaded#", ScanIndexForward=False, Limit=1), None)
-    return FeedLoad.model_validate(item) if item else None
+    return next(_loads(table, feed, 1), None)
+
+
+def _loads(table: LedgerTable, feed: str, page: int) -> Iterator[FeedLoad]:
+    """Yield a feed's loads, newest first. Each request reads `page` of them."""
+    return map(FeedLoad.model_validate, table.under(f"feed#{feed}", "loaded#", ScanIndexForward=False, Limit=page))
 
 
 def record_load(table: LedgerTable, job: Job) -> None:

@@ -32,13 +32,13 @@ def _as_deployed(feed: Feed, known: DeployedFeed | None, now: float) -> Deployed
 def _check(services: Services, feed: DeployedFeed, topic_arn: str, stack: str) -> DeployedFeed:
     if (schedule := feed.schedule) is None:
         return feed
-    last = last_load(services.ledger.table, feed.name)
-    due = feed.due(last)
+    due = feed.due(services.ledger.table)
     missed = due if due and due < services.now() else None
     if missed == feed.alarmed:
         return feed
     status = "late" if missed else "cleared"
     news = f"has loaded no file for its deadline of {schedule.local(missed):{TIME}}" if missed else "is no longer late"
+    last = last_load(services.ledger.table, feed.name)
     loaded = f"{last.object_key} at {schedule.local(last.finished):{TIME}}, job {last.job}" if last else "none"
     # A CloudWatch alarm could not name the feed, and would say nothing of a second feed while the first is late.
     message = (

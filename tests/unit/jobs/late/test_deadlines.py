@@ -64,6 +64,54 @@ def test_deadlines_follow_the_local_clock_and_calendar(expected, loaded, due):
     assert check(stack, f"{due}:01") == ["bucketload late: p/"]
 
 
+def load_at(stack, *times):
+    for utc in times:
+        go_to(stack, utc)
+        assert stack.load("p/a.csv", FILE)["written"] == 2
+
+
+@pytest.mark.parametrize(
+    ("loads", "due"),
+    [
+        (["02T06:00"], "03T05:00"),
+        (["02T05:01"], "03T05:00"),
+        (["02T06:00", "02T07:00"], "03T05:00"),
+        (["02T06:00", "03T06:00", "04T06:00"], "05T05:00"),
+        (["02T17:01"], "04T05:00"),
+        (["02T06:00", "03T04:00"], "04T05:00"),
+        (["02T04:00", "02T06:00"], "04T05:00"),
+        (["01T06:00", "02T06:00", "03T06:00"], "05T05:00"),
+        (["02T04:00", "04T06:00"], "05T05:00"),
+    ],
+    ids=[
+        "an hour late",
+        "too briefly late for a check to see",
+        "late and sent again",
+        "late every day",
+        "in the second half",
+        "late and then on time",
+        "on time and then early",
+        "early every day",
+        "late after a day without a file",
+    ],
+)
+def test_a_load_soon_after_a_missed_deadline_counts_for_that_deadline_only(loads, due):
+    stack = watched()
+    load_at(stack, *(f"2027-03-{time}" for time in loads))
+    assert check(stack, f"2027-03-{due}") == []
+    assert check(stack, f"2027-03-{due}:01") == ["bucketload late: p/"]
+    assert [status.late for status in feed_statuses(stack.ledger)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("loaded", "due"), [("2027-03-28T01:30", "2027-03-29T00:30"), ("2027-10-31T01:45", "2027-11-01T01:30")]
+)
+def test_a_late_load_counts_for_a_deadline_in_the_skipped_or_the_repeated_hour(loaded, due):
+    stack = watched("30 2 * * *")
+    load_at(stack, loaded)
+    assert (check(stack, due), check(stack, f"{due}:01")) == ([], ["bucketload late: p/"])
+
+
 def test_a_refused_file_a_preview_an_amendment_and_a_superseded_file_leave_a_feed_late():
     stack = watched()
     old = stack.put("p/old.csv", FILE)
