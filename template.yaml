@@ -242,8 +242,11 @@ Resources:
       WarmThroughput: !If [Warmed, {WriteUnitsPerSecond: !Ref ResultsWarmWriteUnits}, !Ref AWS::NoValue]
       OnDemandThroughput: !If [Capped, {MaxWriteRequestUnits: !Ref ResultsMaxWriteUnits}, !Ref AWS::NoValue]
 
+  # Kept with the items, since its tombstones are all that stops an old file from bringing deleted items back.
   LedgerTable:
     Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       BillingMode: PAY_PER_REQUEST
@@ -885,6 +888,8 @@ Resources:
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt DeadLetterQueue.Arn
               - {Effect: Allow, Action: "dynamodb:GetItem", Resource: !GetAtt LedgerTable.Arn}
+              # To name the parts that a folder's chunk comes from.
+              - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/rejects/*/layout.json"}
 
   FinishRole:
     Type: AWS::IAM::Role

@@ -39,7 +39,7 @@ def test_the_planner_and_the_processor_may_read_auto_scaling_where_there_are_exi
             "",
         ),
         ("FinishRole", "rejects/* staged/*", "", "index/* staged/*"),
-        ("DeadLetterRole", "", "", ""),
+        ("DeadLetterRole", "rejects/*/layout.json", "", ""),
     ],
 )
 def test_each_function_reaches_only_its_own_parts_of_the_work_bucket(role, gets, puts, deletes):

@@ -63,7 +63,9 @@ def test_queues_and_topics_are_encrypted_in_a_way_that_lets_their_publishers_in(
         assert {"Fn::GetAtt": ["TopicKey", "Arn"]} in allowed_on(role, "kms:GenerateDataKey")
 
 
-@pytest.mark.parametrize("name", ["ResultsTable", *of_type("AWS::S3::Bucket"), *of_type("AWS::S3::BucketPolicy")])
+@pytest.mark.parametrize(
+    "name", [*of_type("AWS::DynamoDB::Table"), *of_type("AWS::S3::Bucket"), *of_type("AWS::S3::BucketPolicy")]
+)
 def test_the_users_data_outlives_the_stack_but_a_failed_first_deploy_leaves_nothing(name):
     kept = RESOURCES[name]
     assert (kept["DeletionPolicy"], kept["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Retain")

@@ -86,6 +86,13 @@ def test_the_last_failure_can_be_left_to_the_dead_letter_function(states):
     )
 
 
+def test_a_dead_letters_task_fails_even_if_explaining_it_raises(states):
+    assert invoke(dead_letter_handler(Task)(lambda task: broken(task, SimpleNamespace(number=1)))) == DELETED
+    failure = states.send_task_failure.call_args.kwargs
+    assert failure["error"] == "bucketload.AttemptsExhausted"
+    assert ("ValueError" in failure["cause"], "private 1" in failure["cause"]) == (True, False)
+
+
 def test_a_missing_variable_is_named(monkeypatch):
     monkeypatch.delenv("MAX_ATTEMPTS")
     with pytest.raises(RuntimeError, match="MAX_ATTEMPTS is not set"):
