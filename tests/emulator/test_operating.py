@@ -14,7 +14,7 @@ import pytest
 from bucketload.client import sweep
 from bucketload.ledger.job import Status
 from tests.support.faults import as_csv, rigged, rows
-from tests.support.stacks import ROOT, bucketload, eventually, json_lines
+from tests.support.stacks import ROOT, as_published, bucketload, eventually, json_lines
 from tests.support.template import TEMPLATE
 
 
@@ -77,7 +77,7 @@ def test_each_ending_is_published_once_with_its_status(rig):
     sent = [json.loads(message["Body"]) for message in messages]
     statuses = [one["MessageAttributes"]["status"]["Value"] for one in sent]
     assert statuses == ["succeeded", "partial", "failed", "refused", "cancelled"]
-    assert [json.loads(one["Message"]) for one in sent[:4]] == reports[:4]
+    assert [json.loads(one["Message"]) for one in sent[:4]] == list(map(as_published, reports[:4]))
     assert sent[0]["Subject"] == "bucketload succeeded: unkeyed/gr??e.csv"
     listed = json_lines(rig.cli("jobs", "--status", "failed", "--status", "refused", "--json").stdout)
     assert [report["key"] for report in listed] == ["unkeyed/d.csv", "unkeyed/c.csv"]

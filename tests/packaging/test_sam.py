@@ -141,14 +141,15 @@ def test_the_invalid_message_fails_its_task_without_a_retry(stack, invoke):
     assert invoke("invalid") == ALL_ANSWERED
     execution = stack.execution("orders/sample-invalid.csv")
     assert execution["status"] == "FAILED"
-    assert "bucketload.InvalidMessage: task.chunk: Field required" in execution["cause"]
+    assert "bucketload.InvalidMessage: task.chunk: Field required" in stack.job("orders/sample-invalid.csv").error
 
 
 def test_the_dead_letter_fails_its_task_with_the_file_and_the_lines(stack, invoke):
     assert invoke("dead-letter") == ALL_ANSWERED
     execution = stack.execution("orders/sample-dead-letter.csv")
     assert execution["status"] == "FAILED"
-    assert "orders/sample-dead-letter.csv, lines 2-4: 3 of 3 records unprocessed after" in execution["cause"]
+    error = stack.job("orders/sample-dead-letter.csv").error
+    assert "orders/sample-dead-letter.csv, lines 2-4: 3 of 3 records unprocessed after" in error
 
 
 def test_the_finish_event_ends_its_job_and_returns_the_report(stack, invoke):

@@ -19,7 +19,7 @@ from bucketload.callback.delays import retry_delay
 from bucketload.client.results import results
 from bucketload.client.stack import Stack
 from bucketload.smoke import PREFIX, SLOW_SECONDS
-from tests.support.stacks import ROOT, Deployed, books, deployed, eventually, json_lines
+from tests.support.stacks import ROOT, Deployed, as_published, books, deployed, eventually, json_lines
 
 NAME = os.environ.get("BUCKETLOAD_SMOKE_STACK")
 RUN = uuid.uuid4().hex[:8]
@@ -96,12 +96,15 @@ def test_a_file_becomes_items_and_rejects_through_the_maps_children_and_their_ca
     report = stack.load(f"{FOLDER}plain.csv", "zip,n\n00501,1\n00502,2,surplus\n")
     assert (books(report), values(stack, report, "zip")) == ({"read": 2, "written": 1, "rejected": 1}, ["00501"])
     assert [reject["line"] for reject in stack.rejects(f"{FOLDER}plain.csv")] == [3]
-    assert json.loads(stack.execution(f"{FOLDER}plain.csv")["output"]) == report
+    assert json.loads(stack.execution(f"{FOLDER}plain.csv")["output"]) == as_published(report)
 
 
 def test_a_refusal_is_the_executions_cause(stack):
     report = stack.load(f"{FOLDER}empty.csv", "")
-    assert (report["status"], stack.execution(f"{FOLDER}empty.csv")["cause"]) == ("refused", report["error"])
+    assert (report["status"], stack.execution(f"{FOLDER}empty.csv")["cause"]) == (
+        "refused",
+        as_published(report)["error"],
+    )
     assert stack.job(report["key"]).announced == 1, "its report went out through the topic's key"
     eventually(lambda: stack.stack.ledger.has_ended(report["execution"]), "the execution's status event")
 

@@ -14,8 +14,9 @@ from pathlib import Path
 from boto3.dynamodb.types import TypeDeserializer
 
 from bucketload.client.stack import Stack
+from bucketload.jobs.publishing import without_record_text
 from bucketload.ledger.listings import rejects
-from bucketload.ledger.report import report
+from bucketload.ledger.report import Report, report
 from bucketload.local.deploy import deploy
 from bucketload.local.emulator import Emulator, emulator
 
@@ -40,6 +41,11 @@ def bucketload(*arguments, env=None, cwd=ROOT):
 
 def json_lines(text):
     return [json.loads(line, parse_float=Decimal) for line in text.splitlines()]
+
+
+def as_published(report):
+    """The report as the topic, the event and the execution's output have it."""
+    return without_record_text(Report.model_validate(report)).model_dump(mode="json")
 
 
 def books(report):

@@ -6,6 +6,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from bucketload.functions.runtime import entry_point, make_clients_early, services
 from bucketload.jobs.finish.step import finish, finish_after
+from bucketload.jobs.publishing import without_record_text
+from bucketload.ledger.report import Report
 
 make_clients_early("sns", "events")
 
@@ -13,5 +15,10 @@ make_clients_early("sns", "events")
 @entry_point
 def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
     if event.get("source") == "aws.states":
-        return finish_after(services(), event["detail"])
-    return finish(services(), event["execution"], event["state"].get("failure"))
+        outcome = finish_after(services(), event["detail"])
+    else:
+        outcome = finish(services(), event["execution"], event["state"].get("failure"))
+    if "job" not in outcome:
+        return outcome
+    # This becomes the execution's output or its cause, and Step Functions sends both to the account's event bus.
+    return without_record_text(Report.model_validate(outcome)).model_dump(mode="json")

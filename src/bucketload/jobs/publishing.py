@@ -1,4 +1,4 @@
-"""Sends a job's report to the topic and to EventBridge."""
+"""Sends a job's report to the topic and to EventBridge, without the texts that can quote a record."""
 
 import re
 from typing import Literal
@@ -6,20 +6,14 @@ from typing import Literal
 from pydantic import Field
 
 from bucketload.aws import Aws
-from bucketload.error_text import shorten
+from bucketload.ledger.job import Status
 from bucketload.ledger.report import Report
 from bucketload.observe import ascii_name
 
-# The roles may send events of this source only.
 SOURCE = "bucketload"
 DETAIL_TYPE = "Job Ended"
 # SNS takes a subject of printable ASCII, under 100 characters.
 SUBJECT_LENGTH = 99
-# A message or an event may have 256 KB, with its attributes or its envelope.
-REPORT_BYTES = 240_000
-# What is kept of a report that is larger.
-TEXT_LENGTH, NOTES_KEPT = 1000, 10
-SHORTENED = "This report was too large to send whole. `bucketload status` shows all of it."
 
 
 class JobEnded(Report):
@@ -37,7 +31,7 @@ class NotPublished(Exception):
 
 def publish(aws: Aws, topic_arn: str, outcome: Report, *, stack: str, run: int) -> None:
     """The topic comes first, so that people are told even while EventBridge fails."""
-    outcome = _within_limit(outcome)
+    outcome = without_record_text(outcome)
     tell(aws, topic_arn, outcome.status.value, outcome.key, outcome.feed, outcome.model_dump_json(indent=2))
     event = JobEnded(**dict(outcome), stack=stack, kind="undo" if outcome.undoes else "load", run=run)
     detail = event.model_dump_json()
@@ -59,12 +53,22 @@ def tell(aws: Aws, topic_arn: str, status: str, about: str, feed: str | None, me
     )
 
 
-def _within_limit(outcome: Report) -> Report:
-    """Only the error, the notes and the names of changed fields can be of any length."""
-    if len(outcome.model_dump_json(indent=2).encode()) <= REPORT_BYTES:
-        return outcome
+def without_record_text(outcome: Report) -> Report:
+    """Return the report as it may leave the stack, where people who may not read the records can see it.
+
+    An error or a note can quote a record, and a field's name can be data too, as in JSON that is keyed by customer.
+    Nothing tells such a text from a harmless one, so all of them are left out. That also keeps the report small.
+    """
+    command = f"`bucketload status {outcome.job}`"
+    notes = f"The job has {len(outcome.notes)} note{'s' * (len(outcome.notes) != 1)}. See {command}."
     return outcome.but(
-        error=outcome.error and shorten(outcome.error, TEXT_LENGTH),
-        notes=(*(shorten(note, TEXT_LENGTH) for note in outcome.notes[:NOTES_KEPT]), SHORTENED),
+        error=outcome.error and f"{outcome.key}: {_ending_in_words(outcome)}. {command} gives the cause",
+        notes=(notes,) if outcome.notes else (),
         changes=outcome.changes and outcome.changes.but(fields={}),
     )
+
+
+def _ending_in_words(outcome: Report) -> str:
+    if outcome.status in (Status.FAILED, Status.CANCELLED) and outcome.unprocessed:
+        return f"{outcome.status}, with {outcome.unprocessed:,} of {outcome.read:,} records unprocessed"
+    return outcome.status.value

@@ -107,7 +107,8 @@ def test_an_unreadable_file_is_refused_before_any_write(stack, key, content, cau
     assert report["error"].startswith(f"{key}: ")
     assert cause in report["error"]
     execution = stack.execution(key)
-    assert (execution["error"], execution["cause"]) == ("bucketload.refused", report["error"])
+    assert execution["error"] == "bucketload.refused"
+    assert execution["cause"] == f"{key}: refused. `bucketload status {report['job']}` gives the cause"
     assert len(stack.items()) == before
     staged = stack.aws.s3.list_objects_v2(Bucket=stack.outputs["WorkBucket"], Prefix=f"staged/{report['job']}")
     assert staged["KeyCount"] == 0
@@ -136,14 +137,16 @@ def test_markers_start_no_job(stack):
     assert [job for key in markers for job in stack.jobs(key)] == []
 
 
-def test_a_chunk_that_always_raises_is_dead_lettered_and_the_execution_says_why(stack):
+def test_a_chunk_that_always_raises_is_dead_lettered_and_the_report_says_why(stack):
     rows = [f"{n},{'broken' if 10 <= n < 20 else 'fine'},s3cr3t{n}" for n in range(30)]
     report = stack.load("fussy/a.csv", "\n".join(["id,state,secret", *rows]))
     assert (report["status"], books(report)) == ("failed", {"read": 30, "written": 20, "unprocessed": 10})
     assert sorted(map(int, stack.fields("fussy/#", by="id"))) == [*range(10), *range(20, 30)]
     execution = stack.execution("fussy/a.csv")
     assert execution["status"] == "FAILED"
-    assert execution["cause"] == (
+    assert execution["cause"].startswith("fussy/a.csv: failed, with 10 of 30 records unprocessed.")
+    assert "s3cr3t" not in str(execution), "Step Functions sends all of this to the event bus"
+    assert report["error"] == (
         "fussy/a.csv, lines 12-21: 10 of 10 records unprocessed after 3 attempts. "
         "Last error: line 21: RuntimeError: cannot digest s3cr3t19 (feeds.py, line 30). "
         "Before that: line 20: RuntimeError: cannot digest s3cr3t18 (feeds.py, line 30). "

@@ -5,12 +5,15 @@ To write the event's schema again: python -m tests.unit.jobs.test_announcements
 
 import json
 from collections import Counter
+from unittest.mock import Mock
 
 import jsonschema
 import pytest
+from pydantic import BaseModel
 
-from bucketload import Feed, Reject
-from bucketload.jobs.publishing import SHORTENED, JobEnded, NotPublished, publish
+from bucketload import Feed, Hold, Reject, Review
+from bucketload.functions import finish as finish_function
+from bucketload.jobs.publishing import JobEnded, NotPublished, publish
 from bucketload.ledger.report import Report
 from bucketload.observe import metrics
 from tests.support.memory.stack import Execution, MemoryStack, existing_table
@@ -130,14 +133,55 @@ def test_an_event_that_eventbridge_does_not_take_is_sent_when_the_step_is_repeat
     assert [detail["status"] for detail in details(stack)] == ["succeeded"]
 
 
-def test_a_report_that_is_too_large_is_sent_with_its_counts_and_shorter_texts():
+def test_a_report_with_texts_of_any_length_is_sent_small_and_with_its_counts():
     stack, long = stack_with(review=True), "😀" * 70_000
     report = Report.model_validate(stack.load("acme/a.csv", rows(2)))
     report = report.but(error=long, notes=(long,) * 50, changes=report.changes.but(fields={long: 1}))
     publish(stack.account, "reports", report, stack="loader", run=1)
     for text in (stack.account.messages[-1]["Message"], stack.account.sent_events[-1]["Detail"]):
-        assert len(text.encode()) < 250_000
-        assert (json.loads(text)["written"], json.loads(text)["notes"][-1]) == (2, SHORTENED)
+        assert len(text.encode()) < 5000
+        assert (json.loads(text)["written"], json.loads(text)["changes"]["added"]) == (2, 2)
+
+
+SSN = "078-05-1120"
+
+
+class Amount(BaseModel):
+    id: str
+    amount: int
+
+
+def holding(summary):
+    raise Hold(f"look at {SSN}")
+
+
+def quoting(record):
+    raise ValueError(f"cannot take {record}")
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "contents", "status"),
+    [
+        ({"handler": quoting}, "a.csv", [f"id,ssn\n1,{SSN}\n"], "failed"),
+        ({"model": Amount}, "a.csv", [f"id,amount\n1,{SSN}\n"], "refused"),
+        ({"review": Review(rule=holding)}, "a.csv", ["id,n\n1,2\n"], "held"),
+        ({"model": Amount}, "a.jsonl", [f'{{"id": "1", "amount": 1, "{SSN}": 1}}\n'], "succeeded"),
+        ({"snapshot": True}, "a.jsonl", [f'{{"id": "1", "{SSN}": {n}}}\n' for n in (1, 2)], "succeeded"),
+    ],
+    ids=["an exception", "a refusal", "a hold", "a note", "a changed field"],
+)
+def test_no_value_from_a_record_is_in_the_message_the_event_or_the_end_of_the_execution(
+    monkeypatch, settings, name, contents, status
+):
+    stack = MemoryStack(Feed(prefix="", key="id", **settings), max_attempts=1)
+    *_, report = (stack.load(name, content) for content in contents)
+    assert (report["status"], SSN in json.dumps(report)) == (status, True), "the stack's own report has the whole text"
+    # The state machine makes what this function returns the execution's output, or its error and cause.
+    monkeypatch.setattr(finish_function, "services", lambda: stack.services)
+    returned = finish_function.handler({"execution": report["execution"], "state": {}}, Mock())
+    assert returned == stack.account.published[-1]
+    assert (returned["status"], returned["read"], bool(returned["error"])) == (status, 1, bool(report["error"]))
+    assert SSN not in json.dumps([stack.account.messages, stack.account.sent_events, returned])
 
 
 if __name__ == "__main__":

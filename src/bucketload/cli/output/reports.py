@@ -13,6 +13,7 @@ from bucketload.error_text import shorten
 from bucketload.ledger.job import Status
 from bucketload.ledger.report import Report
 from bucketload.reading.rejected import RejectedRecord
+from bucketload.records.feed_choice import AS_IT_IS
 
 COLOURS = {
     Status.RUNNING: "cyan",
@@ -65,7 +66,7 @@ def show_report(report: Report, as_json: bool) -> None:
     if report.changes:
         kinds = report.changes.model_dump(exclude={"fields"})
         show_line("changes", ", ".join(f"{items:,} {kind}" for kind, items in kinds.items() if items) or "none")
-    if report.feed is None and report.read and not report.undoes:
+    if report.feed in (None, AS_IT_IS.label) and report.read and not report.undoes:
         show_line("feed", "none matches this key, so its records are stored as they are", "yellow")
     if report.rate:
         throttled = f"{report.throttles:,} throttled"
