@@ -9,8 +9,12 @@ from bucketload.cli.output.terminal import say
 from bucketload.client.folders import names_a_job
 from bucketload.client.uploads import LocalFile
 from bucketload.feeds.markers import producer_of
+from bucketload.jobs.check.local_objects import LocalObjects
 from bucketload.jobs.plan.uploads import is_marker
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
+from bucketload.records.folders.partition_folders import outer_markers
+from bucketload.records.folders.table_logs import TABLE_LOGS, why_not_logged_table
+from bucketload.records.folders.write_order import in_write_order
 
 NAMES_SHOWN = 5
 
@@ -34,12 +38,17 @@ def local_files(paths: Sequence[Path], prefix: str) -> list[LocalFile]:
 
 def _in_folder(folder: Path, prefix: str) -> list[LocalFile]:
     names = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
-    has_marker = any(map(names_a_job, names))
+    _check_no_table_log(folder)
+    markers = set(filter(names_a_job, names))
+    has_marker = bool(markers)
     found, left_out = [], []
     for name in names:
         key, is_hidden = key_for(prefix, name), "/." in f"/{name}"
         if not (is_hidden or is_marker(key)):
             found.append(LocalFile(folder / name, key))
+        elif markers.intersection(outer_markers(name)):
+            # The table's own marker covers this partition.
+            left_out.append(key)
         elif (
             has_marker and not (is_hidden or is_in_leftovers(key)) and (producer_of(key) or "/_committed_" in f"/{key}")
         ):
@@ -51,10 +60,28 @@ def _in_folder(folder: Path, prefix: str) -> list[LocalFile]:
         say(f"{folder}: left out as hidden or bookkeeping files: {', '.join(left_out[:NAMES_SHOWN])}{more}", "dim")
     if not found:
         raise Problem(f"{folder}: there are no files to load in this folder", WRONG_USAGE)
+    if any(producer_of(name) == "spark" for name in markers):
+        found = _oldest_write_first(found)
     # A marker says that all else is there.
     return sorted(
         found, key=lambda file: (file.is_bookkeeping, producer_of(file.key) is not None, names_a_job(file.key))
     )
+
+
+def _oldest_write_first(files: Sequence[LocalFile]) -> list[LocalFile]:
+    """A stack tells the order of a folder's writes from the times of their uploads."""
+    by_key = {file.key: file for file in files}
+    objects = LocalObjects({file.key: file.path for file in files}, marker="")
+    return [by_key[part.key] for part in in_write_order(list(objects.under("")))]
+
+
+def _check_no_table_log(folder: Path) -> None:
+    """A table's log would not be uploaded, so the stack could not tell what the files are."""
+    whole = folder.resolve()
+    for log in TABLE_LOGS:
+        for found in (*whole.rglob(log), *(above / log for above in whole.parents)):
+            if found.is_dir():
+                raise Problem(f"{folder}: {why_not_logged_table(f'{found.parent}/', log)}", WRONG_USAGE)
 
 
 def only_marker(folder: Path, files: Sequence[LocalFile]) -> str:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from bucketload.client.errors import StackError
 from bucketload.client.waiting import wait_for_claim
+from bucketload.feeds import Feed
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.plan.uploads import is_marker, job_id
+from bucketload.ledger.deadlines import deployed_feeds
 from bucketload.ledger.job import Upload
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
 from bucketload.records.folders.dynamodb_export import SUMMARY
@@ -41,6 +43,14 @@ def part_prefixes(marker: str) -> tuple[str, ...]:
             return (marker.removesuffix("manifest"),)
         case _:
             return (folder,)
+
+
+def deployed_feed_list(stack: Stack) -> list[Feed] | None:
+    """Returns the stack's feeds, with only the settings that match keys. There is no list in its first minutes."""
+    deployed = deployed_feeds(stack.ledger.table)
+    if deployed is None:
+        return None
+    return [Feed(prefix=one.prefix, pattern=one.pattern, folder=one.folder, name=one.name or None) for one in deployed]
 
 
 def start_folder(stack: Stack, marker: Upload) -> bool:

@@ -10,16 +10,16 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bucketload.callback.tokens import Token
-from bucketload.client.folders import names_a_job, part_prefixes, start_folder
+from bucketload.client.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
 from bucketload.feeds import Feed, match
 from bucketload.jobs.plan.uploads import is_ignored, job_id, starts_no_job, versions
 from bucketload.jobs.publishing import publish
 from bucketload.ledger import transitions
-from bucketload.ledger.deadlines import deployed_feeds
 from bucketload.ledger.job import DAY, KEEP_DAYS, Job, Status, Upload
 from bucketload.ledger.report import report
 from bucketload.ledger.review.turns import Turns
 from bucketload.observe import NAMESPACE, ascii_name
+from bucketload.records.folders.partition_folders import outer_markers
 
 if TYPE_CHECKING:
     from bucketload.client.stack import Stack
@@ -49,16 +49,24 @@ def sweep(stack: Stack, days: int | None, *, dry_run: bool) -> Iterator[Repair]:
     # The job of an older object may have been forgotten, and a second one would add its records again.
     since = now - days * DAY if days else max(int(stack.created.timestamp()), now - (KEEP_DAYS - 1) * DAY)
     # There is no list for the first minutes of a stack. Until then, the markers have to tell which objects are parts.
-    deployed = deployed_feeds(stack.ledger.table)
-    feeds = [
-        Feed(prefix=one.prefix, pattern=one.pattern, folder=one.folder, name=one.name or None) for one in deployed or ()
-    ]
+    deployed = deployed_feed_list(stack)
+    feeds = deployed or []
     # For each prefix that holds a folder's parts, the second of its newest marker.
     folders: dict[str, int] = {}
-    for marker in _uploads(stack, since):
-        if not names_a_job(marker.key) or is_ignored(marker.key, stack.ignored):
-            continue
-        if deployed is not None and not _loads_folders(feeds, marker):
+    markers = [
+        marker
+        for marker in _uploads(stack, since)
+        if names_a_job(marker.key)
+        and not is_ignored(marker.key, stack.ignored)
+        and (deployed is None or _loads_folders(feeds, marker))
+    ]
+    newest = {marker.key: marker.second for marker in markers}
+    for marker in markers:
+        # A partition's marker needs no job if that of its table has followed it.
+        feed = match(feeds, marker.key)
+        if any(
+            newest.get(outer, -1) >= marker.second for outer in outer_markers(marker.key, feed.prefix if feed else "")
+        ):
             continue
         if stack.ledger.job(job_id(marker)) is None:
             if not _may_be_missed(stack, marker, since) or not (dry_run or start_folder(stack, marker)):

@@ -14,6 +14,9 @@ from bucketload.ledger.job import DAY, KEEP_DAYS
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.stored import Stored
 
+# A part is noted at its event's time, which can be a little after the part was written.
+EVENT_LAG_SECONDS = 2
+
 _NEWER = "attribute_not_exists(pk) OR #second < :second"
 _UNCHANGED = "#second = :second"
 

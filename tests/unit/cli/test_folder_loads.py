@@ -1,10 +1,13 @@
 """The commands with a folder of parts, in this process, on a stack in memory."""
 
+import os
+
 import pytest
 
 from bucketload import Feed
 from bucketload.jobs.late.step import check_deadlines
 from tests.support.folders import dynamodb_export, redshift, spark
+from tests.support.memory.dynamodb import client_error
 from tests.support.memory.s3 import MemoryS3
 from tests.support.stacks import json_lines
 from tests.unit.cli.test_review_commands import deploy  # noqa: F401 (a fixture)
@@ -87,3 +90,58 @@ def test_a_sweep_leaves_parts_alone_that_no_marker_has_followed(stack):
     stack.put("parts/part-00000.csv", "id,name\n1,a\n")
     check_deadlines(stack.services, "alarms", "bucketload")
     assert lines(stack, "sweep", "--days", "1") == []
+
+
+@pytest.fixture
+def snapshots(request):
+    return request.getfixturevalue("deploy")(Feed(prefix="whole/", key="id", folder=True, snapshot=True))
+
+
+def nightly(tmp_path, write, name):
+    return saved(tmp_path / write, {f"part-00000-{write}.csv": f"id,name\n1,{name}\n", "_SUCCESS": ""})
+
+
+def test_a_snapshot_is_not_uploaded_among_the_parts_of_an_earlier_one(snapshots, tmp_path):
+    for _ in range(2):
+        assert lines(snapshots, "upload", nightly(tmp_path, "f3c1", "old"), "--prefix", "whole")[0]["error"] is None
+    with pytest.raises(Exception, match="--prefix of its own"):
+        snapshots.cli("upload", nightly(tmp_path, "2b9e", "new"), "--prefix", "whole")
+    assert "whole/part-00000-2b9e.csv" not in snapshots.account.s3.buckets["inbox"]
+
+
+def test_the_stack_refuses_such_a_snapshot_if_the_uploader_may_not_look(snapshots, tmp_path, monkeypatch):
+    def denied(_):
+        raise client_error("AccessDeniedException", "GetItem")
+
+    monkeypatch.setattr("bucketload.client.reused_prefixes.deployed_feed_list", denied)
+    assert lines(snapshots, "upload", nightly(tmp_path, "f3c1", "old"), "--prefix", "whole")[0]["written"] == 1
+    (second,) = lines(snapshots, "upload", nightly(tmp_path, "2b9e", "new"), "--prefix", "whole")
+    assert (second["status"], "--prefix of its own" in second["error"]) == ("refused", True)
+
+
+def test_new_parts_can_be_uploaded_to_the_prefix_of_a_feed_that_is_no_snapshot(stack, tmp_path):
+    for write in ("f3c1", "2b9e"):
+        assert lines(stack, "upload", nightly(tmp_path, write, write), "--prefix", "parts")[0]["read"] == 1
+    assert stack.fields()["1"]["name"] == "2b9e"
+
+
+def test_a_folder_with_several_writes_and_markers_is_one_job_in_which_the_newest_write_wins(stack, tmp_path):
+    old, new = "dt=1/part-00000-f3c1.csv", "dt=1/part-00000-2b9e.csv"
+    folder = saved(tmp_path, {old: "id,name\n1,old\n", new: "id,name\n1,new\n", "dt=1/_SUCCESS": "", "_SUCCESS": ""})
+    os.utime(f"{folder}/{old}", (1e9, 1e9))
+    assert [job["key"] for job in lines(stack, "upload", folder, "--prefix", "parts")] == ["parts/_SUCCESS"]
+    assert stack.fields()["1"]["name"] == "new"
+
+
+@pytest.mark.parametrize("inside", ["", "/dt=1"])
+@pytest.mark.parametrize("command", ["upload", "preview", "check"])
+def test_a_local_delta_table_is_refused(stack, tmp_path, command, inside):
+    folder = saved(tmp_path, spark("dt=1/", [2]) | {"_delta_log/0.json": "{}"})
+    with pytest.raises(Exception, match="Delta Lake"):
+        stack.cli(command, folder + inside, "--prefix", "parts")
+
+
+def test_a_sweep_starts_a_tables_marker_and_not_those_of_its_partitions(stack):
+    for name, content in (spark("dt=1/", [2]) | {"_SUCCESS": ""}).items():
+        stack.put(f"parts/{name}", content)
+    assert [one["key"] for one in lines(stack, "sweep", "--days", "1")] == ["parts/_SUCCESS"]

@@ -52,14 +52,15 @@ def _upload(stack: Stack, files: Sequence[LocalFile], *, wait: bool, as_json: bo
     from bucketload.aws import error_code
     from bucketload.cli.follow import follow_uploads, left_running
     from bucketload.cli.output.progress import upload_bar
+    from bucketload.client.reused_prefixes import kept_apart
     from bucketload.jobs.plan.uploads import job_id
 
     uploads: list[Upload] = []
     with_jobs: list[Upload] | None = None
     try:
         # One at a time, so that an interrupt finds those that are already there.
-        with upload_bar(files) as on_bytes:
-            uploads.extend(stack.upload(files, on_bytes))
+        with kept_apart(stack, files) as to_send, upload_bar(to_send) as on_bytes:
+            uploads.extend(stack.upload(to_send, on_bytes))
         with_jobs = _with_jobs(stack, uploads)
         if not wait:
             for sent in with_jobs:

@@ -22,7 +22,12 @@ class LocalObjects:
         return named[1].decode() if named else ""
 
     def part(self, key: str) -> Part:
-        return Part(key=key, size=self.paths[key].stat().st_size)
+        found = self.paths[key].stat()
+        return Part(key=key, size=found.st_size, second=int(found.st_mtime))
+
+    def seconds_written(self, key: str) -> list[int]:
+        """A local folder keeps no earlier markers, and `upload` sends its marker after all parts."""
+        return []
 
     def under(self, prefix: str) -> Iterator[Part]:
         return (self.part(key) for key in sorted(self.paths) if key.startswith(prefix))

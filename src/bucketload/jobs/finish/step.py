@@ -9,7 +9,7 @@ from bucketload.jobs.announce import announce
 from bucketload.jobs.explain import STOPPED, failure_words, lines_of
 from bucketload.jobs.finish import snapshots
 from bucketload.jobs.services import Services
-from bucketload.ledger import deadlines, transitions, undo
+from bucketload.ledger import deadlines, part_claims, transitions, undo
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import DAY, Job, Status
 from bucketload.ledger.report import totals_of
@@ -56,6 +56,7 @@ def finish(services: Services, execution: str, failure: Mapping[str, str] | None
         job = ended or services.ledger.job(job.id) or job
     if job.snapshot and not job.preview_of:
         snapshots.leave_feed(services, job)
+    part_claims.keep_outcome(services.ledger, job)
     _update_last_load(services, job)
     outcome = announce(services, job)
     if job.preview_of or job.status.complete or (job.status is Status.REFUSED and job.chunks is None):

@@ -5,11 +5,16 @@ from itertools import islice
 
 from bucketload.jobs.publishing import tell
 from bucketload.jobs.services import Services
-from bucketload.ledger.waiting_parts import WaitingFolder, forget_parts, note_told, waiting_folders, was_listed
+from bucketload.ledger.waiting_parts import (
+    EVENT_LAG_SECONDS,
+    WaitingFolder,
+    forget_parts,
+    note_told,
+    waiting_folders,
+    was_listed,
+)
 
 WAIT_HOURS, FOLDERS_NAMED = 6, 20
-# A part is noted at its event's time, which can be a little after the part was written.
-EVENT_LAG_SECONDS = 2
 # So that a check ends in its function's time. The next one takes the rest.
 FOLDERS_A_CHECK = 1000
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +47,10 @@ class BucketObjects:
                 late_counts = self._is_last_marker() if late_counts is None else late_counts
                 if late_counts:
                     yield self._part(key, history[0], late=True)
+
+    def seconds_written(self, key: str) -> list[int]:
+        entries = takewhile(lambda one: one["Key"] == self.root + key, self._entries(self.root + key))
+        return sorted(_second(one) for one in entries if "ETag" in one)
 
     def open(self, part: Part) -> io.BufferedReader:
         pinned = part.model_dump(include={"version", "etag", "size", "second"})

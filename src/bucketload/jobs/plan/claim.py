@@ -2,20 +2,24 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from bucketload.feeds import FeedError, match
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.plan.bucket_objects import BucketObjects
+from bucketload.jobs.plan.folders import has_lost_parts
 from bucketload.jobs.plan.uploads import Notice, find_upload, is_ignored, job_id, starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
-from bucketload.ledger.job import Job, Upload
+from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.transitions import why_not_approve, why_not_retry
 from bucketload.ledger.waiting_parts import WaitingFolder, note_part
 from bucketload.observe import logger
+from bucketload.reading import Unreadable
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
 from bucketload.records.folders.dynamodb_export import SUMMARY, manifests
+from bucketload.records.folders.partition_folders import whole_snapshot_markers
 from bucketload.records.folders.parts import folder_of
 
 
@@ -23,7 +27,7 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     """The job of an S3 event or of a command, unless another execution has it. Its owner may come again."""
     ledger = services.ledger
     if job := ledger.job_of(execution):
-        return job
+        return _with_its_parts(services, job)
     for action, why_not in (("retry", why_not_retry), ("approve", why_not_approve)):
         if action in event:
             job = ledger.job(event[action])
@@ -49,6 +53,9 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
             logger.info("The export's other manifest files are still to come")
             return None
         upload = summary
+    if not ("amends" in event or "preview" in event) and _awaits_whole_snapshot(services, upload):
+        logger.info("The marker of a snapshot's partition starts no job", key=upload.key)
+        return None
     mine = Job(
         id=job_id(upload),
         upload=upload,
@@ -107,6 +114,16 @@ def _note_if_part(services: Services, notice: Notice) -> None:
         note_part(services.ledger.table, folder)
 
 
+def _awaits_whole_snapshot(services: Services, upload: Upload) -> bool:
+    """Whether this marks one partition of a snapshot whose own folder is known to get a marker too."""
+    # If that cannot be told, the marker gets a job, whose refusal says why.
+    with suppress(FeedError, Unreadable):
+        feed = match(services.feeds(), upload.key) if producer_of(upload.key) else None
+        markers = whole_snapshot_markers(feed, upload.key) if feed else []
+        return any(map(BucketObjects(services.aws.s3, upload.bucket).seconds_written, markers))
+    return False
+
+
 def _export_summary(services: Services, manifest: Upload) -> Upload | None:
     """Whichever of a DynamoDB export's four manifest files sees all of them claims the summary's job."""
     found = manifests(BucketObjects(services.aws.s3, manifest.bucket), manifest.key)
@@ -120,7 +137,16 @@ def _export_summary(services: Services, manifest: Upload) -> Upload | None:
 
 def _reopen(services: Services, job: Job, execution: str) -> Job | None:
     services.ledger.link(execution, job)
-    return transitions.reopen(services.ledger, job, execution)
+    reopened = transitions.reopen(services.ledger, job, execution)
+    return reopened and _with_its_parts(services, reopened)
+
+
+def _with_its_parts(services: Services, job: Job) -> Job:
+    """A staged folder's job claims its parts again for a new run. It is planned afresh if it has lost any."""
+    is_staged = job.status is Status.RUNNING and job.chunks is not None and job.halt is None
+    if is_staged and has_lost_parts(services, job):
+        return transitions.replan(services.ledger, job) or services.ledger.job(job.id) or job
+    return job
 
 
 def _was_loaded(services: Services, upload: Upload, notice: Notice) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -12,13 +13,14 @@ from bucketload.feeds.markers import producer_of
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.jobs.plan.bucket_objects import BucketObjects
+from bucketload.jobs.plan.folder_claims import NewParts, keeps_its_parts, takes_new_parts_only
 from bucketload.jobs.plan.folder_packs import FolderPlan, StagedPack, pack, pack_name, plan_name, settings_of
 from bucketload.jobs.plan.folder_staging import stage_pack
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.job import Job
-from bucketload.ledger.waiting_parts import note_listing
+from bucketload.ledger.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.work_bucket import FilePlan
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
@@ -50,7 +52,7 @@ def stage_folder(services: Services, job: Job, feed: Feed) -> StagedFolder:
     """Raises `PacksLeft` if there is work for the Map, and `Unreadable`."""
     present = set(services.store.names(f"staged/{job.id}/"))
     plan = FolderPlan.model_validate_json(services.store.get(plan_name(job))) if plan_name(job) in present else None
-    if plan is None or not plan.fits(feed, job):
+    if plan is None or not plan.fits(feed, job) or not keeps_its_parts(services, job, plan.folder):
         services.store.delete(sorted(present))
         plan, present = _list(services, job, feed), set()
     left = [number for number in range(len(plan.packs)) if pack_name(job, number) not in present]
@@ -61,10 +63,26 @@ def stage_folder(services: Services, job: Job, feed: Feed) -> StagedFolder:
     return _put_together(services, job, feed, plan)
 
 
+def has_lost_parts(services: Services, job: Job) -> bool:
+    """Whether another marker's job has taken any of a staged job's parts, while that job was refused or had failed."""
+    if not (job.folder and takes_new_parts_only(job)):
+        return False
+    return not keeps_its_parts(services, job, FolderPlan.model_validate_json(services.store.get(plan_name(job))).folder)
+
+
 def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
     marker = Part(key=job.key, **job.upload.model_dump(include={"version", "etag", "size", "second"}))
     objects = BucketObjects.of(services.aws.s3, job)
-    folder = list_folder(objects, marker, feed, services.feeds(), lambda key: starts_no_job(key, services.ignored))
+    if producer_of(job.key) == "spark" and not job.preview_of:
+        _wait_for_close_parts(services, marker)
+    is_ignored = partial(starts_no_job, ignored=services.ignored)
+    while True:
+        new_parts = NewParts(services, job) if takes_new_parts_only(job) else None
+        folder = list_folder(
+            objects, marker, feed, services.feeds(), is_ignored, new_parts.choose if new_parts else None
+        )
+        if new_parts is None or new_parts.claim():
+            break
     if not job.preview_of:
         keys = [job.key] if producer_of(job.key) == "spark" else [part.key for part in folder.parts] or [job.key]
         note_listing(services.ledger.table, folder_of(commonprefix(keys)), marker.second)  # noqa: RUF071 (keys are no paths)
@@ -72,6 +90,13 @@ def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
     plan = FolderPlan(folder=folder, packs=packs, terms=Terms.of(feed), settings=settings_of(feed, job))
     services.store.put(plan_name(job), plan.model_dump_json().encode())
     return plan
+
+
+def _wait_for_close_parts(services: Services, marker: Part) -> None:
+    """The check for unmarked folders takes a part that closely follows a marker as listed, so it has to be."""
+    longest = EVENT_LAG_SECONDS + 1
+    if (left := marker.second + longest - services.now()) > 0:
+        services.sleep(min(left, longest))
 
 
 def _packs(services: Services, job: Job, count: int) -> Iterator[StagedPack]:
@@ -110,8 +135,9 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
         raise Unreadable(f"the folder needs more than {MAX_CHUNKS:,} chunks. Split it into several")
 
     parts = len(plan.folder.parts)
-    summary = f"The folder has {parts:,} part{'s' * (parts != 1)}, {len(starts):,} with records."
-    contents = Reading(Source(layout, iter(()), [summary, *notes]), survey).findings()
+    subject = "The job takes" if plan.folder.notes else "The folder has"
+    summary = f"{subject} {parts:,} part{'s' * (parts != 1)}, {len(starts):,} with records."
+    contents = Reading(Source(layout, iter(()), [summary, *plan.folder.notes, *notes]), survey).findings()
     contents = contents.but(chunks=len(chunks), read=read, digest=digest.hexdigest()[:16] if job.reviewed else "")
     services.store.put_plan(job, FilePlan(layout=layout, terms=plan.terms, parts=tuple(starts)))
     services.store.put_manifest(job, chunks)

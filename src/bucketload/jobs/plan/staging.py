@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from bucketload.feeds import Feed
 from bucketload.feeds.model.terms import Terms
 from bucketload.jobs.plan.amendments import Amendment
+from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.uploads import open_upload
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
@@ -14,11 +15,14 @@ from bucketload.reading import Layout
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef
 from bucketload.records.file_reading import Reading, Staged
 from bucketload.records.folders.starts import starts_within
+from bucketload.records.folders.table_logs import check_no_log_above
 
 UPLOADS_AT_ONCE = 4
 
 
 def stage(services: Services, job: Job, feed: Feed) -> tuple[Staged, Layout]:
+    if job.key.endswith(".parquet") and not (job.amends or job.preview_of):
+        check_no_log_above(BucketObjects(services.aws.s3, job.upload.bucket), job.key)
     with open_upload(services.aws.s3, job.upload) as stream:
         if job.amends:
             reading: Reading = Amendment(services, stream, job, feed)

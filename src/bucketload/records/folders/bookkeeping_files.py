@@ -14,8 +14,10 @@ _FOLDERS = (
     r"_temporary",
     rf"\.spark-staging-{_ID}",
     r"\.hive-staging[^/]*",
-    # The logs of Spark's streams and of Delta Lake.
-    r"_spark_metadata|_delta_log",
+    # The scratch files of Hadoop's "magic" committer for S3.
+    r"__magic(_job-[^/]+)?",
+    # The logs of Spark's streams, of Delta Lake and of Hudi.
+    r"_spark_metadata|_delta_log|\.hoodie",
 )
 _FILES = (
     # A folder, as the console and as Hadoop mark it.

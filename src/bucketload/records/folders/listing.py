@@ -9,6 +9,7 @@ from bucketload.feeds import Feed, match
 from bucketload.feeds.markers import producer_of
 from bucketload.reading import ReadOptions, Unreadable, check_size, open_source
 from bucketload.records.folders.dynamodb_export import dynamodb_folder
+from bucketload.records.folders.partition_folders import outer_folders, whole_snapshot_markers
 from bucketload.records.folders.parts import (
     MOST_BYTES,
     MOST_PARTS,
@@ -22,13 +23,27 @@ from bucketload.records.folders.parts import (
     too_many_parts,
 )
 from bucketload.records.folders.redshift import redshift_folder
-from bucketload.records.folders.spark import spark_folder
+from bucketload.records.folders.spark import check_all_uploaded_together, spark_folder
 
 
 def list_folder(
-    objects: Objects, marker: Part, feed: Feed, feeds: Sequence[Feed], is_ignored: Callable[[str], bool]
+    objects: Objects,
+    marker: Part,
+    feed: Feed,
+    feeds: Sequence[Feed],
+    is_ignored: Callable[[str], bool],
+    choose: Callable[[Folder], Folder] | None = None,
 ) -> Folder:
-    """Raises `Unreadable`. `is_ignored` tells the objects that would start no job under any feed."""
+    """Raises `Unreadable`. `is_ignored` tells the objects that would start no job under any feed.
+
+    `choose` leaves out the parts that the job is not to load. The limits apply to the others.
+    """
+    if whole := whole_snapshot_markers(feed, marker.key):
+        raise Unreadable(
+            f"its folder is named like a partition, and a snapshot would delete the rows of all others. "
+            f"Write {whole[-1]} once all partitions are there. If this folder is the whole snapshot, "
+            "take the = out of its name, end the feed's prefix with that =, or let `dated` read the folder's date"
+        )
 
     def may_read(key: str) -> bool:
         owner = match(feeds or [feed], key)
@@ -41,21 +56,27 @@ def list_folder(
             folder = dynamodb_folder(objects, marker.key)
         case _:
             folder = spark_folder(objects, marker.key, may_read)
-    parts, options = sorted(folder.parts, key=lambda part: part.key), options_for(feed, folder)
-    if len(parts) > MOST_PARTS:
-        raise too_many_parts()
-    for key, times in Counter(part.key for part in parts).items():
+            if feed.snapshot:
+                check_all_uploaded_together(objects, marker, folder)
+    folder = folder.but(parts=tuple(sorted(folder.parts, key=lambda part: (part.write, part.key))))
+    for key, times in Counter(part.key for part in folder.parts).items():
         if times > 1:
             raise Unreadable(f"the manifest names {key} twice")
         if not may_read(key):
             raise not_the_feeds(key)
+    folder = choose(folder) if choose else folder
+    parts, options = folder.parts, options_for(feed, folder)
+    if len(parts) > MOST_PARTS:
+        raise too_many_parts()
     check_totals(feed.reviewed, sum(part.records or 0 for part in parts), sum(part.size for part in parts))
     for part in parts:
         try:
             check_size(part.key, part.size, options)
         except Unreadable as error:
             raise Unreadable(f"the part {part.key}: {error}") from None
-    return folder.but(root=folder_of(marker.key), parts=tuple(parts), delimiter=_delimiter(objects, parts, options))
+    # A part gets the same fields from its path, whether its partition's marker loads it or its table's.
+    outer = outer_folders(marker.key, feed.prefix) if producer_of(marker.key) == "spark" and not feed.snapshot else []
+    return folder.but(root=outer[-1] if outer else folder_of(marker.key), delimiter=_delimiter(objects, parts, options))
 
 
 def _delimiter(objects: Objects, parts: Sequence[Part], options: ReadOptions) -> str | None:

@@ -23,6 +23,8 @@ class Part(Frozen):
     second: int = 0
     # It was written after the folder's marker.
     late: bool = False
+    # Which of the folder's writes it belongs to, counted from the oldest. See write_order.py.
+    write: int = 0
     # What a manifest says of it. The MD5 is in base64.
     records: int | None = None
     md5: str | None = None
@@ -36,13 +38,18 @@ class Objects(Protocol):
 
     def under(self, prefix: str) -> Iterator[Part]: ...
 
+    def seconds_written(self, key: str) -> list[int]:
+        """Returns the time of each version of an object that is still kept, oldest first."""
+
     def open(self, part: Part) -> AbstractContextManager[BinaryIO]: ...
 
 
 class Folder(Frozen):
-    # In the order of their names, which is the order of their rows.
+    """The parts that one job loads, and what is known of all of them before they are read."""
+
+    # The parts are in the order of their rows.
     parts: tuple[Part, ...]
-    # The folder of its marker.
+    # The `name=value` folders below this one give fields to a feed without a model.
     root: str = ""
     # What the manifest says of all parts. The feed's own settings go first.
     format: str | None = None
@@ -51,6 +58,8 @@ class Folder(Frozen):
     delimiter: str | None = None
     # A manifest's count for a part may include its header, and rows of nulls.
     counts_headers: bool = False
+    # The report's notes on the parts that the job leaves out.
+    notes: tuple[str, ...] = ()
 
 
 def folder_of(key: str) -> str:
@@ -74,4 +83,4 @@ def not_the_feeds(key: str) -> Unreadable:
 
 
 def too_many_parts() -> Unreadable:
-    return Unreadable(f"the folder has more than {MOST_PARTS:,} parts. Write fewer, or several folders")
+    return Unreadable(f"the job would load more than {MOST_PARTS:,} parts. Write fewer, or several folders")

@@ -82,7 +82,7 @@ def test_a_later_part_wins_and_a_marker_that_is_written_again_is_a_new_job():
     first = load(stack, {"in/b.csv": "id,name\n1,b\n", "in/a.csv": "id,name\n1,a\n", "in/_SUCCESS": ""})
     assert stack.fields()["1"]["name"] == "b"
     second = load(stack, {"in/c.csv": "id,name\n1,c\n", "in/_SUCCESS": ""})
-    assert (second["job"] != first["job"], second["read"], stack.fields()["1"]["name"]) == (True, 3, "c")
+    assert (second["job"] != first["job"], second["read"], stack.fields()["1"]["name"]) == (True, 1, "c")
 
 
 def test_dates_are_settled_over_all_parts():
@@ -218,7 +218,11 @@ def test_too_many_parts_are_refused_before_any_is_read(monkeypatch):
     assert ("get_object", "inbox") not in read
 
 
-def test_without_a_model_the_partitions_inside_the_folder_are_stored_too():
-    stack = stack_for()
+@pytest.mark.parametrize(
+    ("settings", "more"),
+    [({}, {"run": "7"}), ({"prefix": "in/run=7/"}, {}), ({"prefix": "in/run=", "snapshot": True}, {})],
+)
+def test_without_a_model_the_partitions_below_the_feeds_prefix_are_stored_too(settings, more):
+    stack = stack_for(**settings)
     load(stack, {"in/run=7/dt=2026-12-31/part-00000.csv": "id\n1\n", "in/run=7/_SUCCESS": ""})
-    assert stack.fields() == {"1": {"id": "1", "dt": "2026-12-31"}}
+    assert stack.fields() == {"1": {"id": "1", "dt": "2026-12-31"} | more}

@@ -1,0 +1,69 @@
+"""Keeps a snapshot's folder from being uploaded among the parts of an earlier one, which would load with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
+from bucketload.client.errors import UsageError
+from bucketload.client.folders import deployed_feed_list
+from bucketload.client.uploads import LocalFile
+from bucketload.feeds import match
+from bucketload.feeds.markers import producer_of
+from bucketload.jobs.plan.bucket_objects import BucketObjects
+from bucketload.jobs.plan.uploads import starts_no_job
+from bucketload.reading import Unreadable
+from bucketload.records.folders.partition_folders import PARTITIONS
+from bucketload.records.folders.parts import folder_of
+from bucketload.records.folders.spark import UploadedParts, is_hidden, why_not_among
+
+if TYPE_CHECKING:
+    from bucketload.client.stack import Stack
+
+
+@contextmanager
+def kept_apart(stack: Stack, files: Sequence[LocalFile]) -> Iterator[list[LocalFile]]:
+    """Gives the files to send. Raises `UsageError` if a snapshot's prefix holds parts that they do not replace.
+
+    Credentials that may only upload cannot look. Their `_SUCCESS` lists its parts, so that the planner can refuse.
+    """
+    keys, checked = {file.key for file in files}, []
+    with TemporaryDirectory() as scratch:
+        for number, file in enumerate(files):
+            if producer_of(file.key) == "spark" and not _check_prefix(stack, file.key, keys):
+                folder, path = folder_of(file.key), Path(scratch, str(number))
+                names = sorted(key.removeprefix(folder) for key in keys if key.startswith(folder))
+                path.write_text(UploadedParts(uploaded_by_bucketload=names).model_dump_json(), encoding="utf-8")
+                checked.append(file._replace(path=path))
+            else:
+                checked.append(file)
+        yield checked
+
+
+def _check_prefix(stack: Stack, marker: str, keys: set[str]) -> bool:
+    """Returns False if it cannot be told whether the marker's job would take other parts for a snapshot's."""
+    folder = folder_of(marker)
+    try:
+        feeds = deployed_feed_list(stack) or []
+        for found in BucketObjects(stack.aws.s3, stack.outputs["InboxBucket"]).under(folder):
+            name = found.key.removeprefix(folder)
+            is_data = not (starts_no_job(found.key, stack.ignored) or is_hidden(name))
+            is_part = is_data and PARTITIONS.fullmatch(folder_of(name))
+            if found.key not in keys and is_part and match(feeds, found.key) is match(feeds, marker):
+                earlier = next((job for job in stack.ledger.jobs_for(marker) if job.folder), None)
+                if earlier and earlier.snapshot:
+                    raise UsageError(f"{why_not_among(found.key)}. Nothing was uploaded")
+                return False
+    except Unreadable:
+        return False
+    except ClientError as error:
+        if error_code(error) != "AccessDeniedException":
+            raise
+        return False
+    return True
