@@ -1,6 +1,7 @@
 """Files that could be loaded wrongly without a word are read rightly, or refused with the cause."""
 
 import io
+from datetime import datetime, time
 from decimal import Decimal
 
 import pytest
@@ -8,7 +9,9 @@ from pydantic import BaseModel, Field, create_model
 
 from bucketload import Feed
 from bucketload.reading import ReadOptions, Unreadable, open_source, to_record
+from bucketload.reading.amendment_files import AmendmentFile, write_csv
 from bucketload.reading.limits import READ_SIZE
+from bucketload.reading.source import Layout
 from bucketload.testing import load
 
 
@@ -55,6 +58,15 @@ def test_an_unusual_separator_is_refused_until_the_feed_names_it(items, delimite
 def test_a_separator_of_several_characters_is_noticed_without_a_header(items):
     with pytest.raises(Unreadable, match=r"delimiter='~\|~'"):
         items("1~|~tea\n2~|~jam\n", columns=["id", "name"])
+
+
+def test_the_rejects_of_a_file_with_such_a_separator_can_be_amended(tmp_path):
+    (tmp_path / "a.csv").write_text("id~|~n\n1~|~x\n")
+    feed = Feed(prefix="in/", delimiter="~|~", model=create_model("Row", id=(int, ...), n=(int, ...)))
+    layout, file = Layout("csv", ("id", "n"), "~|~"), io.StringIO()
+    write_csv(file, layout, load(feed, tmp_path / "a.csv").rejects)
+    source = AmendmentFile(io.BytesIO(file.getvalue().encode()), "a.csv", layout).source
+    assert [to_record(row, source.layout) for _, row in source.rows] == [{"id": "1", "n": "x"}]
 
 
 def test_a_quoted_cell_keeps_a_separator_of_several_characters(items):
@@ -131,3 +143,17 @@ def test_no_totals_are_looked_for_where_a_program_wrote_the_file(items):
 def test_the_fields_of_a_schema_are_never_offered_as_the_records(items):
     with pytest.raises(Unreadable, match='records="data"'):
         items('{"schema": {"fields": [{"name": "a"}, {"name": "b"}]}, "data": [{"a": 1, "b": 2}]}', "a.json")
+
+
+@pytest.mark.parametrize("row", ['1, Ann, Rome,"a, b"', "1, Ann, Rome,"])
+def test_spaces_after_separators_are_left_out_although_a_quoted_or_blank_cell_has_none(items, row):
+    loaded = items(f"id, name, city, note\n{row}\n2, Bo, Oslo, x\n")
+    assert [item["name"] for item in loaded] == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize(("kind", "day"), [(datetime, "2024-01-31T"), (datetime, "31 Jan 2024 "), (time, "")])
+def test_a_time_is_rejected_if_its_field_would_drop_some_of_its_digits(kind, day):
+    feed = Feed(prefix="in/", model=create_model("Row", at=(kind, ...)))
+    loaded = load(feed, [{"at": f"{day}12:00:00.123456000"}, {"at": f"{day}12:00:00.123456789"}])
+    assert [item["at"][-15:] for item in loaded.items] == ["12:00:00.123456"]
+    assert ["microsecond" in reject.reason for reject in loaded.rejects] == [True]

@@ -124,12 +124,18 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
         # In `name;price, net` the comma is punctuation.
         not _is_spaced(names),
     )
-    dialect = replace(dialect, spaced=bool(body) and all(map(_is_spaced, [names, *body[:1]])))
+    dialect = replace(dialect, spaced=_is_spaced(names) and _mostly_spaced(body))
     return _Reading(Start(dialect, line, titles), len(names), header.refusal, rank, [names, *body])
 
 
 def _is_spaced(row: list[str]) -> bool:
     return len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
+
+
+def _mostly_spaced(rows: list[list[str]]) -> bool:
+    """Whether most cells start with a space. Some writers put none before a blank or a quoted cell."""
+    cells = [cell for row in rows for cell in row[1:] if cell]
+    return 2 * sum(cell.startswith(" ") for cell in cells) > len(cells)
 
 
 def _is_plain(name: str) -> bool:
