@@ -90,7 +90,7 @@ def _attribute(attribute: Any) -> Any:
     if type(attribute) is not dict or len(attribute) != 1:
         raise BadRecord('not a DynamoDB value, which has one type, as in {"S": "text"}')
     [(tag, value)] = attribute.items()
-    tag, kind = _OLD_TAGS.get(tag, tag), type(value)
+    tag, kind = _OLD_TAGS.get(tag) or tag, type(value)
     if tag == "S" and kind is str:
         return value
     if tag == "N":
