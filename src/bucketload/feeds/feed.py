@@ -88,7 +88,7 @@ class Feed:
         records: The path to the list of records in a JSON file, such as "data.items".
         compression: "gzip", "zstd", "bz2" or "zip", where the files' names do not tell.
         short_rows: Whether a row may have fewer cells than the header, or a regular expression for the rows that may.
-        sheet: The Excel sheet to load, where several could hold the records.
+        sheet: The Excel sheet to load, where it is not the first one with data.
         trailer: A regular expression for a file's last row, whose one group is the number of records.
         chunk_records: The number of records in a chunk.
         threads: The number of handler calls that a worker makes at once.

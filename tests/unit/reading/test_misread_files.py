@@ -1,7 +1,6 @@
 """Files that could be loaded wrongly without a word are read rightly, or refused with the cause."""
 
 import io
-from datetime import datetime, time
 from decimal import Decimal
 
 import pytest
@@ -149,11 +148,3 @@ def test_the_fields_of_a_schema_are_never_offered_as_the_records(items):
 def test_spaces_after_separators_are_left_out_although_a_quoted_or_blank_cell_has_none(items, row):
     loaded = items(f"id, name, city, note\n{row}\n2, Bo, Oslo, x\n")
     assert [item["name"] for item in loaded] == ["Ann", "Bo"]
-
-
-@pytest.mark.parametrize(("kind", "day"), [(datetime, "2024-01-31T"), (datetime, "31 Jan 2024 "), (time, "")])
-def test_a_time_is_rejected_if_its_field_would_drop_some_of_its_digits(kind, day):
-    feed = Feed(prefix="in/", model=create_model("Row", at=(kind, ...)))
-    loaded = load(feed, [{"at": f"{day}12:00:00.123456000"}, {"at": f"{day}12:00:00.123456789"}])
-    assert [item["at"][-15:] for item in loaded.items] == ["12:00:00.123456"]
-    assert ["microsecond" in reject.reason for reject in loaded.rejects] == [True]

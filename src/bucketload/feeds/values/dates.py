@@ -47,7 +47,7 @@ _FORMS = [
     )
 ]
 ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_ISO_CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6}0*)?)?(?:Z|[-+][0-9]{2}:[0-5][0-9])?"
+_ISO_CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-5][0-9])?"
 # What `datetime.fromisoformat` may read. The basic form is held to two centuries, so that other numbers do not pass
 # for dates.
 ISO_MOMENT = rf"{ISO_DATE}(?:[T ]{_ISO_CLOCK})?|(?:19|20)[0-9]{{6}}(?:T[0-9]{{6}}Z?)?"
@@ -168,8 +168,6 @@ def _time(clock: re.Match[str]) -> time:
         if hour > 12:
             raise ValueError("not a time of day")
         hour = hour % 12 + (12 if half == "p" else 0)
-    if fraction and fraction[6:].strip("0"):
-        raise ValueError("finer than a microsecond (make the field a str, or cut it in a `before` validator)")
     microsecond = int(fraction[:6].ljust(6, "0")) if fraction else 0
     try:
         return time(hour, int(minutes or 0), int(seconds or 0), microsecond, _zone(clock) if zone else None)

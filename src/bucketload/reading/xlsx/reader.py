@@ -21,7 +21,7 @@ from bucketload.reading.tabular.header import (
     no_header_on,
     title_note,
 )
-from bucketload.reading.tabular.row_shapes import is_blank, used_width
+from bucketload.reading.tabular.row_shapes import filled, is_blank, used_width
 from bucketload.reading.xlsx.book import Book, Merge, Sheet
 from bucketload.reading.xlsx.cells import Cells
 
@@ -61,15 +61,23 @@ def _refusing_damage() -> Iterator[None]:
 
 
 def _open(book: Book, options: ReadOptions) -> Source:
-    sheet = _only_table(book, options) if options.sheet is None else _named(book, options.sheet)
-    notes: list[str] = []
-    merges = book.merges(sheet)
-    cells = Cells(book, sheet, merges, notes)
-    rows = _filled_rows(cells)
-    if not (sample := list(islice(rows, SAMPLE_ROWS))):
-        raise _no_data(
-            book, "no visible sheet has data" if options.sheet is None else f"the sheet {options.sheet!r} has no data"
-        )
+    sheets = _candidates(book, options.sheet)
+    if len(sheets) > 1 and options.expected and options.columns is None:
+        sheets = _with_columns_first(book, sheets, options.expected)
+    for sheet in sheets:
+        notes: list[str] = []
+        merges = book.merges(sheet)
+        cells = Cells(book, sheet, merges, notes)
+        rows = _filled_rows(cells)
+        if sample := list(islice(rows, SAMPLE_ROWS)):
+            break
+    else:
+        which = "no visible sheet has data" if options.sheet is None else f"the sheet {options.sheet!r} has no data"
+        raise Unreadable(f"{which}. The sheets are {_listed(book.sheets)}. Choose one with sheet= on the feed.")
+    if options.sheet is None and options.columns is None:
+        _check_not_a_cover(book, sheet, sheets, [_texts(row) for _, row in sample], options.expected)
+    if options.sheet is None:
+        _check_not_continued(book, sheet, sheets, [_texts(row) for _, row in sample])
     if others := [other for other in book.sheets if other != sheet and book.has_data(other)]:
         notes.insert(0, f"Loaded the sheet {sheet.name!r}, and left out {_listed(others)}. sheet= chooses another.")
 
@@ -104,40 +112,57 @@ def _filled_rows(cells: Cells) -> Iterator[_SheetRow]:
     return (row for row in cells.rows() if isinstance(row[1], Broken) or not _is_blank(row[1]))
 
 
-def _only_table(book: Book, options: ReadOptions) -> Sheet:
-    """The one visible sheet that may hold the feed's records. If there are several, loading one would lose the rest."""
-    sheets = [sheet for sheet in book.sheets if sheet.visible and book.has_data(sheet)]
-    if len(sheets) > 1:
-        found = [(sheet, names) for sheet in sheets if (names := _names_found(book, sheet, options)) is not None]
-        most = max((names for _, names in found), default=0)
-        sheets = [sheet for sheet, names in found if names == most or 2 * names > most]
-    if not sheets:
-        raise _no_data(book, "no visible sheet has data")
-    if len(sheets) > 1:
-        raise Unreadable(
-            f"the sheets {_listed(sheets)} may each hold records, and only one can be loaded. "
-            "Choose it with sheet= on the feed, or upload each sheet as a file of its own."
-        )
-    return sheets[0]
+def _first_rows(book: Book, sheet: Sheet) -> list[list[str]]:
+    return [_texts(row) for _, row in islice(_filled_rows(Cells(book, sheet, [], [])), SAMPLE_ROWS)]
 
 
-def _names_found(book: Book, sheet: Sheet, options: ReadOptions) -> int | None:
-    """The most of the feed's names that one of the sheet's first rows has, or None if the sheet is blank."""
-    rows = islice(_filled_rows(Cells(book, sheet, [], [])), SAMPLE_ROWS)
-    expected = options.expected if options.columns is None else ()
-    return max((count_matches(_texts(row), expected) for _, row in rows), default=None)
+def _names_found(rows: list[list[str]], expected: tuple[str, ...]) -> int:
+    return max((count_matches(row, expected) for row in rows), default=0)
 
 
-def _named(book: Book, name: str) -> Sheet:
+def _width(rows: list[list[str]]) -> int:
+    return max((len(filled(row)) for row in rows), default=0)
+
+
+def _with_columns_first(book: Book, sheets: list[Sheet], expected: tuple[str, ...]) -> list[Sheet]:
+    """The sheets, by the most of the feed's names that one of their first rows has. Ties keep their order."""
+    return sorted(sheets, key=lambda sheet: _names_found(_first_rows(book, sheet), expected), reverse=True)
+
+
+def _check_not_continued(book: Book, chosen: Sheet, sheets: list[Sheet], rows: list[list[str]]) -> None:
+    """Refuses a workbook in which another sheet has the chosen one's header, since its records would be left out."""
+    width = _width(rows)
+    header = next((filled(row) for row in rows if len(filled(row)) == width), None)
+    for other in sheets if width > 1 else ():
+        if other != chosen and header in map(filled, _first_rows(book, other)):
+            raise Unreadable(
+                f"the sheets {chosen.name!r} and {other.name!r} have the same columns, and only one can be loaded. "
+                "Choose it with sheet= on the feed, or upload each sheet as a file of its own."
+            )
+
+
+def _check_not_a_cover(
+    book: Book, chosen: Sheet, sheets: list[Sheet], rows: list[list[str]], expected: tuple[str, ...]
+) -> None:
+    """Refuses a short sheet of remarks, or of labels and values, that was chosen only for being the first."""
+    width = _width(rows)
+    if len(rows) == SAMPLE_ROWS or width > 2 or _names_found(rows, expected):
+        return
+    for other in sheets:
+        if other != chosen and _width(_first_rows(book, other)) > width:
+            raise Unreadable(
+                f"the sheet {chosen.name!r} looks like a cover page, and {other.name!r} has a wider table. "
+                "Choose one with sheet= on the feed."
+            )
+
+
+def _candidates(book: Book, name: str | None) -> list[Sheet]:
+    if name is None:
+        return [sheet for sheet in book.sheets if sheet.visible and book.has_data(sheet)]
     # Excel itself does not tell sheets apart by case.
-    for sheet in book.sheets:
-        if sheet.name.casefold() == name.casefold():
-            return sheet
+    if named := [sheet for sheet in book.sheets if sheet.name.casefold() == name.casefold()]:
+        return named
     raise Unreadable(f"there is no sheet {name!r}. The sheets are {_listed(book.sheets)}. Correct sheet= on the feed.")
-
-
-def _no_data(book: Book, cause: str) -> Unreadable:
-    return Unreadable(f"{cause}. The sheets are {_listed(book.sheets)}. Choose one with sheet= on the feed.")
 
 
 def _listed(sheets: list[Sheet]) -> str:

@@ -92,7 +92,7 @@ def check(seed):
         for report in reports:
             assert "fault in bucketload" not in (report["error"] or ""), f"seed {seed}"
         unfinished += [report for report in reports if report["status"] in ("failed", "cancelled") and report != newest]
-        if len(reports) == 1 and chance.random() < 0.5 and world.undo(newest):
+        if len(reports) == 1 and (newest["status"] == "failed" or chance.random() < 0.5) and world.undo(newest):
             assert world.stored() == before, f"seed {seed}"
             continue
         if newest["status"] not in ("succeeded", "partial") and chance.random() < 0.4:

@@ -83,17 +83,16 @@ def test_a_header_alone_gives_a_note():
     assert load(book(["id", "n"])) == ({}, "The file has a header but no records.")
 
 
-def test_the_only_visible_sheet_with_data_is_loaded_and_the_others_are_named():
+def test_the_first_visible_sheet_with_data_is_loaded_and_the_others_are_named():
     workbook = book()
     for name in ("Old", "New", "More"):
         workbook.create_sheet(name).append(["sheet"])
         workbook[name].append([name])
     workbook["Old"].sheet_state = "hidden"
-    assert load(workbook, sheet="More")[0] == {2: {"sheet": "More"}}
-    workbook["More"].sheet_state = "hidden"
     records, notes = load(workbook)
     assert records == {2: {"sheet": "New"}}
-    assert "left out 'Old' (hidden), 'More' (hidden)" in notes
+    assert "left out 'Old' (hidden), 'More'" in notes
+    assert load(workbook, sheet="More")[0] == {2: {"sheet": "More"}}
 
 
 def with_orders(*rows):
@@ -105,20 +104,21 @@ def with_orders(*rows):
 
 @pytest.mark.parametrize("cover", [[["Export"], ["Made in August"]], [["Author", "Ann"], ["Rows", 1]]])
 def test_a_cover_page_is_not_loaded_in_place_of_the_table_behind_it(cover):
-    with pytest.raises(Unreadable, match=r"'Sheet', 'Orders' may each hold records.*sheet="):
+    with pytest.raises(Unreadable, match=r"'Sheet' looks like a cover page, and 'Orders' has a wider table.*sheet="):
         load(with_orders(*cover))
     assert load(with_orders(*cover), expected=("id",))[0] == {2: {"id": "a", "n": 1, "day": "today"}}
 
 
-@pytest.mark.parametrize("options", [{"sheet": "Sheet"}, {"expected": ("code",)}])
-def test_a_narrow_first_sheet_is_loaded_if_the_feed_points_to_it(options):
-    assert list(load(with_orders(["code"], [0], [1]), **options)[0].values()) == [{"code": 0}, {"code": 1}]
+@pytest.mark.parametrize(("count", "options"), [(2, {"sheet": "Sheet"}), (2, {"expected": ("code",)}), (100, {})])
+def test_a_narrow_first_sheet_is_loaded_if_it_is_long_or_the_feed_points_to_it(count, options):
+    records, _ = load(with_orders(["code"], *([n] for n in range(count))), **options)
+    assert list(records.values()) == [{"code": n} for n in range(count)]
 
 
-@pytest.mark.parametrize("options", [{}, {"expected": ("id", "n", "day")}, {"columns": ("id", "n")}])
+@pytest.mark.parametrize("options", [{}, {"expected": ("id", "n", "day")}])
 def test_records_that_go_on_in_a_second_sheet_are_not_left_out(options):
-    with pytest.raises(Unreadable, match=r"'Sheet', 'Orders' may each hold records.*sheet="):
-        load(with_orders(["id", "n"], ["b", 2]), **options)
+    with pytest.raises(Unreadable, match=r"'Sheet' and 'Orders' have the same columns.*sheet="):
+        load(with_orders(["id", "n", "day"], ["b", 2, "today"]), **options)
 
 
 def test_a_formula_without_a_result_rejects_its_row():
