@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from botocore.exceptions import ClientError
+
+from bucketload.aws import is_throttle
 from bucketload.callback.worker import Continue
 from bucketload.jobs.load.step import load
 from bucketload.jobs.review.adopt import adopt
@@ -13,8 +16,9 @@ from bucketload.jobs.review.evaluate import evaluate
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.remove import remove
 from bucketload.jobs.undo.restore import restore
-from bucketload.jobs.worker.serving import current_job, serve
+from bucketload.jobs.worker.serving import CROWDED_SECONDS, current_job, serve
 from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.ledger.throttles import LedgerThrottled
 
 # For the calls that follow a sleep, up to the task's answer.
 SPARE_SECONDS = 2
@@ -31,7 +35,13 @@ WORK = {
 
 def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float], attempt: int = 1) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
-    return serve(services, task, seconds_left, attempt, WORK[task.chunk.kind])
+    try:
+        return serve(services, task, seconds_left, attempt, WORK[task.chunk.kind])
+    except (LedgerThrottled, ClientError) as error:
+        if isinstance(error, ClientError) and not is_throttle(error):
+            raise
+        # A throttle says nothing against the task, so it uses up no attempt.
+        raise Continue("its requests are throttled", CROWDED_SECONDS) from error
 
 
 def wait_for_turn(services: Services, task: ChunkTask, token: str, seconds_left: Callable[[], float]) -> bool:

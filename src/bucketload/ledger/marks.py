@@ -8,16 +8,19 @@
 
 Each also has its last few `stamps`, so that the one before counts again when a load is undone.
 
+Before a table's first tombstone, a notice is stored. Feeds that never delete look for tombstones only if it is there.
+
+    tombstones#<table>    deleted, deleted#<feed>    there are tombstones with that sort key
+    tombstones##<feed>    deleted                    the same in the stack's own table, where no feeds share a key
+
 The digest is of the table's name and the key, so a tombstone holds nothing of the user's data but its stamps.
 """
 
 import hashlib
-import random
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cmp_to_key
-from itertools import count
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
@@ -25,6 +28,7 @@ from botocore.exceptions import ClientError
 from bucketload.aws import error_code
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.throttles import Patience
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in, stored_units
 from bucketload.table.items.ordering import Ordering
@@ -69,15 +73,41 @@ class Marks:
     # Whether a stamp is that of a load that was undone.
     is_void: Callable[[str], bool]
     pool: Executor
-    sleep: Callable[[float], None]
+    patience: Patience
+    # Whether a deployed feed can leave tombstones that concern this one. Those of format 2 have no notice.
+    is_deleting_deployed: Callable[[], bool]
     _used: list[Usage] = field(default_factory=list)
+    _has_seen_notice: bool = False
+    _has_left_notice: bool = False
+
+    def may_have_tombstones(self) -> bool:
+        """Whether any key can have a tombstone by now. Until the answer is yes, each call reads the ledger."""
+        if not self._has_seen_notice:
+            self._has_seen_notice = self.is_deleting_deployed() or any(map(self._exists, self._notices()))
+        return self._has_seen_notice
+
+    def _exists(self, notice: Place) -> bool:
+        self._used.append(Usage(ledger_reads=1))
+        return self.patience.until_done(lambda: self.ledger.get(*notice) is not None)
+
+    def leave_tombstones(self, wanted: dict[Place, Mark]) -> dict[Place, Mark]:
+        """As `advance`, after the notice that tells the table's other feeds to look for them."""
+        if wanted and not self._has_left_notice:
+            self._has_left_notice = self.patience.until_done(lambda: self.ledger.put(self._notices()[0]._asdict()))
+            self._used.append(Usage(ledger_writes=1))
+        return self.advance(wanted)
 
     def own_tombstone(self, key: bytes) -> Place:
         return self.tombstones(key)[0]
 
     def tombstones(self, key: bytes) -> list[Place]:
         """A merge also gives way to a delete of the whole item."""
-        pk = self._pk(key)
+        return self._tombstones_under(self._pk(key))
+
+    def _notices(self) -> list[Place]:
+        return self._tombstones_under(f"tombstones#{self.table or '#' + self.feed}")
+
+    def _tombstones_under(self, pk: str) -> list[Place]:
         return [Place(pk, f"deleted#{self.feed}"), Place(pk, "deleted")] if self.merges else [Place(pk, "deleted")]
 
     def group(self, partition: str) -> Place:
@@ -120,16 +150,17 @@ class Marks:
         return Mark(max(earlier, key=_IN_ORDER, default=""), known=known)
 
     def _get(self, places: Sequence[Place], consistent: bool) -> list[Attributes]:
-        name, found = self.ledger.name, []
+        name, found = self.ledger.name, list[Attributes]()
         request: Any = {name: {"Keys": [place.key for place in places], "ConsistentRead": consistent}}
-        for tries in count(1):
+
+        def read_the_rest() -> bool | None:
+            nonlocal request
             reply: Any = self.ledger.client.batch_get_item(RequestItems=request)
-            found += reply["Responses"].get(name, [])
-            if not (request := reply.get("UnprocessedKeys")):
-                break
-            if tries == MOST_TRIES:
-                raise TimeoutError("the ledger table is throttled")
-            self.sleep(random.uniform(0, 0.02 * tries))
+            found.extend(reply["Responses"].get(name, []))
+            request = reply.get("UnprocessedKeys")
+            return None if request else True
+
+        self.patience.until_done(read_the_rest)
         self._used.append(Usage(ledger_reads=len(places) * (1 if consistent else 0.5)))
         return found
 
@@ -172,9 +203,10 @@ class Marks:
     def _update(self, place: Place, update: str, condition: Condition) -> tuple[bool, Attributes]:
         """Whether the condition held, and either way the item as it is afterwards."""
         request: Any = condition.request() | {"UpdateExpression": update, "ReturnValues": "ALL_NEW"}
+        request |= {"TableName": self.ledger.name, "Key": place.key}
         reply: Any
         try:
-            reply = self.ledger.client.update_item(TableName=self.ledger.name, Key=place.key, **request)
+            reply = self.patience.until_done(lambda: self.ledger.client.update_item(**request))
         except ClientError as error:
             if error_code(error) != "ConditionalCheckFailedException":
                 raise

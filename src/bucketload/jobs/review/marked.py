@@ -44,7 +44,8 @@ class Marked:
     def deleted_later(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[bytes]:
         """The keys of those that a tombstone beats. An item with the feed's stamp speaks for itself."""
         unstamped = (change for change in changes if self._stamp_name not in stored.get(change.key, ()))
-        wanted = [(one, self.marks.tombstones(one.key)) for one in unstamped] if self._has_tombstones else []
+        has_tombstones = self._has_tombstones or (bool(changes) and self.marks.may_have_tombstones())
+        wanted = [(one, self.marks.tombstones(one.key)) for one in unstamped] if has_tombstones else []
         found = self.marks.read([place for _, places in wanted for place in places], consistent=True)
         return {
             change.key

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
@@ -13,6 +14,7 @@ from bucketload.jobs.worker.table_sink import table_sink
 from bucketload.jobs.worker.tombstone_sink import TombstoneSink
 from bucketload.ledger.job import Job
 from bucketload.ledger.marks import Marks
+from bucketload.ledger.throttles import Patience
 from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.records.attempt import Sink
 from bucketload.table.pacing.pacer import Pacer
@@ -29,13 +31,25 @@ def sink_for(assignment: Assignment, feed: Feed) -> Iterator[tuple[Sink, Pacer]]
     with table_sink(assignment, feed, request) as table, ThreadPoolExecutor(LEDGER_THREADS) as pool:
         sink: Sink = table
         if isinstance(request, StampedWrite):
-            marks = marks_for(services, job, pool)
-            sink = TombstoneSink(table, request, marks) if feed.deletes else table
+            # A throttled ledger puts the brake on the table's budget, so that all workers ask less of it.
+            patience = Patience(services.clock, assignment.deadline.seconds_to_write, table.pacer.throttled)
+            marks = marks_for(services, job, pool, patience)
+            sink = TombstoneSink(table, request, marks, leaves_tombstones=feed.deletes)
             sink = GroupSink(sink, table, request, marks) if len(feed.key_names) == 2 else sink
         yield sink, table.pacer
 
 
-def marks_for(services: Services, job: Job, pool: Executor) -> Marks:
+def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
     is_void = UndoneLoads(services.ledger, job).is_void
     table = job.table.name if job.table else ""
-    return Marks(services.ledger.table, table, job.feed or "", job.merges, is_void, pool, services.sleep)
+    patience, is_deleting = patience or Patience(services.clock), partial(_is_deleting_deployed, services, job)
+    return Marks(services.ledger.table, table, job.feed or "", job.merges, is_void, pool, patience, is_deleting)
+
+
+def _is_deleting_deployed(services: Services, job: Job) -> bool:
+    """Whether the job's feed has `deletes`, or another feed that can delete whole items of the job's table."""
+    return any(
+        feed.label == job.feed or (job.table and feed.table == job.table.name and not feed.merges)
+        for feed in services.feeds()
+        if feed.deletes
+    )

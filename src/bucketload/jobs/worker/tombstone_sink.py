@@ -3,13 +3,16 @@
 A delete leaves its tombstone, and then removes the item. A put that may have created its item looks for a later
 tombstone afterwards, and if there is one does that delete again. So whichever of the two comes second sees the other.
 A put also looks before it writes, cheaply, so that a deleted item does not show for a moment.
+
+In a table without tombstones, one look at its notice (see `ledger/marks.py`) stands in for a whole batch's looks.
 """
 
 from collections.abc import Sequence
 
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.marks import Mark, Marks, Place
-from bucketload.records.attempt import Written
+from bucketload.ledger.throttles import LedgerThrottled
+from bucketload.records.attempt import Ending, Written
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.ordering import Ordering
 from bucketload.table.items.outcomes import Outcome, lost_to
@@ -17,28 +20,34 @@ from bucketload.table.requests.stamped import StampedWrite
 
 
 class TombstoneSink:
-    def __init__(self, table: TableSink, request: StampedWrite, marks: Marks) -> None:
-        self._table, self._request, self._marks = table, request, marks
+    """The sink of every feed with a key. It leaves the tombstones of deletes, and makes puts give way to them."""
+
+    def __init__(self, table: TableSink, request: StampedWrite, marks: Marks, *, leaves_tombstones: bool) -> None:
+        """A snapshot's deletes and a group's leave no tombstones, unless the feed has `deletes`."""
+        self._table, self._request, self._marks, self._leaves_tombstones = table, request, marks, leaves_tombstones
+        # Whether the table may have tombstones, as of the latest look. None before the first.
+        self._has_tombstones: bool | None = None
 
     @property
     def batch_units(self) -> int:
         return self._table.batch_units
 
     def write(self, changes: Sequence[Change]) -> Written:
-        marks, request = self._marks, self._request
-        keys = [request.keys.encode(change.attributes) for change in changes]
-        latest: dict[Place, Mark] = {}
-        for change, key in zip(changes, keys, strict=True):
-            if change.kind is Kind.DELETE and not latest.get(place := marks.own_tombstone(key), Mark()).beats(
-                change.stamp
-            ):
-                latest[place] = Mark(change.stamp or "")
-        puts = {index: marks.tombstones(key) for index, key in enumerate(keys) if not changes[index].kind.removes}
-        known = marks.advance(latest)
-        known |= marks.read({place for places in puts.values() for place in places} - known.keys(), consistent=False)
+        try:
+            return self._write(changes)
+        except LedgerThrottled:
+            # All of them are sent again, so a put that has been written still gets its look for a tombstone.
+            return Written([None] * len(changes), Ending.NO_BUDGET)
+        finally:
+            self._table.use(self._marks.take_usage())
 
+    def _write(self, changes: Sequence[Change]) -> Written:
+        request = self._request
+        if self._has_tombstones is None:
+            self._has_tombstones = self._marks.may_have_tombstones()
+        puts = [index for index, change in enumerate(changes) if not change.kind.removes]
         # An earlier try of a beaten put may have created its item, and died before it could look.
-        beaten = _beaten(changes, puts, known)
+        beaten = self._beaten(changes, puts, self._leave_tombstones(changes), consistent=False)
         sent = [
             request.taking_back(one, beaten[index]) if index in beaten else one for index, one in enumerate(changes)
         ]
@@ -47,26 +56,44 @@ class TombstoneSink:
         results = list(written.results)
 
         # Even a put without a result may have gone through.
-        doubtful = {
-            index: places
-            for index, places in puts.items()
+        doubtful = [
+            index
+            for index in puts
             if index not in beaten and (changes[index].key, changes[index].stamp) not in request.replaced
-        }
-        known = marks.read([place for places in doubtful.values() for place in places], consistent=True)
-        overtaken = _beaten(changes, doubtful, known)
+        ]
+        if doubtful:
+            # The table's first delete may have come while these were written.
+            self._has_tombstones = self._marks.may_have_tombstones()
+        overtaken = self._beaten(changes, doubtful, {}, consistent=True)
         self._table.write_at_once([request.taking_back(changes[index], stamp) for index, stamp in overtaken.items()])
         for index, stamp in (beaten | overtaken).items():
             if isinstance(results[index], Outcome):
                 results[index] = lost_to(changes[index].stamp or "", stamp)
-        self._table.use(marks.take_usage())
         return Written(results, written.cut_short_by)
 
+    def _leave_tombstones(self, changes: Sequence[Change]) -> dict[Place, Mark]:
+        """Stores a tombstone for each delete, and returns those that stand at their keys."""
+        latest: dict[Place, Mark] = {}
+        for change in changes if self._leaves_tombstones else ():
+            if change.kind is Kind.DELETE:
+                place = self._marks.own_tombstone(self._request.keys.encode(change.attributes))
+                if not latest.get(place, Mark()).beats(change.stamp):
+                    latest[place] = Mark(change.stamp or "")
+        return self._marks.leave_tombstones(latest)
 
-def _beaten(changes: Sequence[Change], puts: dict[int, list[Place]], known: dict[Place, Mark]) -> dict[int, str]:
-    """For each of the puts that has later tombstones, the stamp of the latest."""
-    beaten: dict[int, str] = {}
-    for index, places in puts.items():
-        for mark in (known[place] for place in places if place in known):
-            if mark.beats(changes[index].stamp) and Ordering.is_later(mark.stamp, beaten.get(index, "")):
-                beaten[index] = mark.stamp
-    return beaten
+    def _beaten(
+        self, changes: Sequence[Change], puts: Sequence[int], known: dict[Place, Mark], *, consistent: bool
+    ) -> dict[int, str]:
+        """Returns the latest tombstone's stamp for each put that has a later one. `puts` are indexes of `changes`."""
+        if not self._has_tombstones:
+            return {}
+        marks, encode = self._marks, self._request.keys.encode
+        places = {index: marks.tombstones(encode(changes[index].attributes)) for index in puts}
+        unknown = {place for some in places.values() for place in some} - known.keys()
+        known = known | marks.read(unknown, consistent=consistent)
+        beaten: dict[int, str] = {}
+        for index, some in places.items():
+            for mark in (known[place] for place in some if place in known):
+                if mark.beats(changes[index].stamp) and Ordering.is_later(mark.stamp, beaten.get(index, "")):
+                    beaten[index] = mark.stamp
+        return beaten
