@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from botocore.exceptions import IncompleteReadError, ReadTimeoutError, ResponseStreamingError
@@ -24,6 +26,16 @@ class WrongBytes(Exception):
 def open_object(get_object: GetObject) -> io.BufferedReader:
     """`get_object` is S3's call with its object already named. To resume, it is given `Range` and `IfMatch`."""
     return io.BufferedReader(_Resuming(get_object), BUFFER_BYTES)
+
+
+def read_range(get_object: GetObject, start: int, end: int) -> bytes:
+    """Returns the bytes from `start` up to the one before `end`. If the body breaks off, they are asked for again."""
+    get_range = partial(get_object, Range=f"bytes={start}-{end - 1}")
+    for _ in range(MAX_BREAKS_WITHOUT_PROGRESS - 1):
+        body = get_range()["Body"]
+        with suppress(*_BREAKS):
+            return bytes(body.read())
+    return bytes(get_range()["Body"].read())
 
 
 class _Resuming(io.RawIOBase):

@@ -26,7 +26,7 @@ from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.unread import columns_read
 from bucketload.ledger.job import Job
 from bucketload.ledger.record_lists import RecordLists
-from bucketload.ledger.s3_stream import open_object
+from bucketload.ledger.s3_stream import open_object, read_range
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Layout
 from bucketload.records.chunks import ChunkRef, spread
@@ -35,8 +35,12 @@ from bucketload.records.folders.starts import Starts
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-DELETES_AT_ONCE = 1000
+DELETES_AT_ONCE, DELETE_TRIES = 1000, 4
 _MANIFEST = TypeAdapter(list[ChunkRef])
+
+
+class NotDeleted(Exception):
+    """S3 has refused to delete some objects, each time that it was asked."""
 
 
 class FilePlan(Stored):
@@ -102,15 +106,26 @@ class WorkBucket:
         return [entry["Key"] for page in pages for entry in page.get("Contents", ())]
 
     def delete(self, names: Sequence[str]) -> None:
+        """Raises `NotDeleted` if any of the objects stays."""
         for first in range(0, len(names), DELETES_AT_ONCE):
-            keys: list[Any] = [{"Key": name} for name in names[first : first + DELETES_AT_ONCE]]
-            self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True})
+            self._delete_together(names[first : first + DELETES_AT_ONCE])
+
+    def _delete_together(self, names: Sequence[str]) -> None:
+        """S3 answers with a success even if single objects fail, so botocore does not ask again for those."""
+        for _ in range(DELETE_TRIES):
+            keys: list[Any] = [{"Key": name} for name in names]
+            errors = self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True}).get("Errors")
+            if not errors:
+                return
+            names = [error["Key"] for error in errors]
+        cause = f"{errors[0].get('Code')}: {errors[0].get('Message')}" if errors else ""
+        raise NotDeleted(f"S3 did not delete {len(names):,} objects of {self._bucket}, such as {names[0]}. {cause}")
 
     def get_range(self, name: str, start: int, end: int) -> bytes:
         """Up to the byte before `end`."""
         if start >= end:
             return b""
-        return self._s3.get_object(Bucket=self._bucket, Key=name, Range=f"bytes={start}-{end - 1}")["Body"].read()
+        return read_range(partial(self._s3.get_object, Bucket=self._bucket, Key=name), start, end)
 
     def lines(self, name: str) -> Iterator[bytes]:
         """Without their line ends, as a stream."""

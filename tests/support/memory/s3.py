@@ -61,6 +61,7 @@ class MemoryS3:
     def _delete_objects(self, Bucket, Delete):
         for entry in Delete["Objects"]:
             self._delete_object(Bucket, entry["Key"])
+        return {}
 
     def _delete_object(self, Bucket, Key):
         self.buckets[Bucket].pop(Key, None)

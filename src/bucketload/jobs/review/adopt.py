@@ -1,10 +1,9 @@
 """Finds the items that a feed put into the stack's own table before it was a snapshot. A task scans one segment."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from botocore.exceptions import ClientError
-
-from bucketload.aws import is_throttle
 from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
@@ -12,9 +11,13 @@ from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.review.stored_changes import Grouped
 from bucketload.records.attempt import Ended, Ending
+from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
+from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
 from bucketload.table.requests.reader import MEGABYTE_UNITS
+from bucketload.table.requests.request import Consumed, Reply
+from bucketload.table.requests.writer import Writer
 
 # A page is 1 MB. It has to be consistent, or an item that was just loaded could be missed.
 PAGE_UNITS = MEGABYTE_UNITS
@@ -23,39 +26,55 @@ PAGE_UNITS = MEGABYTE_UNITS
 def adopt(assignment: Assignment) -> Ended:
     services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
     feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
-    pacer = read_pacer(services, LiveBudget(services, job, feed, reads=True))
+    budget = LiveBudget(services, job, feed, reads=True)
+    pacer = read_pacer(services, budget)
     checkpointer.work_with(None, [pacer])
-    request: dict[str, Any] = {
-        "TableName": services.results_table,
-        "Segment": assignment.chunk.first,
-        "TotalSegments": job.scan_segments,
-        "ConsistentRead": True,
-        "FilterExpression": "begins_with(#pk, :feed)",
-        "ProjectionExpression": "#pk, #sk",
-        "ExpressionAttributeNames": {"#pk": PARTITION_KEY, "#sk": SORT_KEY},
-        "ExpressionAttributeValues": {":feed": {"S": f"{job.feed}#"}},
-        "ReturnConsumedCapacity": "TOTAL",
-    }
-    checkpoint, keys, grouped = checkpointer.checkpoint, KeyFormat(), Grouped()
-    after, pages, waiting, done = checkpoint.scanned_to, checkpoint.offset, assignment.waiting(), False
-    while not done and grouped.size < OBJECT_BYTES and waiting.wait(pacer, PAGE_UNITS):
-        start: dict[str, Any] = {"ExclusiveStartKey": keys.decode(after.encode())} if after else {}
-        try:
-            page = services.wire.call("Scan", request | start)
-        except ClientError as error:
-            if not is_throttle(error):
-                raise
-            pacer.throttled()
-            checkpointer.use(Usage(throttles=1))
-            continue
-        units = page.get("ConsumedCapacity", {}).get("CapacityUnits", PAGE_UNITS)
-        pacer.correct(units - PAGE_UNITS)
-        checkpointer.use(Usage(read_units=units))
-        for item in page["Items"]:
-            grouped.adopt(keys.encode(item))
-        done, pages = "LastEvaluatedKey" not in page, pages + 1
-        after = None if done else keys.encode(page["LastEvaluatedKey"]).decode()
+    checkpoint, waiting = checkpointer.checkpoint, assignment.waiting()
+    scan, pages = _Scan(assignment), checkpoint.offset
+    with ThreadPoolExecutor(scan.threads) as pool:
+        sender = Writer(scan, pool, pacer, budget)
+        while not scan.is_done and scan.found.size < OBJECT_BYTES:
+            work = sender.write([Change({}, PAGE_UNITS, ("page",), None)], waiting)
+            checkpointer.use(Usage(read_units=work.units, throttles=work.throttles.total()))
+            if isinstance(result := work.results[0], Exception):
+                raise result
+            if result is None:
+                break
+            pages += 1
     pacer.settle()
-    outputs = (*checkpoint.outputs, store_grouped(assignment, grouped)) if grouped.changes else checkpoint.outputs
-    checkpointer.save(checkpoint.but(offset=pages, size=pages + (not done), scanned_to=after, outputs=outputs))
+    outputs = (*checkpoint.outputs, store_grouped(assignment, scan.found)) if scan.found.changes else checkpoint.outputs
+    size = pages + (not scan.is_done)
+    checkpointer.save(checkpoint.but(offset=pages, size=size, scanned_to=scan.after, outputs=outputs))
     return Ended(Ending.NO_BUDGET if waiting.missed else Ending.OUT_OF_TIME)
+
+
+class _Scan:
+    """Reads the segment's next page each time it is sent. The writer sends it, for its pacing and its retries."""
+
+    size, threads = 1, 1
+
+    def __init__(self, assignment: Assignment) -> None:
+        self._wire, self._keys = assignment.services.wire, KeyFormat()
+        self._request: dict[str, Any] = {
+            "TableName": assignment.services.results_table,
+            "Segment": assignment.chunk.first,
+            "TotalSegments": assignment.job.scan_segments,
+            "ConsistentRead": True,
+            "FilterExpression": "begins_with(#pk, :feed)",
+            "ProjectionExpression": "#pk, #sk",
+            "ExpressionAttributeNames": {"#pk": PARTITION_KEY, "#sk": SORT_KEY},
+            "ExpressionAttributeValues": {":feed": {"S": f"{assignment.job.feed}#"}},
+            "ReturnConsumedCapacity": "TOTAL",
+        }
+        self.found, self.is_done = Grouped(), False
+        # The key after which the next page starts.
+        self.after = assignment.checkpointer.checkpoint.scanned_to
+
+    def send(self, items: Sequence[Change]) -> Reply:
+        start: dict[str, Any] = {"ExclusiveStartKey": self._keys.decode(self.after.encode())} if self.after else {}
+        page = self._wire.call("Scan", self._request | start)
+        for item in page["Items"]:
+            self.found.adopt(self._keys.encode(item))
+        self.is_done = "LastEvaluatedKey" not in page
+        self.after = None if self.is_done else self._keys.encode(page["LastEvaluatedKey"]).decode()
+        return [Outcome.STORED], Consumed.of(page.get("ConsumedCapacity"))

@@ -3,6 +3,8 @@
 libcurl signs, sends and parses in C. botocore's signer and its HTTP stack take several times the CPU.
 """
 
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pycurl
@@ -51,7 +53,9 @@ class Response(NamedTuple):
 class Connections:
     """It is thread-safe. A connection stays open for the next request, from whichever thread that comes."""
 
-    def __init__(self, aws: Aws) -> None:
+    def __init__(self, aws: Aws, now: Callable[[], float] = time.time) -> None:
+        """`now` is the time of day, because a monotonic clock need not count the time for which Lambda is frozen."""
+        self._now = now
         client: Any = aws.dynamodb
         self._url, self._credentials = client.meta.endpoint_url, aws.session.get_credentials()
         # Private, but the one way to have the proxy and the certificates that botocore has found in its settings.
@@ -73,9 +77,9 @@ class Connections:
             pycurl.PROXY_CAPATH: None,
             pycurl.TIMEOUT_MS: round(client.meta.config.read_timeout * 1000),
             pycurl.NOSIGNAL: True,
-            pycurl.MAXAGE_CONN: IDLE_SECONDS,
         }
-        self._idle: list[_Connection] = []
+        # Each connection that is not in use, with the time since when.
+        self._idle: list[tuple[_Connection, float]] = []
 
     def post(self, target: str, body: bytes, most_bytes: int = 0) -> Response:
         """Sends the request once at most. Raises a `BotoCoreError` if no whole reply comes.
@@ -85,21 +89,29 @@ class Connections:
         if self._credentials is None:
             raise exceptions.NoCredentialsError
         credentials = self._credentials.get_frozen_credentials()
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = _Connection(self._options)
+        connection = self._take_connection()
         try:
             return connection.post(credentials, target, body, most_bytes)
         except pycurl.error as error:
             if error.args[0] == pycurl.E_FILESIZE_EXCEEDED:
-                raise ReplyTooLarge(max(connection.stated_length(), most_bytes)) from None
+                raise ReplyTooLarge(int(connection.headers().get("content-length", most_bytes))) from None
             kind = _ERRORS.get(int(error.args[0]), exceptions.HTTPClientError)
             if self._proxy and kind is exceptions.EndpointConnectionError:
                 kind = exceptions.ProxyConnectionError
             raise kind(endpoint_url=self._url, proxy_url=mask_proxy_url(self._proxy), error=error) from error
         finally:
-            self._idle.append(connection)
+            self._idle.append((connection, self._now()))
+
+    def _take_connection(self) -> "_Connection":
+        """Returns the connection that was used last, or a new one. Those that were idle for too long are closed."""
+        while True:
+            try:
+                connection, idle_since = self._idle.pop()
+            except IndexError:
+                return _Connection(self._options)
+            if self._now() - idle_since <= IDLE_SECONDS:
+                return connection
+            connection.close()
 
 
 class _Connection:
@@ -131,16 +143,18 @@ class _Connection:
         self._sent = False
         curl.setopt(pycurl.POSTFIELDS, body)
         curl.perform()
-        lines = (line.decode("latin-1").partition(":") for line in self._header_lines)
-        headers = {name.lower(): value.strip() for name, colon, value in lines if colon}
         content = b"".join(self._body_parts)
         # An idle connection must not hold on to a large reply.
         self._body_parts.clear()
-        return Response(curl.getinfo(pycurl.RESPONSE_CODE), headers, content)
+        return Response(curl.getinfo(pycurl.RESPONSE_CODE), self.headers(), content)
 
-    def stated_length(self) -> int:
-        """Returns the Content-Length of the latest reply, or -1 if it had none."""
-        return int(self._curl.getinfo(pycurl.CONTENT_LENGTH_DOWNLOAD_T))
+    def close(self) -> None:
+        self._curl.close()
+
+    def headers(self) -> dict[str, str]:
+        """Returns those of the latest reply, by their names in lower case."""
+        lines = (line.decode("latin-1").partition(":") for line in self._header_lines)
+        return {name.lower(): value.strip() for name, colon, value in lines if colon}
 
     def _only_once(self, *_: object) -> int:
         """libcurl would send again if a used connection closed without a reply. The write may have been applied."""

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from bucketload.aws import Aws
-from bucketload.table.requests.connections import Connections
+from bucketload.table.requests.connections import Connections, ReplyTooLarge
 from tests.support.proxy import Proxy, Reply
 
 OK = Reply(200, b"{}")
@@ -162,3 +162,23 @@ def test_threads_get_their_own_replies_whatever_their_size(server):
     server.rule = lambda call: Reply(200, call.body)
     with ThreadPoolExecutor(8) as threads:
         assert [reply.body for reply in threads.map(lambda body: post(connections, body), bodies)] == bodies
+
+
+def test_a_connection_is_not_used_again_after_twenty_idle_seconds(server):
+    """The server has a thread for each connection."""
+    threads, times = [], [0]
+    server.rule = lambda _: threads.append(threading.current_thread()) or OK
+    connections = Connections(Aws(endpoint=server.endpoint), now=lambda: times[-1])
+    for moment in (0, 19, 38, 59, 60):
+        times.append(moment)
+        post(connections)
+    assert [threads.index(thread) for thread in threads] == [0, 0, 0, 3, 3]
+
+
+def test_a_reply_over_the_callers_limit_is_dropped_and_the_next_request_has_no_limit(server):
+    server.rule = lambda _: Reply(200, b"x" * 5000)
+    connections = to(server.endpoint)
+    with pytest.raises(ReplyTooLarge) as raised:
+        connections.post("DynamoDB_20120810.BatchGetItem", b"{}", 4999)
+    assert raised.value.size == 5000
+    assert len(connections.post("DynamoDB_20120810.BatchGetItem", b"{}").body) == 5000
