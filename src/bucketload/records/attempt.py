@@ -15,7 +15,7 @@ from bucketload.error_text import with_place
 from bucketload.feeds import Feed, RetryLater
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.deadline import Deadline
-from bucketload.records.handler_calls import Calls, Overdue, Results
+from bucketload.records.handler_calls import QUEUED, Calls, Overdue, Results
 from bucketload.records.preparer import CallFailed, Prepared, Preparer
 from bucketload.records.progress import Fault, KeysDiffer, Progress
 from bucketload.table.items.attributes import Unstorable
@@ -32,6 +32,10 @@ GATHER_SECONDS, MOST_RECORDS = 1, 1000
 SMALL_BATCH_UNITS = 200
 # A row can take a hundred times its size once it is parsed, so threads take larger ones one at a time.
 LARGE_ROW_BYTES = 256 << 10
+# The records that a handler's threads have in hand, or have finished ahead of the sink, may take this much memory.
+MOST_BYTES_IN_HAND = 128 << 20
+# A parsed value takes about this much as part of a record and of its item. Shorter rows are not worth counting.
+VALUE_BYTES, SHORT_ROW_BYTES = 400, 256
 
 
 class Ending(Enum):
@@ -138,6 +142,7 @@ class Attempt:
         self._gathering_since = work.clock.now()
         self._has_large_rows = max(map(len, map(itemgetter(1), work.rows)), default=0) > LARGE_ROW_BYTES
         self._one_large_row = threading.Lock()
+        self._most_in_hand = _most_in_hand(work.rows) if work.feed.handler else 1
 
     def run(self, positions: Sequence[int]) -> Ended:
         """While it returns ALL_TRIED, it can be called again with further positions."""
@@ -196,14 +201,14 @@ class Attempt:
         """The same for a handler that takes batches."""
         work = self._work
         assert isinstance(work.preparer, Preparer)
-        size = 1 if self._has_large_rows else work.feed.batch or 1
+        size = 1 if self._has_large_rows else min(work.feed.batch or 1, self._most_in_hand)
         groups = [positions[start : start + size] for start in range(0, len(positions), size)]
         call_once = partial(self._in_turn, work.preparer.prepare_batch)
 
         def call(number: int) -> list[_Prepared]:
             return self._in_halves(call_once, [work.rows[position] for position in groups[number]])
 
-        with closing(self._make(Calls(call, range(len(groups)), work.clock.now, in_series=False))) as results:
+        with closing(self._make(Calls(call, range(len(groups)), work.clock.now, in_series=False), size)) as results:
             for result in results:
                 if result is None:
                     yield None
@@ -211,13 +216,14 @@ class Attempt:
                 number, found = result
                 yield from zip(groups[number], found if isinstance(found, list) else repeat(found), strict=False)
 
-    def _make(self, calls: Calls[T]) -> Results[T]:
+    def _make(self, calls: Calls[T], rows_a_call: int = 1) -> Results[T]:
         feed, seconds_left = self._work.feed, self._work.deadline.seconds_to_wait
         if feed.handler is None:
             return calls.inline()
         if feed.threads == 1:
             return calls.one_by_one(self._may_start, seconds_left)
-        return calls.on_threads(self._may_start, seconds_left, feed.threads)
+        fitting = max(self._most_in_hand // (rows_a_call * QUEUED), 1)
+        return calls.on_threads(self._may_start, seconds_left, min(feed.threads, fitting))
 
     def _in_turn(self, prepare: Callable[[_Rows], Sequence[_Prepared]], rows: _Rows) -> list[_Prepared]:
         """Waits for the handler's budget, and for another thread that has a large row."""
@@ -335,6 +341,12 @@ class Attempt:
         line = self._work.preparer.line(self._work.rows[position][1])
         self._progress.deferred(Fault(position=position, line=line, error=with_place(error, overdrawn)))
         self._work.watcher.deferred(line, error)
+
+
+def _most_in_hand(rows: _Rows) -> int:
+    """Returns how many records may be parsed at once, judged by the row with the most values. Commas part those."""
+    sizes = (len(row) + row.count(b",") * VALUE_BYTES for _, row in rows if len(row) > SHORT_ROW_BYTES)
+    return max(MOST_BYTES_IN_HAND // max(sizes, default=1), 1)
 
 
 def _is_outcome(result: Result) -> bool:

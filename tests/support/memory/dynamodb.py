@@ -59,6 +59,9 @@ class MemoryDynamoDb:
             raise ReplyTooLarge(size)
         return take(reply, size)
 
+    def sparingly(self, work):
+        return work()
+
     def __getattr__(self, operation):
         getattr(type(self), f"_{operation}")
         return lambda **request: self._call(operation, request)

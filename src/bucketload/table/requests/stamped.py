@@ -52,6 +52,10 @@ class StampedWrite:
 
     def send(self, changes: Sequence[Change]) -> Reply:
         (change,) = changes
+        # Each reply has the item as it was, which may be far larger than the change.
+        return self.wire.sparingly(lambda: self._send(change))
+
+    def _send(self, change: Change) -> Reply:
         stamp, stored, lost_units = change.stamp, None, 0.0
         assert stamp is not None
         for _ in range(MOST_TRIES):

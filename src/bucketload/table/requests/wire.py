@@ -18,13 +18,22 @@ from bucketload.table.items.attributes import to_json
 from bucketload.table.requests.connections import Connections, Response
 
 T = TypeVar("T")
+# A parsed reply can take 25 times its length. So within `sparingly`, only one thread at a time has a longer one.
+LARGE_REPLY_BYTES = 64 << 10
+
+
+class _ThreadState(threading.local):
+    """What one thread is doing with the wire."""
+
+    is_sparing = False
+    has_large_reply = False
 
 
 class Wire:
     def __init__(self, aws: Aws) -> None:
         self._connections = Connections(aws)
         self._exceptions: Any = aws.dynamodb.exceptions
-        self._parsing = threading.Lock()
+        self._one_large_reply, self._thread = threading.Lock(), _ThreadState()
 
     def call(self, operation: str, request: Mapping[str, Any]) -> dict[str, Any]:
         """Raises what a botocore client would. In the reply, binary values are still base64."""
@@ -35,15 +44,27 @@ class Wire:
     ) -> T:
         """Makes a call whose reply may be large, and returns what `take` makes of the reply and its length in bytes.
 
-        A parsed reply can take 25 times that length, so threads parse and take their replies one at a time.
-        Raises `ReplyTooLarge` if the reply is longer than `most_bytes`, unless that is 0.
+        That is done `sparingly`. Raises `ReplyTooLarge` if the reply is longer than `most_bytes`, unless that is 0.
         """
         response = self._connections.post(f"DynamoDB_20120810.{operation}", to_json(request), most_bytes)
-        with self._parsing:
-            return take(self._parse(operation, response), len(response.body))
+        return self.sparingly(lambda: take(self._parse(operation, response), len(response.body)))
+
+    def sparingly(self, work: Callable[[], T]) -> T:
+        """Runs `work`. From its first large reply until it returns, other threads wait before they parse such a one."""
+        thread = self._thread
+        thread.is_sparing = True
+        try:
+            return work()
+        finally:
+            thread.is_sparing = False
+            if thread.has_large_reply:
+                thread.has_large_reply = False
+                self._one_large_reply.release()
 
     def _parse(self, operation: str, response: Response) -> dict[str, Any]:
         status, headers, body = response
+        if len(body) > LARGE_REPLY_BYTES and self._thread.is_sparing and not self._thread.has_large_reply:
+            self._thread.has_large_reply = self._one_large_reply.acquire()
         _check_crc32(headers.get("x-amz-crc32"), body)
         content = _json_object(body)
         if status < 300 and content is not None:
