@@ -15,6 +15,7 @@ ALL = [
     "bill",
     "snapshots",
     "snapshot_memory",
+    "large_items",
     "change_files",
     "folders",
     "simulation",

@@ -1,21 +1,18 @@
 """Whole jobs on the deployed template, with every call that AWS would bill counted on the way."""
 
 import json
-import os
 import re
 import time
-import uuid
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from benchmarks import files, transitions
+from benchmarks.function_processes import MEMORY_MB, cpu_and_peaks
 from benchmarks.meter import meter
 from benchmarks.plots import bars
 from benchmarks.publish import publish, table
 from bucketload import Feed
-from bucketload.cost.bill import FINISH_MB, PLANNER_MB
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.jobs.forecast import ONE_CORE_MB, Forecast
 from bucketload.table.pacing.budget import Budget
@@ -26,7 +23,6 @@ MILLION = 1_000_000
 WIDE_CELL = 96
 # As many as a new table takes in four minutes, planning included. Their bill is scaled to a million.
 KEYED_RECORDS = 900_000
-MEMORY_MB = {"Plan": PLANNER_MB, "Processor": Sizing().processor_memory_mb, "Finish": FINISH_MB}
 PRICES = Prices.load()
 
 
@@ -73,10 +69,9 @@ def load(key: str, content: bytes, records: int) -> Run:
     feed = Feed(prefix="", key="id" if key.startswith("keyed/") else None)
     # The emulator ignores MaxConcurrencyPath, so the number that the planner gives it is set here.
     workers = Forecast(feed, Budget(), Sizing(), records, 1).in_flight
-    marker = uuid.uuid4().hex
     with (
         meter() as counter,
-        deployed(transitions.FEEDS, counter.variables | {"RUN": marker}, MaxWorkers=workers) as stack,
+        deployed(transitions.FEEDS, counter.variables, MaxWorkers=workers) as stack,
     ):
         counter.set(upstream=stack.emulator.port, delay=0.005)
         stack.put(key, content)
@@ -86,7 +81,7 @@ def load(key: str, content: bytes, records: int) -> Run:
         report, counts = stack.report(key), counter.counts()
         assert report["written"] == counts["items"] == records, (report, counts)
         counts["transitions"] = sum(transitions.count(stack, job.execution))
-        return Run(records, report, counts, _durations(stack), *_processes(marker))
+        return Run(records, report, counts, _durations(stack), *cpu_and_peaks())
 
 
 def _durations(stack: Deployed) -> dict[str, list[float]]:
@@ -104,22 +99,6 @@ def _durations(stack: Deployed) -> dict[str, list[float]]:
 
     durations: dict[str, list[float]] = eventually(look, "the last function's log")
     return durations
-
-
-def _processes(marker: str) -> tuple[dict[str, float], dict[str, float]]:
-    """CPU seconds and peak memory of the functions' processes, which are still warm."""
-    cpu, peak = dict.fromkeys(MEMORY_MB, 0.0), dict.fromkeys(MEMORY_MB, 0.0)
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            environment = (process / "environ").read_text(errors="replace")
-        except OSError:
-            continue
-        name = re.search(r"AWS_LAMBDA_FUNCTION_NAME=\w+-(\w+)Function", environment)
-        if marker in environment and name:
-            cpu[name[1]] += sum(map(int, (process / "stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
-            (kilobytes,) = re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())
-            peak[name[1]] = max(peak[name[1]], int(kilobytes) / 1024)
-    return cpu, peak
 
 
 def _publish_bills(runs: dict[str, Run]) -> None:
