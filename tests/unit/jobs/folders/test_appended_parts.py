@@ -1,5 +1,6 @@
 """A folder that gets more parts, and its marker again: each part loads once, whatever becomes of the jobs."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -247,3 +248,28 @@ def test_a_part_that_follows_its_marker_by_a_moment_is_not_missed_in_silence():
 
     stack._services = replace(stack._services, sleep=sleep)
     assert f"{TUESDAY} was written after" in stack.run(marker)["error"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_after_any_faults_cancels_and_retries_each_row_is_there_once(seed):
+    chance, broken, running, jobs = random.Random(seed), set(), [], []
+    stack = stack_for(handler=failing_on(broken))
+    for night in range(6):
+        running.append(Execution(stack, append(stack, night)))
+        broken.update(chance.choice([(), [10 * night + 3], range(10 * night + 10)]))
+        chance.shuffle(running)
+        for _ in range(chance.randrange(len(running) + 1)):
+            execution = running.pop()
+            if execution.advance() and chance.random() < 0.3:
+                execution.tasks.clear()
+                execution.stop()
+            jobs.append(to_the_end(execution))
+        if chance.random() < 0.5:
+            broken.clear()
+        if jobs and chance.random() < 0.5:
+            stack.retry(chance.choice(jobs))
+        assert len(set(ids(stack))) == len(ids(stack))
+    broken.clear()
+    for report in [*jobs, *map(to_the_end, running)]:
+        stack.retry(report)
+    assert ids(stack) == list(range(60))
