@@ -4,6 +4,7 @@ Each record keeps its ordinal in the original file under `_src_row`, and with it
 """
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -32,6 +33,16 @@ ROW, LINE, REASON = OWN_COLUMNS = ("_src_row", "_src_line", "_src_reason")
 PART = "_src_part"
 # What a spreadsheet takes for the start of a formula, and the apostrophe that disarms it.
 _GUARDED = frozenset("=+-@\t\r\n'＝＋－＠")
+# A spreadsheet takes such a cell for a number, a date or a truth value, and saves it in its own form: 00501 becomes
+# 501. Only a whole number of up to 11 digits comes back as it was.
+_REWRITTEN = re.compile(
+    r"""(?!(0|[1-9][0-9]{0,10})\Z)(
+        [.,($€£¥\s]*\d
+        | (jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./\s]*\d
+        | (true|false)\s*\Z
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -> None:
@@ -120,7 +131,11 @@ def _text_of(record: Any) -> str:
 
 
 def _guarded(cells: list[str]) -> list[str]:
-    return [f"'{cell}" if cell[:1] in _GUARDED or cell.lstrip()[:1] in _GUARDED else cell for cell in cells]
+    return [f"'{cell}" if _needs_guard(cell) else cell for cell in cells]
+
+
+def _needs_guard(cell: str) -> bool:
+    return cell[:1] in _GUARDED or cell.lstrip()[:1] in _GUARDED or bool(_REWRITTEN.match(cell))
 
 
 def _unguard(cell: str) -> str:
