@@ -1,5 +1,8 @@
 import pytest
 
+from tests.support.memory.roles import NotAllowed
+from tests.support.memory.roles import role as acting_as
+from tests.support.memory.stack import MemoryStack
 from tests.support.template import RESOURCES, allowed_on, listed
 
 
@@ -8,6 +11,18 @@ def test_existing_tables_are_allowed_by_their_parameter_and_by_nothing_wider():
     for action in ("PutItem", "UpdateItem", "BatchWriteItem", "DeleteItem", "BatchGetItem", "Scan"):
         others = [found for found in allowed_on("ProcessorRole", f"dynamodb:{action}") if found not in own]
         assert others == ([] if action in ("BatchWriteItem", "Scan") else [{"Ref": "ExistingTableArns"}])
+
+
+def test_the_stack_in_memory_holds_a_step_to_its_role():
+    stack = MemoryStack()
+    for name in ("rejects/job/layout.json", "staged/job/0.jsonl"):
+        stack.store.put(name, b"stored")
+    with acting_as("DeadLetterRole"):
+        assert stack.store.get("rejects/job/layout.json") == b"stored"
+        with pytest.raises(NotAllowed, match="s3:GetObject"):
+            stack.store.get("staged/job/0.jsonl")
+        with pytest.raises(NotAllowed, match="dynamodb:PutItem"):
+            stack.ledger.table.put({"pk": "a", "sk": "b"})
 
 
 def test_no_role_can_write_to_the_watched_bucket():

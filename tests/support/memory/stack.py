@@ -1,4 +1,7 @@
-"""A stack in memory, on a clock that only sleeping moves. It calls the steps as the state machine and the queue do."""
+"""A stack in memory, on a clock that only sleeping moves. It calls the steps as the state machine and the queue do.
+
+Each step may make only the calls that its function's role allows.
+"""
 
 import io
 import itertools
@@ -32,12 +35,17 @@ from bucketload.ledger.undo import spared_items
 from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.reading.amendment_files import write_csv
 from tests.support.memory.dynamodb import MemoryDynamoDb
+from tests.support.memory.roles import as_role, check_call, role
 from tests.support.memory.s3 import MemoryS3
 from tests.support.template import RESOURCES, definition
 
 START = 1_800_000_000.0
 PAUSE_SECONDS = {error: seconds for seconds, error in PAUSES.items()}
 TABLE_PROPERTIES = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
+
+plan, stage_task, run_step = (as_role("PlanRole", step) for step in (plan, stage_task, run_step))
+process, wait_for_turn = (as_role("ProcessorRole", step) for step in (process, wait_for_turn))
+explain, finish = as_role("DeadLetterRole", explain), as_role("FinishRole", finish)
 
 
 class Killed(BaseException):
@@ -92,7 +100,10 @@ class MemoryAccount:
 
     def _around(self, operation, request, apply):
         self.calls[operation] += 1
-        return self.rule(operation, request, apply)
+        check_call(operation, request)
+        # What a test's rule does besides is no part of the step.
+        with role(None):
+            return self.rule(operation, request, apply)
 
 
 class MemoryStack:

@@ -8,6 +8,7 @@ from bucketload.client.feeds import feed_statuses
 from bucketload.feeds import FeedError
 from bucketload.jobs.late.step import check_deadlines
 from tests.support.catalogue import Catalogue, changed, products
+from tests.support.memory.roles import as_role
 from tests.support.memory.stack import MemoryStack
 
 FILE = b"id,n\na,1\nb,2\n"
@@ -23,7 +24,7 @@ def check(stack, utc=None):
         go_to(stack, utc)
     sent, reports = [], stack.account.sns
     stack.account.sns = SimpleNamespace(publish=lambda **message: sent.append(message["Subject"]))
-    check_deadlines(stack.services, "alarms", "shop")
+    as_role("LateRole", check_deadlines)(stack.services, "alarms", "shop")
     stack.account.sns = reports
     return sent
 
