@@ -20,6 +20,7 @@ from bucketload.ledger.checkpoint import Output, Usage
 from bucketload.ledger.review import differences, index
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
+from bucketload.ledger.throttles import Patience
 from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.records.attempt import Ended, Ending
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
@@ -64,8 +65,8 @@ def compare(assignment: Assignment) -> Ended:
     pacer = read_pacer(services, budget)
     assignment.checkpointer.work_with(None, [pacer])
     with ThreadPoolExecutor(max(THREADS, FETCHES)) as pool:
-        marks = marks_for(services, job, pool)
-        marked = Marked(marks, KeyFormat.of(job.table), job.stamp_name, has_tombstones=feed.deletes)
+        marks = marks_for(services, job, pool, Patience(services.clock, assignment.deadline.seconds_to_start))
+        marked = Marked(marks, KeyFormat.of(job.table), job.stamp_name)
         shard = _load(assignment, feed, plan, pool, marked)
         rules = _rules(assignment, feed, plan, shard)
         reader = Reader(services.wire, budget.table, rules.keys, pool, pacer, budget)

@@ -12,8 +12,8 @@ from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 class Marked:
     """For one shard. All members of a partition key's groups are in the same one."""
 
-    def __init__(self, marks: Marks, keys: KeyFormat, stamp_name: str, *, has_tombstones: bool) -> None:
-        self.marks, self._keys, self._stamp_name, self._has_tombstones = marks, keys, stamp_name, has_tombstones
+    def __init__(self, marks: Marks, keys: KeyFormat, stamp_name: str) -> None:
+        self.marks, self._keys, self._stamp_name = marks, keys, stamp_name
         # By partition key, the changes of the file's last group.
         self._groups: dict[str, list[StoredChange]] = {}
 
@@ -44,7 +44,7 @@ class Marked:
     def deleted_later(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[bytes]:
         """The keys of those that a tombstone beats. An item with the feed's stamp speaks for itself."""
         unstamped = (change for change in changes if self._stamp_name not in stored.get(change.key, ()))
-        has_tombstones = self._has_tombstones or (bool(changes) and self.marks.may_have_tombstones())
+        has_tombstones = bool(changes) and self.marks.may_have_tombstones()
         wanted = [(one, self.marks.tombstones(one.key)) for one in unstamped] if has_tombstones else []
         found = self.marks.read([place for _, places in wanted for place in places], consistent=True)
         return {
