@@ -39,7 +39,7 @@ MOST_READS, READ_SECONDS, MOST_READ_UNITS = 3000, 2, 6000
 FIRST_READS, READS_GROWTH = 1, 10
 # The JSON of the items that are read together, and also of their changes, is limited to this size. Items may be far
 # larger than those before them, and then the reading stops at the limit, and starts again with fewer keys.
-MOST_READ_BYTES = 32 << 20
+MOST_READ_BYTES = 16 << 20
 # Under this many units a second, the turn after a 400 KB item may not come within the same invocation.
 SLOW_RATE = 10
 # Whatever `verify` says, a shard reads at least about this many of its unchanged items.

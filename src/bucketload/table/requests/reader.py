@@ -26,9 +26,9 @@ GROWTH = 4
 # A consistent read of 1 MB. DynamoDB may leave what is beyond that unprocessed, which would look like a throttle.
 MEGABYTE_UNITS = 256
 BLOCK_BYTES = 4096
-# A reply to several keys is dropped if it is longer than this, because parsing it could take over 100 MB.
+# A reply to several keys is dropped if it is longer than this, because parsing it could take over 50 MB.
 # Requests aim at half of it, so that only happens when items are far larger than those before them.
-MOST_REPLY_BYTES = 4 << 20
+MOST_REPLY_BYTES = 2 << 20
 
 # Given a key and its item, whether the caller knows all that it needs to of the item.
 IsKnown: TypeAlias = Callable[[bytes, Attributes], bool]
