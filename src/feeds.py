@@ -24,6 +24,8 @@ def check(order: Order) -> Order | None:
     return order
 
 
-FEEDS = [Feed(prefix="orders/", key="order_id", model=Order, handler=check)]
-# A file under raw/ loads as it is, one item a record.
-FEEDS += [Feed(prefix="raw/")]
+FEEDS = [
+    Feed(prefix="orders/", key="order_id", model=Order, handler=check),
+    # A file under raw/ loads as it is, one item a record.
+    Feed(prefix="raw/"),
+]
