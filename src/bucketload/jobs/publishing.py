@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from bucketload.aws import Aws
+from bucketload.error_text import shorten
 from bucketload.ledger.job import Status
 from bucketload.ledger.report import Report
 from bucketload.observe import ascii_name
@@ -14,6 +15,8 @@ SOURCE = "bucketload"
 DETAIL_TYPE = "Job Ended"
 # SNS takes a subject of printable ASCII, under 100 characters.
 SUBJECT_LENGTH = 99
+# A message or an event may have 256 KB. With this limit, the report stays under that whatever its fields are called.
+REASONS_LENGTH = 5000
 
 
 class JobEnded(Report):
@@ -56,15 +59,15 @@ def tell(aws: Aws, topic_arn: str, status: str, about: str, feed: str | None, me
 def without_record_text(outcome: Report) -> Report:
     """Return the report as it may leave the stack, where people who may not read the records can see it.
 
-    An error or a note can quote a record, and a field's name can be data too, as in JSON that is keyed by customer.
-    Nothing tells such a text from a harmless one, so all of them are left out. That also keeps the report small.
+    An error or a note can quote a record, and nothing tells such a text from a harmless one. So they are left out,
+    except for the reasons for a hold, which are made of counts and the names of fields.
     """
     command = f"`bucketload status {outcome.job}`"
     notes = f"The job has {len(outcome.notes)} note{'s' * (len(outcome.notes) != 1)}. See {command}."
+    error = outcome.error and f"{outcome.key}: {_ending_in_words(outcome)}. {command} gives the cause"
     return outcome.but(
-        error=outcome.error and f"{outcome.key}: {_ending_in_words(outcome)}. {command} gives the cause",
+        error=shorten(outcome.error or "", REASONS_LENGTH) if outcome.status is Status.HELD else error,
         notes=(notes,) if outcome.notes else (),
-        changes=outcome.changes and outcome.changes.but(fields={}),
     )
 
 

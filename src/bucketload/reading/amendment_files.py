@@ -33,13 +33,12 @@ ROW, LINE, REASON = OWN_COLUMNS = ("_src_row", "_src_line", "_src_reason")
 PART = "_src_part"
 # What a spreadsheet takes for the start of a formula, and the apostrophe that disarms it.
 _GUARDED = frozenset("=+-@\t\r\n'＝＋－＠")
-# A spreadsheet takes such a cell for a number, a date or a truth value, and saves it in its own form: 00501 becomes
-# 501. Only a whole number of up to 11 digits comes back as it was.
+# A spreadsheet takes such a cell for a number or a date, and saves it as another value: 00501 becomes 501. A short
+# plain number and an ISO date keep their meaning, so they are left as they are.
 _REWRITTEN = re.compile(
-    r"""(?!(0|[1-9][0-9]{0,10})\Z)(
+    r"""(?!((0|[1-9][0-9]{0,10})(\.[0-9]{1,4})?|\d{4}-\d\d-\d\d)\Z)(
         [.,($€£¥\s]*\d
         | (jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./\s]*\d
-        | (true|false)\s*\Z
     )""",
     re.IGNORECASE | re.VERBOSE,
 )

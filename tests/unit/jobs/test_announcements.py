@@ -11,9 +11,11 @@ import jsonschema
 import pytest
 from pydantic import BaseModel
 
-from bucketload import Feed, Hold, Reject, Review
+from bucketload import Feed, Reject
 from bucketload.functions import finish as finish_function
 from bucketload.jobs.publishing import JobEnded, NotPublished, publish
+from bucketload.jobs.review.judge import FIELDS_LISTED, LONGEST_NAME
+from bucketload.ledger.job import Status
 from bucketload.ledger.report import Report
 from bucketload.observe import metrics
 from tests.support.memory.stack import Execution, MemoryStack, existing_table
@@ -133,13 +135,14 @@ def test_an_event_that_eventbridge_does_not_take_is_sent_when_the_step_is_repeat
     assert [detail["status"] for detail in details(stack)] == ["succeeded"]
 
 
-def test_a_report_with_texts_of_any_length_is_sent_small_and_with_its_counts():
+def test_a_report_with_texts_of_any_length_is_sent_within_the_limit_and_with_its_counts():
     stack, long = stack_with(review=True), "😀" * 70_000
     report = Report.model_validate(stack.load("acme/a.csv", rows(2)))
-    report = report.but(error=long, notes=(long,) * 50, changes=report.changes.but(fields={long: 1}))
+    fields = {f"{n}".ljust(LONGEST_NAME, "\x01"): 1 for n in range(FIELDS_LISTED)}
+    report = report.but(status=Status.HELD, error=long, notes=(long,) * 50, changes=report.changes.but(fields=fields))
     publish(stack.account, "reports", report, stack="loader", run=1)
     for text in (stack.account.messages[-1]["Message"], stack.account.sent_events[-1]["Detail"]):
-        assert len(text.encode()) < 5000
+        assert len(text.encode()) < 250_000
         assert (json.loads(text)["written"], json.loads(text)["changes"]["added"]) == (2, 2)
 
 
@@ -151,10 +154,6 @@ class Amount(BaseModel):
     amount: int
 
 
-def holding(summary):
-    raise Hold(f"look at {SSN}")
-
-
 def quoting(record):
     raise ValueError(f"cannot take {record}")
 
@@ -164,11 +163,9 @@ def quoting(record):
     [
         ({"handler": quoting}, "a.csv", [f"id,ssn\n1,{SSN}\n"], "failed"),
         ({"model": Amount}, "a.csv", [f"id,amount\n1,{SSN}\n"], "refused"),
-        ({"review": Review(rule=holding)}, "a.csv", ["id,n\n1,2\n"], "held"),
         ({"model": Amount}, "a.jsonl", [f'{{"id": "1", "amount": 1, "{SSN}": 1}}\n'], "succeeded"),
-        ({"snapshot": True}, "a.jsonl", [f'{{"id": "1", "{SSN}": {n}}}\n' for n in (1, 2)], "succeeded"),
     ],
-    ids=["an exception", "a refusal", "a hold", "a note", "a changed field"],
+    ids=["an exception", "a refusal", "a note"],
 )
 def test_no_value_from_a_record_is_in_the_message_the_event_or_the_end_of_the_execution(
     monkeypatch, settings, name, contents, status

@@ -132,7 +132,7 @@ def _with_columns_first(book: Book, sheets: list[Sheet], expected: tuple[str, ..
 def _check_not_continued(book: Book, chosen: Sheet, sheets: list[Sheet], rows: list[list[str]]) -> None:
     """Refuses a workbook in which another sheet has the chosen one's header, since its records would be left out."""
     width = _width(rows)
-    header = next((filled(row) for row in rows if len(filled(row)) == width), None)
+    header = next((filled(row) for row in rows if len(filled(row)) == width), [])
     for other in sheets if width > 1 else ():
         if other != chosen and header in map(filled, _first_rows(book, other)):
             raise Unreadable(

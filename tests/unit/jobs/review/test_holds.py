@@ -41,7 +41,7 @@ def test_a_bad_file_is_held_and_the_next_good_one_loads_and_voids_it(stack, name
     for _ in range(2):
         held = stack.night(rows)
         assert (held["status"], held["error"].partition(": ")[2], stack.writes) == ("held", reason, 0)
-    assert (stack.account.published[-1]["status"], books(held).get("written")) == ("held", None)
+    assert (stack.account.published[-1]["error"], books(held).get("written")) == (held["error"], None)
     good = changed(ROWS, ["p2"], price=1)
     assert (stack.night(good)["status"], stack.stored(), stack.writes) == ("succeeded", good, 1)
     assert (stack.approve(held), "void" in stack.ledger.job(held["job"]).error) == (None, True)
