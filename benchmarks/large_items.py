@@ -3,12 +3,14 @@
 import json
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.function_processes import MEMORY_MB, cpu_and_peaks
 from benchmarks.publish import publish, table
 from benchmarks.scale import scaled
+from benchmarks.speed.measuring import figure, in_fresh_processes
 from bucketload.ledger.job import Job
 from tests.support.stacks import deployed
 
@@ -78,9 +80,9 @@ def peaks(rows: Callable[[], Rows]) -> dict[str, float]:
 
 
 def main() -> None:
-    found = {name: peaks(rows) for name, rows in INPUTS.items()}
+    found = in_fresh_processes({name: partial(peaks, rows) for name, rows in INPUTS.items()}, at_once=len(INPUTS))
     header = ["Peak memory, MB", *(f"{function}, of {size:,}" for function, size in MEMORY_MB.items())]
-    rows = [[name, *(f"{peak:.0f}" for peak in by_function.values())] for name, by_function in found.items()]
+    rows = [[name, *(figure(found[name][function], 0) for function in MEMORY_MB)] for name in found]
     publish("performance.md", "large-items", table(header, rows))
     over = [name for name in found if any(found[name][function] > size / 2 for function, size in MEMORY_MB.items())]
     assert not over, f"a function took over half of its memory for: {over}"

@@ -1,5 +1,6 @@
 """A task parses only a few items at a time, however many it has. Each test counts or traces what is held at once."""
 
+import gc
 import json
 import threading
 import tracemalloc
@@ -64,6 +65,27 @@ def test_compare_and_undo_hold_a_fraction_of_their_items_parsed(monkeypatch, sha
     _, undoing = run_traced(stack, {"undo": held["job"]}, "restore")
     assert {item["version"] for item in stack.items()} == {"one"}
     assert max(comparing, undoing) < parsed_bytes(stack) * 0.6
+
+
+def test_a_task_that_has_ended_leaves_none_of_its_items_to_the_collector():
+    """A warm worker would still hold them during its next tasks, since the collector seldom runs."""
+    stack, text, left_behind = MemoryStack(Feed(prefix="", key="id", snapshot=True)), {"text": "x" * 50_000}, {}
+    serve = stack.serve
+
+    def serve_and_collect(task):
+        gc.collect()
+        tracemalloc.start()
+        serve(task)
+        before = tracemalloc.get_traced_memory()[0]
+        gc.collect()
+        left_behind[task.chunk.kind] = before - tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+
+    stack.load("1.jsonl", as_file(text, "one", 40))
+    stack.serve = serve_and_collect
+    stack.undo(stack.approve(stack.load("2.jsonl", as_file(text, "two", 40))))
+    assert left_behind.keys() == {"evaluate", "compare", "apply", "restore"}
+    assert max(left_behind.values()) < 500_000, left_behind
 
 
 def test_an_undo_reads_items_that_have_grown_a_few_at_a_time(monkeypatch):

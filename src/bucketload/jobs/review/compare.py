@@ -175,13 +175,14 @@ class _Comparer:
             if key not in shard.changes:
                 (kept if entry.fingerprint and rules.keeps(entry) else doubtful).append(key)
         self._sampled = len(sampled)
-        self._groups = [(doubtful, self._doubtful), (sampled, self._verify), (others, self._other), (kept, self._kept)]
-        self._size = sum(len(keys) for keys, _ in self._groups)
+        self._groups = [doubtful, sampled, others, kept]
+        self._size = sum(map(len, self._groups))
 
     def run(self, pacer: Pacer) -> Ended:
         start, ended = 0, Ending.ALL_TRIED
         self._has_one_turn = pacer.rate() < SLOW_RATE
-        for keys, take in self._groups:
+        # The methods are not kept in an attribute: that cycle would keep the shard in memory after its task.
+        for keys, take in zip(self._groups, (self._doubtful, self._verify, self._other, self._kept), strict=True):
             reads = FIRST_READS
             while ended is Ending.ALL_TRIED and (some := self._next_keys(keys, self._position - start, reads)):
                 units_before, self._held, self._was_too_large = self._units, 0, False

@@ -91,6 +91,8 @@ def serve(
         finally:
             loads = task.chunk.kind == "load" and not (job.undoes or job.preview_of)
             _record_metrics(before, checkpointer.checkpoint, counts_records=loads)
+            # A sink and its checkpointer refer to each other. The collector would let several tasks' changes pile up.
+            checkpointer.work_with(None, [])
             checkpointer.spending.report()
 
     after = checkpointer.checkpoint
