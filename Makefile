@@ -31,8 +31,8 @@ test: bytecode $(SAM)  ## Run the tests.
 bytecode: .venv/dev
 	$(BIN)/python -m compileall -q src/bucketload
 
-soak: .venv/dev  ## Run the seeded test of random files and faults on many more seeds.
-	SEEDS=$(or $(SEEDS),5000) $(BIN)/pytest -s tests/unit/jobs/test_any_schedule.py
+soak: .venv/dev  ## Run the seeded tests of random files, faults and undos on many more seeds.
+	SEEDS=$(or $(SEEDS),5000) $(BIN)/pytest -s tests/unit/jobs/test_any_schedule.py tests/unit/jobs/undo/test_any_undos.py
 
 bench: $(BENCH)/ready  ## Run the benchmarks, or those in ONLY, and write their tables and plots into docs/.
 	$(BENCH)/bin/python -m benchmarks $(ONLY)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from bucketload.ledger.job import Job
@@ -14,6 +15,7 @@ from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import index
 from bucketload.ledger.review.feed_state import FeedStates
+from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.changes import NO_SORT_KEY, stamp_in, unkeyed_partition
@@ -52,7 +54,8 @@ def snapshot_results(
     An unchanged item keeps an older job's stamp, so they are found through the feed's index.
     """
     table, keys = job.table.name if job.table else results_table, KeyFormat.of(job.table)
-    listed = _entries_of(job, ledger, bucket)
+    undone = UndoneLoads(ledger, job)
+    listed = _entries_of(job, ledger, bucket, undone)
 
     def items_of(entries: dict[bytes, index.Entry]) -> list[tuple[index.Entry, Attributes]]:
         found = _get(client, table, [_for_boto3(keys.decode(key)) for key in entries])
@@ -62,21 +65,51 @@ def snapshot_results(
     for batch in read_ahead(items_of, batches):
         for entry, item in batch:
             row_stamp = entry.row_stamp.decode()
-            replaced = any(Ordering.is_later(stamp_in(item, name), row_stamp) for name in (job.stamp_name, STAMP))
+            stamps = (stamp_in(item, name) for name in (job.stamp_name, STAMP))
+            replaced = any(Ordering.is_later(stamp, row_stamp) and not undone.is_void(stamp) for stamp in stamps)
             unwritten = entry.intent == index.TO_WRITE and stamp_in(item, job.stamp_name) != row_stamp
             if not (replaced or unwritten):
                 yield decode_fields(item)
 
 
-def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket) -> Iterator[index.Entry]:
-    generation = FeedStates(ledger.table, job.feed or "").get().index
-    if generation is None or job.ordering is None or job.preview_of:
+def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoads) -> Iterator[index.Entry]:
+    """Yields the index's entries of the job's rows.
+
+    An undone snapshot leaves its stamp in the entries. Unless it added their items, they are the last load's again.
+    """
+    state = FeedStates(ledger.table, job.feed or "").get()
+    if state.index is None or job.ordering is None or job.preview_of:
         return
-    own = job.ordering.stamp(0)
-    for shard, parts in enumerate(index.parts_by_shard(bucket, generation, generation.shards)):
-        for part in parts:
-            entries = index.entries(bucket.get(part), generation, shard, generation.shards)
-            yield from (entry for entry in entries if Ordering.same_upload(own, entry.row_stamp.decode()))
+    own, is_last = job.ordering.stamp(0), state.last is not None and state.last.job == job.id
+    for entry in _entries(bucket, state.index, state.overlays):
+        row_stamp = entry.row_stamp.decode()
+        if Ordering.same_upload(own, row_stamp):
+            yield entry
+        elif (
+            is_last
+            and entry.stamp != index.NOT_OWNED
+            and undone.is_void(row_stamp)
+            and not Ordering.same_file(own, row_stamp)
+        ):
+            yield entry._replace(intent=b"")
+
+
+def _entries(
+    bucket: WorkBucket, generation: index.Generation, overlays: Sequence[index.Generation]
+) -> Iterator[index.Entry]:
+    """Yields each key's entry once. That of a later overlay counts before the others."""
+    shards = generation.shards
+    parts = [(layer, index.parts_by_shard(bucket, layer, shards)) for layer in (generation, *overlays)]
+    for shard in range(shards):
+        own, *laid_over = (
+            chain.from_iterable(
+                map(partial(index.entries, generation=layer, shard=shard, shards=shards), map(bucket.get, names[shard]))
+            )
+            for layer, names in parts
+        )
+        later = {entry.key: entry for entry in chain(*laid_over)}
+        yield from (entry for entry in own if entry.key not in later)
+        yield from later.values()
 
 
 def _for_boto3(key: Attributes) -> Attributes:

@@ -133,6 +133,8 @@ class Job(Stored, Target, Contents, Price):
 
     # A reviewed job's last comparison and judgement, and the judgement that somebody has approved.
     compared: Compared | None = None
+    # When that comparison began. Format 2 did not store it.
+    compared_at: float | None = None
     judgement: Judgement | None = None
     approved: Judgement | None = None
     # For a snapshot that came too late, the key of the newer file.

@@ -6,7 +6,10 @@
     mark#<digest>    group#<feed>       the stamp of the latest group under one partition key, with its `members`'
                                         sort keys, and as `known` those of every item that a group there may have left
 
-Each also has its last few `stamps`, so that the one before counts again when a load is undone.
+Each also has its last few `stamps`, so that the one before counts again when a load is undone. Older ones move to an
+item of their own, which expires once the loads after them can no longer be undone.
+
+    mark#<digest>    dropped#<mark's sk>#<upload>    the `dropped` stamps
 
 Before a table's first tombstone, a notice is stored. Feeds that never delete look for tombstones only if it is there.
 
@@ -76,6 +79,8 @@ class Marks:
     patience: Patience
     # Whether a deployed feed can leave tombstones that concern this one. Those of format 2 have no notice.
     is_deleting_deployed: Callable[[], bool]
+    # When the stamps that the job drops from marks expire.
+    expires: int
     _used: list[Usage] = field(default_factory=list)
     _has_seen_notice: bool = False
     _has_left_notice: bool = False
@@ -138,6 +143,23 @@ class Marks:
         """An undo is about to put back the items with these sort keys, which the next group has to know of."""
         list(self.pool.map(self._remember, restored, restored.values()))
 
+    def revive(self, places: Collection[Place]) -> None:
+        """Gives each mark that is left with undone loads' stamps the latest stamp that it has dropped."""
+        wanted = list(places)
+        for first in range(0, len(wanted), KEYS_AT_ONCE):
+            items = self._get(wanted[first : first + KEYS_AT_ONCE], consistent=True)
+            emptied = [item for item in items if "has_dropped" in item and not self._mark(item).stamp]
+            list(self.pool.map(self._revive, (Place(item["pk"]["S"], item["sk"]["S"]) for item in emptied)))
+
+    def _revive(self, place: Place) -> None:
+        found = self.patience.until_done(lambda: list(self.ledger.under(place.pk, f"dropped#{place.sk}#")))
+        self._used.append(Usage(ledger_reads=1))
+        stamps = [stamp for item in found if item["mark"] == place.sk for stamp in item["dropped"]]
+        if latest := max((stamp for stamp in stamps if not self.is_void(stamp)), key=_IN_ORDER, default=""):
+            condition = Condition("", names={"#h": "stamps"}, values={":h": {"SS": [latest]}})
+            condition.exists(STAMP)
+            self._update(place, "ADD #h :h", condition)
+
     def _pk(self, key: bytes) -> str:
         return "mark#" + hashlib.sha256(self.table.encode() + b" " + key).hexdigest()[:32]
 
@@ -186,9 +208,15 @@ class Marks:
         """Those of undone loads go first."""
         kept = sorted((one for one in _stamps(item) if not self.is_void(one)), key=_IN_ORDER)[-KEPT_STAMPS:]
         old = sorted(set(_stamps(item)) - set(kept))
-        condition = Condition("", names={"#h": "stamps"}, values={":h": {"SS": old}})
+        if dropped := sorted((one for one in old if not self.is_void(one)), key=_IN_ORDER):
+            sk = f"dropped#{place.sk}#{Ordering.upload_of(dropped[-1])}"
+            entry = {"pk": place.pk, "sk": sk, "mark": place.sk, "dropped": dropped, "expires": self.expires}
+            self.patience.until_done(lambda: self.ledger.put(entry))
+            self._used.append(Usage(ledger_writes=1))
+        names, values = {"#h": "stamps", "#d": "has_dropped"}, {":h": {"SS": old}, ":d": {"BOOL": True}}
+        condition = Condition("", names=names, values=dict[str, Any](values))
         condition.exists(STAMP)
-        self._update(place, "DELETE #h :h", condition)
+        self._update(place, "SET #d = :d DELETE #h :h", condition)
 
     def _forget(self, place: Place, mark: Mark) -> None:
         condition = Condition(mark.stamp, names={"#k": "known"}, values={":k": {"SS": sorted(mark.known)}})

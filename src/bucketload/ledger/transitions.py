@@ -61,7 +61,7 @@ def supersede(ledger: Ledger, job: Job, newer_key: str) -> Job | None:
 
 
 def compare(ledger: Ledger, job: Job, compared: Compared) -> Job | None:
-    return _change(ledger, job, compared=compared)
+    return _change(ledger, job, compared=compared, compared_at=round(ledger.now(), 3))
 
 
 def judge(ledger: Ledger, job: Job, judgement: Judgement, price: Price) -> Job | None:

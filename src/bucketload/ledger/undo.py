@@ -60,19 +60,25 @@ def _why_never(ledger: Ledger, job: Job) -> str | None:
     return None
 
 
+def only_lost(job: Job) -> bool:
+    """Whether the job is a snapshot that a newer one superseded before it was applied. Its undo writes nothing."""
+    return bool(job.superseded_by) and not (job.judgement and job.judgement.applying)
+
+
 def _may_have_written(ledger: Ledger, job: Job) -> bool:
+    """A job counts even if all of its rows have lost, since it has to be undone before the load that beat them."""
     if job.reviewed:
         judgement = job.current_judgement
         if job.snapshot and FeedStates(ledger.table, job.feed or "").get().applied == job.id:
             return True
-        return bool(judgement and judgement.applying and (job.status.complete or ledger.checkpoints(job, "apply")))
+        return only_lost(job) or bool(judgement and judgement.applying)
     return any(one.may_have_written for one in ledger.checkpoints(job)) or bool(ledger.amendments(job.id))
 
 
 def _why_not_yet(ledger: Ledger, job: Job, undo: str | None) -> str | None:
     applied = FeedStates(ledger.table, job.feed or "").get().applied if job.keyed else None
     newest = ledger.job(applied) if applied and applied not in (job.id, undo) else None
-    if newest is None or job.status is Status.UNDONE or not (job.snapshot or newest.snapshot):
+    if newest is None or job.status is Status.UNDONE or only_lost(job) or not (job.snapshot or newest.snapshot):
         return None
     if newest.undoes:
         return f"job {newest.id}, which undoes a newer load of its feed, has not finished. Retry that first"
@@ -81,11 +87,10 @@ def _why_not_yet(ledger: Ledger, job: Job, undo: str | None) -> str | None:
 
 def most_items(job: Job) -> int:
     """That an undo would write. Without a key it counts records."""
-    if (judgement := job.current_judgement) is None:
-        return job.read
-    counts = judgement.changes
-    differing = counts.added + counts.changed + counts.deleted + counts.repaired
-    return judgement.writes + judgement.deletes if job.snapshot else differing
+    if only_lost(job):
+        return 0
+    judgement = job.current_judgement
+    return judgement.writes + judgement.deletes if judgement else job.read
 
 
 def complete(ledger: Ledger, undo: Job) -> None:

@@ -29,13 +29,11 @@ def apply(assignment: Assignment) -> Ended:
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
     with sink_for(assignment, feed) as (sink, writes):
-        # A group of the same load, in any shard, may remove an item just before its own delete comes.
-        may_have_groups = feed.handler and len(feed.key_names) == 2 and not feed.snapshot
-        watched = None if may_have_groups else _WatchedSink(assignment, sink)
+        watched = _WatchedSink(assignment, sink)
         checkpointer.work_with(None, [writes], watched)
         lines = of_records + deletes
         changes = _StoredChanges(lines, KeyFormat.of(job.table))
-        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, watched or sink, None)
+        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, watched, None)
 
 
 class _WatchedSink(StoredList):
@@ -72,6 +70,12 @@ class _StoredChanges:
             if stored.flag.endswith(IN_GROUP):
                 group = self._group(stored)
                 (group.deleted if stored.removes else group.members).append(keys.decode(stored.key))
+        # A group leaves an item to the load's own delete of it, whose outcome then says who deleted the item.
+        by_partition = {partition: group for (partition, _), group in self._groups.items()}
+        for stored in map(StoredChange.of, lines if by_partition else ()):
+            is_lone_delete = stored.removes and not stored.flag.endswith(IN_GROUP)
+            if is_lone_delete and (partition := texts_of(stored.key)[0]) in by_partition:
+                by_partition[partition].deleted.append(keys.decode(stored.key))
 
     def prepare(self, ordinal: int, staged: bytes) -> Prepared:
         return [self._change(StoredChange.of(staged))]

@@ -9,13 +9,14 @@ from bucketload.cost.prices import Prices, PricesError
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.forecast import feed_for_pace, forecast_undo
+from bucketload.jobs.undo.other_loads import why_other_loads_prevent
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import index
 from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.review.feed_state import FeedStates
 from bucketload.ledger.review.turns import wait_for_workers
-from bucketload.ledger.undo import fixes_without_key, why_not_undo
+from bucketload.ledger.undo import fixes_without_key, only_lost, why_not_undo
 from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import Contents
@@ -30,7 +31,7 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     """Returns what the state machine does next: `apply` or `finish`. An undo of a snapshot has the feed's turn."""
     ledger = services.ledger
     job = ledger.job(undo.undoes or "")
-    reason = why_not_undo(ledger, job, undo.id) if job else "it has expired"
+    reason = why_not_undo(ledger, job, undo.id) or why_other_loads_prevent(services, job) if job else "it has expired"
     if job is None or reason:
         transitions.refuse(ledger, undo, f"job {undo.undoes} cannot be undone: {reason}")
         return FINISH
@@ -99,7 +100,7 @@ def _fixes_to_remove(services: Services, job: Job, fixes: list[Job]) -> Iterator
 
 def _put_state_back(services: Services, job: Job, undo: Job) -> bool:
     """Before the first write. False if another job has taken the turn, after this one was stopped."""
-    if not (job.keyed and job.judgement):
+    if not (job.keyed and job.judgement) or only_lost(job):
         return True
     states, earlier = FeedStates(services.ledger.table, job.feed or ""), job.judgement.earlier
     state = found = states.get()

@@ -19,7 +19,7 @@ from bucketload.ledger.checkpoint import Checkpoint, Usage
 from bucketload.ledger.job import Job
 from bucketload.ledger.marks import Marks, Place
 from bucketload.ledger.review import differences
-from bucketload.ledger.review.differences import Difference, How
+from bucketload.ledger.review.differences import Difference
 from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records import attempt
@@ -31,6 +31,7 @@ from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.items.portions import portions
+from bucketload.table.items.reversal import DELETED_BY_LATER_LOAD
 from bucketload.table.requests.reader import THREADS, Reader
 from bucketload.table.requests.restore import Restore, Restoring
 
@@ -54,6 +55,8 @@ def restore(assignment: Assignment) -> Ended:
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
         sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool))
+        if not job.snapshot and not assignment.checkpointer.checkpoint.offset:
+            sink.revive_earlier_marks()
         assignment.checkpointer.work_with(None, [table.pacer, reads], sink.spared)
         rows = [(position, b"%d" % position) for position in range(chunk.size)]
         return run_attempts(assignment, rows, AS_IT_IS, part, sink, None)
@@ -63,7 +66,7 @@ class _Part:
     """To the loop, each difference is a record that needs no handler. Its row is its position."""
 
     def __init__(self, services: Services, job: Job, load: Load, shard: Checkpoint, number: int) -> None:
-        self.keys, self._snapshot = KeyFormat.of(job.table), job.snapshot
+        self.keys = KeyFormat.of(job.table)
         # These lack the items, which `written` holds in a form that takes far less memory.
         self.differences: list[Difference] = []
         self._never_written, self._already_gone = _not_done(services, job, shard)
@@ -89,10 +92,9 @@ class _Part:
 
     def _changes(self, position: int, difference: Difference) -> list[Change]:
         change = difference.change
-        # A stamp alone is not worth a write, unless it says which snapshot owns the item.
-        if (difference.how is How.SAME and not self._snapshot) or change.key in self._never_written:
-            return []
-        if change.key in self._already_gone:
+        # A group's member can be written and still count as left, so its stamp has to tell.
+        is_member = change.flag.endswith(IN_GROUP) and not change.removes
+        if (change.key in self._never_written and not is_member) or change.key in self._already_gone:
             return []
         return [Change({}, int(change.units), tuple(orjson.loads(change.key)), None, ordinal=position)]
 
@@ -168,6 +170,7 @@ class _RestoreSink:
         for change in changes:
             key = self._key(change)
             request.items[change.ordinal] = Restoring(self._part.written[key], stored.get(key))
+        self._spare_those_deleted_later(changes)
         results: dict[int, Result] = {position: request.outcome(item) for position, item in request.items.items()}
         to_write = [change for change in changes if results[change.ordinal] is None]
         self._remember_members(to_write)
@@ -178,6 +181,31 @@ class _RestoreSink:
                 spared = {"key": item.written.key, "fields": verdict.spared, "why": verdict.why_spared}
                 self.spared.add(orjson.dumps(spared))
         return attempt.Written(list(results.values()), written.cut_short_by)
+
+    def revive_earlier_marks(self) -> None:
+        """Makes the deletes and groups from before the load count again, where their marks have dropped them."""
+        changes = (difference.change for difference in self._part.differences)
+        marked = (change for change in changes if change.removes or change.flag.endswith(IN_GROUP))
+        self._marks.revive({place for change in marked for place in self._places(change.key)})
+        self._table.use(self._marks.take_usage())
+
+    def _places(self, key: bytes) -> list[Place]:
+        """Returns where a delete of the key, or a group under its partition key, leaves its mark."""
+        partition, *sort = texts_of(key)
+        return self._marks.tombstones(key) + ([self._marks.group(partition)] if sort else [])
+
+    def _spare_those_deleted_later(self, changes: Sequence[Change]) -> None:
+        """A later delete or group that found the item gone has left only its mark. The item must not come back."""
+        items = ((self._request.items[change.ordinal], self._key(change)) for change in changes)
+        gone = [
+            (item, self._places(key))
+            for item, key in items
+            if item.stored is None and item.written.before and item.written.after is None
+        ]
+        marks = self._marks.read([place for _, places in gone for place in places], consistent=True)
+        for item, places in gone:
+            if any(marks[place].beats(item.written.stamp) for place in places if place in marks):
+                item.why_spared = DELETED_BY_LATER_LOAD
 
     def _remember_members(self, changes: Sequence[Change]) -> None:
         """A group's mark may have forgotten the items that the load deleted."""

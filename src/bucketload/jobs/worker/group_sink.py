@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bucketload.jobs.worker.table_sink import TableSink
+from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.marks import Mark, Marks, Place
 from bucketload.records.attempt import Sink, Written
 from bucketload.table.items.changes import Change, Kind
@@ -67,7 +68,7 @@ class GroupSink:
         written = self._inner.write([*sent.values(), *(self._delete(group, sort) for group, sort in stale)])
         for index, result in zip(sent, written.results, strict=False):
             results[index] = results.get(index, result) if isinstance(result, Outcome) else result
-        self._account_for_stale(stale, written.results[len(sent) :], results)
+        self._account_for_stale(changes, stale, written.results[len(sent) :], results)
 
         # Over the whole group, since it may have been written in several batches.
         standing = self._marks.read([group.place for group in winners], consistent=True)
@@ -100,15 +101,25 @@ class GroupSink:
         return self._request.taking_back(item, group.mark.stamp)
 
     def _account_for_stale(
-        self, stale: Sequence[tuple[_Group, str]], deletes: Sequence[Result], results: dict[int, Result]
+        self,
+        changes: Sequence[Change],
+        stale: Sequence[tuple[_Group, str]],
+        deletes: Sequence[Result],
+        results: dict[int, Result],
     ) -> None:
-        """A group's last change is not done until its stale items are gone."""
+        """One of a group's changes is not done until its stale items are gone.
+
+        It is the last member if there is one, since an undo can tell by its stamp that a member was written.
+        """
         gone: dict[Place, Mark] = {}
         for (group, sort), result in zip(stale, deletes, strict=True):
             if isinstance(result, Outcome):
                 earlier = gone.get(group.place, Mark())
                 gone[group.place] = Mark(group.mark.stamp, known=earlier.known | {sort})
             else:
-                results[group.changes[-1][0]] = result
+                last = max((index for index, _ in group.changes), key=lambda at: (not changes[at].kind.removes, at))
+                if results[last] is Outcome.DELETED:
+                    self._table.use(Usage(doubtful=1))
+                results[last] = result
         self._table.count_deleted(deletes.count(Outcome.DELETED))
         self._marks.forget(gone)

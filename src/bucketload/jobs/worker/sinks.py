@@ -43,7 +43,9 @@ def marks_for(services: Services, job: Job, pool: Executor, patience: Patience |
     is_void = UndoneLoads(services.ledger, job).is_void
     table = job.table.name if job.table else ""
     patience, is_deleting = patience or Patience(services.clock), partial(_is_deleting_deployed, services, job)
-    return Marks(services.ledger.table, table, job.feed or "", job.merges, is_void, pool, patience, is_deleting)
+    return Marks(
+        services.ledger.table, table, job.feed or "", job.merges, is_void, pool, patience, is_deleting, job.expires
+    )
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:

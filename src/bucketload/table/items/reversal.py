@@ -14,6 +14,8 @@ DELETED_SINCE = "the item has been deleted since"
 CREATED_SINCE = "somebody else has created the item since"
 LOADED_SINCE = "a later load has written it"
 CHANGED_SINCE = "it has been changed since"
+DELETED_BY_LATER_LOAD = "a later load has deleted it"
+KEEPS_CHANGING = "it keeps being changed"
 
 
 class Written(NamedTuple):
@@ -53,6 +55,8 @@ class Reversal:
         if stored is None:
             return Verdict(before) if before is None or after is None else _stays(None, DELETED_SINCE, touched)
         if after is None:
+            if before and self._has_only_later_merges(written, stored):
+                return self._around_later_merges(written, before, stored)
             differing = _differing(before or {}, stored)
             return _stays(stored, CREATED_SINCE, differing) if differing else Verdict(stored)
 
@@ -64,6 +68,27 @@ class Reversal:
             edited, why = _differing(after, stored), LOADED_SINCE if later else CHANGED_SINCE
             return _stays(stored, why, edited or touched) if later or edited else Verdict(None)
         return self._field_by_field(written, stored, touched, later)
+
+    def spare(self, written: Written, stored: Attributes | None, why: str) -> Verdict:
+        """Returns the verdict that leaves the item as it is, for a reason that the item itself does not show."""
+        return _stays(
+            stored, why, _differing(stored or written.key, self.verdict(written, stored).wanted or written.key)
+        )
+
+    def _has_only_later_merges(self, written: Written, stored: Attributes) -> bool:
+        """Whether merges have made a new item under the key, and nobody else has given it a field."""
+        later = self._later_fields(written, stored)
+        return STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
+
+    def _around_later_merges(self, written: Written, before: Attributes, stored: Attributes) -> Verdict:
+        """Returns the deleted item as those merges would have left it."""
+        later = self._later_fields(written, stored)
+        wanted = {name: value for name, value in before.items() if name not in later} | stored
+        for name in before.keys() & stored.keys():
+            # This is the set of the merges that have written the item.
+            if name.startswith(STAMP) and "SS" in stored[name]:
+                wanted[name] = {"SS": sorted({*before[name]["SS"], *stored[name]["SS"]})}
+        return Verdict(wanted)
 
     def _field_by_field(self, written: Written, stored: Attributes, touched: list[str], later: set[str]) -> Verdict:
         before, after = written.before or {}, written.after or {}

@@ -12,7 +12,7 @@ from bucketload.table.items.changes import Change, stamps_on
 from bucketload.table.items.comparison import differing_names
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import STAMP
-from bucketload.table.items.reversal import Reversal, Verdict, Written
+from bucketload.table.items.reversal import KEEPS_CHANGING, Reversal, Verdict, Written
 from bucketload.table.requests.condition import Condition
 from bucketload.table.requests.merges import MERGE_NAMES
 from bucketload.table.requests.request import Consumed, Reply
@@ -21,11 +21,6 @@ from bucketload.table.requests.wire import Wire
 
 # An expression holds 4 KB and 300 operators, so a wide item goes back in several writes.
 FIELDS_AT_ONCE = 80
-
-
-class KeepsChanging(Exception):
-    def __str__(self) -> str:
-        return "the item was changed between each look at it and the write"
 
 
 @dataclass
@@ -37,6 +32,10 @@ class Restoring:
     stored: Attributes | None
     # An item that was deleted together with an attribute that nobody had seen, and has to be put back.
     deleted_in_error: Attributes | None = None
+    # Why the item is left as it is whatever it holds, or empty.
+    why_spared: str = ""
+    # The verdict by which the item has gone back. A second look could not always tell that it has.
+    carried_out: Verdict | None = None
 
 
 class Restore:
@@ -49,7 +48,9 @@ class Restore:
         self.items: dict[int, Restoring] = {}
 
     def verdict(self, item: Restoring) -> Verdict:
-        return self._reversal.verdict(item.written, item.stored)
+        if item.why_spared:
+            return self._reversal.spare(item.written, item.stored, item.why_spared)
+        return item.carried_out or self._reversal.verdict(item.written, item.stored)
 
     def outcome(self, item: Restoring) -> Outcome | None:
         """None while there is something to write."""
@@ -66,7 +67,11 @@ class Restore:
         units, index_units = 0.0, dict[str, float]()
         while (outcome := self.outcome(item)) is None:
             try:
-                reply = self._write(item, item.deleted_in_error or self.verdict(item).wanted)
+                verdict = self.verdict(item)
+                reply = self._write(item, item.deleted_in_error or verdict.wanted)
+                item.carried_out = (
+                    None if differing_names(item.stored, verdict.wanted) or item.deleted_in_error else verdict
+                )
             except ClientError as error:
                 if error_code(error) != "ConditionalCheckFailedException":
                     raise
@@ -74,7 +79,7 @@ class Restore:
                 item.stored, item.deleted_in_error = response.get("Item"), None
                 reply, failures = {}, failures + 1
                 if failures == MOST_TRIES:
-                    raise KeepsChanging from None
+                    item.why_spared = KEEPS_CHANGING
             consumed = Consumed.of(reply.get("ConsumedCapacity")) or Consumed(change.units, {})
             units += consumed.table
             index_units |= {name: index_units.get(name, 0) + used for name, used in consumed.indexes.items()}

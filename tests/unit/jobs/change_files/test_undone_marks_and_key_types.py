@@ -52,7 +52,7 @@ def test_groups_and_deletes_work_with_numeric_and_binary_keys(kind, review):
     assert sizes == [3, 2, 2, 1, 1]
 
 
-def test_an_undo_brings_back_an_item_that_a_group_deleted_before_the_loads_own_delete_could():
+def test_an_undo_brings_back_an_item_that_both_a_group_and_a_delete_of_the_load_remove():
     def handler(row):
         if row.value == "-":
             return Delete({"id": row.id, "line": "b"})
@@ -74,6 +74,6 @@ def test_an_undo_brings_back_an_item_that_a_group_deleted_before_the_loads_own_d
     stack.account.rule = throttle_the_rows_delete
     report = stack.load("2.csv", as_file([("o", 2, "-"), ("o", 3, "a")]))
     (applied,) = stack.ledger.checkpoints(stack.ledger.job(report["job"]), "apply")
-    assert (len(throttled), applied.counts.deleted, applied.further_deleted) == (1, 0, 1)
+    assert (len(throttled), applied.counts.deleted, applied.further_deleted) == (1, 1, 0)
     stack.undo(report)
     assert stack.fields("shop", by="line") == before
