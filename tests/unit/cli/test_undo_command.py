@@ -100,3 +100,11 @@ def test_an_undo_that_is_stopped_shows_its_progress_and_is_retried(stack):
 def test_without_a_key_it_says_that_the_items_are_deleted(stack):
     done = stack.cli("undo", stack.load("raw/a.csv", "n\n1\n2\n")["job"], "--yes")
     assert (done.exit_code, "items of its 2 records are deleted" in done.stderr) == (0, True)
+
+
+def test_it_says_that_the_undo_of_a_superseded_snapshot_changes_no_item(deploy):  # noqa: F811
+    stack = deploy(dated="%Y-%m-%d")
+    stack.night(ROWS, "2026-11-20")
+    done = stack.cli("undo", stack.night(products(101), "2026-11-11")["job"], "--yes")
+    assert "No item changes" in done.stderr
+    assert (done.exit_code, stack.stored()) == (0, ROWS)

@@ -15,7 +15,7 @@ from bucketload.error_text import shorten
 from bucketload.ledger.job import Job
 from bucketload.ledger.report import Report
 from bucketload.ledger.review.judgement import ChangeCounts
-from bucketload.ledger.undo import Spared, fixes_without_key
+from bucketload.ledger.undo import Spared, fixes_without_key, only_lost
 
 SPARED_SHOWN = 10
 
@@ -24,7 +24,9 @@ def show_intent(stack: Stack, job: Job) -> None:
     """On standard error, where the question is."""
     started = datetime.fromtimestamp(job.started, UTC)
     say(f"Job {job.id} loaded {job.key} on {started:%Y-%m-%d at %H:%M} UTC ({job.status}). If it is undone:", "bold")
-    if job.keyed and job.current_judgement:
+    if only_lost(job):
+        lines = [f"No item changes, since {job.superseded_by} superseded it. That load can then be undone"]
+    elif job.keyed and job.current_judgement:
         lines = list(_effects(job.current_judgement.changes))
         if not job.status.complete:
             lines.append("The job did not finish, so only what it has written of these goes back")
