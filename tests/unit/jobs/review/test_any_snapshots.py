@@ -82,7 +82,7 @@ def check(seed):
     expected = foreign = {"the application's": "kept"} if world.mode else {}
     for _ in range(chance.randint(1, 4)):
         # Alone, a file can have rejects, whose items stay as they were. Otherwise there is no one answer.
-        count = chance.randint(1, 3)
+        count = chance.choice([1, 1, 1, 2, 3])
         files = {(day := day + 1): world.rows(rejects=count == 1) for _ in range(count)}
         order = chance.sample(list(files), count)
         events = [stack.put(f"s/2026-11-{number:02}.csv", as_file(files[number])) for number in order]
