@@ -134,6 +134,10 @@ Globals:
     Environment:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        # By default, each thread keeps the memory that it once took to parse a large item. With these two settings
+        # of glibc all threads share one heap, and a freed block of 1 MB or more goes back to the system.
+        MALLOC_ARENA_MAX: "1"
+        MALLOC_MMAP_THRESHOLD_: "1048576"
         STAGE: !Ref Stage
         EXISTING_BUCKET: !Ref ExistingBucket
         EXISTING_TABLE_ARNS: !Join [",", !Ref ExistingTableArns]
