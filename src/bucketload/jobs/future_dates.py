@@ -9,6 +9,7 @@ knows its last file anyway. For any other feed the ledger has a note of each suc
 
 from datetime import UTC, datetime, timedelta
 
+from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status
@@ -26,8 +27,11 @@ def give_way(services: Services, job: Job, newer: Load) -> None:
         transitions.supersede(services.ledger, job, newer.key)
 
 
-def check_date(services: Services, job: Job) -> str | None:
+def check_date(services: Services, job: Job, feed: Feed) -> str | None:
     """Returns why a dated job that is no snapshot is refused, if it is. It also notes a date that lies ahead."""
+    # With `order_by`, a row's own values come before its file's date.
+    if not feed.dated or feed.snapshot or feed.order_by:
+        return None
     assert job.ordering
     ledger, pk, stamp = services.ledger, f"feed#{job.feed}", job.ordering.stamp(0)
     for note in ledger.table.under(pk, "ahead#"):

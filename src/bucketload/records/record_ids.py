@@ -57,17 +57,19 @@ class RecordIds:
             texts.append(text)
         return _digest(repr(texts)) if texts else ""
 
-    def of_reject(self, reject: RejectedRecord) -> str:
-        """Returns the reject's id or, if that is missing or at fault, a stand-in that matches no item.
+    def of_reject(self, reject: RejectedRecord) -> list[str]:
+        """Returns the reject's id or, if that is missing or at fault, stand-ins that match no item.
 
-        The stand-in is a digest of the row without its digits. So it stays the same from night to night for a trailer
-        with a count, or for a broken row whose price moves, and it differs for another broken row.
+        One stand-in is a digest of the row without its digits. So it stays the same from night to night for a trailer
+        with a count, or for a broken row whose price moves. A faulty id is a second stand-in, which tells apart rows
+        that differ only in their digits, and stays the same when the rest of the row changes.
         """
         at_fault = set(map(fold, reject.faulty_fields))
-        is_sound = not any(at_fault & spellings for spellings in self._spellings)
-        if is_sound and isinstance(reject.record, dict) and (record_id := self.of_record(reject.record)):
-            return record_id
-        return NO_ID + _digest(_DIGITS.sub("", repr(reject.record or reject.reason)))
+        record_id = self.of_record(reject.record) if isinstance(reject.record, dict) else ""
+        if record_id and not any(at_fault & spellings for spellings in self._spellings):
+            return [record_id]
+        row = _digest(_DIGITS.sub("", repr(reject.record or reject.reason)))
+        return [NO_ID + stand_in for stand_in in (row, record_id) if stand_in]
 
     def _find_columns(self, names: tuple[str, ...]) -> list[tuple[str, Callable[[str], str]]]:
         """Each with the function that spells its values."""

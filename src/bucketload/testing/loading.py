@@ -93,7 +93,7 @@ def load(
     Attempt(work, progress, may_wait=-1).run(range(contents.read))
 
     ids = RecordIds(feed)
-    rejected = set(map(ids.of_reject, progress.new_rejects))
+    rejected = {one for reject in progress.new_rejects for one in ids.of_reject(reject)}
 
     items = list(items)
     has_unmatched = bool(rejected - set(map(ids.of_record, items)))

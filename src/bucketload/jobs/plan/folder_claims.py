@@ -13,7 +13,7 @@ from os.path import commonprefix
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.services import Services
 from bucketload.ledger import part_claims
-from bucketload.ledger.job import Job
+from bucketload.ledger.job import Job, Status
 from bucketload.ledger.part_claims import PartClaim, PartClaims, PartsOutcome, claim_name
 from bucketload.reading import Unreadable
 from bucketload.records.folders.partition_folders import SUCCESS, outer_folders
@@ -46,6 +46,8 @@ class NewParts:
         keys = [self._job.key, *(part.key for part in folder.parts)]
         self._claims = self._store.under(folder_of(commonprefix(keys)))  # noqa: RUF071 (keys are no paths)
         self._record_earlier_loads([part for part in folder.parts if claim_name(part) not in self._claims])
+        if not self._job.keyed:
+            self._record_file_loads([part for part in folder.parts if claim_name(part) not in self._claims])
         chosen: list[Part] = []
         left_out: Counter[str] = Counter()
         for part in folder.parts:
@@ -99,7 +101,13 @@ class NewParts:
     def _must_load_again(self, part: Part, claim: PartClaim) -> bool:
         """Whether the job loads an older write than this part's, whose rows would otherwise replace the newer ones."""
         follows_new_part = bool(self._new) and part.write > self._new[0].write
-        return self._job.keyed and follows_new_part and self._outcome(claim.job) is PartsOutcome.LOADED
+        if not (self._job.keyed and follows_new_part):
+            return False
+        if self._outcome(claim.job) is PartsOutcome.UNFINISHED:
+            # A job that stopped halfway keeps its earlier place, so its retry could not put the newer rows back.
+            owner = self._ledger.job(claim.job)
+            return owner is not None and owner.status is Status.FAILED and not owner.undone_by
+        return self._outcome(claim.job) is PartsOutcome.LOADED
 
     def _record_earlier_loads(self, unclaimed: list[Part]) -> None:
         """Claims parts in the name of the jobs that loaded them without a claim, as all jobs of format 2 did."""
@@ -119,6 +127,24 @@ class NewParts:
             its_own = [part for part in its_own if claim_name(part) not in self._claims]
             self._take(its_own, job)
             self._claims |= {claim_name(part): PartClaim.of(job, part) for part in its_own}
+
+    def _record_file_loads(self, unclaimed: list[Part]) -> None:
+        """Claims parts in the name of the jobs that loaded them one by one, before their feed loaded folders."""
+        with ThreadPoolExecutor(CLAIMS_AT_ONCE) as pool:
+            for part, job in zip(unclaimed, pool.map(self._file_load_of, unclaimed), strict=True):
+                if job:
+                    self._store.take(part, job, None)
+                    self._claims[claim_name(part)] = PartClaim.of(job, part)
+
+    def _file_load_of(self, part: Part) -> Job | None:
+        for job in takewhile(lambda job: job.started >= part.second, self._ledger.jobs_for(part.key)):
+            if (
+                (job.feed, part_claims.scope_of(job)) == (self._job.feed, part_claims.scope_of(self._job))
+                and (job.upload.version, job.upload.second) == (part.version, part.second)
+                and part_claims.outcome_of(self._ledger, job) is not PartsOutcome.FREE
+            ):
+                return job
+        return None
 
     def _markers_over(self, part: Part) -> list[str]:
         if producer_of(self._job.key) != "spark":

@@ -131,7 +131,9 @@ def _resume(services: Services, job: Job) -> Job | None:
         has_written = any(checkpoint.may_have_written for checkpoint in checkpoints)
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
-    return transitions.refuse(ledger, job, change) if change else job
+    # A file with a future date may have been applied while this job was held, or after it had failed.
+    reason = change or check_date(services, job, planned_feed(job, services.feeds(), services.store.plan(job.id)))
+    return transitions.refuse(ledger, job, reason) if reason else job
 
 
 def _in_flight(services: Services, job: Job, records: int) -> int:
@@ -151,8 +153,7 @@ def _read(services: Services, job: Job) -> Job | None:
             raise Unreadable(job.upload.unreadable)
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
-        # With `order_by`, a row's own values come before its file's date.
-        if begun and feed.dated and not (feed.snapshot or feed.order_by) and (reason := check_date(services, begun)):
+        if begun and (reason := check_date(services, begun, feed)):
             raise Unreadable(reason)
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:

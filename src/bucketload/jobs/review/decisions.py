@@ -160,6 +160,8 @@ class Part:
             item = to_json(rules.keys.decode(entry.key) | {rules.stamp_name: {"S": rules.stamp}})
             change = StoredChange(entry.key, rules.stamp.encode(), kind=Kind.DELETE.value.encode(), item=item)
             self._differ(Difference(How.DELETED, change, stored), Count.DELETES)
+            if rules.comparison.owned is None and not rules.own_table:
+                self.findings.taken_over.append(entry.key.decode())
             self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
 
     def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:

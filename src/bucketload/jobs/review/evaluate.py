@@ -76,7 +76,7 @@ class _ObjectSink:
 
     def store(self, checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
         if self._ids:
-            self._grouped.add_reject_ids(map(self._ids.of_reject, progress.new_rejects))
+            self._grouped.add_reject_ids(one for reject in progress.new_rejects for one in self._ids.of_reject(reject))
         if not progress.new_rejects and self._grouped.changes == (self._stored.changes if self._stored else 0):
             return checkpoint
         earlier = [output for output in checkpoint.outputs if output != self._stored]

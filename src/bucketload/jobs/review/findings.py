@@ -61,7 +61,7 @@ class Findings:
     several: dict[str, list[int]] = field(default_factory=dict)
     # The names of the attributes that the file's items have, as far as they were looked at.
     written_names: set[str] = field(default_factory=set)
-    # The keys of items that another upload has stamped, and that a replace snapshot would make its own.
+    # The keys of items that a replace snapshot would take over from another upload, or delete.
     taken_over: list[str] = field(default_factory=list)
 
     def see_names(self, names: Iterable[str]) -> None:

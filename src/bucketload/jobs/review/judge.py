@@ -191,7 +191,7 @@ def _first(reasons: dict[str, str]) -> dict[str, str]:
 
 def _repeats(kind: str, reasons: dict[str, str]) -> bool:
     verb, _, name = kind.partition(":")
-    return verb in ("grows", "shrinks", "zero") and "typically" in reasons.get(f"changes:{name}", "")
+    return verb in ("grows", "shrinks", "zero", "mostly zero") and "typically" in reasons.get(f"changes:{name}", "")
 
 
 def _record_load(services: Services, job: Job, states: FeedStates, case: Case, shards: Sequence[Checkpoint]) -> bool:

@@ -28,7 +28,7 @@ class Case:
     digest: str
     # None unless the feed is a snapshot.
     indexed_for: IndexedFor | None
-    # For each other replace snapshot of the table, how many of its items the file would take over.
+    # For each other replace snapshot of the table, how many of its items the file would take over or delete.
     taken_over: Mapping[str, int]
 
     def reasons(self) -> dict[str, str]:
@@ -59,7 +59,10 @@ class Case:
                 erases = f"would erase {shown} from {found.erased:,} of {items:,} items"
                 yield f"vanishes:{name}", f"this feed has never written {shown}: {erases}"
         for feed, count in self.taken_over.items():
-            yield f"takes over:{feed}", f"would take over {count:,} item{'s' * (count != 1)} of the feed {feed!r}"
+            yield (
+                f"takes over:{feed}",
+                f"would take over or delete {count:,} item{'s' * (count != 1)} of the feed {feed!r}",
+            )
 
     def _counts(self) -> Iterator[tuple[str, str]]:
         summary, review = self.summary, self.review
@@ -84,7 +87,9 @@ class Case:
         if is_beyond(changes, items, self.review.max_changed):
             yield f"changes:{name}", f"{shown} changes in {changes:,} of {items:,} items{_typically(found)}"
         if is_beyond(zeros := found.factors["0"], items, TENFOLD_SHARE):
-            yield f"zero:{name}", f"{shown} falls to zero in {zeros:,} of {items:,} items"
+            # These are two kinds, so that a feed in which some values often fall to zero is still held when most do.
+            kind = "mostly zero" if is_beyond(zeros, items, self.review.max_changed) else "zero"
+            yield f"{kind}:{name}", f"{shown} falls to zero in {zeros:,} of {items:,} items"
         factors = {abs(float(factor)): count for factor, count in found.factors.items() if float(factor)}
         jumps = {
             "grows": sum(count for factor, count in factors.items() if factor >= 10),

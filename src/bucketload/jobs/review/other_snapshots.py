@@ -1,4 +1,4 @@
-"""Finds out which other snapshot feeds list the items that a replace snapshot would take over."""
+"""Finds out which other snapshot feeds list the items that a replace snapshot would take over or delete."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ class OtherSnapshots:
 
     def __init__(self, services: Services, feed: Feed) -> None:
         self._services, self._feed = services, feed
-        # For each of those feeds, how many of its items would be taken over.
+        # For each of those feeds, how many of its items would be taken over or deleted.
         self.losses: Counter[str] = Counter()
 
     def look_up(self, taken_over: Sequence[str]) -> None:
@@ -24,13 +24,14 @@ class OtherSnapshots:
         keys = {key.encode() for key in taken_over}
         slots = set(map(slot_of, keys))
         for layers in self._indexes if keys else ():
-            listed: dict[bytes, index.Entry] = {}
+            listed: dict[bytes, bool] = {}
             for layer, parts in layers:
                 for shard in {slot * layer.shards // SLOTS for slot in slots}:
                     for content in map(self._services.store.get, parts[shard]):
                         found = index.entries(content, layer, shard, layer.shards)
-                        listed |= {entry.key: entry for entry in found if entry.key in keys}
-            if count := sum(entry.stamp != index.NOT_OWNED for entry in listed.values()):
+                        is_overlay = layer is not layers[0][0]
+                        listed |= {one.key: _is_listed(one, is_overlay=is_overlay) for one in found if one.key in keys}
+            if count := sum(listed.values()):
                 self.losses[layers[0][0].feed] += count
 
     @cached_property
@@ -44,3 +45,8 @@ class OtherSnapshots:
                     layers = (state.index, *state.overlays)
                     found.append([(one, index.parts_by_shard(services.store, one, one.shards)) for one in layers])
         return found
+
+
+def _is_listed(entry: index.Entry, *, is_overlay: bool) -> bool:
+    """Whether the feed's last file has the key. Its write may have lost to another feed's, but was not undone."""
+    return entry.stamp != index.NOT_OWNED or not is_overlay

@@ -47,6 +47,10 @@ def note_unmatched(
             name: earlier[name] if name in earlier and follows_on else [*earlier.get(name, ()), job.id]
             for name in names
         }
+        # If there are fewer equal rejects than before, any of them may be the one that has stayed.
+        for gone in earlier.keys() - first_seen.keys():
+            if (equal := f"{gone.rpartition(' ')[0]} 0") in first_seen:
+                first_seen[equal] = sorted({*first_seen[equal], *earlier[gone]})
         if _TOO_MANY in first_seen:
             first_seen[_TOO_MANY] = sorted({job.id}.union(*earlier.values()))
     if first_seen and not job.preview_of:

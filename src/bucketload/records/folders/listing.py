@@ -9,7 +9,7 @@ from bucketload.feeds import Feed, match
 from bucketload.feeds.markers import producer_of
 from bucketload.reading import ReadOptions, Unreadable, check_size, open_source
 from bucketload.records.folders.dynamodb_export import dynamodb_folder
-from bucketload.records.folders.partition_folders import outer_folders, whole_snapshot_markers
+from bucketload.records.folders.partition_folders import outer_folders, partition_above_date, whole_snapshot_markers
 from bucketload.records.folders.parts import (
     MOST_BYTES,
     MOST_PARTS,
@@ -38,6 +38,11 @@ def list_folder(
 
     `choose` leaves out the parts that the job is not to load. The limits apply to the others.
     """
+    if partition := partition_above_date(feed, marker.key):
+        raise Unreadable(
+            f"{partition} is named like a partition, and a snapshot would delete the rows of all others. Put the "
+            "date's folder above it. If it holds the whole snapshot, make it the feed's prefix"
+        )
     if whole := whole_snapshot_markers(feed, marker.key):
         raise Unreadable(
             f"its folder is named like a partition, and a snapshot would delete the rows of all others. "

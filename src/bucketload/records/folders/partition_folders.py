@@ -31,3 +31,14 @@ def whole_snapshot_markers(feed: Feed, key: str) -> list[str]:
     """
     markers = outer_markers(key, feed.prefix) if feed.snapshot else []
     return [marker for marker in markers if not feed.dated or date_pattern(feed.dated).search(marker)]
+
+
+def partition_above_date(feed: Feed, key: str) -> str | None:
+    """Returns a partition of a `dated` snapshot that lies above the marker's dated folder, as `region=eu/` can.
+
+    Each such partition has a marker for the same date, and none of them is the whole snapshot.
+    """
+    if not (feed.snapshot and feed.dated and (date := date_pattern(feed.dated).search(key))):
+        return None
+    folders = (key[: key.index("/", len(folder_of(marker))) + 1] for marker in outer_markers(key, feed.prefix))
+    return next((folder for folder in folders if len(folder) <= date.start()), None)

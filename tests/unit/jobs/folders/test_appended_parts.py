@@ -273,3 +273,28 @@ def test_after_any_faults_cancels_and_retries_each_row_is_there_once(seed):
     for report in [*jobs, *map(to_the_end, running)]:
         stack.retry(report)
     assert ids(stack) == list(range(60))
+
+
+def test_parts_that_were_loaded_as_files_do_not_load_again_once_the_feed_loads_folders():
+    broken = set(range(10, 15))
+    stack = MemoryStack(Feed(prefix="in/", handler=failing_on(broken)), max_attempts=1)
+    stack.load("in/t/dt=0/part-00000.csv", numbered(0, 10))
+    assert stack.load("in/t/dt=0/part-00001.csv", numbered(10, 15))["status"] == "failed"
+    stack.put("in/t/dt=0/part-00002.csv", numbered(15, 20))
+    broken.clear()
+    stack.feeds = [replace(stack.feeds[0], folder=True)]
+    assert (stack.run(append(stack, 2))["read"], ids(stack)) == (20, list(range(30)))
+
+
+def test_an_old_part_that_loads_late_does_not_beat_a_newer_one_whose_job_stopped_halfway():
+    broken = {1}
+    stack = stack_for(key="id", handler=failing_on(broken))
+    stack.put(MONDAY, "id,name\n1,monday\n")
+    monday = Execution(stack, stack.put(MARKER, ""))
+    monday.advance()
+    stack.put(TUESDAY, "id,name\n2,tuesday\n1,tuesday\n")
+    tuesday = stack.load(MARKER, "")
+    assert (to_the_end(monday)["written"], tuesday["status"], tuesday["written"]) == (0, "failed", 1)
+    broken.clear()
+    stack.load(MARKER, "")
+    assert (stack.retry(tuesday)["status"], stack.fields()["1"]["name"]) == ("succeeded", "tuesday")

@@ -64,3 +64,17 @@ def test_the_parts_of_a_table_with_a_log_are_refused(log, name, last):
 @pytest.mark.parametrize("scratch", ["__magic/job-1/tasks/a.csv.pending", "__magic_job-0a1b/__base/_SUCCESS"])
 def test_the_scratch_files_of_the_magic_committer_start_no_job(folder, scratch):
     assert MemoryStack(Feed(prefix="in/", folder=folder)).load(f"in/t/{scratch}", "{}") is None
+
+
+@pytest.mark.parametrize(
+    ("prefix", "dated", "folder", "written"),
+    [
+        ("in/", "%Y-%m-%d", "in/region=eu/dt=2026-12-31/", 0),
+        ("in/region=eu/", "%Y-%m-%d", "in/region=eu/dt=2026-12-31/", 3),
+        ("in/", "%Y/month=%m/day=%d", "in/year=2026/month=12/day=31/", 3),
+    ],
+)
+def test_a_dated_folder_inside_another_partition_is_no_whole_snapshot(prefix, dated, folder, written):
+    stack = MemoryStack(Feed(prefix=prefix, folder=True, key="id", snapshot=True, dated=dated))
+    report = load(stack, spark(folder, [3]))
+    assert (report["status"], len(stack.items())) == ("succeeded" if written else "refused", written)

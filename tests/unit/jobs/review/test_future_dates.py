@@ -43,3 +43,15 @@ def test_an_old_file_is_only_superseded_once_that_date_has_come(settings):
     send(stack, 1, "tomorrow's")
     report = send(stack, -3, "old")
     assert (report["status"], report["superseded"]) == ("succeeded", 3)
+
+
+def test_a_held_upload_is_refused_if_a_file_dated_in_the_future_is_approved_before_it():
+    stack, rows = Catalogue(dated="%Y-%m-%d", snapshot=False, review=True), products(20)
+    stack.night(rows, "2027-01-10")
+    typo = stack.night(changed(rows, rows, name="typo"), "2027-02-11")
+    good = stack.night(changed(rows, rows, name="good"), "2027-01-12")
+    assert stack.approve(typo)["status"] == "succeeded"
+    refused = stack.approve(good)
+    assert (refused["status"], typo["key"] in refused["error"]) == ("refused", True)
+    stack.undo(typo)
+    assert (stack.retry(refused)["status"], stack.stored()["p1"]["name"]) == ("succeeded", "good")

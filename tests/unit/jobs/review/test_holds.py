@@ -197,3 +197,11 @@ def test_a_changed_key_table_or_mode_holds_the_next_file(before, after, reason, 
     assert (held["status"], reason in held["error"], stack.writes) == ("held", True, 0)
     assert (stack.approve(held)["status"], len(stack.stored())) == ("succeeded", left)
     assert stack.night(products(2))["deleted"] == 1
+
+
+def test_an_approved_fall_to_zero_in_some_items_does_not_excuse_one_in_all():
+    stack = Catalogue()
+    stack.night(ROWS)
+    usual = changed(changed(ROWS, ROWS, price=lambda price: price + 1), products(30), price=0)
+    assert stack.approve(stack.night(usual))["status"] == "succeeded"
+    assert (stack.night(changed(ROWS, ROWS, price=0))["status"], stack.stored()) == ("held", usual)

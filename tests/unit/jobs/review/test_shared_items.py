@@ -7,6 +7,7 @@ from pydantic import create_model
 
 from bucketload import Feed
 from tests.support.catalogue import Catalogue, Product, as_file, changed, products, without
+from tests.support.memory.stack import Execution
 
 ROWS = products(200)
 OTHER_SNAPSHOT = Feed(prefix="b/", model=Product, table="shop", mode="replace", snapshot=True)
@@ -57,7 +58,7 @@ def test_taking_over_another_snapshots_item_is_held_and_names_that_feed(price):
     stack.night(ROWS)
     held = stack.load("b/1.csv", as_file(changed(products(1), ["p0"], price=price) | products(310, 300)))
     assert (held["status"], stack.stored()) == ("held", ROWS)
-    assert "would take over 1 item of the feed 'c/'" in held["error"]
+    assert "would take over or delete 1 item of the feed 'c/'" in held["error"]
     assert (stack.approve(held)["status"], stack.stored()["p0"]["price"]) == ("succeeded", price)
 
 
@@ -75,3 +76,15 @@ def test_an_item_is_still_the_snapshots_after_another_feeds_equal_write_is_undon
     stack.night(ROWS)
     assert stack.undo(stack.load("b/1.csv", as_file(products(1))))["status"] == "succeeded"
     assert (stack.night(without(ROWS, ["p0"]))["deleted"], "p0" in stack.stored()) == (1, False)
+
+
+def test_deleting_an_item_that_two_snapshots_first_loaded_at_the_same_time_is_held():
+    stack, own = Catalogue(OTHER_SNAPSHOT, mode="replace"), products(330, 300)
+    first = Execution(stack, stack.put("c/1.csv", as_file(ROWS)))
+    while first.advance():
+        if first.tasks[0].chunk.kind == "apply":
+            assert stack.load("b/1.csv", as_file(products(1) | own))["status"] == "succeeded"
+        while first.tasks:
+            stack.serve(first.tasks.pop(0))
+    held = stack.load("b/2.csv", as_file(own))
+    assert (held["status"], "1 item of the feed 'c/'" in held["error"], stack.stored()) == ("held", True, ROWS | own)

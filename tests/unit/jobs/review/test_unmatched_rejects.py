@@ -86,3 +86,26 @@ def test_an_item_stays_when_its_reject_comes_back_after_a_fix_or_an_undo(between
         assert stack.undo(send(stack, rest))["status"] == "succeeded"
     send(stack, rest, ",name 7,8")
     assert stack.stored() == ROWS
+
+
+def numbers_stack():
+    stack = MemoryStack(Feed(prefix="c/", key="id", model=create_model("Row", id=int, name=str), snapshot=True))
+    stack.load("c/0.csv", "id,name\n1,tea\n7,tea\n8,tea\n")
+    return stack
+
+
+@pytest.mark.parametrize(
+    "nights",
+    [
+        ["7x,tea\n8,tea", "7,tea\n8x,tea"],
+        ["7x,tea\n8,tea", "7x,jam\n8,tea"],
+        ["none,tea\n8,tea", "7,tea\nnone,jam"],
+        [",tea\n8,tea", ",tea\n,tea", "7,tea\n,tea"],
+    ],
+    ids=["another id is garbled", "the row changes", "another row has that id", "the older of two alike is mended"],
+)
+def test_an_item_stays_while_rejects_that_look_alike_come_and_go(nights):
+    stack = numbers_stack()
+    for night, rows in enumerate(nights, 1):
+        assert stack.load(f"c/{night}.csv", f"id,name\n1,tea\n{rows}\n")["status"] == "partial"
+        assert set(stack.fields()) == {1, 7, 8}
