@@ -106,6 +106,8 @@ class _AppliedLoad:
             return False
         if job.merges and other_job.merges and job.feed != other_job.feed and not self.fields & other.fields:
             return False
+        if self.has_deleted_items and other.may_have_missed_items:
+            return True
         may_beat = self._may_beat(other)
         if may_beat and other.has_superseded_rows and other.compared_by >= self.wrote_from:
             return True
@@ -131,6 +133,27 @@ class _AppliedLoad:
         chunks = self._services.ledger.checkpoints(job)
         compared = job.read - sum(chunk.counts.rejected + chunk.counts.skipped for chunk in chunks)
         return judgement.several or compared > judgement.to_write + judgement.unchanged + judgement.skipped
+
+    @property
+    def has_deleted_items(self) -> bool:
+        """Whether it set out to delete whole items. A merge only removes its own fields."""
+        judgement = self.job.current_judgement
+        return bool(judgement and judgement.changes.deleted and not self.job.merges)
+
+    @property
+    def may_have_missed_items(self) -> bool:
+        """Whether it is a merge of which a row may have found no item, and so has left no trace."""
+        job, judgement = self.job, self.job.current_judgement
+        if not job.merges:
+            return False
+        only_updates = self._terms is not None and self._terms.mode == "update"
+        if judgement:
+            return only_updates and bool(judgement.skipped or judgement.several)
+        if job.totals is None:
+            return only_updates or not self.only_puts
+        counts = job.totals.counts
+        # A delete that finds no item counts as written, and as nothing else.
+        return bool(only_updates and counts.skipped) or counts.written > counts.items + counts.deleted
 
     @property
     def only_puts(self) -> bool:

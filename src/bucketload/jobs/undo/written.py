@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from functools import cache
 
+from bucketload.feeds import FeedError
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import DAY, Job
 from bucketload.ledger.merge_registry import MergeRegistry
@@ -17,12 +18,23 @@ from bucketload.table.items.reversal import Reversal, Written
 from bucketload.table.items.unparsed import Unparsed
 
 
+def _stamps_of_updates(services: Services, job: Job) -> set[str]:
+    """Returns the stamp attributes of the deployed feeds that update items of the job's table, and create none."""
+    if job.table is None:
+        return set()
+    try:
+        updates = [feed for feed in services.feeds() if feed.table == job.table.name and feed.mode == "update"]
+    except FeedError:
+        return set()
+    return set(map(MergeRegistry(services.ledger.table, job.table).name_for, updates))
+
+
 class Load:
     def __init__(self, services: Services, job: Job) -> None:
         self._services, self._job, self._undone = services, job, UndoneLoads(services.ledger, job)
         self._keys, self._owned = KeyFormat.of(job.table), differences.owned_fields(services.store, job)
         fields_of = cache(MergeRegistry(services.ledger.table, job.table).fields_of) if job.table else lambda _: None
-        self.reversal = Reversal(job.stamp_name, fields_of, self._undone.is_void)
+        self.reversal = Reversal(job.stamp_name, fields_of, self._undone.is_void, _stamps_of_updates(services, job))
 
     def written(self, found: Iterable[Difference]) -> Unparsed[Written]:
         """By key. An earlier load that has been undone meanwhile is taken out of the items as they were before."""

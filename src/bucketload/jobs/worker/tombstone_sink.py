@@ -47,7 +47,8 @@ class TombstoneSink:
             self._has_tombstones = self._marks.may_have_tombstones()
         puts = [index for index, change in enumerate(changes) if not change.kind.removes]
         # An earlier try of a beaten put may have created its item, and died before it could look.
-        beaten = self._beaten(changes, puts, self._leave_tombstones(changes), consistent=False)
+        standing = self._leave_tombstones(changes)
+        beaten = self._beaten(changes, puts, standing, consistent=False)
         sent = [
             request.taking_back(one, beaten[index]) if index in beaten else one for index, one in enumerate(changes)
         ]
@@ -69,7 +70,15 @@ class TombstoneSink:
         for index, stamp in (beaten | overtaken).items():
             if isinstance(results[index], Outcome):
                 results[index] = lost_to(changes[index].stamp or "", stamp)
+        for index, change in enumerate(changes):
+            if results[index] is Outcome.NO_ITEM and self._has_lost_to_another_load(change, standing):
+                results[index] = Outcome.LOST
         return Written(results, written.cut_short_by)
+
+    def _has_lost_to_another_load(self, delete: Change, standing: dict[Place, Mark]) -> bool:
+        """Whether a later tombstone kept the delete from leaving its own, which an undo of that load has to know."""
+        mark = standing.get(self._marks.own_tombstone(self._request.keys.encode(delete.attributes)), Mark())
+        return mark.beats(delete.stamp) and not Ordering.same_upload(mark.stamp, delete.stamp or "")
 
     def _leave_tombstones(self, changes: Sequence[Change]) -> dict[Place, Mark]:
         """Stores a tombstone for each delete, and returns those that stand at their keys."""

@@ -47,6 +47,8 @@ class Reversal:
     fields_of: Callable[[str], Collection[str] | None]
     # Whether a stamp is that of a load that was taken back.
     is_void: Callable[[str], bool]
+    # The stamp attributes of the feeds with mode="update", which never create an item.
+    updates: Collection[str] = ()
 
     def verdict(self, written: Written, stored: Attributes | None) -> Verdict:
         """Given an item that is taken back already, it says the same again."""
@@ -61,7 +63,12 @@ class Reversal:
             return _stays(stored, CREATED_SINCE, differing) if differing else Verdict(stored)
 
         later = self._later_fields(written, stored)
-        if before is None and self.stamp_name == STAMP:
+        if before is None and self.stamp_name not in stored and self._has_only_later_merges(written, stored):
+            return Verdict(stored)
+        if before is None and later and self._is_as_loads_left_it(written, stored, later):
+            if all(name in self.updates for name in self._later_stamps(written, stored)):
+                return Verdict(None)
+        elif before is None and self.stamp_name == STAMP:
             if not later and not self._bears_its_stamp(written, stored):
                 return _stays(stored, CREATED_SINCE, touched)
             # An item without some of its fields would be of no use to anybody.
@@ -79,6 +86,10 @@ class Reversal:
         """Whether merges have made a new item under the key, and nobody else has given it a field."""
         later = self._later_fields(written, stored)
         return STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
+
+    def _is_as_loads_left_it(self, written: Written, stored: Attributes, later: set[str]) -> bool:
+        """Whether the item is still the load's, and differs only in the fields that later merges have written."""
+        return self._bears_its_stamp(written, stored) and later.issuperset(_differing(written.after or {}, stored))
 
     def _around_later_merges(self, written: Written, before: Attributes, stored: Attributes) -> Verdict:
         """Returns the deleted item as those merges would have left it."""
@@ -117,11 +128,15 @@ class Reversal:
     def _later_fields(self, written: Written, stored: Attributes) -> set[str]:
         """Those that later loads have written, even with the value that they had."""
         fields: set[str] = set()
-        for name, stamp in stamps_on(stored).items():
-            if Ordering.is_later(stamp, written.stamp) and not self.is_void(stamp):
-                owned = None if name == STAMP else self.fields_of(name)
-                fields.update(stored | (written.before or {}) if owned is None else owned)
+        for name in self._later_stamps(written, stored):
+            owned = None if name == STAMP else self.fields_of(name)
+            fields.update(stored | (written.before or {}) if owned is None else owned)
         return fields
+
+    def _later_stamps(self, written: Written, stored: Attributes) -> list[str]:
+        """Returns the names of the stamps that later loads have left on the item."""
+        stamps = stamps_on(stored).items()
+        return [name for name, stamp in stamps if Ordering.is_later(stamp, written.stamp) and not self.is_void(stamp)]
 
 
 def _stays(stored: Attributes | None, why: str, fields: list[str]) -> Verdict:
