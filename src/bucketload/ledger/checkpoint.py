@@ -75,6 +75,8 @@ class Output(Frozen):
     size: int
     # Compare: how many items without a row are kept because of unmatched rejects.
     kept: int = 0
+    # Compare: how many keys leave a snapshot's index without a delete, since their items are gone or another feed's.
+    dropped: int = 0
 
 
 class Checkpoint(Stored, SavedProgress):

@@ -161,6 +161,8 @@ class _Comparer:
         self._checkpoint = self._checkpoint.but(verified_share=share)
         self._position, self._strays = self._checkpoint.offset, self._checkpoint.strays
         self._units, self._has_one_turn = 0.0, False
+        # The part's entries that leave the index without a delete, which an undo has to put back.
+        self._dropped: list[bytes] = []
 
         doubtful, sampled, others = [], [], []
         for key, change in shard.changes.items():
@@ -240,7 +242,10 @@ class _Comparer:
             if change := self._shard.changes.get(key):
                 self._part.present(change, entry, found.get(key))
             elif entry:
+                entries = len(self._part.entries)
                 self._part.absent(entry, found.get(key))
+                if len(self._part.entries) == entries:
+                    self._dropped.append(index.line_of(entry._replace(intent=entry.intent or index.TO_DELETE)))
 
     def _verify(self, keys: Sequence[bytes]) -> bool:
         # A key that had to be read twice might never be done, so a slow invocation's first read is a consistent one.
@@ -314,8 +319,9 @@ class _Comparer:
                 objects[differences.object_name(job.id, name, "before")] = b"".join(part.before)
             if part.kept_items:
                 objects[differences.object_name(job.id, name, differences.KEPT)] = b"".join(part.kept_items)
-            if part.writes and job.snapshot and not job.preview_of:
-                objects[differences.object_name(job.id, name, "entries")] = index.content_of(part.entries_in_doubt)
+            if (part.writes or self._dropped) and job.snapshot and not job.preview_of:
+                in_doubt = part.entries_in_doubt + self._dropped
+                objects[differences.object_name(job.id, name, "entries")] = index.content_of(in_doubt)
             if job.snapshot and not job.preview_of:
                 objects[index.generation_folder(job.feed or "", job.id, job.run) + name] = index.content_of(
                     part.entries
@@ -323,7 +329,9 @@ class _Comparer:
             for key, content in objects.items():
                 bucket.put(key, content)
             self._assignment.checkpointer.use(Usage(puts=len(objects)))
-            outputs += (Output(name=name, changes=len(part.writes), size=part.size, kept=len(part.kept_items)),)
+            kept, dropped = len(part.kept_items), len(self._dropped)
+            outputs += (Output(name=name, changes=len(part.writes), size=part.size, kept=kept, dropped=dropped),)
         checkpoint = self._checkpoint.but(size=self._size, offset=self._position, strays=self._strays, outputs=outputs)
         self._assignment.checkpointer.save(checkpoint)
         self._checkpoint, self._part = self._assignment.checkpointer.checkpoint, Part(self._rules)
+        self._dropped = []

@@ -130,7 +130,7 @@ def _store_overlay(services: Services, job: Job, undo: Job) -> index.Generation:
         items=0,
         indexed_for=indexed_for,
     )
-    parts = [[output.name for output in shard.outputs if output.changes] for shard in shards]
+    parts = [[output.name for output in shard.outputs if output.changes or output.dropped] for shard in shards]
 
     def copy(part: str) -> None:
         bucket.put(overlay.folder + part, bucket.get(object_name(job.id, part, "entries")))

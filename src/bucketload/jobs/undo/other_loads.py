@@ -13,7 +13,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import DAY, RETRY_DAYS, Job, Status
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review import differences
+from bucketload.ledger.review import differences, index
 from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange, changes_in
 from bucketload.ledger.undo import most_items, only_lost
@@ -108,6 +108,8 @@ class _AppliedLoad:
             return False
         if self.has_deleted_items and other.may_have_missed_items:
             return True
+        if self._shares_dropped_keys(other):
+            return True
         may_beat = self._may_beat(other)
         if may_beat and other.has_superseded_rows and other.compared_by >= self.wrote_from:
             return True
@@ -194,6 +196,15 @@ class _AppliedLoad:
         if own_order or others_order:
             return own_order == others_order or self.job.place >= other.job.place
         return Ordering.same_file(own, others) or Ordering.is_later(own, others)
+
+    def _shares_dropped_keys(self, other: "_AppliedLoad") -> bool:
+        """Whether the other is a snapshot that may have deleted an item, had this load not written or deleted it."""
+        shards = self._services.ledger.checkpoints(other.job, "compare") if other.job.snapshot else []
+        parts = [output.name for shard in shards for output in shard.outputs if output.dropped]
+        if parts and most_items(self.job) > MOST_OWN_CHANGES:
+            return True
+        contents = (self._services.store.get(differences.object_name(other.job.id, part, "entries")) for part in parts)
+        return any(key in self._keys[0] for content in contents for key in index.absent_keys(content))
 
     def _clashes_with(self, other: "_AppliedLoad") -> bool:
         """Whether they share an item on which the other has done anything but put a newer row over a row."""

@@ -2,7 +2,7 @@
 
 changes/<job>/<part>.writes      the changes to apply, as in stored_changes.py
 changes/<job>/<part>.before      for each of them a line: how it differs, a tab, and the item as it was, or null
-changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes, while they are in doubt
+changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes and for dropped keys, in doubt
 changes/<job>/<part>.findings    the counts
 changes/<job>/<part>.kept        the items that have no row and are kept because of unmatched rejects, one a line
 changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line

@@ -9,7 +9,8 @@ Each load writes a whole new generation while it compares, and the feed's state 
 A generation counts from before its job's first write, so it lists what the job is about to write or delete. Those
 entries are in doubt until the generation is `settled`. Whoever meets one in doubt reads the item.
 
-An undo writes no whole generation, but an overlay in the same form: the entries that its load had in doubt.
+An undo writes no whole generation, but an overlay in the same form: the entries that its load had in doubt,
+and those that it dropped without a delete.
 """
 
 import hashlib
@@ -61,6 +62,12 @@ def _lines_in(content: bytes) -> list[bytes]:
         return lines[1:]
     # An object of format 2 has no line with its version, and its entries lack `missing_since`.
     return [b"\t\t".join(line.rsplit(b"\t", 1)) for line in lines]
+
+
+def absent_keys(content: bytes) -> Iterator[bytes]:
+    """Yields the keys in a job's entries in doubt for which its file had no row."""
+    found = (Entry._make(line.split(b"\t")) for line in _lines_in(content))
+    return (entry.key for entry in found if entry.intent == TO_DELETE)
 
 
 class Generation(Frozen):

@@ -81,3 +81,17 @@ def test_an_item_does_not_come_back_past_a_delete_that_lost_to_the_loads_tombsto
     bad, later = shop.send("items", 5, k="-"), shop.send("other", 3, k="-")
     assert later["superseded"] == 1
     assert f"job {later['job']} may have lost" in shop.refusal(bad)
+
+
+@pytest.mark.parametrize(("feed", "value"), [("other", "y"), ("other", "-"), ("notes", "y")])
+def test_a_snapshot_that_dropped_a_key_of_the_load_is_undone_first_and_deletes_the_item_when_it_comes_again(
+    feed, value
+):
+    shop = Shop(items_feed(snapshot=True), items_feed("other/", review=True, deletes=True), notes_feed(review=True))
+    shop.send("items", a="x", b="x", k="x")
+    unrelated = shop.send("other", j="x")
+    bad, snapshot = shop.send(feed, k=value), shop.send("items", a="x", b="x")
+    assert f"Undo job {snapshot['job']} first" in shop.refusal(bad)
+    shop.undo_all(unrelated, snapshot, bad)
+    assert shop.fields("shop")["k"] == {"id": "k", "value": "x"}
+    assert (shop.send("items", a="x", b="x")["deleted"], shop.fields("shop").keys()) == (1, {"a", "b"})
