@@ -44,7 +44,10 @@ def test_a_catalogue_gets_its_keys_and_its_index_and_loses_only_the_products_tha
     stack.aws.dynamodb.put_item(
         TableName="shop", Item={"PK": {"S": "PRODUCT#002"}, "SK": {"S": "META"}, "old": {"S": "x"}}
     )
-    report = stack.load("catalogue/products.csv", example("catalogue/products.csv"))
+    held = stack.load("catalogue/products.csv", example("catalogue/products.csv"))
+    assert (held["status"], "would erase old from 1 of" in held["error"]) == ("held", True)
+    stack.cli("approve", held["job"])
+    report = stack.report("catalogue/products.csv")
     hammer = {("PRODUCT#001", "META"): {"GSI1PK": "CATEGORY#tools", "GSI1SK": 12.5, "name": "Claw hammer"}}
     assert books(report) == {"read": 3, "written": 2, "rejected": 1}
     assert shop(stack, "PRODUCT", "META") == hammer | {("PRODUCT#002", "META"): {"GSI1SK": 25, "name": "Gift card"}}
