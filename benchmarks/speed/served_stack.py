@@ -15,10 +15,10 @@ from benchmarks.speed.server import server
 from bucketload import Feed
 from bucketload.aws import Aws
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.observe import logger
 from tests.support.memory.stack import Execution, MemoryStack
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bucketload.aws import Aws
 from bucketload.client.stack import Stack
-from bucketload.ledger.listings import rejects
+from bucketload.ledger.reports.listings import rejects
 from bucketload.reading.amendment_files import write_csv, write_json_lines
 
 

@@ -10,7 +10,7 @@ from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
 from bucketload.client.stack import Stack
-from bucketload.ledger.waiting_parts import waiting_folders
+from bucketload.ledger.folders.waiting_parts import waiting_folders
 from bucketload.local.deploy import deploy
 from tests.support.faults import rigged
 from tests.support.folders import dynamodb_export, redshift, spark

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bucketload.ledger.report import report
+from bucketload.ledger.reports.report import report
 from tests.formats.history import HELD, ROWS, SECOND, restore
 from tests.support import change_files
 from tests.support.catalogue import as_file, products, without

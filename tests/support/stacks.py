@@ -14,9 +14,9 @@ from pathlib import Path
 from boto3.dynamodb.types import TypeDeserializer
 
 from bucketload.client.stack import Stack
-from bucketload.jobs.publishing import without_record_text
-from bucketload.ledger.listings import rejects
-from bucketload.ledger.report import Report, report
+from bucketload.jobs.ending.publishing import without_record_text
+from bucketload.ledger.reports.listings import rejects
+from bucketload.ledger.reports.report import Report, report
 from bucketload.local.deploy import deploy
 from bucketload.local.emulator import Emulator, emulator
 

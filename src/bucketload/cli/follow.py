@@ -12,9 +12,9 @@ from bucketload.cli.output.terminal import say
 from bucketload.cli.output.undo import SPARED_SHOWN, show_spared
 from bucketload.client.stack import Stack, Started
 from bucketload.client.waiting import wait_for_upload
-from bucketload.ledger import listings
 from bucketload.ledger.job import Job, Status, Upload
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports import listings
+from bucketload.ledger.reports.report import Report
 
 REJECTS_SHOWN = 10
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from bucketload.client.errors import StackError
 from bucketload.frozen import Frozen
-from bucketload.ledger.deadlines import DeployedFeed, deployed_feeds, last_load
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.scopes.deadlines import DeployedFeed, deployed_feeds, last_load
 
 
 class FeedStatus(Frozen):

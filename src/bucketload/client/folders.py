@@ -11,8 +11,8 @@ from bucketload.client.waiting import wait_for_claim
 from bucketload.feeds import Feed
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.plan.uploads import is_marker, job_id
-from bucketload.ledger.deadlines import deployed_feeds
 from bucketload.ledger.job import Upload
+from bucketload.ledger.scopes.deadlines import deployed_feeds
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
 from bucketload.records.folders.dynamodb_export import SUMMARY
 from bucketload.records.folders.parts import folder_of

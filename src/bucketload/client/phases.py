@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.report import add_up
+from bucketload.ledger.reports.report import add_up
 
 
 class Phase(NamedTuple):

@@ -10,13 +10,13 @@ from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedStates
-from bucketload.ledger.undone_loads import UndoneLoads
-from bucketload.ledger.work_bucket import WorkBucket
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.changes import NO_SORT_KEY, stamp_in, unkeyed_partition
 from bucketload.table.items.keys import KeyFormat

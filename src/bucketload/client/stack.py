@@ -20,13 +20,13 @@ from bucketload.client.plain_replies import parse_plainly
 from bucketload.client.results import results, snapshot_results
 from bucketload.jobs.plan.uploads import job_id, starts_no_job
 from bucketload.ledger import transitions
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
-from bucketload.ledger.report import Report, report
+from bucketload.ledger.reports.report import Report, report
 from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
 from bucketload.ledger.undo import Spared, spared_items, why_busy, why_not_undo
-from bucketload.ledger.work_bucket import WorkBucket
 
 # Only the methods that need this module import it: it brings in Powertools, which is slow to import.
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from bucketload.callback.tokens import Token
 from bucketload.client.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
 from bucketload.feeds import Feed, match
+from bucketload.jobs.ending.publishing import publish
 from bucketload.jobs.plan.uploads import is_ignored, job_id, starts_no_job, versions
-from bucketload.jobs.publishing import publish
 from bucketload.ledger import transitions
 from bucketload.ledger.job import DAY, KEEP_DAYS, Job, Status, Upload
-from bucketload.ledger.report import report
-from bucketload.ledger.review.turns import Turns
+from bucketload.ledger.reports.report import report
+from bucketload.ledger.scopes.turns import Turns
 from bucketload.observe import NAMESPACE, ascii_name
 from bucketload.records.folders.partition_folders import outer_markers
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from bucketload.client.errors import StackError
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.job import Job, Status, Upload
-from bucketload.ledger.report import Report, report
+from bucketload.ledger.reports.report import Report, report
 
 if TYPE_CHECKING:
     from bucketload.client.stack import Stack

@@ -2,7 +2,7 @@
 
 from bucketload.callback import dead_letter_handler
 from bucketload.functions.runtime import entry_point, mailbox, services, settings
-from bucketload.jobs.explain import explain
+from bucketload.jobs.ending.explain import explain
 from bucketload.ledger.checkpoint import ChunkTask
 
 

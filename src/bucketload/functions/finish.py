@@ -5,9 +5,9 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from bucketload.functions.runtime import entry_point, make_clients_early, services
+from bucketload.jobs.ending.publishing import without_record_text
 from bucketload.jobs.finish.step import finish, finish_after
-from bucketload.jobs.publishing import without_record_text
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports.report import Report
 
 make_clients_early("sns", "events")
 

@@ -14,10 +14,10 @@ from bucketload.cost.prices import Sizing
 from bucketload.feeds import load_feeds
 from bucketload.functions.redaction import redacted
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.observe import for_log, logger, metrics
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.feeds import Feed
 from bucketload.ledger.job import Job
-from bucketload.ledger.timeline import LedgerTimeline
+from bucketload.ledger.tables.timeline import LedgerTimeline
 from bucketload.table.pacing.auto_scaling import describe_scaling
 from bucketload.table.pacing.budget import Budget, Scalings
 from bucketload.table.pacing.capacity import READS, WRITES, Capacity

@@ -6,8 +6,8 @@ from bucketload.feeds import Feed, FeedError, match
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.feeds.values.conventions import Conventions
+from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.job import Job
-from bucketload.ledger.work_bucket import FilePlan
 from bucketload.reading import Unreadable
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import AS_IT_IS

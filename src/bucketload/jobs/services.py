@@ -10,10 +10,10 @@ from bucketload.callback.tokens import Token
 from bucketload.clock import Clock
 from bucketload.cost.prices import Sizing
 from bucketload.feeds import Feed
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.review.turns import Turns
-from bucketload.ledger.work_bucket import WorkBucket
+from bucketload.ledger.scopes.turns import Turns
 from bucketload.table.requests.wire import Wire
 
 

@@ -18,7 +18,7 @@ from bucketload.jobs.undo.remove import remove
 from bucketload.jobs.undo.restore import restore
 from bucketload.jobs.worker.serving import CROWDED_SECONDS, current_job, serve
 from bucketload.ledger.checkpoint import ChunkTask
-from bucketload.ledger.throttles import LedgerThrottled
+from bucketload.ledger.tables.throttles import LedgerThrottled
 
 # For the calls that follow a sleep, up to the task's answer.
 SPARE_SECONDS = 2

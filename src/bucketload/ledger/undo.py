@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from bucketload.ledger import transitions
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import DAY, UNDO_DAYS, Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.differences import object_name
-from bucketload.ledger.review.feed_state import FeedStates
-from bucketload.ledger.work_bucket import WorkBucket
+from bucketload.ledger.scopes.scope import FeedStates
 from bucketload.table.items.attributes import decode_fields
 
 

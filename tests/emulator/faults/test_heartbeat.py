@@ -12,9 +12,9 @@ from bucketload.aws import Aws
 from bucketload.jobs.finish.step import finish
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
-from bucketload.ledger.work_bucket import WorkBucket
 from tests.support.stacks import books, eventually
 from tests.support.template import RESOURCES, definition, states
 

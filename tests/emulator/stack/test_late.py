@@ -1,8 +1,8 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from bucketload.ledger.deadlines import deployed_feeds, store_deployed_feeds
 from bucketload.ledger.job import DAY
+from bucketload.ledger.scopes.deadlines import deployed_feeds, store_deployed_feeds
 from tests.support.stacks import ROOT, deployed, eventually, json_lines
 
 FEEDS = 'from bucketload import Feed\nFEEDS = [Feed(prefix="p/", expected="0 6 * * *", timezone="Asia/Tokyo")]'

@@ -18,21 +18,22 @@ from boto3.dynamodb.types import TypeDeserializer
 
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED, PAUSES
 from bucketload.callback.worker import Continue
-from bucketload.jobs.explain import explain
+from bucketload.jobs.ending.explain import explain
 from bucketload.jobs.finish.step import finish
 from bucketload.jobs.plan.folder_staging import stage_task
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
 from bucketload.jobs.steps_between_maps import run_step
 from bucketload.jobs.tasks import process, wait_for_turn
-from bucketload.ledger import listings, transitions
+from bucketload.ledger import transitions
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.job import Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.reports import listings
 from bucketload.ledger.review.changes import listed_changes
 from bucketload.ledger.undo import spared_items
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.reading.amendment_files import write_csv
 from tests.support.memory.dynamodb import MemoryDynamoDb
 from tests.support.memory.roles import as_role, check_call, role

@@ -19,7 +19,7 @@ from bucketload.client.phases import Phase, phase_of
 from bucketload.client.stack import Stack
 from bucketload.jobs.plan.uploads import Notice, find_upload
 from bucketload.ledger.job import DAY
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports.report import Report
 from bucketload.ledger.review.changes import CHANGES_DAYS
 from tests.support.catalogue import Catalogue, as_file, changed, products, without
 from tests.support.memory.stack import Execution, Killed

@@ -13,10 +13,10 @@ from pydantic import BaseModel
 
 from bucketload import Feed, Reject
 from bucketload.functions import finish as finish_function
-from bucketload.jobs.publishing import JobEnded, NotPublished, publish
+from bucketload.jobs.ending.publishing import JobEnded, NotPublished, publish
 from bucketload.jobs.review.judge import FIELDS_LISTED, LONGEST_NAME
 from bucketload.ledger.job import Status
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports.report import Report
 from bucketload.observe import metrics
 from tests.support.memory.stack import Execution, MemoryStack, existing_table
 from tests.support.stacks import ROOT

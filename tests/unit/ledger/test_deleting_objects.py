@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from bucketload.ledger.work_bucket import NotDeleted
+from bucketload.ledger.bucket.work_bucket import NotDeleted
 from tests.support.memory.stack import MemoryStack
 
 

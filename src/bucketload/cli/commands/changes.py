@@ -17,7 +17,7 @@ def changes(
     from bucketload.cli.output.reports import show_next_steps, show_report
     from bucketload.cli.output.undo import show_spared
     from bucketload.client.changes import judgement_of
-    from bucketload.ledger.report import report
+    from bucketload.ledger.reports.report import report
 
     stack = connect(stack_name, profile, region, config_env)
     found = stack.job(job)

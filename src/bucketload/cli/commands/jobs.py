@@ -37,7 +37,7 @@ def jobs(
     from bucketload.cli.output.reports import show_jobs, show_report
     from bucketload.ledger.job import DAY, Status
     from bucketload.ledger.read_ahead import read_ahead
-    from bucketload.ledger.report import report
+    from bucketload.ledger.reports.report import report
 
     if since and until and since > until:
         raise Problem("--since is after --until, so no job can match. Swap them", WRONG_USAGE)

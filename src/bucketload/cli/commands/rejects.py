@@ -35,7 +35,7 @@ def rejects(
     """List a job's rejects, in line order."""
     from bucketload.cli.connection import connect
     from bucketload.cli.output.reports import show_rejects
-    from bucketload.ledger import listings
+    from bucketload.ledger.reports import listings
 
     if out and unprocessed:
         raise BadParameter("--out is for rejects. Unprocessed records need no fix, only `retry`")
@@ -48,7 +48,8 @@ def rejects(
 
 
 def _export(stack: Stack, name: str, path: Path) -> None:
-    from bucketload.ledger import listings, transitions
+    from bucketload.ledger import transitions
+    from bucketload.ledger.reports import listings
     from bucketload.reading.amendment_files import write_csv, write_json_lines
 
     job = stack.job(name)

@@ -40,8 +40,8 @@ def run(
     from bucketload.cli.output.progress import upload_bar
     from bucketload.cli.output.reports import public
     from bucketload.client.folders import uploads_with_jobs
-    from bucketload.ledger import listings
     from bucketload.ledger.job import Status
+    from bucketload.ledger.reports import listings
 
     project = LocalProject.of(feeds, parameters, tables, config_env)
     to_load = local_files(files, prefix)

@@ -21,7 +21,7 @@ def status(
     from bucketload.cli.connection import connect
     from bucketload.cli.follow import follow
     from bucketload.cli.output.reports import show_line, show_next_steps, show_report
-    from bucketload.ledger.report import report
+    from bucketload.ledger.reports.report import report
 
     stack = connect(stack_name, profile, region, config_env)
     found = stack.job(job)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bucketload.client.stack import Stack
     from bucketload.client.uploads import LocalFile
     from bucketload.ledger.job import Upload
-    from bucketload.ledger.report import Report
+    from bucketload.ledger.reports.report import Report
 
 DENIED = "AccessDeniedException"
 
@@ -137,7 +137,7 @@ def _show_sent(sent: Upload, as_json: bool) -> None:
     from bucketload.jobs.plan.uploads import job_id
     from bucketload.ledger.checkpoint import Totals
     from bucketload.ledger.job import Job
-    from bucketload.ledger.report import Report
+    from bucketload.ledger.reports.report import Report
 
     if as_json:
         show_report(Report.of(Job(id=job_id(sent), upload=sent, execution="", started=sent.second), Totals()), as_json)

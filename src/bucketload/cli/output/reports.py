@@ -11,7 +11,7 @@ from bucketload.cli.output.terminal import out, print_json, print_json_lines, pr
 from bucketload.cost.bill import dollars
 from bucketload.error_text import shorten
 from bucketload.ledger.job import Status
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports.report import Report
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.feed_choice import AS_IT_IS
 

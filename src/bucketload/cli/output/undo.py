@@ -13,7 +13,7 @@ from bucketload.client.undo import most_usd
 from bucketload.cost.bill import dollars
 from bucketload.error_text import shorten
 from bucketload.ledger.job import Job
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports.report import Report
 from bucketload.ledger.review.judgement import ChangeCounts
 from bucketload.ledger.undo import Spared, fixes_without_key, only_lost
 

@@ -23,8 +23,8 @@ from bucketload.jobs.forecast import Quote, quote_for
 from bucketload.jobs.review_forecast import ReviewForecast
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status, Upload
-from bucketload.ledger.report import Report
-from bucketload.ledger.verdict import verdict
+from bucketload.ledger.reports.report import Report
+from bucketload.ledger.reports.verdict import verdict
 from bucketload.reading import Unreadable, decode_row
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import AS_IT_IS, under_no_feed

@@ -1,12 +1,12 @@
 """What a snapshot's job has to do for its feed as it ends."""
 
-from bucketload.jobs.announce import announce
+from bucketload.jobs.ending.announce import announce
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status
-from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedStates, state_for
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.scope import FeedStates, state_for
 
 
 def settle(services: Services, job: Job, totals: Totals) -> None:

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 from bucketload.callback.messages import park
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED
-from bucketload.jobs.announce import announce
-from bucketload.jobs.explain import STOPPED, failure_words, lines_of
+from bucketload.jobs.ending.announce import announce
+from bucketload.jobs.ending.explain import STOPPED, failure_words, lines_of
 from bucketload.jobs.finish import snapshots
 from bucketload.jobs.services import Services
-from bucketload.ledger import deadlines, part_claims, transitions, undo
+from bucketload.ledger import transitions, undo
 from bucketload.ledger.checkpoint import Totals
+from bucketload.ledger.folders import part_claims
 from bucketload.ledger.job import DAY, Job, Status
-from bucketload.ledger.report import totals_of
-from bucketload.ledger.verdict import all_rejected, verdict
+from bucketload.ledger.reports.report import totals_of
+from bucketload.ledger.reports.verdict import all_rejected, verdict
+from bucketload.ledger.scopes import deadlines
 from bucketload.observe import logger
 from bucketload.records.chunks import spread
 from bucketload.records.reject_groups import RejectGroups

@@ -1,10 +1,10 @@
 """Lists the deployed feeds in the ledger, and tells people when one becomes late and when it no longer is."""
 
 from bucketload.feeds import Feed
+from bucketload.jobs.ending.publishing import tell
 from bucketload.jobs.late.unmarked_folders import check_folders
-from bucketload.jobs.publishing import tell
 from bucketload.jobs.services import Services
-from bucketload.ledger.deadlines import DeployedFeed, deployed_feeds, last_load, store_deployed_feeds
+from bucketload.ledger.scopes.deadlines import DeployedFeed, deployed_feeds, last_load, store_deployed_feeds
 from bucketload.observe import logger
 
 TIME = "%a %Y-%m-%d %H:%M %Z"

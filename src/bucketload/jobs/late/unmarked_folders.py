@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import islice
 
-from bucketload.jobs.publishing import tell
+from bucketload.jobs.ending.publishing import tell
 from bucketload.jobs.services import Services
-from bucketload.ledger.waiting_parts import (
+from bucketload.ledger.folders.waiting_parts import (
     EVENT_LAG_SECONDS,
     WaitingFolder,
     forget_parts,

@@ -12,10 +12,10 @@ from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.feeds.unread import covers
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.job import Amends, Job, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.transitions import why_not_amend
-from bucketload.ledger.work_bucket import FilePlan
 from bucketload.reading import Layout, Row, Unreadable
 from bucketload.reading.amendment_files import ROW, AmendmentFile, is_amendment_file
 from bucketload.reading.names import fold

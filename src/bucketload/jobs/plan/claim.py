@@ -12,9 +12,9 @@ from bucketload.jobs.plan.folders import has_lost_parts
 from bucketload.jobs.plan.uploads import Notice, find_upload, is_ignored, job_id, starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
+from bucketload.ledger.folders.waiting_parts import WaitingFolder, note_part
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.transitions import why_not_approve, why_not_retry
-from bucketload.ledger.waiting_parts import WaitingFolder, note_part
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers

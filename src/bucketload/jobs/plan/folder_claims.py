@@ -12,9 +12,9 @@ from os.path import commonprefix
 
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.services import Services
-from bucketload.ledger import part_claims
+from bucketload.ledger.folders import part_claims
+from bucketload.ledger.folders.part_claims import PartClaim, PartClaims, PartsOutcome, claim_name
 from bucketload.ledger.job import Job, Status
-from bucketload.ledger.part_claims import PartClaim, PartClaims, PartsOutcome, claim_name
 from bucketload.reading import Unreadable
 from bucketload.records.folders.partition_folders import SUCCESS, outer_folders
 from bucketload.records.folders.parts import Folder, Part, folder_of

@@ -10,9 +10,9 @@ from bucketload.jobs.plan.staging import store_chunks
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
+from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.job import Job, is_current
-from bucketload.ledger.work_bucket import FilePlan
 from bucketload.reading import Layout, Unreadable
 from bucketload.records.folders.part_reading import PartReading
 

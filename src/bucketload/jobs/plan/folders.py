@@ -18,10 +18,10 @@ from bucketload.jobs.plan.folder_packs import FolderPlan, StagedPack, pack, pack
 from bucketload.jobs.plan.folder_staging import stage_pack
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.checkpoint import Usage
+from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
-from bucketload.ledger.waiting_parts import EVENT_LAG_SECONDS, note_listing
-from bucketload.ledger.work_bucket import FilePlan
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import MAX_NOTES, Reading, Staged

@@ -9,8 +9,8 @@ from bucketload.jobs.plan.amendments import Amendment
 from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.uploads import open_upload
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.work_bucket import ChunkHeader, FilePlan
 from bucketload.ledger.job import Job
-from bucketload.ledger.work_bucket import ChunkHeader, FilePlan
 from bucketload.reading import Layout
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef
 from bucketload.records.file_reading import Reading, Staged

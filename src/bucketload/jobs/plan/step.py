@@ -10,11 +10,10 @@ from bucketload.cost.estimate import Estimate, rounded
 from bucketload.cost.prices import Prices, PricesError
 from bucketload.error_text import for_report
 from bucketload.feeds import Feed, FeedError
-from bucketload.jobs.announce import announce
 from bucketload.jobs.budgets import LiveBudget
-from bucketload.jobs.explain import STOPPED, failure_words
+from bucketload.jobs.ending.announce import announce
+from bucketload.jobs.ending.explain import STOPPED, failure_words
 from bucketload.jobs.forecast import Forecast, Quote, quote_for
-from bucketload.jobs.future_dates import check_date, give_way
 from bucketload.jobs.next_state import FINISH, go_to, map_over
 from bucketload.jobs.plan import amendments
 from bucketload.jobs.plan.claim import claim
@@ -27,10 +26,11 @@ from bucketload.jobs.review_forecast import USUAL_CHANGE, ReviewForecast
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Price, Status
-from bucketload.ledger.report import add_up
-from bucketload.ledger.review.feed_state import FeedStates, state_for
+from bucketload.ledger.reports.report import add_up
+from bucketload.ledger.reports.verdict import all_rejected
+from bucketload.ledger.scopes.future_dates import check_date, give_way
+from bucketload.ledger.scopes.scope import FeedStates, state_for
 from bucketload.ledger.undo import why_busy, why_not_undo
-from bucketload.ledger.verdict import all_rejected
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, in_working_order
@@ -67,7 +67,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     states = FeedStates(services.ledger.table, job.feed or "")
     state = state_for(services.ledger, job, states.get()) if job.snapshot else None
     if state and state.last and state.is_past(job):
-        give_way(services, job, state.last)
+        give_way(services.ledger, job, state.last)
         return FINISH | {"job": job.id}
 
     done = {checkpoint.number for checkpoint in services.ledger.checkpoints(job) if not checkpoint.unprocessed}
@@ -132,7 +132,9 @@ def _resume(services: Services, job: Job) -> Job | None:
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
     # A file with a future date may have been applied while this job was held, or after it had failed.
-    reason = change or check_date(services, job, planned_feed(job, services.feeds(), services.store.plan(job.id)))
+    reason = change or check_date(
+        services.ledger, job, planned_feed(job, services.feeds(), services.store.plan(job.id))
+    )
     return transitions.refuse(ledger, job, reason) if reason else job
 
 
@@ -153,7 +155,7 @@ def _read(services: Services, job: Job) -> Job | None:
             raise Unreadable(job.upload.unreadable)
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
-        if begun and (reason := check_date(services, begun, feed)):
+        if begun and (reason := check_date(services.ledger, begun, feed)):
             raise Unreadable(reason)
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:

@@ -10,8 +10,8 @@ from bucketload.jobs.planned_feed import feed_to_amend
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Target
-from bucketload.ledger.merge_registry import MergeRegistry
-from bucketload.ledger.review.feed_state import FeedStates
+from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.upload_order import place_after_all, place_of
 from bucketload.reading import Unreadable
 from bucketload.records.destination import keyed_by

@@ -17,8 +17,8 @@ from urllib.parse import unquote_plus
 from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
+from bucketload.ledger.bucket.s3_stream import open_object
 from bucketload.ledger.job import Upload
-from bucketload.ledger.s3_stream import open_object
 from bucketload.reading import Unreadable
 from bucketload.records.folders.bookkeeping_files import BOOKKEEPING
 

@@ -17,11 +17,12 @@ from bucketload.jobs.review.rules import comparison_for, indexed_for
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.checkpoint import Output, Usage
-from bucketload.ledger.review import differences, index
+from bucketload.ledger.review import differences
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
-from bucketload.ledger.throttles import Patience
-from bucketload.ledger.undone_loads import UndoneLoads
+from bucketload.ledger.scopes import index
+from bucketload.ledger.tables.throttles import Patience
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.records.attempt import Ended, Ending
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from bucketload.jobs.review.findings import Count, Fate, Findings
 from bucketload.ledger.review.differences import Difference, How
-from bucketload.ledger.review.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
 from bucketload.ledger.review.stored_changes import ONE_OF_SEVERAL, StoredChange
+from bucketload.ledger.scopes.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.comparison import Comparison

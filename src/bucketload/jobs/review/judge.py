@@ -17,11 +17,11 @@ from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
-from bucketload.ledger.report import add_up
-from bucketload.ledger.review import index
+from bucketload.ledger.reports.report import add_up
 from bucketload.ledger.review.differences import How, object_name
-from bucketload.ledger.review.feed_state import LOADS_REMEMBERED, FeedState, FeedStates, state_for
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement, Load
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.scope import LOADS_REMEMBERED, FeedState, FeedStates, state_for
 from bucketload.records.chunks import ChunkRef
 
 # In a report, which has to fit in the ledger and in an execution's output.

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
-from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedStates
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.scope import FeedStates
 from bucketload.table.items.keys import SLOTS, slot_of
 
 

@@ -12,7 +12,7 @@ from bucketload.jobs.forecast import Forecast
 from bucketload.jobs.review.findings import Count, Findings
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job, Price
-from bucketload.ledger.report import work_of
+from bucketload.ledger.reports.report import work_of
 
 
 def price_differences(services: Services, job: Job, feed: Feed, findings: Findings) -> tuple[Price, str | None]:

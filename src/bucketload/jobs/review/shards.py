@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bucketload.feeds import Feed
-from bucketload.jobs.future_dates import give_way
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.evaluate import changes_folder
 from bucketload.jobs.review.judge import start_applying
@@ -17,13 +16,14 @@ from bucketload.jobs.shard_count import shard_count
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Output
 from bucketload.ledger.job import Job
-from bucketload.ledger.report import add_up
-from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedState, FeedStates, state_for
+from bucketload.ledger.reports.report import add_up
+from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.review.judgement import Compared
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.review.stored_changes import HEADER_BYTES, offsets_in
-from bucketload.ledger.verdict import all_rejected
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.future_dates import give_way
+from bucketload.ledger.scopes.scope import FeedState, FeedStates, state_for
 from bucketload.records.chunks import ChunkRef
 from bucketload.table.items.keys import SLOTS, slots_of
 
@@ -36,7 +36,7 @@ def plan_shards(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     state = states.get()
     standing = state_for(ledger, job, state)
     if job.snapshot and standing.last and standing.is_past(job):
-        give_way(services, job, standing.last)
+        give_way(ledger, job, standing.last)
         return FINISH
     has_index = state.index is not None and state.index.job == job.id
     if job.judgement and job.judgement.applying and (has_index or not job.snapshot):

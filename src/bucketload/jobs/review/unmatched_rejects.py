@@ -12,11 +12,11 @@ from collections.abc import Sequence
 
 import orjson
 
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review import index
-from bucketload.ledger.review.feed_state import FeedState
-from bucketload.ledger.work_bucket import WorkBucket
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.scope import FeedState
 from bucketload.records.record_ids import NO_ID
 
 # More rejects than these are not told apart, to bound the planner's memory. They count as one that is always new.

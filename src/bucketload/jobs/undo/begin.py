@@ -12,12 +12,12 @@ from bucketload.jobs.undo.forecast import feed_for_pace, forecast_undo
 from bucketload.jobs.undo.other_loads import why_other_loads_prevent
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job
-from bucketload.ledger.review import index
 from bucketload.ledger.review.differences import object_name
-from bucketload.ledger.review.feed_state import FeedStates
-from bucketload.ledger.review.turns import wait_for_workers
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.ledger.scopes.turns import wait_for_workers
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.ledger.undo import fixes_without_key, only_lost, why_not_undo
-from bucketload.ledger.undone_loads import UndoneLoads
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import Contents
 

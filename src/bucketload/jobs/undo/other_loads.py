@@ -13,9 +13,10 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import DAY, RETRY_DAYS, Job, Status
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review import differences, index
+from bucketload.ledger.review import differences
 from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange, changes_in
+from bucketload.ledger.scopes import index
 from bucketload.ledger.undo import most_items, only_lost
 from bucketload.table.items.keys import texts_of
 from bucketload.table.items.ordering import Ordering

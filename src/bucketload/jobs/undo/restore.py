@@ -17,10 +17,10 @@ from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.checkpoint import Checkpoint, Usage
 from bucketload.ledger.job import Job
-from bucketload.ledger.marks import Marks, Place
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.differences import Difference
 from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange
+from bucketload.ledger.tables.marks import Marks, Place
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records import attempt
 from bucketload.records.attempt import Ended, Ending

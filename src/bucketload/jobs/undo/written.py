@@ -7,11 +7,11 @@ from functools import cache
 from bucketload.feeds import FeedError
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import DAY, Job
-from bucketload.ledger.merge_registry import MergeRegistry
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.review.differences import Difference
-from bucketload.ledger.undone_loads import UndoneLoads
+from bucketload.ledger.tables.merge_registry import MergeRegistry
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reversal import Reversal, Written

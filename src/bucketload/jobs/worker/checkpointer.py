@@ -11,7 +11,7 @@ from bucketload.jobs.worker.spending import Spending
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint, Usage
 from bucketload.ledger.job import Job, is_current
-from bucketload.ledger.review.turns import LEASE_SECONDS
+from bucketload.ledger.scopes.turns import LEASE_SECONDS
 from bucketload.observe import for_log, logger
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.progress import Progress

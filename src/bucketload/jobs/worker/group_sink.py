@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.checkpoint import Usage
-from bucketload.ledger.marks import Mark, Marks, Place
+from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.records.attempt import Sink, Written
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.outcomes import Outcome, Result, lost_to

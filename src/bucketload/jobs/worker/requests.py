@@ -5,8 +5,8 @@ from bucketload.feeds.merging import Ownership
 from bucketload.jobs.planned_feed import FeedChanged
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
-from bucketload.ledger.merge_registry import MergeRegistry
-from bucketload.ledger.undone_loads import UndoneLoads
+from bucketload.ledger.tables.merge_registry import MergeRegistry
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.requests.batch import BatchWrite
 from bucketload.table.requests.request import Request

@@ -13,9 +13,9 @@ from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.table_sink import table_sink
 from bucketload.jobs.worker.tombstone_sink import TombstoneSink
 from bucketload.ledger.job import Job
-from bucketload.ledger.marks import Marks
-from bucketload.ledger.throttles import Patience
-from bucketload.ledger.undone_loads import UndoneLoads
+from bucketload.ledger.tables.marks import Marks
+from bucketload.ledger.tables.throttles import Patience
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.records.attempt import Sink
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.stamped import StampedWrite

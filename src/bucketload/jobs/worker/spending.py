@@ -5,7 +5,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.job import Job
-from bucketload.ledger.report import work_of
+from bucketload.ledger.reports.report import work_of
 
 # A worker reports each time it has spent this share of the limit, and when it ends.
 REPORT_SHARE = 0.01

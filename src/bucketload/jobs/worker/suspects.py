@@ -7,7 +7,7 @@ too, the one after takes those suspects one at a time, and the other records in 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from bucketload.jobs.explain import DIED
+from bucketload.jobs.ending.explain import DIED
 from bucketload.jobs.worker.checkpointer import Checkpointer
 from bucketload.records.attempt import Attempt, ChunkWork, Ended, Ending
 from bucketload.records.progress import Fault, Progress

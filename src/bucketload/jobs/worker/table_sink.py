@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget, write_pacer
-from bucketload.jobs.explain import why_denied
+from bucketload.jobs.ending.explain import why_denied
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
 from bucketload.records.attempt import Ending, Written

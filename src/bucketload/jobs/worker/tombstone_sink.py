@@ -4,14 +4,14 @@ A delete leaves its tombstone, and then removes the item. A put that may have cr
 tombstone afterwards, and if there is one does that delete again. So whichever of the two comes second sees the other.
 A put also looks before it writes, cheaply, so that a deleted item does not show for a moment.
 
-In a table without tombstones, one look at its notice (see `ledger/marks.py`) stands in for a whole batch's looks.
+In a table without tombstones, one look at its notice (see `ledger/tables/marks.py`) stands in for a whole batch's looks.
 """
 
 from collections.abc import Sequence
 
 from bucketload.jobs.worker.table_sink import TableSink
-from bucketload.ledger.marks import Mark, Marks, Place
-from bucketload.ledger.throttles import LedgerThrottled
+from bucketload.ledger.tables.marks import Mark, Marks, Place
+from bucketload.ledger.tables.throttles import LedgerThrottled
 from bucketload.records.attempt import Ending, Written
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.ordering import Ordering

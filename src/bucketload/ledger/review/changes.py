@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review.differences import KEPT, Difference, How, differences, object_name, owned_fields
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reserved_names import reserved

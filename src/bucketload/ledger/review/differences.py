@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import orjson
 
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.review.stored_changes import StoredChange, changes_in
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import Kind
 from bucketload.table.requests.merges import MERGE_NAMES

@@ -1,7 +1,7 @@
 """What a Compare task is told about its shard."""
 
 from bucketload.ledger.job import Job
-from bucketload.ledger.review.index import Generation
+from bucketload.ledger.scopes.index import Generation
 from bucketload.ledger.stored import Stored
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from bucketload import Feed
 from bucketload.jobs.late.step import check_deadlines
-from bucketload.ledger.waiting_parts import waiting_folders
+from bucketload.ledger.folders.waiting_parts import waiting_folders
 from tests.support.folders import dynamodb_export, redshift
 from tests.support.memory.stack import MemoryStack
 

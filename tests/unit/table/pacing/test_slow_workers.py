@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.simulation import Simulation
-from bucketload.ledger.timeline import LedgerTimeline
+from bucketload.ledger.tables.timeline import LedgerTimeline
 from bucketload.table.pacing.pacer import Pacer
 
 

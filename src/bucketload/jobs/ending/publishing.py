@@ -8,7 +8,7 @@ from pydantic import Field
 from bucketload.aws import Aws
 from bucketload.error_text import shorten
 from bucketload.ledger.job import Status
-from bucketload.ledger.report import Report
+from bucketload.ledger.reports.report import Report
 from bucketload.observe import ascii_name
 
 SOURCE = "bucketload"

@@ -20,8 +20,8 @@ from typing import NamedTuple
 import orjson
 
 from bucketload.frozen import Frozen
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.review.judgement import IndexedFor
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.table.items.keys import slot_of, slots_of
 
 TO_WRITE, TO_DELETE = b"write", b"delete"

@@ -24,9 +24,9 @@ from pydantic import TypeAdapter
 
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.unread import columns_read
+from bucketload.ledger.bucket.record_lists import RecordLists
+from bucketload.ledger.bucket.s3_stream import open_object, read_range
 from bucketload.ledger.job import Job
-from bucketload.ledger.record_lists import RecordLists
-from bucketload.ledger.s3_stream import open_object, read_range
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Layout
 from bucketload.records.chunks import ChunkRef, spread

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
-from bucketload.ledger.review.index import Generation
 from bucketload.ledger.review.judgement import Earlier, Load
+from bucketload.ledger.scopes.index import Generation
 from bucketload.ledger.stored import Stored
 from bucketload.table.items.ordering import Ordering
 

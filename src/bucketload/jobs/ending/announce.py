@@ -3,11 +3,11 @@
 from aws_lambda_powertools.metrics import MetricUnit
 
 from bucketload.feeds.review import Review, is_beyond
-from bucketload.jobs.publishing import publish
+from bucketload.jobs.ending.publishing import publish
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status
-from bucketload.ledger.report import Report, report
+from bucketload.ledger.reports.report import Report, report
 from bucketload.observe import logger, metrics, record_for_feed, stack_name
 
 RECORD_COUNTS = ("written", "unchanged", "superseded", "skipped", "rejected")

@@ -8,13 +8,13 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any
 
+from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.stored_changes import StoredChange
-from bucketload.ledger.work_bucket import WorkBucket
 from bucketload.reading import decode_row
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.folders.starts import part_of

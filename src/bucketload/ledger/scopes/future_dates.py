@@ -10,30 +10,30 @@ knows its last file anyway. For any other feed the ledger has a note of each suc
 from datetime import UTC, datetime, timedelta
 
 from bucketload.feeds import Feed
-from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status
+from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Load
 from bucketload.table.items.ordering import Ordering
 
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 
 
-def give_way(services: Services, job: Job, newer: Load) -> None:
+def give_way(ledger: Ledger, job: Job, newer: Load) -> None:
     """Supersedes a snapshot that has lost to a newer one, or refuses it if that one is dated in the future."""
-    if reason := _why_shut_out(services, job, newer):
-        transitions.refuse(services.ledger, job, reason)
+    if reason := _why_shut_out(ledger, job, newer):
+        transitions.refuse(ledger, job, reason)
     else:
-        transitions.supersede(services.ledger, job, newer.key)
+        transitions.supersede(ledger, job, newer.key)
 
 
-def check_date(services: Services, job: Job, feed: Feed) -> str | None:
+def check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:
     """Returns why a dated job that is no snapshot is refused, if it is. It also notes a date that lies ahead."""
     # With `order_by`, a row's own values come before its file's date.
     if not feed.dated or feed.snapshot or feed.order_by:
         return None
     assert job.ordering
-    ledger, pk, stamp = services.ledger, f"feed#{job.feed}", job.ordering.stamp(0)
+    pk, stamp = f"feed#{job.feed}", job.ordering.stamp(0)
     for note in ledger.table.under(pk, "ahead#"):
         other = ledger.job(note["job"])
         if (
@@ -42,16 +42,16 @@ def check_date(services: Services, job: Job, feed: Feed) -> str | None:
             and (other.status is Status.RUNNING or ledger.has_written(other))
         ):
             ahead = Load(job=other.id, key=other.key, stamp=note["stamp"], at=int(other.started))
-            if reason := _why_shut_out(services, job, ahead, can_undo=other.reviewed):
+            if reason := _why_shut_out(ledger, job, ahead, can_undo=other.reviewed):
                 return reason
-    if (date := _date_ahead(services, stamp)) and not job.preview_of:
+    if (date := _date_ahead(ledger, stamp)) and not job.preview_of:
         note = {"pk": pk, "sk": f"ahead#{job.id}", "job": job.id, "stamp": stamp}
         ledger.table.put(note | {"expires": int(date.timestamp())})
     return None
 
 
-def _why_shut_out(services: Services, job: Job, other: Load, *, can_undo: bool = True) -> str | None:
-    date = _date_ahead(services, other.stamp)
+def _why_shut_out(ledger: Ledger, job: Job, other: Load, *, can_undo: bool = True) -> str | None:
+    date = _date_ahead(ledger, other.stamp)
     if date is None or job.ordering is None or job.amends or Ordering.place_of(other.stamp) > job.place:
         return None
     if not Ordering.is_later(other.stamp, job.ordering.stamp(0)):
@@ -63,7 +63,7 @@ def _why_shut_out(services: Services, job: Job, other: Load, *, can_undo: bool =
     return f"it would lose to {other.key}, which is dated {date:%Y-%m-%d %H:%M} UTC, in the future. {way_out}"
 
 
-def _date_ahead(services: Services, stamp: str) -> datetime | None:
+def _date_ahead(ledger: Ledger, stamp: str) -> datetime | None:
     """Returns the date of a stamp's file, if it has one that is still to come."""
     date = _YEAR_ONE + timedelta(seconds=Ordering.date_of(stamp) or 0)
-    return date if date.timestamp() > services.now() else None
+    return date if date.timestamp() > ledger.now() else None

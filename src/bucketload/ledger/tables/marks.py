@@ -31,7 +31,7 @@ from botocore.exceptions import ClientError
 from bucketload.aws import error_code
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.ledger_table import LedgerTable
-from bucketload.ledger.throttles import Patience
+from bucketload.ledger.tables.throttles import Patience
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in, stored_units
 from bucketload.table.items.ordering import Ordering

@@ -1,0 +1,1 @@
+"""What the ledger keeps about the parts of folders."""
