@@ -112,7 +112,7 @@ def _publish_bills(runs: dict[str, Run]) -> None:
     rows.append(
         ["State transitions", *(f"{run.counts['transitions'] * MILLION // run.records}" for run in runs.values())]
     )
-    publish("cost.md", "bill", table(["1 million items of 1 KB", *bills], rows))
+    publish("reference/cost.md", "bill", table(["1 million items of 1 KB", *bills], rows))
     above = {
         f"{service}, {name.lower()}": 100 * usd / floor
         for name, bill in bills.items()
@@ -129,7 +129,7 @@ def _publish_estimates(runs: dict[str, tuple[Run, str]]) -> None:
         figures = (json.loads(command.stdout)["usd"], run.report["estimate"]["usd"], run.report["usd"])
         rows.append([name, f"${run.usd:.4f}", *(f"{figure / run.usd - 1:+.1%}" for figure in figures)])
     header = ["File", "Counted bill", "`estimate`", "The planner's estimate", "The report's `usd`"]
-    publish("cost.md", "estimates", table(header, rows))
+    publish("reference/cost.md", "estimates", table(header, rows))
 
 
 def _publish_scaling(small: Run, large: Run) -> None:
@@ -138,7 +138,7 @@ def _publish_scaling(small: Run, large: Run) -> None:
         peaks = (f"{run.peak_mb[function]:.0f}" for run in (small, large))
         rows.append([f"{function}: peak memory, MB", *peaks, f"{large.peak_mb[function] / size:.0%} of {size:,}"])
     publish(
-        "performance.md",
+        "reference/performance.md",
         "scaling",
         table(["Records of 1 KB", f"{small.records:,}", f"{large.records:,}", "Of its setting"], rows),
     )

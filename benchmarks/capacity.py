@@ -79,7 +79,7 @@ def main() -> None:
     for scenario in (BIG, MANY, LIVE, HALVED, SORTED, SHUFFLED):
         print(f"{scenario.name}...", flush=True)
         runs[scenario.name] = list(run(scenario))
-    publish("capacity.md", "capacity", results(runs))
+    publish("reference/capacity.md", "capacity", results(runs))
     plot([runs[scenario.name] for scenario in (BIG, MANY, LIVE, HALVED, SORTED)], DOCS / "img" / "capacity.png")
 
 

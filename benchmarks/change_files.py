@@ -73,7 +73,7 @@ def main() -> None:
         "Times one write",
         "With the rest of the bill",
     ]
-    publish("cost.md", "change-files", table(header, rows))
+    publish("reference/cost.md", "change-files", table(header, rows))
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def _publish_scaling() -> None:
     runs = [_plan(100), _plan(1000)]
     rows = [[f"{name}, s", *(f"{run.phases[step].cpu_seconds:.3f}" for run in runs)] for step, name in STEPS.items()]
     rows += [[f"{name}, MB", *(f"{run.peak_bytes[step] / 1e6:.1f}" for run in runs)] for step, name in STEPS.items()]
-    publish("folders.md", "folder-scaling", table(["Parts", "100", "1,000"], rows))
+    publish("guides/folders.md", "folder-scaling", table(["Parts", "100", "1,000"], rows))
 
 
 def _publish_bill() -> None:
@@ -112,7 +112,7 @@ def _publish_bill() -> None:
     rows.append(["Times the floor", *(f"{sum(bill.values()) / floor:.3f}" for bill in bills)])
     rows.append(["State transitions", f"{run.transitions:,}", f"{run.transitions + transitions:,}"])
     header = ["1 million items of 1 KB in 200 parts", "The job", "With the parts' events"]
-    publish("cost.md", "folder-bill", table(header, rows))
+    publish("reference/cost.md", "folder-bill", table(header, rows))
 
 
 def main() -> None:

@@ -83,6 +83,6 @@ def main() -> None:
     found = in_fresh_processes({name: partial(peaks, rows) for name, rows in INPUTS.items()}, at_once=len(INPUTS))
     header = ["Peak memory, MB", *(f"{function}, of {size:,}" for function, size in MEMORY_MB.items())]
     rows = [[name, *(figure(found[name][function], 0) for function in MEMORY_MB)] for name in found]
-    publish("performance.md", "large-items", table(header, rows))
+    publish("reference/performance.md", "large-items", table(header, rows))
     over = [name for name in found if any(found[name][function] > size / 2 for function, size in MEMORY_MB.items())]
     assert not over, f"a function took over half of its memory for: {over}"

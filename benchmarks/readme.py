@@ -16,14 +16,14 @@ def _dollars(cell: str) -> str:
 
 
 def main() -> None:
-    night = partial(_cell, "cost.md", "snapshots-1000", column="2% change")
-    bill, speed = partial(_cell, "cost.md", "bill"), partial(_cell, "performance.md")
-    transitions = partial(_cell, "cost.md", "transitions", "60 s")
-    throttled = partial(_cell, "capacity.md", "capacity", "100 files at once", "Writes throttled")
-    used = _cell("capacity.md", "capacity", "100 files at once", "Budget used", column="bucketload")
+    night = partial(_cell, "reference/cost.md", "snapshots-1000", column="2% change")
+    bill, speed = partial(_cell, "reference/cost.md", "bill"), partial(_cell, "reference/performance.md")
+    transitions = partial(_cell, "reference/cost.md", "transitions", "60 s")
+    throttled = partial(_cell, "reference/capacity.md", "capacity", "100 files at once", "Writes throttled")
+    used = _cell("reference/capacity.md", "capacity", "100 files at once", "Budget used", column="bucketload")
     rows = [
         [
-            "[A night's bill](docs/cost.md#snapshots) for a million items of 1 KB, of which 2% change",
+            "[A night's bill](docs/reference/cost.md#snapshots) for a million items of 1 KB, of which 2% change",
             "Snapshot, no model",
             f"{_dollars(night('**Total**'))}, against {_dollars(bill('**Total**', column='With a key'))} to write all",
             "Counted, Lambda modelled",
@@ -35,34 +35,34 @@ def main() -> None:
             "Modelled",
         ],
         [
-            "[The whole bill](docs/cost.md#the-bill) for writing a million items",
+            "[The whole bill](docs/reference/cost.md#the-bill) for writing a million items",
             "Direct, no model",
             f"{bill('Times the floor', column='Without a key')} times DynamoDB's own charge, "
             f"and {bill('Times the floor', column='With a key')} with a key",
             "Counted, Lambda measured",
         ],
         [
-            "[State transitions](docs/cost.md#callbacks-against-polling) for a million records, at 60 s a chunk",
+            "[State transitions](docs/reference/cost.md#callbacks-against-polling) for a million records, at 60 s a chunk",
             "Direct, slow handler",
             f"{transitions(column='Callbacks').split()[0]}, "
             f"against {transitions(column='Polling every 5 s').split()[0]} for polling",
             "Counted",
         ],
         [
-            "[Writes throttled](docs/capacity.md) with 100 files at once",
+            "[Writes throttled](docs/reference/capacity.md) with 100 files at once",
             "Direct, no model",
             f"{throttled(column='bucketload')} with {used} of the budget used, "
             f"against {throttled(column='batch_writer')} for boto3's `batch_writer`",
             "Counted",
         ],
         [
-            "[CPU from a CSV row to its item](docs/performance.md#from-a-file-to-its-items)",
+            "[CPU from a CSV row to its item](docs/reference/performance.md#from-a-file-to-its-items)",
             "Model, handler and key",
             f"{speed('typed', CSV, '10', column='Ratio')} times a loop by hand with Pydantic and boto3",
             "Measured",
         ],
         [
-            "[CPU to load a record](docs/performance.md#the-processor)",
+            "[CPU to load a record](docs/reference/performance.md#the-processor)",
             "Direct, model and handler",
             f"{speed('tasks', UNKEYED, 'Typed', column='Ratio')} times `batch_writer`. "
             f"With a key, {speed('tasks', KEYED, 'Typed', column='Ratio')} times a conditional `put_item` loop",

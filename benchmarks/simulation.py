@@ -156,7 +156,7 @@ def main() -> None:
         ["Ledger writes for the budget", f"{outcome.ledger_writes / records:.2%} of the write units"],
         ["Most of those in one second", f"{outcome.busiest_ledger_second}, of a partition's 1,000"],
     ]
-    publish("capacity.md", "simulation", table(["100 million records into a new table", "Modelled"], rows))
+    publish("reference/capacity.md", "simulation", table(["100 million records into a new table", "Modelled"], rows))
 
 
 if __name__ == "__main__":

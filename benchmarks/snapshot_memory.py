@@ -87,7 +87,7 @@ def main() -> None:
         evaluate = {"Evaluate, one chunk": evaluate_peak()}
         found = [evaluate | peaks(keys) for keys in SIZES]
     rows = [[step, *(f"{one[step]:.0f}" for one in found)] for step in found[0]]
-    publish("cost.md", "snapshot-memory", table(["Peak MB", *(f"{keys:,} keys" for keys in SIZES)], rows))
+    publish("reference/cost.md", "snapshot-memory", table(["Peak MB", *(f"{keys:,} keys" for keys in SIZES)], rows))
 
 
 if __name__ == "__main__":

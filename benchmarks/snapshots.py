@@ -128,7 +128,7 @@ def _publish(size: int, runs: dict[str, FullSize], undo: FullSize) -> None:
         ["With 12 workers of 1,769 MB", *(f"{FullSize(run.night, LARGER).against_keyed:.2f}" for run in loads), ""],
     ]
     header = [f"1 million items of {size:,} bytes", "First load", "2% change", "2%, with `verify=0.01`", "Undoing 2%"]
-    publish("cost.md", f"snapshots-{size}", table(header, rows))
+    publish("reference/cost.md", f"snapshots-{size}", table(header, rows))
     for options, run in runs.items():
         cpu = (f"{name} {phase.cpu_seconds * SCALE:.1f} ({phase.calls})" for name, phase in run.night.phases.items())
         print(f"{options}: CPU seconds (calls): {', '.join(cpu)}")

@@ -87,7 +87,7 @@ def main() -> None:
             # The loop's last state is not a task, and it would need the same Plan and Finish.
             figures = (ours[0] + ours[1] * scale, ours[0] + (looped[1] + CHUNKS) * scale)
             rows.append([f"{seconds} s", *(f"{figure:,} (${figure * price:.4f})" for figure in figures)])
-    publish("cost.md", "transitions", table(["A chunk takes", "Callbacks", "Polling every 5 s"], rows))
+    publish("reference/cost.md", "transitions", table(["A chunk takes", "Callbacks", "Polling every 5 s"], rows))
 
 
 if __name__ == "__main__":

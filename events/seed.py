@@ -1,4 +1,4 @@
-"""Gives the sample events real work to do on a local stack. See docs/sample-events.md.
+"""Gives the sample events real work to do on a local stack. See docs/contributing/sample-events.md.
 
 Each event but the schedule's gets a small upload and a job of its own, so the events can run in any order.
 """

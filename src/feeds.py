@@ -1,4 +1,4 @@
-"""Your feeds: which files to expect, and what to do with their records. See docs/feeds.md.
+"""Your feeds: which files to expect, and what to do with their records. See docs/reference/feeds.md.
 
 A file that is under no feed is refused.
 """

@@ -8,14 +8,14 @@ from bucketload import Feed
 from bucketload.feeds import load_feeds
 from tests.support.stacks import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_feeds_file_has_no_mistake():
     assert all(isinstance(feed, Feed) for feed in load_feeds(ROOT / "src/feeds.py"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_python_in_the_docs_is_from_real_files_and_links_lead_somewhere(page):
     sources = [file.read_text() for file in [ROOT / "src/feeds.py", *ROOT.glob("examples/**/*.py")]]
     lines = {line.strip(" ,") for source in sources for line in source.splitlines()}
@@ -27,5 +27,5 @@ def test_python_in_the_docs_is_from_real_files_and_links_lead_somewhere(page):
 
 
 def test_the_docs_name_every_setting_of_a_feed():
-    page = (ROOT / "docs/feeds.md").read_text()
+    page = (ROOT / "docs/reference/feeds.md").read_text()
     assert [name for name in Feed.__dataclass_fields__ if f"`{name}`" not in page] == []

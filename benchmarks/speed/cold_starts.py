@@ -24,4 +24,4 @@ def main() -> None:
     modules = {"boto3 and Powertools' batch utility alone": "boto3, aws_lambda_powertools.utilities.batch"}
     modules |= {name: f"bucketload.functions.{name}" for name in ("plan", "process", "finish")}
     rows = [[name, f"{_import_seconds(module):.2f}"] for name, module in modules.items()]
-    publish("performance.md", "imports", table(["Importing", "s of CPU"], rows))
+    publish("reference/performance.md", "imports", table(["Importing", "s of CPU"], rows))

@@ -141,4 +141,4 @@ def main() -> None:
         "excel": ["Fields", *BARE_READERS, "Planner, to openpyxl", "File to item, to openpyxl"],
     }
     for name, header in headers.items():
-        publish("performance.md", name, table(header, rows[name]))
+        publish("reference/performance.md", name, table(header, rows[name]))

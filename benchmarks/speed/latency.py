@@ -32,4 +32,4 @@ def main() -> None:
         _, *rounds = [[_seconds(stack, prefix, day) for prefix in PREFIXES.values()] for day in range(1 + ROUNDS)]
     direct, snapshot = map(statistics.median, zip(*rounds, strict=True))
     row = ["Ten rows", figure(direct, 2), figure(snapshot, 2), ratio(snapshot, direct)]
-    publish("performance.md", "latency", table(["File", *PREFIXES, "Ratio"], [row]))
+    publish("reference/performance.md", "latency", table(["File", *PREFIXES, "Ratio"], [row]))

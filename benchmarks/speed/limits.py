@@ -139,4 +139,4 @@ def main() -> None:
     found = in_fresh_processes({name: partial(_measure, name) for name in CASES})
     columns = ["Records", "MB/s", "Peak memory, MB", "CPU s at the limits"]
     rows = [[f"`{name}`", *(figure(one[column], 0) for column in columns)] for name, one in found.items()]
-    publish("performance.md", "planner", table(["Case", *columns], rows))
+    publish("reference/performance.md", "planner", table(["Case", *columns], rows))

@@ -120,4 +120,4 @@ def main() -> None:
         for name in one
         if (theirs := one.get(f"{name} by hand"))
     ]
-    publish("performance.md", "paging", table(["Command", "bucketload", "By hand", "Ratio"], rows))
+    publish("reference/performance.md", "paging", table(["Command", "bucketload", "By hand", "Ratio"], rows))

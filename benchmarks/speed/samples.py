@@ -62,4 +62,4 @@ def main() -> None:
         for name, one in found.items()
     ]
     header = ["File", "Fields", "Records", "Copies", "bucketload", "By hand", "Ratio", "`new`"]
-    publish("performance.md", "samples", table(header, rows))
+    publish("reference/performance.md", "samples", table(header, rows))

@@ -15,7 +15,10 @@ def _number(page: str, name: str, *row: str, column: str = "Ratio") -> float:
 
 
 def main() -> None:
-    speed, bill = partial(_number, "performance.md"), partial(_number, "cost.md", "bill", "Times the floor")
+    speed, bill = (
+        partial(_number, "reference/performance.md"),
+        partial(_number, "reference/cost.md", "bill", "Times the floor"),
+    )
     typed = {format: speed("typed", format, "10", column="bucketload") for format in (CSV, JSON_LINES, PARQUET)}
     bare_excel = speed("excel", "10", column="File to item, to openpyxl")
     targets = [
@@ -39,4 +42,4 @@ def main() -> None:
         [name, beside, figure(most, 2), figure(found, 3 if 1 < most < 1.1 else 2), "Yes" if found <= most else "**No**"]
         for name, beside, most, found in targets
     ]
-    publish("performance.md", "targets", table(["Figure", "Against", "At most", "Ratio", "Met"], rows, 2))
+    publish("reference/performance.md", "targets", table(["Figure", "Against", "At most", "Ratio", "Met"], rows, 2))

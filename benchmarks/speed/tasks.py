@@ -182,10 +182,14 @@ def main() -> None:
         for kind, one in found.items()
         if kind in kinds
     ]
-    publish("performance.md", "tasks", table(["Task", "Feed", "Beside", "bucketload", "The other", "Ratio"], rows, 3))
+    publish(
+        "reference/performance.md",
+        "tasks",
+        table(["Task", "Feed", "Beside", "bucketload", "The other", "Ratio"], rows, 3),
+    )
     columns = ["Plan", "Evaluate", "Compare", UNCHANGED, WRITER]
     rows = [
         [kind, *(figure(one[column]) for column in columns), ratio(one[UNCHANGED], one[WRITER])]
         for kind, one in found.items()
     ]
-    publish("performance.md", "unchanged", table(["Feed", *columns, "Ratio"], rows))
+    publish("reference/performance.md", "unchanged", table(["Feed", *columns, "Ratio"], rows))

@@ -1,4 +1,4 @@
-"""The feeds that docs/files.md shows. Each reads the sample in the folder that its prefix names."""
+"""The feeds that docs/reference/files.md shows. Each reads the sample in the folder that its prefix names."""
 
 from bucketload import Feed
 

@@ -1,4 +1,4 @@
-"""An application that reads what the `orders/` feed has loaded. See docs/reading-the-table.md."""
+"""An application that reads what the `orders/` feed has loaded. See docs/guides/reading-the-table.md."""
 
 import os
 from typing import Any

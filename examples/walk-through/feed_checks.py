@@ -1,4 +1,4 @@
-"""The test of docs/walk-through.md. Its paths are those of that page's project."""
+"""The test of docs/tutorial.md. Its paths are those of that page's project."""
 
 import unittest
 from pathlib import Path

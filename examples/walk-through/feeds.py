@@ -1,4 +1,4 @@
-"""The feed of docs/walk-through.md: each night's file is the whole price list."""
+"""The feed of docs/tutorial.md: each night's file is the whole price list."""
 
 from decimal import Decimal
 

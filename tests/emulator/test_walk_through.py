@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walk-through.md, as they stand on the page."""
+"""Runs the commands of docs/tutorial.md, as they stand on the page."""
 
 import os
 import re
@@ -14,7 +14,7 @@ PROGRAMS = 'bucketload() { "$PYTHON" -m bucketload "$@"; }; python() { "$PYTHON"
 
 
 def test_the_walk_through_ends_with_tuesdays_prices_in_the_table(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/walk-through.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     folder, variables, stack, counts = tmp_path, os.environ | {"PYTHON": sys.executable}, None, []
     with ExitStack() as cleanup:
         for line in "".join(blocks).splitlines():

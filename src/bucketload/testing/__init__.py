@@ -1,4 +1,4 @@
-"""Loads in a test, without AWS. See docs/testing.md."""
+"""Loads in a test, without AWS. See docs/guides/testing.md."""
 
 from bucketload.feeds import FeedError, load_feeds
 from bucketload.reading import Unreadable

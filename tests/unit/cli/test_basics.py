@@ -100,7 +100,7 @@ def test_each_project_gets_a_stack_name_of_its_own_and_its_feeds_are_found_from_
 
 
 def test_the_docs_name_every_command_option_parameter_and_output():
-    page = (ROOT / "docs/commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     commands = get_command(app).commands
     options = {
         name for command in commands.values() for option in command.params for name in option.opts if name[0] == "-"

@@ -47,7 +47,7 @@ def project(tmp_path):
 
 
 def test_an_upgrade_replaces_what_is_ours_and_keeps_what_is_theirs(project, newer):
-    theirs = ["src/feeds.py", "samconfig.toml", "src/bucketload/mine.py", "docs/mine.md", "docs/files.md"]
+    theirs = ["src/feeds.py", "samconfig.toml", "src/bucketload/mine.py", "docs/mine.md", "docs/reference/files.md"]
     for name in theirs:
         append(project / name, "# mine\n")
     requirements, template = project / "src/requirements.txt", project / "template.yaml"

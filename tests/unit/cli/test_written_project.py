@@ -31,9 +31,10 @@ def test_every_link_leads_somewhere(project):
 
 
 def test_links_to_pages_and_examples_are_kept(project):
-    for page in ROOT.glob("docs/*.md"):
-        wanted = {link for link in links(page) if link.startswith("../examples") or not link.startswith("../")}
-        assert wanted <= set(links(project / "docs" / page.name)), page.name
+    for page in ROOT.glob("docs/**/*.md"):
+        folders = {link: (page.parent / link).resolve().relative_to(ROOT).parts[0] for link in links(page)}
+        wanted = {link for link, folder in folders.items() if folder in ("docs", "examples")}
+        assert wanted <= set(links(project / page.relative_to(ROOT))), page.name
 
 
 def test_the_sample_events_come_with_their_seed(project):

@@ -21,7 +21,7 @@ from bucketload.observe import metrics
 from tests.support.memory.stack import Execution, MemoryStack, existing_table
 from tests.support.stacks import ROOT
 
-SCHEMA_FILE = ROOT / "docs/job-ended.schema.json"
+SCHEMA_FILE = ROOT / "docs/reference/job-ended.schema.json"
 SCHEMA = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | JobEnded.model_json_schema(mode="serialization")
 
 

@@ -28,4 +28,6 @@ def test_the_manual_shows_the_example_feeds_and_no_others():
     def feeds(path):
         return set(re.findall(r"Feed\(.*\)", path.read_text()))
 
-    assert feeds(ROOT / "docs/files.md") | feeds(ROOT / "docs/csv.md") == feeds(EXAMPLES / "feeds.py")
+    assert feeds(ROOT / "docs/reference/files.md") | feeds(ROOT / "docs/reference/csv.md") == feeds(
+        EXAMPLES / "feeds.py"
+    )

@@ -1,4 +1,4 @@
-"""Tries the feeds on the example file, offline. Change it along with them. See docs/testing.md."""
+"""Tries the feeds on the example file, offline. Change it along with them. See docs/guides/testing.md."""
 
 import unittest
 from pathlib import Path

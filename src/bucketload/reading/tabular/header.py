@@ -1,4 +1,4 @@
-"""Tells a table's header from the titles above it, and names the columns. docs/csv.md states the rules."""
+"""Tells a table's header from the titles above it, and names the columns. docs/reference/csv.md states the rules."""
 
 import re
 from collections import Counter
