@@ -3,7 +3,6 @@
 import threading
 import tracemalloc
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -12,8 +11,8 @@ from benchmarks.bill import MILLION, PRICES, WIDE_CELL
 from benchmarks.publish import publish, table
 from benchmarks.snapshot_runs import Night, Phase, scaled_down
 from bucketload import Feed
-from bucketload.cost.bill import Work
 from bucketload.cost.prices import Sizing
+from bucketload.cost.usage import Usage
 from bucketload.jobs.forecast import Forecast
 from bucketload.jobs.plan import folder_packs
 from bucketload.observe import logger
@@ -98,11 +97,13 @@ def _publish_bill() -> None:
     quote = Forecast(FEED, Budget(), Sizing(), MILLION, 1).quote(PRICES, size, chunks, units)
     staging = stack.ledger.job(run.report["job"]).staging
     seconds = sum(run.phases[step].cpu_seconds for step in STEPS) * SCALE
-    work = replace(quote.load.work, transitions=run.transitions, planner_seconds=seconds)
-    job = quote.tariff.bill(work + Work(puts=staging.puts, gets=staging.gets))
+    work = quote.load.usage.but(transitions=run.transitions)
+    job = quote.tariff.bill(
+        work + Usage(puts=staging.puts, gets=staging.gets), runs=1, planner_seconds=seconds, budget_counted=False
+    )
     transitions = sum(one.transitions for one in ignored)
     parts = quote.tariff.bill(
-        Work(transitions=transitions, planner_seconds=PARTS * IGNORED_SECONDS, ledger_writes=PARTS)
+        Usage(transitions=transitions, ledger_writes=PARTS), planner_seconds=PARTS * IGNORED_SECONDS
     )
     parts["Lambda"] += PARTS * quote.tariff.request
     bills = (job, {service: usd + parts[service] for service, usd in job.items()})

@@ -2,7 +2,7 @@
 
 import math
 
-from bucketload.cost.estimate import Estimate, Load
+from bucketload.cost.estimate import Estimate, ExpectedRun
 from bucketload.jobs.forecast import STAMPED_RATE
 from bucketload.jobs.undo.begin import RECORDS_IN_A_TASK
 from bucketload.jobs.undo.work import most_work
@@ -19,7 +19,9 @@ def most_usd(ledger: Ledger, job: Job) -> float | None:
     for one in (job, *fixes_without_key(ledger, job)):
         tasks = _tasks(ledger, one)
         units, other_work = most_work(one, tasks)
-        load = Load(most_items(one), 0, tasks, units, in_flight=1, ramp=(), worker_rate=STAMPED_RATE, review=other_work)
+        load = ExpectedRun(
+            most_items(one), 0, tasks, units, in_flight=1, ramp=(), worker_rate=STAMPED_RATE, review=other_work
+        )
         usd += Estimate.of(load, job.tariff).usd
     return usd
 

@@ -1,11 +1,9 @@
 """From work to dollars, the same for an estimate and for a job that has run."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict
 
 from bucketload.cost.prices import Prices, Sizing
+from bucketload.cost.usage import Usage
 
 # As in the template; a test ties them to it.
 PLANNER_MB, FINISH_MB = 1769, 512
@@ -19,31 +17,6 @@ CHUNK_TRANSITIONS = 2
 # The writes for a unit are the budget's, where they were not counted: a large budget takes fewer, a small one more.
 RUN_WRITES, RUN_READS, INVOCATION_WRITES, INVOCATION_READS = 16, 10, 3, 2
 WRITES_A_WORKER_SECOND, READS_A_WORKER_SECOND, WRITES_A_UNIT = 0.5, 1, 0.002
-
-
-@dataclass(frozen=True)
-class Work:
-    write_units: float = 0
-    worker_seconds: float = 0
-    invocations: int = 0
-    transitions: int = 0
-    chunks: int = 0
-    runs: int = 0
-    planner_seconds: float = 0
-    # Ledger writes for the budget. None if they were not counted, as in an estimate: a share is then assumed.
-    budget_writes: int | None = None
-    read_units: float = 0
-    # Calls to S3 beyond those of each run, chunk and invocation.
-    puts: int = 0
-    gets: int = 0
-    # Units for tombstones and groups' marks.
-    ledger_writes: float = 0
-    ledger_reads: float = 0
-
-    def __add__(self, other: "Work") -> "Work":
-        pairs = ((name, mine, getattr(other, name)) for name, mine in vars(self).items())
-        sums: dict[str, Any] = {name: None if None in both else sum(both) for name, *both in pairs}
-        return Work(**sums)
 
 
 class Tariff(BaseModel):
@@ -82,23 +55,29 @@ class Tariff(BaseModel):
             get=prices.s3_thousand_gets / 1e3,
         )
 
-    def bill(self, work: Work) -> dict[str, float]:
-        """Dollars by service."""
-        runs, calls, seconds = work.runs, work.invocations, work.worker_seconds
-        writes = work.ledger_writes + runs * RUN_WRITES + calls * INVOCATION_WRITES + seconds * WRITES_A_WORKER_SECOND
-        reads = work.ledger_reads + runs * RUN_READS + calls * INVOCATION_READS + seconds * READS_A_WORKER_SECOND
-        units = work.write_units + work.read_units
-        writes += units * WRITES_A_UNIT if work.budget_writes is None else work.budget_writes
-        other_gb_seconds = (work.planner_seconds * PLANNER_MB + runs * FINISH_SECONDS * FINISH_MB) / 1024
+    def bill(
+        self, usage: Usage, *, runs: int = 0, planner_seconds: float = 0, budget_counted: bool = True
+    ) -> dict[str, float]:
+        """Returns the dollars for each AWS service.
+
+        Each of the `runs` of the state machine adds its fixed costs. If the ledger writes for the budget were not
+        counted, as in an estimate, they are taken to be a share of the table's units.
+        """
+        calls, seconds = usage.invocations, usage.worker_seconds
+        writes = usage.ledger_writes + runs * RUN_WRITES + calls * INVOCATION_WRITES + seconds * WRITES_A_WORKER_SECOND
+        reads = usage.ledger_reads + runs * RUN_READS + calls * INVOCATION_READS + seconds * READS_A_WORKER_SECOND
+        units = usage.write_units + usage.read_units
+        writes += usage.budget_writes if budget_counted else units * WRITES_A_UNIT
+        other_gb_seconds = (planner_seconds * PLANNER_MB + runs * FINISH_SECONDS * FINISH_MB) / 1024
         return {
-            "DynamoDB": work.write_units * self.write_unit + work.read_units * self.read_unit,
+            "DynamoDB": usage.write_units * self.write_unit + usage.read_units * self.read_unit,
             "Ledger": writes * self.ledger_write + reads * self.ledger_read,
             "Lambda": (seconds * self.worker_gb + other_gb_seconds) * self.gb_second
             + (calls + 2 * runs) * self.request,
-            "Step Functions": work.transitions * self.transition,
+            "Step Functions": usage.transitions * self.transition,
             "SQS": calls * self.message,
             # A run also puts two manifests and the layout, and lists twice, which is priced as a put.
-            "S3": (work.chunks + 5 * runs + work.puts) * self.put + (calls + 3 * runs + work.gets) * self.get,
+            "S3": (5 * runs + usage.puts) * self.put + (calls + 3 * runs + usage.gets) * self.get,
         }
 
 

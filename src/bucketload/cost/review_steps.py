@@ -1,48 +1,29 @@
-"""What a reviewed job takes between its Maps. No worker counts it, so it follows from which Maps have run."""
+"""The cost of the steps between a job's Maps. No worker counts it, so it is worked out from which Maps have run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bucketload.cost.usage import Usage
 
-from bucketload.cost.bill import Work
-
-# A call for the turn, the shards or the judgement is priced as a worker's invocation of this length.
+# A call that takes the turn, plans the shards or judges the changes is priced as a worker's invocation of this length.
 STEP_SECONDS = 1
 
 
-@dataclass(frozen=True)
-class Route:
-    """The Maps of one run."""
+def usage_between_maps(
+    *, takes_turn: bool, applied: int, evaluates: bool = False, compared: int = 0, objects: int = 0
+) -> Usage:
+    """Returns what one run of a reviewed job or an undo takes beyond a direct run, which has only one Map.
 
-    takes_turn: bool
-    evaluates: bool
-    # The tasks of Compare and of Apply, or 0 if that Map has not run.
-    compared: int
-    applied: int
-    # The objects that Evaluate has stored.
-    objects: int
-
-    @property
-    def work(self) -> Work:
-        """Beyond a direct run, which has one Map."""
-        judges = bool(self.compared)
-        maps = self.evaluates + judges + bool(self.applied)
-        calls = self.takes_turn + 1 + judges
-        # The calls and the Maps, a choice before and after the shards, and one after the judgement.
-        transitions = calls + maps - 1 + 2 + judges
-        # Each Map has a manifest, and each shard a plan. A snapshot's index is listed and named.
-        puts = maps - 1 + self.compared + 2 * (judges and self.takes_turn)
-        # The start of each object, each shard's findings, and its writes.
-        gets = maps - 1 + judges * self.objects + self.compared + self.applied
-        return Work(
-            worker_seconds=calls * STEP_SECONDS, invocations=calls, transitions=transitions, puts=puts, gets=gets
-        )
-
-
-@dataclass(frozen=True)
-class ReviewWork:
-    """All that a reviewed job takes between Plan and Apply."""
-
-    work: Work
-    seconds: float
-    # Seconds, and read units a second, as the budget allows them. Empty once the reads are done.
-    ramp: Sequence[tuple[float, float]] = ()
+    `compared` and `applied` are the numbers of tasks in Compare and in Apply, or 0 if that Map has not run.
+    `objects` is the number of objects that Evaluate has stored.
+    """
+    judges = bool(compared)
+    maps = evaluates + judges + bool(applied)
+    calls = takes_turn + 1 + judges
+    return Usage(
+        worker_seconds=calls * STEP_SECONDS,
+        invocations=calls,
+        # Beside the calls and the Maps, there is a choice before and after the shards, and one after the judgement.
+        transitions=calls + maps - 1 + 2 + judges,
+        # Each Map has a manifest, and each shard has a plan. A snapshot's index is also listed and named.
+        puts=maps - 1 + compared + 2 * (judges and takes_turn),
+        # The steps read the start of each object, each shard's findings, and each shard's writes.
+        gets=maps - 1 + judges * objects + compared + applied,
+    )

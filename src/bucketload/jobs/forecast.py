@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
-from bucketload.cost.bill import Tariff, Work, dollars
-from bucketload.cost.estimate import Estimate, Load
+from bucketload.cost.bill import Tariff, dollars
+from bucketload.cost.estimate import Estimate, ExpectedReview, ExpectedRun
 from bucketload.cost.prices import Prices, Sizing
-from bucketload.cost.review_steps import ReviewWork
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.records.file_reading import Staged
 from bucketload.records.sampling import Weight
@@ -33,7 +33,7 @@ class Quote:
     estimate: Estimate
     # Why it is too slow or too dear, if it is.
     refusal: str | None
-    load: Load
+    load: ExpectedRun
     tariff: Tariff
     budget: Budget
     prices: Prices
@@ -74,9 +74,11 @@ class Forecast:
         return min(math.ceil(workers) + 1, self.sizing.max_workers)
 
     def quote(
-        self, prices: Prices, file_bytes: int, chunks: int, write_units: float, review: ReviewWork | None = None
+        self, prices: Prices, file_bytes: int, chunks: int, write_units: float, review: ExpectedReview | None = None
     ) -> Quote:
-        load = Load(self.records, file_bytes, chunks, write_units, self.in_flight, self.ramp, self._worker_rate, review)
+        load = ExpectedRun(
+            self.records, file_bytes, chunks, write_units, self.in_flight, self.ramp, self._worker_rate, review
+        )
         load = replace(load, marks=self._marks)
         tariff = Tariff.of(prices, self.sizing, self._write_unit_price(prices), self._read_unit_price(prices))
         estimate = Estimate.of(load, tariff)
@@ -85,13 +87,13 @@ class Forecast:
         return Quote(estimate, refusal, load, tariff, self.budget, prices)
 
     @property
-    def _marks(self) -> Work:
+    def _marks(self) -> Usage:
         """A delete writes a tombstone. A group writes its mark, and reads it again."""
         # A merge has a tombstone of its own, and gives way to that of the whole item too.
         places = (2 if self.feed.mode in ("merge", "update") else 1) if self.feed.deletes else 0
         looks = (self.items - self.deletes) * places * TOMBSTONE_READS
         writes = self.deletes * bool(places) + self.groups
-        return Work(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + self.groups))
+        return Usage(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + self.groups))
 
     def _write_unit_price(self, prices: Prices) -> float:
         table = self.budget.table
@@ -107,7 +109,7 @@ class Forecast:
         price = prices.read_unit(self.budget.table_classes[0], on_demand=table.on_demand)
         return price / table.scaling.target if table.scaling else price
 
-    def _why_too_slow(self, load: Load) -> str | None:
+    def _why_too_slow(self, load: ExpectedRun) -> str | None:
         feed, seconds, units = self.feed, load.writing_seconds, self.records * self._units
         chosen = max(units / (feed.write_limit or math.inf), self.records / (self._handler_limit or math.inf))
         # The extra tenth is for a table that first has to grow to the feed's pace.
@@ -172,7 +174,7 @@ def quote_for(feed: Feed, budget: Budget, sizing: Sizing, prices: Prices, staged
     return forecast.quote(prices, staged.size, len(staged.chunks), weight.billed * read)
 
 
-def _why_reads_too_slow(review: ReviewWork | None) -> str | None:
+def _why_reads_too_slow(review: ExpectedReview | None) -> str | None:
     seconds = sum(seconds for seconds, _ in review.ramp) if review else 0
     if review is None or seconds <= LONGEST_SECONDS:
         return None

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from bucketload.cost.bill import CHUNK_TRANSITIONS, Work
-from bucketload.cost.estimate import CHUNK_SECONDS
+from bucketload.cost.bill import CHUNK_TRANSITIONS
+from bucketload.cost.estimate import CHUNK_SECONDS, ExpectedReview
 from bucketload.cost.prices import Prices, Sizing
-from bucketload.cost.review_steps import ReviewWork, Route
+from bucketload.cost.review_steps import usage_between_maps
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.forecast import Forecast, Quote, with_handler, worker_speed
 from bucketload.jobs.shard_count import shard_count
@@ -58,7 +59,7 @@ class ReviewForecast:
         review = self._review(changed, applied)
         return forecast.quote(prices, self.file_bytes, applied, written * self.billed_units, review)
 
-    def _review(self, changed: int, applied: int) -> ReviewWork:
+    def _review(self, changed: int, applied: int) -> ExpectedReview:
         feed, shards, most = self.feed, self._shards, self.sizing.max_workers
         unchanged = self.records - changed
         verified = min(unchanged, feed.verify and max(unchanged * feed.verify, shards * SMALLEST_SAMPLE))
@@ -78,19 +79,21 @@ class ReviewForecast:
             sum(step.seconds for step in ramp),
         )
         tasks = self.chunks + shards
-        steps = Route(feed.snapshot, evaluates=True, compared=shards, applied=applied, objects=self.chunks).work
-        work = Work(
+        steps = usage_between_maps(
+            takes_turn=feed.snapshot, evaluates=True, compared=shards, applied=applied, objects=self.chunks
+        )
+        work = Usage(
             read_units=units,
             worker_seconds=evaluating * evaluators + comparing * comparers + tasks * CHUNK_SECONDS,
             invocations=tasks,
             transitions=tasks * CHUNK_TRANSITIONS,
-            chunks=self.chunks,
+            # Each chunk is put in S3, and so is what Evaluate makes of it.
             # A shard stores its findings and its index, and if it has changes, those and the items as they were.
-            puts=self.chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
+            puts=2 * self.chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
             # Each shard reads its plan, its index, and a range of each chunk's object.
             gets=shards * (1 + feed.snapshot + self.chunks),
         )
-        return ReviewWork(work + steps, evaluating + comparing + steps.worker_seconds, ramp)
+        return ExpectedReview(work + steps, evaluating + comparing + steps.worker_seconds, ramp)
 
     @property
     def _stored_bytes(self) -> float:

@@ -1,50 +1,10 @@
 """A chunk's task and its checkpoint, and what checkpoints add up to."""
 
-from collections import Counter
-
-from pydantic import Field
-
+from bucketload.cost.usage import Usage as Usage
 from bucketload.frozen import Frozen
 from bucketload.ledger.stored import Stored
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.progress import Counts, SavedProgress
-
-
-class Usage(Frozen):
-    """What work has taken, whether or not it was counted."""
-
-    write_units: float = 0
-    read_units: float = 0
-    # A review's calls to S3, beyond those of any chunk.
-    puts: int = 0
-    gets: int = 0
-    # Units for tombstones and groups' marks.
-    ledger_writes: float = 0
-    ledger_reads: float = 0
-    throttles: int = 0
-    # Writes that may have been applied although they ended in an error.
-    doubtful: int = 0
-    # Writes to the ledger that shared out the budget.
-    budget_writes: int = 0
-    worker_seconds: float = 0
-    invocations: int = 0
-    # Invocations that followed a failed attempt.
-    retries: int = 0
-    transitions: int = 0
-    # Seconds, by what held the work back.
-    limits: dict[str, float] = Field(default_factory=dict)
-    # When the first write began and the last one ended.
-    span: tuple[float, float] | None = None
-
-    def __add__(self, other: "Usage") -> "Usage":
-        moments = [*(self.span or ()), *(other.span or ())]
-        limits = Counter(self.limits) + Counter(other.limits)
-        # To the microsecond, so that two workers' commits differ. One that reads its own back takes it to have won.
-        return Usage(
-            **{name: round(value + getattr(other, name), 6) for name, value in self if isinstance(value, int | float)},
-            limits={name: round(seconds, 3) for name, seconds in limits.items()},
-            span=(round(min(moments), 3), round(max(moments), 3)) if moments else None,
-        )
 
 
 class Totals(Frozen):

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from bucketload import Feed
-from bucketload.cost.bill import Tariff, Work
+from bucketload.cost.bill import Tariff
 from bucketload.cost.prices import Prices, Sizing
+from bucketload.cost.usage import Usage
 from bucketload.jobs.budgets import budget_for
 from bucketload.jobs.forecast import Forecast
 
@@ -44,7 +45,7 @@ def quote(described, records=MILLION, **settings):
 def test_a_million_writes_are_priced_by_class_mode_and_replicas_in_the_estimate_and_the_bill(described, usd):
     quoted = quote(described)
     assert quoted.estimate.usd_by_service["DynamoDB"] == pytest.approx(usd, abs=0.0001)
-    assert quoted.tariff.bill(Work(write_units=MILLION))["DynamoDB"] == pytest.approx(usd, abs=0.0001)
+    assert quoted.tariff.bill(Usage(write_units=MILLION))["DynamoDB"] == pytest.approx(usd, abs=0.0001)
 
 
 def test_the_guard_refuses_a_file_that_only_its_replicas_make_too_dear():
@@ -54,7 +55,10 @@ def test_the_guard_refuses_a_file_that_only_its_replicas_make_too_dear():
 
 def test_counted_budget_writes_take_the_place_of_the_assumed_share():
     tariff = Tariff.model_validate(dict.fromkeys(Tariff.model_fields, 0) | {"ledger_write": 1})
-    bills = [tariff.bill(Work(write_units=1000, budget_writes=counted))["Ledger"] for counted in (None, 0, 90)]
+    bills = [
+        tariff.bill(Usage(write_units=1000, budget_writes=writes), budget_counted=counted)["Ledger"]
+        for writes, counted in ((0, False), (0, True), (90, True))
+    ]
     assert bills == [2, 0, 90]
 
 

@@ -20,8 +20,8 @@ def estimate_json(quote: Quote) -> dict[str, object]:
     return {
         **quote.estimate.model_dump(),
         "write_units": round(load.write_units),
-        "read_units": round(load.work.read_units),
-        "transitions": load.work.transitions,
+        "read_units": round(load.usage.read_units),
+        "transitions": load.usage.transitions,
         "ramp": [{"seconds": round(seconds, 1), "rate": round(rate)} for seconds, rate in load.ramp],
         "burst_seconds": _burst(quote.budget),
         "usd_with_polling": None if load.review else round(with_polling(load, tariff), 8),
@@ -42,7 +42,7 @@ def show_estimate(quote: Quote) -> None:
     console.print(services)
     show_line("prices", f"as of {quote.prices.as_of}, without storage")
     if load.review:
-        show_line("review", f"{load.work.read_units:,.0f} read units, in about {duration(load.review.seconds)}")
+        show_line("review", f"{load.usage.read_units:,.0f} read units, in about {duration(load.review.seconds)}")
         show_line("writes", f"{load.records:,} items, in about {duration(load.writing_seconds)}")
     heading("Write units a second")
     began = 0.0

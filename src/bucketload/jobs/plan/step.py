@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bucketload.cost.bill import Work
 from bucketload.cost.estimate import Estimate, rounded
 from bucketload.cost.prices import Prices, PricesError
+from bucketload.cost.usage import Usage
 from bucketload.error_text import for_report
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs.budgets import LiveBudget
@@ -178,7 +178,7 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     weight = staged.sample.weigh(job.but(**dict(staged.contents)).destination, feed, layout)
     quote = _quote(services, job, feed, prices, staged, weight)
     # The estimate has the time for reading already.
-    packs = Work(transitions=staging.transitions, puts=staging.puts, gets=staging.gets) if staging else Work()
+    packs = Usage(transitions=staging.transitions, puts=staging.puts, gets=staging.gets) if staging else Usage()
     price = Price(
         record_units=round(weight.own, 3),
         indexes=tuple(weight.indexes),
@@ -192,7 +192,7 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     return transitions.stage(services.ledger, job, staged.contents, price)
 
 
-def _with_more(quote: Quote, work: Work) -> Estimate:
+def _with_more(quote: Quote, work: Usage) -> Estimate:
     more, before = quote.tariff.bill(work), quote.estimate
     bill = {service: usd + more[service] for service, usd in before.usd_by_service.items()}
     return Estimate(usd=round(before.usd + sum(more.values()), 8), seconds=before.seconds, usd_by_service=rounded(bill))

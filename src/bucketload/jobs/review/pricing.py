@@ -3,16 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bucketload.cost.bill import Work
+from bucketload.cost.estimate import ExpectedReview
 from bucketload.cost.prices import Prices
-from bucketload.cost.review_steps import ReviewWork, Route
+from bucketload.cost.review_steps import usage_between_maps
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.forecast import Forecast
 from bucketload.jobs.review.findings import Count, Findings
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job, Price
-from bucketload.ledger.reports.report import work_of
 
 
 def price_differences(services: Services, job: Job, feed: Feed, findings: Findings) -> tuple[Price, str | None]:
@@ -41,17 +41,19 @@ def _forecast(services: Services, job: Job, feed: Feed, changes: int, units: flo
     return Forecast(feed, writes.reaching(job.indexes), services.sizing, changes, units, reads)
 
 
-def _review_so_far(services: Services, job: Job) -> tuple[int, ReviewWork]:
+def _review_so_far(services: Services, job: Job) -> tuple[int, ExpectedReview]:
     """The number of shards that have changes, and what it has taken to find them."""
     ledger = services.ledger
     evaluated = [*ledger.checkpoints(job), *(ledger.checkpoints(job, "adopt") if job.scan_segments else ())]
     compared = ledger.checkpoints(job, "compare")
     applied = sum(any(output.changes for output in shard.outputs) for shard in compared)
     objects = sum(len(chunk.outputs) for chunk in evaluated)
-    work = Route(job.snapshot, bool(evaluated), len(compared), applied, objects).work + Work(chunks=job.chunks or 0)
+    work = usage_between_maps(
+        takes_turn=job.snapshot, evaluates=bool(evaluated), compared=len(compared), applied=applied, objects=objects
+    ) + Usage(puts=job.chunks or 0)
     seconds = work.worker_seconds
     for tasks in filter(None, (evaluated, compared)):
-        used = sum((work_of(task.usage) for task in tasks), Work())
+        used = sum((task.usage for task in tasks), Usage())
         work += used
         seconds += used.worker_seconds / min(len(tasks), services.sizing.max_workers)
-    return applied, ReviewWork(work, seconds)
+    return applied, ExpectedReview(work, seconds)

@@ -1,11 +1,10 @@
 """Stops a job whose real spend passes the limit. An estimate cannot see a handler's time, or its extra items."""
 
 from bucketload.cost.bill import dollars
+from bucketload.cost.usage import Usage
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
-from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.job import Job
-from bucketload.ledger.reports.report import work_of
 
 # A worker reports each time it has spent this share of the limit, and when it ends.
 REPORT_SHARE = 0.01
@@ -22,7 +21,7 @@ class Spending:
 
     def add(self, usage: Usage) -> None:
         assert self._job.tariff
-        self._unreported += sum(self._job.tariff.bill(work_of(usage)).values())
+        self._unreported += sum(self._job.tariff.bill(usage).values())
         if self._unreported >= self._limit * REPORT_SHARE:
             self.report()
 

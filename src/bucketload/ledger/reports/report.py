@@ -1,19 +1,19 @@
 """What a job has come to."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
-from bucketload.cost.bill import RUN_TRANSITIONS, Work
+from bucketload.cost.bill import RUN_TRANSITIONS
 from bucketload.cost.estimate import Estimate, rounded
-from bucketload.cost.review_steps import Route
+from bucketload.cost.review_steps import usage_between_maps
+from bucketload.cost.usage import Usage
 from bucketload.frozen import Frozen
-from bucketload.ledger.checkpoint import Checkpoint, Totals, Usage
+from bucketload.ledger.checkpoint import Checkpoint, Totals
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import ChangeCounts
 from bucketload.ledger.review.totals import reviewed_totals
-from bucketload.ledger.review.usage import reviewed_usage, usage_of
+from bucketload.ledger.review.usage import reviewed_usage
 from bucketload.records.progress import Counts
 
 INEXACT = (
@@ -77,16 +77,12 @@ class Report(Frozen):
         judgement = None if job.superseded_by else job.current_judgement
         writing = usage.span[1] - usage.span[0] if usage.span else 0
         transitions = usage.transitions + job.run * RUN_TRANSITIONS
-        work = replace(
-            work_of(usage),
-            transitions=transitions,
-            chunks=job.chunks or 0,
-            runs=job.run,
-            planner_seconds=job.planner_seconds,
-            # Format 1 did not count them.
-            budget_writes=usage.budget_writes if job.v > 1 else None,
-        )
-        bill = job.tariff.bill(work) if job.tariff else {}
+        # Each chunk was put in S3.
+        billed = usage.but(transitions=transitions, puts=usage.puts + (job.chunks or 0))
+        bill = {}
+        if job.tariff:
+            # Format 1 did not count the ledger writes for the budget.
+            bill = job.tariff.bill(billed, runs=job.run, planner_seconds=job.planner_seconds, budget_counted=job.v > 1)
         return cls(
             job=job.id,
             bucket=job.upload.bucket,
@@ -123,21 +119,6 @@ class Report(Frozen):
         )
 
 
-def work_of(usage: Usage) -> Work:
-    return Work(
-        write_units=usage.write_units,
-        read_units=usage.read_units,
-        worker_seconds=usage.worker_seconds,
-        invocations=usage.invocations,
-        transitions=usage.transitions,
-        budget_writes=usage.budget_writes,
-        puts=usage.puts,
-        gets=usage.gets,
-        ledger_writes=usage.ledger_writes,
-        ledger_reads=usage.ledger_reads,
-    )
-
-
 def add_up(job: Job, checkpoints: Sequence[Checkpoint]) -> Totals:
     """`unprocessed` comes from positions, not from the other counts, so the balance is a real check."""
     further_deleted = sum(checkpoint.further_deleted for checkpoint in checkpoints)
@@ -165,9 +146,9 @@ def totals_of(ledger: Ledger, job: Job) -> Totals:
 
 
 def _undo_totals(job: Job, totals: Totals, tasks: Sequence[Checkpoint]) -> Totals:
-    steps = Route(job.snapshot, evaluates=False, compared=0, applied=len(tasks), objects=0).work
+    steps = usage_between_maps(takes_turn=job.snapshot, applied=len(tasks))
     return totals.but(
-        usage=totals.usage + usage_of(steps),
+        usage=totals.usage + steps,
         spared=sum(output.changes for task in tasks for output in task.outputs),
         inexact=False,
     )

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bucketload.cost.bill import Work
-from bucketload.cost.review_steps import Route
-from bucketload.ledger.checkpoint import Checkpoint, Usage
+from bucketload.cost.review_steps import usage_between_maps
+from bucketload.cost.usage import Usage
+from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 
@@ -15,25 +15,14 @@ def reviewed_usage(ledger: Ledger, job: Job, evaluated: Sequence[Checkpoint], ap
     checkpoints = (*evaluated, *compared, *applied)
     usage = sum((checkpoint.usage for checkpoint in checkpoints), Usage())
     for run in {checkpoint.run for checkpoint in checkpoints}:
-        steps = Route(
+        usage += usage_between_maps(
             takes_turn=job.snapshot and not job.preview_of,
             evaluates=any(chunk.run == run for chunk in evaluated),
             compared=sum(shard.run == run for shard in compared),
             applied=sum(shard.run == run for shard in applied),
             objects=sum(len(chunk.outputs) for chunk in evaluated),
-        ).work
-        usage += usage_of(steps)
+        )
     return usage
-
-
-def usage_of(steps: Work) -> Usage:
-    return Usage(
-        worker_seconds=steps.worker_seconds,
-        invocations=steps.invocations,
-        transitions=steps.transitions,
-        puts=steps.puts,
-        gets=steps.gets,
-    )
 
 
 def _compared_in(ledger: Ledger, job: Job, run: int) -> list[Checkpoint]:
