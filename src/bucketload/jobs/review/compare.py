@@ -10,9 +10,9 @@ from itertools import filterfalse
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.planned_feed import planned_feed
-from bucketload.jobs.review.decisions import Part, Rules
+from bucketload.jobs.review.decisions import DecisionRules, Decisions
 from bucketload.jobs.review.findings import Count
-from bucketload.jobs.review.marked import Marked
+from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.rules import comparison_for, indexed_for
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
@@ -55,7 +55,7 @@ FETCHES = 12
 class _Shard:
     changes: dict[bytes, StoredChange]
     entries: dict[bytes, index.Entry]
-    marked: Marked
+    marked: ShardMarks
 
 
 def compare(assignment: Assignment) -> Ended:
@@ -67,7 +67,7 @@ def compare(assignment: Assignment) -> Ended:
     assignment.checkpointer.work_with(None, [pacer])
     with ThreadPoolExecutor(max(THREADS, FETCHES)) as pool:
         marks = marks_for(services, job, pool, Patience(services.clock, assignment.deadline.seconds_to_start))
-        marked = Marked(marks, KeyFormat.of(job.table), job.stamp_name)
+        marked = ShardMarks(marks, KeyFormat.of(job.table), job.stamp_name)
         shard = _load(assignment, feed, plan, pool, marked)
         rules = _rules(assignment, feed, plan, shard)
         reader = Reader(services.wire, budget.table, rules.keys, pool, pacer, budget)
@@ -75,7 +75,7 @@ def compare(assignment: Assignment) -> Ended:
         return comparer.run(pacer)
 
 
-def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, marked: Marked) -> _Shard:
+def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, marked: ShardMarks) -> _Shard:
     """Only the last row of each key is kept."""
     bucket, job, shard = assignment.services.store, assignment.job, _Shard({}, {}, marked)
     assert job.compared
@@ -115,13 +115,13 @@ def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, m
     return shard
 
 
-def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -> Rules:
+def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -> DecisionRules:
     job, rejected = assignment.job, set()
     if plan.has_rejects and not plan.keeps_absent:
         absent = {entry.record_id for key, entry in shard.entries.items() if key not in shard.changes}
         ids = assignment.services.store.lines(reject_ids_name(job)) if absent else ()
         rejected = absent.intersection(ids)
-    return Rules(
+    return DecisionRules(
         comparison=comparison_for(job, feed),
         keys=KeyFormat.of(job.table),
         snapshot=job.snapshot,
@@ -149,10 +149,10 @@ class _Comparer:
     """A position is a key. First come those that need a consistent read, then the verified share, then the rest."""
 
     def __init__(
-        self, assignment: Assignment, shard: _Shard, rules: Rules, reader: Reader, share: float, loads: int
+        self, assignment: Assignment, shard: _Shard, rules: DecisionRules, reader: Reader, share: float, loads: int
     ) -> None:
         self._assignment, self._shard, self._rules, self._reader = assignment, shard, rules, reader
-        services, self._part, self._most_reads = assignment.services, Part(rules), MOST_READS
+        services, self._part, self._most_reads = assignment.services, Decisions(rules), MOST_READS
         stopped = assignment.checkpointer.stopped
         self._waiting = Waiting(assignment.deadline.seconds_to_start, stopped, services.now, services.sleep)
         # Of the keys that are being taken: how much JSON their items may have, how much they had, and if it was more.
@@ -334,5 +334,5 @@ class _Comparer:
             outputs += (Output(name=name, changes=len(part.writes), size=part.size, kept=kept, dropped=dropped),)
         checkpoint = self._checkpoint.but(size=self._size, offset=self._position, strays=self._strays, outputs=outputs)
         self._assignment.checkpointer.save(checkpoint)
-        self._checkpoint, self._part = self._assignment.checkpointer.checkpoint, Part(self._rules)
+        self._checkpoint, self._part = self._assignment.checkpointer.checkpoint, Decisions(self._rules)
         self._dropped = []

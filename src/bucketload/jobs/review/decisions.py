@@ -3,8 +3,8 @@
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
-from bucketload.jobs.review.findings import Count, Fate, Findings
-from bucketload.ledger.review.differences import Difference, How
+from bucketload.jobs.review.findings import Count, Findings, RecordOutcome
+from bucketload.ledger.review.differences import Difference, DifferenceKind
 from bucketload.ledger.review.stored_changes import ONE_OF_SEVERAL, StoredChange
 from bucketload.ledger.scopes.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
 from bucketload.table.items.attributes import Attributes, to_json
@@ -16,7 +16,7 @@ from bucketload.table.items.reserved_names import STAMP
 
 
 @dataclass(frozen=True)
-class Rules:
+class DecisionRules:
     comparison: Comparison
     keys: KeyFormat
     snapshot: bool
@@ -56,10 +56,10 @@ class Rules:
 
 
 @dataclass
-class Part:
+class Decisions:
     """Takes keys one by one, and gathers their differences, their new entries and the counts."""
 
-    rules: Rules
+    rules: DecisionRules
     findings: Findings = field(default_factory=Findings)
     writes: list[bytes] = field(default_factory=list)
     before: list[bytes] = field(default_factory=list)
@@ -77,7 +77,7 @@ class Part:
         """Many at once, since nearly all keys of a snapshot are. Each entry has its item's stamp and expiry."""
         self.findings.counts[Count.COMPARED] += len(changes)
         self.findings.counts[Count.AFTER] += len(changes)
-        self._record(changes, Fate.UNCHANGED)
+        self._record(changes, RecordOutcome.UNCHANGED)
         self.entries += [
             line_of((new.key, new.fingerprint, old.stamp, new.stamp, new.record_id, old.expiry, b"", b""))
             for new, old in zip(changes, entries, strict=True)
@@ -95,13 +95,14 @@ class Part:
         self._count_item(stored)
         if change.removes:
             # Even with nothing to delete it is applied, for its tombstone.
-            self._record([change], Fate.WRITTEN)
+            self._record([change], RecordOutcome.WRITTEN)
             self._differ(
-                Difference(How.DELETED if self._has_fields(stored) else How.SAME, change, stored), Count.WRITES
+                Difference(DifferenceKind.DELETED if self._has_fields(stored) else DifferenceKind.SAME, change, stored),
+                Count.WRITES,
             )
             return
         if stored is None and not rules.may_create:
-            self._record([change], Fate.SKIPPED)
+            self._record([change], RecordOutcome.SKIPPED)
             return
 
         known = entry and self._resolved(entry, stored)
@@ -109,7 +110,7 @@ class Part:
         wanted = change.attributes
         self.findings.see_names(wanted)
         if stored is None:
-            how = How.REPAIRED if as_before else How.ADDED
+            how = DifferenceKind.REPAIRED if as_before else DifferenceKind.ADDED
         else:
             expiry = comparison.expiry(stored)
             differing = comparison.differing(stored, wanted)
@@ -124,9 +125,9 @@ class Part:
                 self._see_erased(entry, stored, wanted)
                 if rules.snapshot and STAMP in stored and self._needs_stamp(known, stored):
                     self.findings.taken_over.append(change.key.decode())
-            unaltered = How.REPAIRED if rules.snapshot and not is_equal else How.SAME
-            how = How.CHANGED if differing and not as_before else unaltered
-        self._record([change], Fate.WRITTEN)
+            unaltered = DifferenceKind.REPAIRED if rules.snapshot and not is_equal else DifferenceKind.SAME
+            how = DifferenceKind.CHANGED if differing and not as_before else unaltered
+        self._record([change], RecordOutcome.WRITTEN)
         self._differ(Difference(how, change, stored), Count.WRITES)
         owned_since = known.stamp if known else NOT_OWNED
         new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
@@ -159,7 +160,7 @@ class Part:
         elif self._has_fields(stored):
             item = to_json(rules.keys.decode(entry.key) | {rules.stamp_name: {"S": rules.stamp}})
             change = StoredChange(entry.key, rules.stamp.encode(), kind=Kind.DELETE.value.encode(), item=item)
-            self._differ(Difference(How.DELETED, change, stored), Count.DELETES)
+            self._differ(Difference(DifferenceKind.DELETED, change, stored), Count.DELETES)
             if rules.comparison.owned is None and not rules.own_table:
                 self.findings.taken_over.append(entry.key.decode())
             self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
@@ -169,7 +170,7 @@ class Part:
         stamp = stamp_in(stored, self.rules.stamp_name)
         if stamp and self._has_fields(stored) and not Ordering.is_later(stamp, delete.stamp.decode()):
             self._count_item(stored)
-            self._differ(Difference(How.DELETED, delete, stored), Count.DELETES)
+            self._differ(Difference(DifferenceKind.DELETED, delete, stored), Count.DELETES)
 
     def _count_item(self, stored: Attributes | None) -> None:
         """A feed that is no snapshot has no index, so it counts an item from before its reviews when it meets it."""
@@ -218,11 +219,11 @@ class Part:
             entry = entry._replace(intent=b"")
         return None if entry.stamp == NOT_OWNED else entry
 
-    def _record(self, changes: Sequence[StoredChange], fate: str) -> None:
+    def _record(self, changes: Sequence[StoredChange], outcome: str) -> None:
         several = [int(change.ordinal) for change in changes if change.flag and change.flag.startswith(ONE_OF_SEVERAL)]
         if several:
-            self.findings.several.setdefault(fate, []).extend(several)
-        self.findings.records[fate] += len(changes) - len(several)
+            self.findings.several.setdefault(outcome, []).extend(several)
+        self.findings.records[outcome] += len(changes) - len(several)
 
     def _differ(self, difference: Difference, count: str) -> None:
         change, before, before_line = difference.change, difference.before, difference.before_line()

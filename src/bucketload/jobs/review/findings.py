@@ -56,7 +56,7 @@ class Findings:
     # Items, by how they differ and by the names in `Count`.
     counts: Counter[str] = field(default_factory=Counter)
     fields: dict[str, FieldFindings] = field(default_factory=dict)
-    # By `Fate`, how many records with one change have it, and the ordinals of those with several.
+    # By `RecordOutcome`, how many records with one change have it, and the ordinals of those with several.
     records: Counter[str] = field(default_factory=Counter)
     several: dict[str, list[int]] = field(default_factory=dict)
     # The names of the attributes that the file's items have, as far as they were looked at.
@@ -114,13 +114,13 @@ class Count:
     WRITES, DELETES, UNITS = "writes", "deletes", "units"
 
 
-class Fate:
+class RecordOutcome:
     """What a change means for its record. Of a record's several, the first that is listed here counts."""
 
     ALL = WRITTEN, UNCHANGED, SKIPPED = "written", "unchanged", "skipped"
 
 
-class RecordFates:
+class RecordOutcomes:
     """Counts records over all shards, with one byte for each that has several changes."""
 
     def __init__(self) -> None:
@@ -129,15 +129,15 @@ class RecordFates:
 
     def add(self, findings: Findings) -> None:
         self._single.update(findings.records)
-        for fate, ordinals in findings.several.items():
-            self._mark(len(Fate.ALL) - Fate.ALL.index(fate), ordinals)
+        for outcome, ordinals in findings.several.items():
+            self._mark(len(RecordOutcome.ALL) - RecordOutcome.ALL.index(outcome), ordinals)
 
     @property
     def has_several(self) -> bool:
         return bool(self._ranks)
 
-    def count(self, fate: str) -> int:
-        return self._single[fate] + self._ranks.count(len(Fate.ALL) - Fate.ALL.index(fate))
+    def count(self, outcome: str) -> int:
+        return self._single[outcome] + self._ranks.count(len(RecordOutcome.ALL) - RecordOutcome.ALL.index(outcome))
 
     def _mark(self, rank: int, ordinals: Iterable[int]) -> None:
         ranks = self._ranks

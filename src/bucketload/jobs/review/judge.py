@@ -8,7 +8,7 @@ from typing import Any
 from bucketload.error_text import shorten, with_place
 from bucketload.feeds import Feed, Hold, Summary
 from bucketload.jobs.next_state import FINISH, map_over
-from bucketload.jobs.review.findings import Count, Fate, Findings, RecordFates
+from bucketload.jobs.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 from bucketload.jobs.review.limits import Case
 from bucketload.jobs.review.other_snapshots import OtherSnapshots
 from bucketload.jobs.review.pricing import apply_in_flight, price_differences
@@ -18,7 +18,7 @@ from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.report import add_up
-from bucketload.ledger.review.differences import How, object_name
+from bucketload.ledger.review.differences import DifferenceKind, object_name
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement, Load
 from bucketload.ledger.scopes import index
 from bucketload.ledger.scopes.scope import LOADS_REMEMBERED, FeedState, FeedStates, state_for
@@ -39,7 +39,7 @@ def judge(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
         return start_applying(services, job, feed)
 
     state, others = state_for(ledger, job, state), OtherSnapshots(services, feed)
-    findings, fates = _add_up_shards(services, job, shards, others)
+    findings, outcomes = _add_up_shards(services, job, shards, others)
     case = Case(
         review=feed.limits,
         summary=_summary(services, job, findings, state),
@@ -49,7 +49,7 @@ def judge(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
         indexed_for=indexed_for(feed) if job.snapshot else None,
         taken_over=others.losses,
     )
-    judgement = _judgement(job, case, fates)
+    judgement = _judgement(job, case, outcomes)
     try:
         reasons = _unapproved(job, judgement.changes, case.reasons() | _own_rule(case)) if feed.reviewed else {}
     except (Exception, SystemExit) as error:
@@ -84,16 +84,16 @@ def start_applying(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
 
 def _add_up_shards(
     services: Services, job: Job, shards: Sequence[Checkpoint], others: OtherSnapshots
-) -> tuple[Findings, RecordFates]:
+) -> tuple[Findings, RecordOutcomes]:
     names = [object_name(job.id, output.name, "findings") for shard in shards for output in shard.outputs]
-    findings, fates = Findings(), RecordFates()
+    findings, outcomes = Findings(), RecordOutcomes()
     with ThreadPoolExecutor(FETCHES) as pool:
         for first in range(0, len(names), FETCHES):
             for found in map(Findings.from_json, pool.map(services.store.get, names[first : first + FETCHES])):
                 findings.add(found)
-                fates.add(found)
+                outcomes.add(found)
                 others.look_up(found.taken_over)
-    return findings, fates
+    return findings, outcomes
 
 
 def _summary(services: Services, job: Job, findings: Findings, state: FeedState) -> Summary:
@@ -104,10 +104,10 @@ def _summary(services: Services, job: Job, findings: Findings, state: FeedState)
         rejected=evaluated.rejected,
         skipped=evaluated.skipped,
         items=counts[Count.BEFORE] if job.snapshot else _known_items(state, findings),
-        added=counts[How.ADDED],
-        changed=counts[How.CHANGED],
-        deleted=counts[How.DELETED],
-        repaired=counts[How.REPAIRED],
+        added=counts[DifferenceKind.ADDED],
+        changed=counts[DifferenceKind.CHANGED],
+        deleted=counts[DifferenceKind.DELETED],
+        repaired=counts[DifferenceKind.REPAIRED],
         fields={name: count for name, count in by_field.most_common() if count},
         first_load=state.last is None,
     )
@@ -116,10 +116,10 @@ def _summary(services: Services, job: Job, findings: Findings, state: FeedState)
 def _known_items(state: FeedState, findings: Findings) -> int:
     """Returns how many items a feed that is no snapshot is known to have. Its table may hold other feeds' too."""
     counts = findings.counts
-    return max(counts[Count.COMPARED] + counts[How.DELETED], state.items + counts[Count.UNCOUNTED])
+    return max(counts[Count.COMPARED] + counts[DifferenceKind.DELETED], state.items + counts[Count.UNCOUNTED])
 
 
-def _judgement(job: Job, case: Case, fates: RecordFates) -> Judgement:
+def _judgement(job: Job, case: Case, outcomes: RecordOutcomes) -> Judgement:
     summary, counts = case.summary, case.findings.counts
     fields = {shorten(name, LONGEST_NAME): count for name, count in list(summary.fields.items())[:FIELDS_LISTED]}
     return Judgement(
@@ -131,12 +131,12 @@ def _judgement(job: Job, case: Case, fates: RecordFates) -> Judgement:
             repaired=summary.repaired,
             fields=fields,
         ),
-        to_write=fates.count(Fate.WRITTEN),
-        unchanged=fates.count(Fate.UNCHANGED),
-        skipped=fates.count(Fate.SKIPPED),
+        to_write=outcomes.count(RecordOutcome.WRITTEN),
+        unchanged=outcomes.count(RecordOutcome.UNCHANGED),
+        skipped=outcomes.count(RecordOutcome.SKIPPED),
         writes=counts[Count.WRITES],
         deletes=counts[Count.DELETES],
-        several=fates.has_several,
+        several=outcomes.has_several,
         kept=counts[Count.KEPT],
         earlier=case.state.as_earlier,
         indexed_for=case.indexed_for,

@@ -9,7 +9,7 @@ from bucketload.table.items.changes import Kind
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 
 
-class Marked:
+class ShardMarks:
     """For one shard. All members of a partition key's groups are in the same one."""
 
     def __init__(self, marks: Marks, keys: KeyFormat, stamp_name: str) -> None:

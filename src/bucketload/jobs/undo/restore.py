@@ -9,7 +9,7 @@ import orjson
 from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.forecast import feed_for_pace
-from bucketload.jobs.undo.written import Load
+from bucketload.jobs.undo.written import LoadToUndo
 from bucketload.jobs.worker.record_loop import run_attempts
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
@@ -47,7 +47,7 @@ def restore(assignment: Assignment) -> Ended:
     assert job
     shard = services.ledger.checkpoint(job, chunk.first, "compare")
     assert shard
-    load, feed = Load(services, job), feed_for_pace(services, job)
+    load, feed = LoadToUndo(services, job), feed_for_pace(services, job)
     part = _Part(services, job, load, shard, chunk.part)
     assignment.checkpointer.use(Usage(gets=2))
     budget = LiveBudget(services, undo, feed, reads=True)
@@ -65,7 +65,7 @@ def restore(assignment: Assignment) -> Ended:
 class _Part:
     """To the loop, each difference is a record that needs no handler. Its row is its position."""
 
-    def __init__(self, services: Services, job: Job, load: Load, shard: Checkpoint, number: int) -> None:
+    def __init__(self, services: Services, job: Job, load: LoadToUndo, shard: Checkpoint, number: int) -> None:
         self.keys = KeyFormat.of(job.table)
         # These lack the items, which `written` holds in a form that takes far less memory.
         self.differences: list[Difference] = []

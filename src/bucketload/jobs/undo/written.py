@@ -14,7 +14,7 @@ from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.keys import KeyFormat
-from bucketload.table.items.reversal import Reversal, Written
+from bucketload.table.items.reversal import LoadedItem, Reversal
 from bucketload.table.items.unparsed import Unparsed
 
 
@@ -29,16 +29,16 @@ def _stamps_of_updates(services: Services, job: Job) -> set[str]:
     return set(map(MergeRegistry(services.ledger.table, job.table).name_for, updates))
 
 
-class Load:
+class LoadToUndo:
     def __init__(self, services: Services, job: Job) -> None:
         self._services, self._job, self._undone = services, job, UndoneLoads(services.ledger, job)
         self._keys, self._owned = KeyFormat.of(job.table), differences.owned_fields(services.store, job)
         fields_of = cache(MergeRegistry(services.ledger.table, job.table).fields_of) if job.table else lambda _: None
         self.reversal = Reversal(job.stamp_name, fields_of, self._undone.is_void, _stamps_of_updates(services, job))
 
-    def written(self, found: Iterable[Difference]) -> Unparsed[Written]:
+    def written(self, found: Iterable[Difference]) -> Unparsed[LoadedItem]:
         """By key. An earlier load that has been undone meanwhile is taken out of the items as they were before."""
-        written = Unparsed(Written._make)
+        written = Unparsed(LoadedItem._make)
         touched: dict[str, set[bytes]] = defaultdict(set)
         for difference in found:
             key, one = difference.change.key, self._written(difference)
@@ -48,7 +48,7 @@ class Load:
         for job_id, keys in touched.items():
             if (job := self._undone_since(job_id)) is None:
                 continue
-            earlier = Load(self._services, job)
+            earlier = LoadToUndo(self._services, job)
             for key, one in earlier.written(earlier._differences(keys)).items():
                 ours = written[key]
                 written.put(key, list(ours._replace(before=earlier.reversal.verdict(one, ours.before).wanted)))
@@ -63,9 +63,9 @@ class Load:
             return None
         return job if self._services.now() < job.started + CHANGES_DAYS * DAY else None
 
-    def _written(self, difference: Difference) -> Written:
+    def _written(self, difference: Difference) -> LoadedItem:
         key, stamp = self._keys.decode(difference.change.key), difference.change.stamp.decode()
-        return Written(key, stamp, difference.before, difference.after(self._owned, self._job.stamp_name))
+        return LoadedItem(key, stamp, difference.before, difference.after(self._owned, self._job.stamp_name))
 
     def _differences(self, keys: Container[bytes]) -> Iterable[Difference]:
         for shard in self._services.ledger.checkpoints(self._job, "compare"):

@@ -13,7 +13,14 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review.differences import KEPT, Difference, How, differences, object_name, owned_fields
+from bucketload.ledger.review.differences import (
+    KEPT,
+    Difference,
+    DifferenceKind,
+    differences,
+    object_name,
+    owned_fields,
+)
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reserved_names import reserved
@@ -45,7 +52,7 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
     shards = ledger.checkpoints(job, "compare")
     parts = (shard.but(outputs=(part,)) for shard in shards for part in shard.outputs if part.changes)
     for found in read_ahead(fetched, parts):
-        yield from (shown(one) for one in found if one.how is not How.SAME)
+        yield from (shown(one) for one in found if one.how is not DifferenceKind.SAME)
     yield from _kept_items(bucket, job, shards)
 
 
@@ -62,7 +69,9 @@ def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[st
     """Up to `each` of every kind that a judged job has. Only parts that hold a kind still wanted are read."""
     assert job.current_judgement
     totals, shown = job.current_judgement.changes, _shown_as(bucket, job)
-    wanted: Counter[How] = Counter({how: min(each, getattr(totals, how)) for how in How if how is not How.SAME})
+    wanted: Counter[DifferenceKind] = Counter(
+        {how: min(each, getattr(totals, how)) for how in DifferenceKind if how is not DifferenceKind.SAME}
+    )
     found: dict[str, list[ItemChange]] = {how: [] for how in +wanted}
     parts = ((shard, part) for shard in ledger.checkpoints(job, "compare") for part in shard.outputs if part.changes)
     for shard, part in parts:
@@ -85,7 +94,7 @@ def _shown_as(bucket: WorkBucket, job: Job) -> Callable[[Difference], ItemChange
 
     def shown(difference: Difference) -> ItemChange:
         return ItemChange(
-            "deleted" if difference.how is How.DELETED else "changed" if difference.before else "added",
+            "deleted" if difference.how is DifferenceKind.DELETED else "changed" if difference.before else "added",
             decode_fields(keys.decode(difference.change.key), b64decode),
             _own_fields(difference.before),
             _own_fields(difference.after(owned, job.stamp_name)),

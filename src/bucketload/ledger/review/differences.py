@@ -25,7 +25,7 @@ from bucketload.table.requests.merges import MERGE_NAMES
 GONE, KEPT = "gone", "kept"
 
 
-class How(StrEnum):
+class DifferenceKind(StrEnum):
     ADDED = "added"
     CHANGED = "changed"
     DELETED = "deleted"
@@ -36,7 +36,7 @@ class How(StrEnum):
 
 
 class Difference(NamedTuple):
-    how: How
+    how: DifferenceKind
     change: StoredChange
     before: Attributes | None
 
@@ -88,4 +88,4 @@ def in_part(bucket: WorkBucket, job: str, part: str) -> Iterator[Difference]:
     changes = changes_in(bucket.get(object_name(job, part, "writes")))
     for change, line in zip(changes, bucket.get(object_name(job, part, "before")).splitlines(), strict=True):
         how, _, before = line.partition(b"\t")
-        yield Difference(How(how.decode()), change, orjson.loads(before))
+        yield Difference(DifferenceKind(how.decode()), change, orjson.loads(before))

@@ -18,7 +18,7 @@ DELETED_BY_LATER_LOAD = "a later load has deleted it"
 KEEPS_CHANGING = "it keeps being changed"
 
 
-class Written(NamedTuple):
+class LoadedItem(NamedTuple):
     """What the load did to one item. None stands for no item."""
 
     key: Attributes
@@ -28,7 +28,7 @@ class Written(NamedTuple):
     after: Attributes | None
 
 
-class Verdict(NamedTuple):
+class UndoDecision(NamedTuple):
     # None for no item.
     wanted: Attributes | None
     # Why something stays as it is, or empty. With it, the fields that would otherwise have gone back.
@@ -50,48 +50,48 @@ class Reversal:
     # The stamp attributes of the feeds with mode="update", which never create an item.
     updates: Collection[str] = ()
 
-    def verdict(self, written: Written, stored: Attributes | None) -> Verdict:
+    def verdict(self, written: LoadedItem, stored: Attributes | None) -> UndoDecision:
         """Given an item that is taken back already, it says the same again."""
         before, after = written.before, written.after
         touched = _differing(before or written.key, after or written.key)
         if stored is None:
-            return Verdict(before) if before is None or after is None else _stays(None, DELETED_SINCE, touched)
+            return UndoDecision(before) if before is None or after is None else _stays(None, DELETED_SINCE, touched)
         if after is None:
             if before and self._has_only_later_merges(written, stored):
                 return self._around_later_merges(written, before, stored)
             differing = _differing(before or {}, stored)
-            return _stays(stored, CREATED_SINCE, differing) if differing else Verdict(stored)
+            return _stays(stored, CREATED_SINCE, differing) if differing else UndoDecision(stored)
 
         later = self._later_fields(written, stored)
         if before is None and self.stamp_name not in stored and self._has_only_later_merges(written, stored):
-            return Verdict(stored)
+            return UndoDecision(stored)
         if before is None and later and self._is_as_loads_left_it(written, stored, later):
             if all(name in self.updates for name in self._later_stamps(written, stored)):
-                return Verdict(None)
+                return UndoDecision(None)
         elif before is None and self.stamp_name == STAMP:
             if not later and not self._bears_its_stamp(written, stored):
                 return _stays(stored, CREATED_SINCE, touched)
             # An item without some of its fields would be of no use to anybody.
             edited, why = _differing(after, stored), LOADED_SINCE if later else CHANGED_SINCE
-            return _stays(stored, why, edited or touched) if later or edited else Verdict(None)
+            return _stays(stored, why, edited or touched) if later or edited else UndoDecision(None)
         return self._field_by_field(written, stored, touched, later)
 
-    def spare(self, written: Written, stored: Attributes | None, why: str) -> Verdict:
+    def spare(self, written: LoadedItem, stored: Attributes | None, why: str) -> UndoDecision:
         """Returns the verdict that leaves the item as it is, for a reason that the item itself does not show."""
         return _stays(
             stored, why, _differing(stored or written.key, self.verdict(written, stored).wanted or written.key)
         )
 
-    def _has_only_later_merges(self, written: Written, stored: Attributes) -> bool:
+    def _has_only_later_merges(self, written: LoadedItem, stored: Attributes) -> bool:
         """Whether merges have made a new item under the key, and nobody else has given it a field."""
         later = self._later_fields(written, stored)
         return STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
 
-    def _is_as_loads_left_it(self, written: Written, stored: Attributes, later: set[str]) -> bool:
+    def _is_as_loads_left_it(self, written: LoadedItem, stored: Attributes, later: set[str]) -> bool:
         """Whether the item is still the load's, and differs only in the fields that later merges have written."""
         return self._bears_its_stamp(written, stored) and later.issuperset(_differing(written.after or {}, stored))
 
-    def _around_later_merges(self, written: Written, before: Attributes, stored: Attributes) -> Verdict:
+    def _around_later_merges(self, written: LoadedItem, before: Attributes, stored: Attributes) -> UndoDecision:
         """Returns the deleted item as those merges would have left it."""
         later = self._later_fields(written, stored)
         wanted = {name: value for name, value in before.items() if name not in later} | stored
@@ -99,9 +99,11 @@ class Reversal:
             # This is the set of the merges that have written the item.
             if name.startswith(STAMP) and "SS" in stored[name]:
                 wanted[name] = {"SS": sorted({*before[name]["SS"], *stored[name]["SS"]})}
-        return Verdict(wanted)
+        return UndoDecision(wanted)
 
-    def _field_by_field(self, written: Written, stored: Attributes, touched: list[str], later: set[str]) -> Verdict:
+    def _field_by_field(
+        self, written: LoadedItem, stored: Attributes, touched: list[str], later: set[str]
+    ) -> UndoDecision:
         before, after = written.before or {}, written.after or {}
         # With its old stamp, the item is not as the load left it: the load never got to it, or it is taken back.
         old_stamp = stamp_in(before, self.stamp_name)
@@ -117,15 +119,15 @@ class Reversal:
         wanted = {name: value for name, value in stored.items() if name not in back}
         wanted |= {name: before[name] for name in back if name in before}
         if not before and not is_past and wanted.keys() == written.key.keys():
-            return Verdict(None)
+            return UndoDecision(None)
         why = "" if not spared else LOADED_SINCE if later.intersection(spared) else CHANGED_SINCE
-        return Verdict(wanted, why, tuple(spared), not spared or len(spared) < len(touched))
+        return UndoDecision(wanted, why, tuple(spared), not spared or len(spared) < len(touched))
 
-    def _bears_its_stamp(self, written: Written, stored: Attributes) -> bool:
+    def _bears_its_stamp(self, written: LoadedItem, stored: Attributes) -> bool:
         stamp = stamp_in(stored, self.stamp_name)
         return stamp == written.stamp or (Ordering.is_later(stamp, written.stamp) and self.is_void(stamp))
 
-    def _later_fields(self, written: Written, stored: Attributes) -> set[str]:
+    def _later_fields(self, written: LoadedItem, stored: Attributes) -> set[str]:
         """Those that later loads have written, even with the value that they had."""
         fields: set[str] = set()
         for name in self._later_stamps(written, stored):
@@ -133,14 +135,14 @@ class Reversal:
             fields.update(stored | (written.before or {}) if owned is None else owned)
         return fields
 
-    def _later_stamps(self, written: Written, stored: Attributes) -> list[str]:
+    def _later_stamps(self, written: LoadedItem, stored: Attributes) -> list[str]:
         """Returns the names of the stamps that later loads have left on the item."""
         stamps = stamps_on(stored).items()
         return [name for name, stamp in stamps if Ordering.is_later(stamp, written.stamp) and not self.is_void(stamp)]
 
 
-def _stays(stored: Attributes | None, why: str, fields: list[str]) -> Verdict:
-    return Verdict(stored, why, tuple(fields), goes_back=False)
+def _stays(stored: Attributes | None, why: str, fields: list[str]) -> UndoDecision:
+    return UndoDecision(stored, why, tuple(fields), goes_back=False)
 
 
 def _differing(one: Attributes, other: Attributes) -> list[str]:

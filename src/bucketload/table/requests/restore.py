@@ -12,7 +12,7 @@ from bucketload.table.items.changes import Change, stamps_on
 from bucketload.table.items.comparison import differing_names
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import STAMP
-from bucketload.table.items.reversal import KEEPS_CHANGING, Reversal, Verdict, Written
+from bucketload.table.items.reversal import KEEPS_CHANGING, LoadedItem, Reversal, UndoDecision
 from bucketload.table.requests.condition import Condition
 from bucketload.table.requests.merges import MERGE_NAMES
 from bucketload.table.requests.request import Consumed, Reply
@@ -27,7 +27,7 @@ FIELDS_AT_ONCE = 80
 class Restoring:
     """One item on its way back."""
 
-    written: Written
+    written: LoadedItem
     # As it was last seen.
     stored: Attributes | None
     # An item that was deleted together with an attribute that nobody had seen, and has to be put back.
@@ -35,7 +35,7 @@ class Restoring:
     # Why the item is left as it is whatever it holds, or empty.
     why_spared: str = ""
     # The verdict by which the item has gone back. A second look could not always tell that it has.
-    carried_out: Verdict | None = None
+    carried_out: UndoDecision | None = None
 
 
 class Restore:
@@ -47,7 +47,7 @@ class Restore:
         self._wire, self._table, self._reversal = wire, table, reversal
         self.items: dict[int, Restoring] = {}
 
-    def verdict(self, item: Restoring) -> Verdict:
+    def verdict(self, item: Restoring) -> UndoDecision:
         if item.why_spared:
             return self._reversal.spare(item.written, item.stored, item.why_spared)
         return item.carried_out or self._reversal.verdict(item.written, item.stored)
