@@ -1,4 +1,4 @@
-"""Feeds, models and typed values. Nothing here knows of AWS.
+"""Defines feeds, models and typed values. Nothing here knows of AWS.
 
 `model`, `survey` and `shaper` need Pydantic, which is slow to import, so they are not
 imported here: take their names from the modules.

@@ -13,7 +13,10 @@ FURTHEST_AHEAD = timedelta(days=31)
 
 
 def date_pattern(form: object) -> re.Pattern[str]:
-    """Raises `FeedError` for a form that cannot order files."""
+    """Returns a regular expression for dates in a `dated` form.
+
+    Raises `FeedError` for a form that cannot order files.
+    """
     directives = re.findall("%(.?)", form) if isinstance(form, str) else []
     if not isinstance(form, str) or not {"Y", "y"} & set(directives) or not set(directives) <= _DIRECTIVES.keys():
         known = " ".join(f"%{letter}" for letter in _DIRECTIVES if letter != "%")
@@ -24,7 +27,10 @@ def date_pattern(form: object) -> re.Pattern[str]:
 
 
 def date_in(key: str, form: str, uploaded_at: datetime) -> datetime:
-    """Raises `FeedError` unless the key has exactly one date in that form."""
+    """Returns the date in an object's key.
+
+    Raises `FeedError` unless the key has exactly one date in that form, or if the date is too far ahead.
+    """
     found = {}
     for text in date_pattern(form).findall(key):
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""What can go wrong with a feed or with one of its records."""
+"""Defines the errors of a feed's setup, and the exceptions that a handler or a review's rule may raise."""
 
 _LONGEST_VALUE = 60
 
@@ -8,7 +8,7 @@ class FeedError(Exception):
 
 
 class Reject(Exception):
-    """Raise it in a handler to put the record on the reject list. It is not tried again.
+    """The exception that a handler raises to put its record on the reject list. The record is not tried again.
 
     Args:
         reason: What is wrong with the record. The reject list shows it.
@@ -28,7 +28,7 @@ class ModelReject(Reject):
 
 
 class RetryLater(Exception):
-    """Raise it in a handler when something asks for a pause. The chunk waits, and uses no attempt.
+    """The exception that a handler raises to ask for a pause. The chunk waits, and uses up no attempt.
 
     Args:
         seconds: How long to wait. Less than 1 counts as 1. The feed's `max_wait` limits a chunk's waits in all.
@@ -41,7 +41,7 @@ class RetryLater(Exception):
 
 
 class Hold(Exception):
-    """Raise it in a review's rule to hold the job until somebody approves it.
+    """The exception that a review's rule raises to hold the job until somebody approves it.
 
     Args:
         reason: What the report and the alarm say.
@@ -53,7 +53,7 @@ class Hold(Exception):
 
 
 def shown(value: object) -> str:
-    """A value as a reason quotes it: cut short, since the reject holds the whole record anyway."""
+    """Returns a value as a reject's reason quotes it. It is cut short, since the reject holds the whole record."""
     text = str(value)
     if len(text) > _LONGEST_VALUE:
         text = text[:_LONGEST_VALUE] + "…"

@@ -1,4 +1,4 @@
-"""How a feed's handler is to be called."""
+"""Checks a feed's handler, and finds out whether it takes a context as well as the record."""
 
 import inspect
 from collections.abc import Callable

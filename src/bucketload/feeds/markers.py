@@ -1,4 +1,4 @@
-"""The objects whose arrival says that a folder of parts is whole."""
+"""Recognises markers, which are the objects whose arrival says that a folder of parts is complete."""
 
 import re
 from typing import Literal, TypeAlias
@@ -13,6 +13,6 @@ _MARKERS: dict[Producer, re.Pattern[str]] = {
 
 
 def producer_of(key: str) -> Producer | None:
-    """None unless the object is a marker or a manifest."""
+    """Returns the kind of tool that writes an object of this name, or None if it is no marker or manifest."""
     name = key.rpartition("/")[2]
     return next((producer for producer, pattern in _MARKERS.items() if pattern.fullmatch(name)), None)

@@ -1,4 +1,7 @@
-"""The fields that a merge feed owns. A blank removes one, so a file has to say something about each."""
+"""Checks the fields that a merge feed owns.
+
+A blank value removes such a field from its item, so a file has to have every one of them.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,6 +17,8 @@ from bucketload.feeds.survey.header import listed
 
 
 class Ownership:
+    """The fields that a merge feed owns, with the checks that a file and a handler supply them all."""
+
     def __init__(self, feed: Feed) -> None:
         self.fields = tuple(name for name in feed.merged_fields if name not in feed.key_names)
         inputs = Fields(feed.model).root.wanted if feed.model else [Wanted(name, (name,)) for name in self.fields]
@@ -26,12 +31,15 @@ class Ownership:
         self._known = {*self.fields, *feed.key_names}
 
     def blank_in(self, given: BaseModel | Mapping[str, Any]) -> set[str]:
-        """The fields that a record leaves blank. Call it before the handler runs, since it may change the record."""
+        """Returns the fields that a record leaves blank. Call it before the handler, which may change the record."""
         values = _values(given)
         return {one.name for one in self._wanted if values.get(one.name) is None}
 
     def check_returned(self, result: object, blank: set[str]) -> None:
-        """A handler's mistake must not remove a field from every item, or drop one silently."""
+        """Raises `FeedError` if the handler has left out an owned field, or returned one that is not owned.
+
+        Such a mistake would otherwise remove a field from every item, or drop one silently.
+        """
         for item in result if isinstance(result, list) else [result]:
             if isinstance(item, Group):
                 self.check_returned(list(item.items), blank)
@@ -39,7 +47,8 @@ class Ownership:
                 continue
             given = _values(item).keys()
             names = {*given, *getattr(type(item), "__pydantic_computed_fields__", ())}
-            # A model's default of None says nothing: its constructor may have been given a misspelt name.
+            # A field that is None only by its model's default counts as left out, since the handler may have misspelt
+            # its name.
             unset = given - item.model_fields_set if isinstance(item, BaseModel) else set()
             if not self._stated and (others := sorted(names - self._known)):
                 raise FeedError(
@@ -53,7 +62,7 @@ class Ownership:
                     )
 
     def lacking(self, names: Iterable[str]) -> str | None:
-        """The owned fields that are not among a header's or a record's names, in words."""
+        """Returns, as text for a message, the owned fields that a header's or a record's names lack, or else None."""
         try:
             found = match_columns(self._wanted, names).columns
         except Clash as clash:
@@ -63,5 +72,8 @@ class Ownership:
 
 
 def _values(record: BaseModel | Mapping[str, Any]) -> Mapping[str, Any]:
-    """Without `iter`, a dict first asks the model for `keys`, which is slow and may be one of its fields."""
+    """Returns a record's values by name.
+
+    Without `iter`, a dict first asks the model for `keys`, which is slow and may be one of its fields.
+    """
     return dict(iter(record)) if isinstance(record, BaseModel) else record

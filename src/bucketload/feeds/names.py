@@ -1,4 +1,4 @@
-"""Matching the names in a file to the names that a feed uses."""
+"""Matches the names in a file to the names that a feed uses."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,17 +13,17 @@ _MOST_CACHED_CHARACTERS = 256 * 1024
 
 
 class Clash(Exception):
-    """Two columns could each be the same field."""
+    """The error raised when two columns match the same field, or one column matches two fields."""
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """A field or key to look for."""
+    """A field or key to look for in a file, with the names that its column may have."""
 
     name: str
-    # The names under which the model reads it, in order of preference.
+    # The model reads the field under these names, in order of preference.
     inputs: tuple[str, ...]
-    # Whether a column called `name` is taken too, where the model only knows aliases.
+    # This is true if a column called `name` is accepted too, although the model only knows aliases.
     by_name: bool = False
 
     @property
@@ -36,9 +36,11 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Matched:
-    # The columns that hold each field that was found.
+    """The result of matching a file's columns to a feed's fields."""
+
+    # For each field that was found, these are the columns that hold it.
     columns: dict[str, list[str]]
-    # The new name of each column that needs one.
+    # This is the new name of each column that needs one.
     renames: dict[str, str]
 
 
@@ -80,10 +82,11 @@ class Renamer:
 
     def __init__(self, wanted: Sequence[Wanted], header: Sequence[str] = ()) -> None:
         self._wanted = wanted
-        # A record lacks its blank cells. Going by the header keeps a look-alike column from standing in.
+        # A record leaves out its blank cells. Names are matched against the whole header, so that a column with a
+        # similar name cannot stand in for a blank one.
         self._header = header
         self._exact = {one.inputs[0] for one in wanted}
-        # Which of these a record lacks makes no difference to the new names.
+        # All records whose names are among these get the same renames, whichever of the names they lack.
         self._known = frozenset(header or (name for one in wanted for name in one.inputs))
         self._cache: dict[tuple[object, ...], dict[str, str]] = {}
         self._cached_characters = 0

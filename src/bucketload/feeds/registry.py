@@ -1,4 +1,4 @@
-"""Loading the user's feeds file, and finding the feed of an object."""
+"""Loads the user's feeds file, and finds the feed that takes an object."""
 
 import importlib
 import sys
@@ -16,7 +16,7 @@ _EXAMPLE = 'FEEDS = [Feed(prefix="orders/")]'
 
 
 def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
-    """The feeds in a file, or in the module `feeds`. Whatever is wrong with them is a `FeedError`."""
+    """Returns the feeds in a file, or in the module `feeds`. Raises `FeedError` for whatever is wrong with them."""
     if path is not None and not path.is_file():
         raise FeedError(f"{path}: there is no such feeds file")
     try:
@@ -27,7 +27,10 @@ def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
 
 
 def match(feeds: Iterable[Feed], key: str) -> Feed | None:
-    """The feed with the longest prefix that the object key starts with. Of equals, the first with a pattern."""
+    """Returns the feed with the longest prefix among those that take the object key.
+
+    If several are equally long, the first that has a pattern wins.
+    """
     matching = (feed for feed in feeds if feed.takes(key))
     return max(matching, key=lambda feed: (len(feed.prefix), feed.pattern is not None), default=None)
 
@@ -68,7 +71,7 @@ def _explain(error: BaseException, file: str) -> str:
 
 
 def _place(error: BaseException) -> str | None:
-    """The last line of the user's own code that ran."""
+    """Returns the file and line of the user's own code that ran last before the error."""
     libraries = (
         "<",
         str(Path(__file__).parent),
@@ -108,6 +111,6 @@ def _feeds_of(module: ModuleType) -> tuple[Feed, ...]:
 
 
 def _where(file: str) -> str:
-    """The file, with the line that sets FEEDS if there is one."""
+    """Returns the file's name for a message, with the line that sets FEEDS if there is one."""
     lines = Path(file).read_bytes().splitlines() if Path(file).is_file() else []
     return next((f"{file}, line {n}" for n, line in enumerate(lines, 1) if line.startswith(b"FEEDS")), file)

@@ -1,4 +1,4 @@
-"""What a handler can return beside plain items."""
+"""Defines what a handler can return beside plain items."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Delete:
-    """Removes an item, so that no older row can bring it back. The feed needs `deletes=True`.
+    """A handler's result that removes an item, so that no older row can bring it back. The feed needs `deletes=True`.
 
     In a merge feed it removes that feed's fields.
 

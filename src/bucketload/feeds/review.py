@@ -1,22 +1,22 @@
-"""What a reviewed feed says about the files that it lets through."""
+"""Defines the limits that a reviewed feed sets on its files, and the summary that its rule gets."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from bucketload.feeds.errors import FeedError
 
-# Fewer items or records than this are within any limit but 0.
+# A count of items or records below this never exceeds a limit, unless the limit is 0.
 AT_LEAST = 10
 
 
 def is_beyond(count: int, total: int, share: float) -> bool:
-    """Whether `count` of `total` is more than a limit allows. A limit of 0 is meant to the letter."""
+    """Returns whether `count` out of `total` is more than the limit `share` allows. A limit of 0 allows none."""
     return count >= (AT_LEAST if share else 1) and count > share * total
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """What a file would do. A review's `rule` gets it before the first write.
+    """The counts of what loading a file would do. A review's `rule` gets it before the first write.
 
     Attributes:
         read: The file's records.

@@ -1,4 +1,4 @@
-"""A feed's deadlines: a cron expression, read in a time zone. Times are epoch seconds."""
+"""Computes a feed's deadlines from a cron expression and a time zone. Times are epoch seconds."""
 
 import math
 from collections.abc import Iterable
@@ -13,25 +13,28 @@ from cronsim import CronSim, CronSimError
 from bucketload.feeds.errors import FeedError
 
 CRON_FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
-# This bounds the work of one check. Where so many loads in a row came in a period's first half, they count as early.
+# One check reads at most this many loads. If so many in a row came in the first half of their periods, they count as
+# early for their own deadlines, and not as late for the ones before.
 MOST_LOADS_READ = 1000
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The deadlines by which a feed expects its files. A period is the time from one deadline to the next."""
+
     expected: str
     timezone: str
 
     def after(self, moment: float) -> float:
-        """The first deadline that is later than the moment."""
+        """Returns the first deadline that is later than the moment."""
         return next(CronSim(self.expected, self.local(moment))).timestamp()
 
     def before(self, moment: float) -> float:
-        """The last deadline that is earlier than the moment."""
+        """Returns the last deadline that is earlier than the moment."""
         return next(CronSim(self.expected, self.local(math.ceil(moment)), reverse=True)).timestamp()
 
     def first_unmet(self, loads: Iterable[float], since: float) -> float:
-        """Return the deadline that needs the next file.
+        """Returns the deadline that needs the next file.
 
         A load meets the deadline that ends its period. But a load in the first half of the period after a missed
         deadline is that deadline's late file, and meets none.
@@ -48,7 +51,10 @@ class Schedule:
         return self.after(deadline) if self._is_met(deadline, chain([newest], watched), waived) else deadline
 
     def _is_met(self, deadline: float, loads: Iterable[float], waived: float) -> bool:
-        """A period with loads in its first half only has met its deadline if the period before it has."""
+        """Returns whether the loads, newest first, have met the deadline.
+
+        A period with loads only in its first half has met its deadline if the period before it has.
+        """
         for number, load in enumerate(loads):
             if number == MOST_LOADS_READ:
                 return True
@@ -63,7 +69,7 @@ class Schedule:
         return deadline <= waived
 
     def _end_of_period(self, moment: float) -> float:
-        """The first deadline that is at the moment or later."""
+        """Returns the first deadline that is at the moment or later."""
         return self.after(math.ceil(moment) - 1)
 
     def local(self, moment: float) -> datetime:

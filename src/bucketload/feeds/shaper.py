@@ -1,4 +1,4 @@
-"""From a record to the items that its feed makes of it."""
+"""Turns a record into the items that its feed makes of it, by way of the feed's model and handler."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime
@@ -21,13 +21,13 @@ from bucketload.feeds.values.numbers import CUT, is_cut
 from bucketload.reading.source import Layout
 from bucketload.table.items.changes import GroupResults, KeyToDelete
 
-# The fields of an item or of a key to delete, or a group of those.
+# A result is the fields of an item, the fields of a key to delete, or a group of those.
 Result: TypeAlias = dict[str, Any] | GroupResults
 _SCALARS = frozenset({str, int, float, Decimal, bool, date, datetime, type(None)})
 
 
 class Shaper:
-    """Applies a feed to the records of one file. Build it once a chunk; it is thread-safe."""
+    """Applies a feed to the records of one file. Build one for each chunk. It is thread-safe."""
 
     def __init__(self, feed: Feed, layout: Layout, conventions: Conventions, upload_year: int | None = None) -> None:
         """Two-digit years are judged by `upload_year`, not by the clock, so that every attempt decides alike."""
@@ -46,11 +46,11 @@ class Shaper:
         self._has_header = layout.columns is not None
 
     def parse(self, record: dict[str, Any], may_have_marks: bool = True) -> BaseModel | dict[str, Any]:
-        """What the handler is to get. Raises `Reject` if the record does not fit the model.
+        """Returns the record as the handler is to get it. Raises `Reject` if it does not fit the model.
 
         `may_have_marks` is False where the caller knows that no value holds a backslash or a double quote.
         """
-        # Where there is a header, the survey has checked it for all records.
+        # In a file with a header, the survey has already checked that the owned fields are there.
         if self._ownership and not self._has_header and (lacking := self._ownership.lacking(record)):
             raise Reject(f"{lacking}: missing. A merge needs each of its fields in every record; null removes one")
         if self._nulls:
@@ -68,7 +68,7 @@ class Shaper:
         return record
 
     def handle(self, parsed: BaseModel | dict[str, Any], context: Context | None = None) -> list[Result]:
-        """The record's items, or none if it is skipped. Whatever the handler raises passes through."""
+        """Returns the record's items, or an empty list if it is skipped. Whatever the handler raises passes through."""
         if self._handler is None:
             items: list[Result] = [parsed] if isinstance(parsed, dict) else [_dump(parsed)]
             self._check_keys(items)
@@ -79,7 +79,10 @@ class Shaper:
     def handle_batch(
         self, records: Sequence[BaseModel | dict[str, Any]], contexts: Iterable[Context]
     ) -> list[list[Result] | Exception]:
-        """For each record its items, or what is wrong with it alone. Whatever the handler raises passes through."""
+        """Calls the handler once, and returns for each record its items or the error that concerns it alone.
+
+        Whatever the handler raises passes through.
+        """
         assert self._handler
         blanks = [self._ownership.blank_in(record) if self._ownership else None for record in records]
         given = list(records)
@@ -120,13 +123,16 @@ class Shaper:
 
 
 def _refuse_cut_key(name: str, text: str) -> None:
-    """Different numbers are cut to the same text, so one item would replace another."""
+    """Rejects a key that a spreadsheet has cut short, such as 1.23457E+11.
+
+    Different numbers are cut to the same text, so one item would replace another.
+    """
     if is_cut(text):
         raise Reject(f"{name}: {CUT}: {shown(text)}")
 
 
 def plain(result: object, feed: Feed) -> list[Result]:
-    """What a handler returned, as a list with no models in it."""
+    """Converts what a handler returned to a list of results, with dicts in place of models."""
     if result is None:
         return []
     if type(result) is feed.model:
@@ -168,7 +174,7 @@ def _dump(model: BaseModel) -> dict[str, Any]:
 
 
 def _name(name: Any) -> Any:
-    """A member of a StrEnum as its plain text."""
+    """Returns a field's name, as plain text if it is a member of a StrEnum."""
     return str.__str__(name) if isinstance(name, str) else name
 
 

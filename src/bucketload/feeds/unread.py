@@ -1,4 +1,7 @@
-"""Keeps what a feed does not read out of what is stored or shown of a record. It may be dropped for its secrecy."""
+"""Removes the fields that a feed does not read from a record before it is stored or shown as a reject.
+
+The feed may leave them out because they are secret.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +11,7 @@ from bucketload import exact_json
 from bucketload.feeds.values.conversions import from_json
 from bucketload.reading.names import fold
 
-# The folded names that are read, each with those that are read inside its value. None stands for all names.
+# This maps each folded name that a feed reads to the names that it reads inside that value. None stands for all names.
 NamesRead: TypeAlias = dict[str, Any] | None
 
 
@@ -17,6 +20,7 @@ def columns_read(columns: Sequence[str], names: NamesRead) -> tuple[str, ...]:
 
 
 def covers(kept: NamesRead, read: NamesRead) -> bool:
+    """Returns whether every name in `read` is also in `kept`, at every depth."""
     if kept is None or read is None:
         return kept is None
     return all(name in kept and covers(kept[name], inside) for name, inside in read.items())

@@ -1,4 +1,7 @@
-"""Bytes to records, as a stream, with one module a format. Nothing here knows of AWS or of feeds."""
+"""Turns a file's bytes into records as a stream, with a package for each format.
+
+Nothing here knows of AWS or of feeds.
+"""
 
 from bucketload.reading.formats import check_size, open_source
 from bucketload.reading.records import as_found, to_record

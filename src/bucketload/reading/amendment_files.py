@@ -1,4 +1,4 @@
-"""Rejects as a file that can be edited and loaded again: writing it, and reading it back.
+"""Writes a job's rejects to a file that can be edited, and reads the edited file back as an amendment.
 
 Each record keeps its ordinal in the original file under `_src_row`, and with it its place in upload order.
 """
@@ -29,12 +29,14 @@ from bucketload.reading.source import (
 from bucketload.reading.tags import tag
 
 ROW, LINE, REASON = OWN_COLUMNS = ("_src_row", "_src_line", "_src_reason")
-# In JSON Lines only. CSV has the part in front of the line, so that its own columns are always the same.
+# Only JSON Lines has this field. CSV puts the part's key in front of the line number instead, so that its first three
+# columns are always the same.
 PART = "_src_part"
-# What a spreadsheet takes for the start of a formula, and the apostrophe that disarms it.
+# A spreadsheet takes a cell that starts with one of these for a formula. An apostrophe in front prevents that, so a
+# cell that starts with an apostrophe needs one more.
 _GUARDED = frozenset("=+-@\t\r\n'＝＋－＠")
-# A spreadsheet takes such a cell for a number or a date, and saves it as another value: 00501 becomes 501. A short
-# plain number and an ISO date keep their meaning, so they are left as they are.
+# A spreadsheet takes a cell that matches this for a number or a date, and saves it as another value: 00501 becomes 501.
+# A short plain number and an ISO date keep their meaning, so they are left as they are.
 _REWRITTEN = re.compile(
     r"""(?!((0|[1-9][0-9]{0,10})(\.[0-9]{1,4})?|\d{4}-\d\d-\d\d)\Z)(
         [.,($€£¥\s]*\d
@@ -45,7 +47,7 @@ _REWRITTEN = re.compile(
 
 
 def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -> None:
-    """Our columns come first, so that a row with too many cells keeps them all."""
+    """Writes the rejects as CSV. The `_src_` columns come first, so that a row with too many cells keeps them all."""
     columns = layout.columns or ()
     # With every cell quoted, no spreadsheet can split one at its own separator and find a formula in the rest.
     writer = csv.writer(file, delimiter=_delimiter_of(layout), quoting=csv.QUOTE_ALL)
@@ -58,7 +60,10 @@ def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -
 
 
 def _delimiter_of(layout: Layout) -> str:
-    """The separator of a file of rejects: that of the original file, unless no spreadsheet could open it."""
+    """Returns the separator for a file of rejects.
+
+    It is that of the original file, unless no spreadsheet could open that.
+    """
     return layout.delimiter if layout.delimiter and len(layout.delimiter) == 1 else ","
 
 
@@ -76,7 +81,10 @@ def is_amendment_file(head: bytes) -> bool:
 
 
 class AmendmentFile:
-    """An edited file of rejects. `ordinals` gains one for each row that `source` gives, or None for a new row."""
+    """An edited file of rejects that is being read.
+
+    For each row that `source` gives, `ordinals` gains the row's ordinal in the original file, or None for a new row.
+    """
 
     def __init__(self, stream: BinaryIO, name: str, original: Layout) -> None:
         self.ordinals: deque[int | None] = deque()

@@ -23,12 +23,14 @@ from bucketload.reading.tabular.trailer import no_trailer
 
 @dataclass(frozen=True)
 class Format:
-    # Imported on first use, so that no file pays for another format's libraries.
+    """A file format that can be loaded: its reader, its extensions and its limits."""
+
+    # The reader's module is imported on first use, so that a file does not wait for another format's libraries to load.
     module: str
     extensions: tuple[str, ...]
-    # What messages call it.
+    # Messages call the format by this name.
     label: str
-    # After decompression.
+    # The bytes are counted after decompression.
     max_bytes: int = limits.MAX_FILE_BYTES
     max_records: int = limits.MAX_RECORDS
     takes_trailer: bool = False
@@ -36,7 +38,7 @@ class Format:
 
 FORMATS = {
     "csv": Format("bucketload.reading.csv.reader", (".csv", ".tsv", ".psv", ".tab"), "CSV", takes_trailer=True),
-    # One reader takes every shape of JSON under either name, and holds an array to its lower limits.
+    # One reader takes every shape of JSON under both names. It applies lower limits if the file is a JSON array.
     "jsonl": Format("bucketload.reading.json.reader", (".jsonl", ".ndjson"), "JSON Lines", takes_trailer=True),
     "json": Format("bucketload.reading.json.reader", (".json",), "JSON", takes_trailer=True),
     "dynamodb-json": Format(
@@ -52,7 +54,7 @@ FORMATS = {
 
 
 def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
-    """Open the file whose object key is `name`. The stream is read once, forwards, and its own errors pass through."""
+    """Opens the file whose object key is `name`. The stream is read once, forwards, and its own errors pass through."""
     extension, packing = _extension(name, options)
     if packing:
         stream, extension = _unpack(stream, packing, extension)
@@ -71,7 +73,8 @@ def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
     def other_kind() -> str | None:
         return lookalikes.other_kind(start, format_name, options, unpacked=packing is not None)
 
-    # An encoding such as cp1252 turns nearly any bytes into text, so there would be no failure to explain.
+    # An encoding such as cp1252 decodes nearly any bytes without an error, so a file of another kind has to be
+    # recognised before it is read.
     if options.encoding and (cause := other_kind()):
         raise Unreadable(cause)
     read: Callable[[BinaryIO, str, ReadOptions], Source] = import_module(chosen.module).read
@@ -87,10 +90,10 @@ def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
 
 
 def check_size(name: str, size: int, options: ReadOptions) -> None:
-    """Refuse an object that is too large, or of no known format, before a byte of it is read."""
+    """Refuses an object that is too large, or of no known format, before a byte of it is read."""
     extension, packing = _extension(name, options)
     if packing == "zip":
-        # Its format is known only once it is open.
+        # The format of the file in the archive is known only once the archive is open.
         most, label = limits.MAX_ZIP_BYTES, zip_archive.LABEL
     else:
         chosen = FORMATS[_choose(extension, options.format)]
@@ -100,7 +103,10 @@ def check_size(name: str, size: int, options: ReadOptions) -> None:
 
 
 def _extension(name: str, options: ReadOptions) -> tuple[str, str | None]:
-    """The format's extension, and the compression. The setting is for names that do not state one."""
+    """Returns the extension that names the file's format, and the file's compression.
+
+    The feed's `compression` setting applies only if the name states none.
+    """
     path = PurePosixPath(name.lower())
     if path.suffix in EXTENSIONS:
         return PurePosixPath(path.stem).suffix, EXTENSIONS[path.suffix]
@@ -108,7 +114,10 @@ def _extension(name: str, options: ReadOptions) -> tuple[str, str | None]:
 
 
 def _unpack(stream: BinaryIO, packing: str, extension: str) -> tuple[BinaryIO, str]:
-    """The unpacked bytes, and their extension. That of a file in an archive wins, if it names a format."""
+    """Returns the unpacked bytes and their extension.
+
+    The extension of a file inside a zip archive is preferred to that in the archive's name, if it names a format.
+    """
     start, stream = peek(stream, lookalikes.START_BYTES)
     if not start:
         return stream, extension

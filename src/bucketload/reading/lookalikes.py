@@ -1,11 +1,11 @@
-"""Says what a file really is, from its first bytes, once it cannot be read as what it was said to be."""
+"""Recognises from its first bytes what a file really is, when it cannot be read in the format that it claims."""
 
 import codecs
 import re
 
 from bucketload.reading.source import ReadOptions
 
-# Enough for every signature. That of a tar archive is the farthest in.
+# This many bytes hold every signature. The signature of a tar archive lies farthest into the file.
 START_BYTES = 512
 
 _PACKED = {
@@ -14,7 +14,8 @@ _PACKED = {
     "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", ".bz2"),
     "zip": (rb"PK(\x03\x04|\x05\x06)", ".zip"),
 }
-# By the format that reads each, if there is one. A workbook is a zip archive too, so these come first.
+# Each entry has the format that reads such a file (or None), its signature, and what the message says. These are tried
+# before _PACKED, because a workbook is a zip archive too.
 _OTHERS = (
     (
         "xlsx",
@@ -37,13 +38,13 @@ _UNICODE = {
     "utf-16-le": rb"([^\x00]\x00){3}",
     "utf-16-be": rb"(\x00[^\x00]){3}",
 }
-# Narrow enough to let a header such as `[id],[name]` through.
+# This pattern is narrow enough not to match a CSV header such as `[id],[name]`.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|\[|"|\]\s*$))')
 _MARKUP = re.compile(r"\s*<(!doctype\s|html[\s>]|\?xml\s)", re.IGNORECASE)
 
 
 def other_kind(start: bytes, format_name: str, options: ReadOptions, *, unpacked: bool) -> str | None:
-    """The refusal for bytes that are not in this format, or not in the feed's encoding."""
+    """Returns why the file is refused, if its bytes are in another format or not in the feed's encoding."""
     for reader, signature, kind in _OTHERS:
         if re.match(signature, start, re.DOTALL):
             return None if reader == format_name else f"the file is {kind}."
@@ -55,7 +56,7 @@ def other_kind(start: bytes, format_name: str, options: ReadOptions, *, unpacked
 
 
 def other_text(head: str, format_name: str, options: ReadOptions) -> str | None:
-    """The refusal for a web page, or for JSON, under the name of another format."""
+    """Returns why the file is refused, if it is a web page, or JSON under the name of another format."""
     if _MARKUP.match(head) and not options.columns:
         return "line 1: the file holds HTML or XML, not data. Check the download or export that made it."
     # A file without a header may well start with a cell of JSON.
@@ -65,7 +66,7 @@ def other_text(head: str, format_name: str, options: ReadOptions) -> str | None:
 
 
 def other_packing(start: bytes, packing: str) -> str | None:
-    """The refusal for bytes that do not even start as this compression does."""
+    """Returns why the file is refused, if its first bytes are not those of this compression."""
     found = _packing_of(start)
     if found == packing:
         return None

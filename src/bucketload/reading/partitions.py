@@ -1,4 +1,4 @@
-"""Columns that stand in a file's path and not in the file, as in `year=2026/part-0.parquet`."""
+"""Adds the columns that stand in a file's path and not in the file, as in `year=2026/part-0.parquet`."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,10 @@ Partitions = dict[str, str | None]
 
 
 def partitions_in(key: str, expected: Sequence[str]) -> Partitions:
-    """The values of the `name=value` folders that have one of the feed's names. The deepest of a name wins."""
+    """Returns the values of the key's `name=value` folders that have one of the feed's names.
+
+    If a name occurs twice, the deeper folder wins.
+    """
     found: Partitions = {}
     for folder in key.split("/")[:-1]:
         name, equals, value = folder.partition("=")
@@ -31,7 +34,7 @@ def partitions_in(key: str, expected: Sequence[str]) -> Partitions:
 
 
 def with_partitions(source: Source, partitions: Partitions) -> Source:
-    """The source with these values in each record, except where the file has a column of that name."""
+    """Returns the source with these values in each record, except where the file has a column of that name."""
     columns = source.layout.columns
     if not (partitions := _absent_from(columns or (), partitions)):
         return source
@@ -49,7 +52,7 @@ def _absent_from(names: Iterable[str], partitions: Partitions) -> Partitions:
 def _with_cells(rows: Iterator[Row], cells: list[str]) -> Iterator[Row]:
     for line, payload in rows:
         if isinstance(payload, list):
-            # In place, which keeps typed cells in their class.
+            # The list is extended in place, so that `TypedCells` keep their class.
             payload.extend(cells)
         elif isinstance(payload, Broken) and isinstance(payload.content, list):
             # An amendment is uploaded under another path, so the reject has to carry the values.
@@ -58,7 +61,10 @@ def _with_cells(rows: Iterator[Row], cells: list[str]) -> Iterator[Row]:
 
 
 def _with_members(rows: Iterator[Row], partitions: Partitions) -> Iterator[Row]:
-    """Adds to each object's text, so that its own numbers stay as they were written."""
+    """Yields JSON rows with the partitions' values added.
+
+    They are added to each object's text, so that its own numbers stay as they were written.
+    """
 
     @lru_cache(maxsize=1)
     def ending(names: tuple[str, ...]) -> str:
@@ -72,7 +78,7 @@ def _with_members(rows: Iterator[Row], partitions: Partitions) -> Iterator[Row]:
 
 
 def _names_in(text: str) -> tuple[str, ...] | None:
-    """None for a text that will be rejected, since it is not one object."""
+    """Returns the names in a JSON object, or None if the text is not one object and will be rejected."""
     if has_too_many_values(text):
         return None
     try:

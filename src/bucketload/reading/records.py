@@ -1,4 +1,4 @@
-"""Turning a row's payload into a record. This is the same for every format."""
+"""Turns a row's payload into a record. This is the same for every format."""
 
 from typing import Any
 
@@ -7,13 +7,13 @@ from bucketload.reading.json.values import parse_object
 from bucketload.reading.source import BadRecord, Broken, Layout, Payload, cell_count_reason
 from bucketload.reading.tags import untag
 
-# The format of rejects that were written out as JSON Lines, and came back as an amendment.
-# Jobs store this value in their layout, so it cannot change.
+# This is the format of rejects that were written out as JSON Lines, and came back as an amendment. Jobs store this
+# value in their layout, so it cannot change.
 AMENDMENT_FORMAT = "corrections"
 
 
 def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
-    """The record, without its blank cells. Raises `BadRecord`."""
+    """Returns the record without its blank cells. Raises `BadRecord` if the row is not a record."""
     if not isinstance(payload, list):
         return _parsed(payload, layout)
     columns = layout.columns or ()
@@ -35,7 +35,7 @@ def _parsed(payload: str | Broken, layout: Layout) -> dict[str, Any]:
 
 
 def as_found(payload: Payload, layout: Layout) -> Any:
-    """The record for the reject list: a dict where one can be made, else the cells or the text."""
+    """Returns a row as the reject list shows it: a dict where one can be made, or else the cells or the text."""
     try:
         return to_record(payload, layout)
     except BadRecord:

@@ -1,4 +1,4 @@
-"""A reject, from the worker that makes it to the command that shows it."""
+"""Defines a reject, in the one form that workers, the ledger and the commands all use."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,15 +6,17 @@ from typing import Any
 
 @dataclass(frozen=True)
 class RejectedRecord:
+    """A record that was not loaded, with its place in the file and the reason."""
+
     line: int
-    # The record's number within its file, counted from 0.
+    # This is the record's number within its file, counted from 0.
     ordinal: int
     reason: str
-    # The record where one could be made, else the row's cells or text. None where those must not be kept.
+    # This is the record if one could be made, or else the row's cells or text. It is None if those must not be kept.
     record: dict[str, Any] | list[Any] | str | None
-    # The amendment that has loaded this record since.
+    # This names the amendment that has since loaded this record, if one has.
     mended_by: str | None = None
-    # In a folder, the key of the part that `line` is in.
+    # In a folder, this is the key of the part that `line` is in.
     part: str | None = None
-    # The fields that do not fit the model. Only the worker that has made the reject knows them: they are not stored.
+    # These fields do not fit the model. They are not stored, so only the worker that made the reject knows them.
     faulty_fields: frozenset[str] = field(default=frozenset(), compare=False, repr=False)

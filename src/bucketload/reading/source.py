@@ -1,4 +1,4 @@
-"""What every format looks like once it is opened."""
+"""Defines what every format's reader takes and returns: options, a layout, rows and errors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,56 +19,59 @@ class BadRecord(Exception):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a feed says about its files, checked by the feed. `None` leaves it to the file's name and contents."""
+    """The settings of a feed that say how to read its files.
+
+    The feed has already checked them. `None` leaves a setting to be found from the file's name and contents.
+    """
 
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     columns: tuple[str, ...] | None = None
     header_line: int | None = None
-    # None for a file whose cells are never quoted.
+    # This is none for a file whose cells are never quoted.
     quote: str | None = '"'
     escape: str | None = None
-    # A regular expression for rows that are not records.
+    # Rows that match this regular expression are not records.
     skip_rows: str | None = None
-    # The path to a JSON file's list of records.
+    # This is the path to a JSON file's list of records.
     records: str | None = None
     compression: str | None = None
-    # Whether a row may have fewer cells than the header, or a regular expression for the rows that may.
+    # This says whether a row may have fewer cells than the header, or is a regular expression for the rows that may.
     short_rows: bool | str = False
-    # Whether a program wrote the file, so that no row is a line of units, a total or a footnote.
+    # This is true if a program wrote the file, so that no row is a line of units, a total or a footnote.
     only_records: bool = False
-    # The name of an Excel sheet.
+    # This is the name of the Excel sheet to read.
     sheet: str | None = None
-    # A regular expression for the last row. Its one group is the number of records before it.
+    # The last row must match this regular expression, whose one group is the number of records before that row.
     trailer: str | None = None
-    # Names that the feed looks for. They tell the header from a title above it.
+    # The feed looks for these names. They help to tell the header from a title above it.
     expected: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What it takes to turn a file's rows into records. It is stored with the job."""
+    """A file's format, columns and separator, which turn its rows into records. It is stored with the job."""
 
     format: str
-    # None where each record names its own fields.
+    # This is none where each record names its own fields.
     columns: tuple[str, ...] | None = None
     delimiter: str | None = None
 
 
 @dataclass(frozen=True)
 class Broken:
-    """A row that the reader already knows to be no record, with what was there."""
+    """A row that the reader already knows is not a record, with the reason and the row's content."""
 
     reason: str
     content: list[str] | str
-    # It is plainly not data, such as a row of dashes, and so is skipped. Otherwise it is rejected.
+    # A row that is plainly not data, such as a row of dashes, is skipped. Any other broken row is rejected.
     skipped: bool = False
 
 
-# Cells in the order of `Layout.columns`, or the text of one JSON value, not parsed yet.
+# A payload is a row's cells in the order of `Layout.columns`, the unparsed text of one JSON value, or a broken row.
 Payload: TypeAlias = list[Any] | str | Broken
-# The line on which a record starts, counted from 1, and its payload.
+# A row is the line on which a record starts, counted from 1, and the record's payload.
 Row: TypeAlias = tuple[int, Payload]
 
 

@@ -1,4 +1,4 @@
-r"""Rows as the planner stores them, one line of JSON each.
+r"""Encodes and decodes rows as the planner stores them for the workers, with one line of JSON for each.
 
 [2, ["7", "30.40"]]                          cells of text
 [3, "{\"id\": 7}"]                           the text of a JSON value
@@ -41,7 +41,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def encode_row(row: Row) -> bytes:
-    """One line of JSON, without a line end."""
+    """Returns the row as one line of JSON, without a line end."""
     number, payload = row
     if type(payload) is not TypedCells:
         try:
@@ -59,7 +59,7 @@ def _encode_typed(number: int, cells: list[Any]) -> bytes:
         written = [tag_exactly(cell) if kind == _TAGGED else cell for cell, kind in zip(cells, kinds, strict=True)]
     try:
         line = orjson.dumps((number, written, kinds), str)
-        # A null too many may have been NaN or infinity.
+        # orjson writes NaN and infinity as null, so the line is used only if it has no more nulls than the cells do.
         if _FLOAT not in kinds or line.count(b"null") == kinds.count(_NULL):
             return line
     except TypeError:

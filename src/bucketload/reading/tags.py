@@ -1,4 +1,4 @@
-"""Values that JSON has no type for, written so that they come back as they were: `{"_src_date": "2024-01-31"}`.
+"""Writes values that JSON has no type for as tags, such as `{"_src_date": "2024-01-31"}`, and reads them back.
 
 `tag` is for JSON that people read and edit, where numbers stay numbers and objects stay objects.
 `tag_exactly` is for staged rows. It uses the same tags, and also tags decimals, long integers and dicts.
@@ -11,7 +11,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Context, Decimal
 from typing import Any
 
-# The user's code may have lowered the thread's own precision.
+# Durations are computed in this context, because the user's code may have lowered the thread's decimal precision.
 _EXACT = Context(prec=40)
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -67,7 +67,7 @@ def tag(value: Any) -> Any:
 
 
 def untag(value: Any) -> Any:
-    """Raises ValueError for a tag whose content does not fit it."""
+    """Reverses `tag`. Raises ValueError for a tag whose content does not fit it."""
     if isinstance(value, list):
         return [untag(inner) for inner in value]
     if not isinstance(value, dict):

@@ -1,1 +1,1 @@
-"""From a file to rows, and from rows to changes: the one loop for loads and for `check`. Nothing here calls AWS."""
+"""Turns a file into rows, and rows into changes, in the same way for a load and for `check`. Nothing here calls AWS."""

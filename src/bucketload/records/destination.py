@@ -1,4 +1,4 @@
-"""How a job's items get their keys and stamps."""
+"""Decides how a job's items get their keys and stamps."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -17,7 +17,7 @@ from bucketload.table.items.table_shape import TableShape
 
 
 def keyed_by(feed: Feed, shape: TableShape | None) -> Feed:
-    """The feed with the table's keys as its own."""
+    """Returns the feed with the keys of its existing table as its own. Raises `FeedError` if it names other keys."""
     if shape is None:
         return feed
     if feed.key and feed.key_names != shape.key_names:
@@ -31,19 +31,19 @@ def keyed_by(feed: Feed, shape: TableShape | None) -> Feed:
 
 @dataclass(frozen=True)
 class Destination:
-    """What the record loop has to know of its job."""
+    """The facts about a job that are needed to turn its records into changes to a table."""
 
-    # For the handler's `Context`.
+    # These three are passed to the handler in its `Context`.
     job: str
     object_key: str
     uploaded_at: datetime
-    # How the file writes numbers and dates, as JSON.
+    # This is the file's `Conventions` as JSON, which say how it writes numbers and dates.
     conventions: str
-    # What the keys of items start with, in a feed without a key.
+    # In a feed without a key, the partition key of every item starts with this.
     partition_prefix: str
     ordering: Ordering | None
     stamp_name: str
-    # None for the stack's own table.
+    # This is none for the stack's own table.
     table: TableShape | None
 
     def change_maker(self, feed: Feed, layout: Layout) -> ChangeMaker:

@@ -1,4 +1,4 @@
-"""The feed of a file, which may be under none."""
+"""Finds the feed that takes a file, and deals with a file that no feed takes."""
 
 from collections.abc import Sequence
 
@@ -16,13 +16,13 @@ def feed_for(feeds: Sequence[Feed], key: str) -> Feed:
 
 
 def with_feed_for_the_rest(feeds: Sequence[Feed]) -> tuple[Feed, ...]:
-    """Return the feeds, and one more that takes every other file as it is, unless one of them already does."""
+    """Returns the feeds, and one more that takes every other file as it is, unless one of them already does."""
     takes_everything = any(not feed.prefix and feed.pattern is None for feed in feeds)
     return tuple(feeds) if takes_everything else (*feeds, AS_IT_IS)
 
 
 def under_no_feed(feeds: Sequence[Feed]) -> Unreadable:
-    """Return the refusal of a file that no feed takes.
+    """Returns the refusal of a file that no feed takes.
 
     It recommends none of the feeds, because one that fits the file's columns may be another sender's snapshot.
     """

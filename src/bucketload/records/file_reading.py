@@ -18,23 +18,25 @@ MAX_NOTES, MAX_NOTE = 20, 500
 
 
 class Contents(Frozen):
-    """What is known of a job's file once all of it is read."""
+    """The facts about a job's file that are known once all of it has been read."""
 
-    # None until then.
+    # This is None until the whole file has been read.
     chunks: int | None = None
     read: int = 0
-    # How it writes numbers and dates, as JSON.
+    # This is the file's `Conventions` as JSON, which say how it writes numbers and dates.
     conventions: str = "{}"
     notes: tuple[str, ...] = ()
-    # Of its rows, by which a review knows a copy.
+    # This is a hash of the file's rows, by which a review recognises a copy of an earlier file.
     digest: str = ""
 
 
 class Staged(NamedTuple):
+    """The result of reading a whole file and cutting it into chunks, with a sample of its rows."""
+
     contents: Contents
     chunks: list[ChunkRef]
     sample: Sample
-    # The bytes of all chunks.
+    # This is the size of all chunks together, in bytes.
     size: int
 
 
@@ -43,7 +45,7 @@ class Reading:
 
     def __init__(self, source: Source, survey: Survey, starts: Sequence[tuple[int, str]] = ()) -> None:
         self.source = source
-        # In a folder, the ordinal of the first record of each part so far, with the part's key.
+        # In a folder, this has the ordinal of the first record of each part read so far, with the part's key.
         self.starts = starts
         self.survey = survey
 
@@ -86,15 +88,15 @@ class Reading:
             raise _with_notes(error, self.source) from None
 
     def ordinals(self, count: int) -> list[int] | None:
-        """Those of the next `count` rows, or None where they simply count on."""
+        """Returns the ordinals of the next `count` rows, or None if the rows are simply numbered in order."""
         return None
 
     def fixes(self) -> list[int]:
-        """The ordinals of the rejects that the file brings fixes for."""
+        """Returns the ordinals of the rejects that the file corrects. Only an amendment has any."""
         return []
 
     def findings(self) -> Contents:
-        """The conventions and the notes, once all rows are read."""
+        """Returns the file's conventions and notes. Call it once all rows are read."""
         notes = [*self.survey.notes(), *self.source.notes]
         if len(notes) > MAX_NOTES:
             notes[MAX_NOTES - 1 :] = [f"{len(notes) - MAX_NOTES + 1:,} more notes are left out."]
@@ -112,5 +114,8 @@ def open_for_loading(stream: BinaryIO, key: str, options: ReadOptions) -> Source
 
 
 def _with_notes(error: Unreadable, source: Source) -> Unreadable:
-    """What is wrong with a header may come from which sheet or which line was taken."""
+    """Returns the error with the reader's notes added.
+
+    A header may be wrong because of which sheet or which line was taken, and the notes say so.
+    """
     return Unreadable(". ".join([str(error), *source.notes[:MAX_NOTES]]))

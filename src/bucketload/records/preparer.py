@@ -1,4 +1,4 @@
-"""A record's three steps: parse its row, have the handler take it, and make its changes."""
+"""Takes a record through three steps: parsing its row, calling the handler, and making its changes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,14 +26,14 @@ WITHHELD = " (the row is not kept, since it may hold what the feed does not read
 _BACKSLASH = ord("\\")
 
 
-# What a record comes to: its changes, none if it is skipped; its reject; or what the user's code has raised.
+# Preparing a record gives its changes (an empty list if it is skipped), its reject, or what the user's code raised.
 Prepared: TypeAlias = list[Change] | RejectedRecord | BaseException
-# What the handler is to get, and the record's line, id and order.
+# This is the record as the handler is to get it, followed by its line, its id and its `order_by` values as text.
 _Read: TypeAlias = tuple[Any, int, str, str]
 
 
 class CallFailed(Exception):
-    """The handler has raised for a batch, and it is not known because of which record."""
+    """The error of each record in a batch whose handler has raised, when it is not known which record caused it."""
 
 
 class Preparer:
@@ -60,7 +60,7 @@ class Preparer:
             return self._failed(ordinal, staged, error)
 
     def prepare_batch(self, rows: Sequence[tuple[int, bytes]]) -> list[Prepared]:
-        """With one call of the handler. Takes staged rows with their ordinals, and gives one result for each."""
+        """Prepares staged rows, given with their ordinals, in one call of the handler. Returns one result for each."""
         prepared: list[Prepared] = [[] for _ in rows]
         valid: dict[int, _Read] = {}
         for place, (ordinal, staged) in enumerate(rows):
@@ -82,7 +82,7 @@ class Preparer:
         return prepared
 
     def _read(self, staged: bytes) -> _Read | None:
-        """None for a row that is skipped."""
+        """Parses a staged row for the handler, or returns None for a row that is skipped."""
         line, payload = decode_row(staged)
         if type(payload) is Broken and payload.skipped:
             return None
@@ -95,7 +95,7 @@ class Preparer:
     def _handle_batch(
         self, records: Sequence[Any], contexts: Iterable[Context]
     ) -> Sequence[list[Result] | BaseException]:
-        """For each record the fields of its items, or what the handler has raised."""
+        """Returns for each record the fields of its items, or what the handler has raised."""
         try:
             return self._shaper.handle_batch(records, contexts)
         except BaseException as error:
@@ -103,7 +103,7 @@ class Preparer:
             return [error if concerns_all or len(records) == 1 else CallFailed()] * len(records)
 
     def _order(self, parsed: object) -> str:
-        """Before the handler runs, since it may change the record."""
+        """Returns the record's `order_by` values as text. Call it before the handler, which may change the record."""
         values = [reduce(_part_of, name.split("."), parsed) for name in self._order_names]
         return order_text(self._order_names, values, self._destination.uploaded_at)
 
@@ -112,7 +112,11 @@ class Preparer:
         return Context(self._destination.job, key, line, self._destination.uploaded_at)
 
     def _failed(self, ordinal: int, staged: bytes, error: BaseException) -> Prepared:
-        """Even SystemExit and asyncio's CancelledError cost only their record."""
+        """Returns a reject if the error is a fault of the record, or else the error itself.
+
+        Only KeyboardInterrupt is raised again, so even SystemExit and asyncio's CancelledError fail just their own
+        record.
+        """
         if isinstance(error, KeyboardInterrupt):
             raise error
         if isinstance(error, ModelReject):
@@ -127,7 +131,7 @@ class Preparer:
 
 
 def for_list(row: Row, ordinal: int, reason: str, layout: Layout, names_read: NamesRead) -> RejectedRecord:
-    """A row as it may be stored and shown: without what its feed does not read."""
+    """Returns a row as a reject that may be stored and shown, which is without what its feed does not read."""
     line, payload = row
     found, reason = as_found(payload, layout), shorten(reason, 1000)
     if isinstance(found, dict):

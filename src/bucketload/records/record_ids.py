@@ -1,4 +1,4 @@
-"""What identifies a record, so that a snapshot can tell a rejected record from an absent one."""
+"""Gives each record an id, so that a snapshot can tell a rejected record from an absent one."""
 
 import hashlib
 import re
@@ -24,9 +24,10 @@ _SEPARATORS = re.compile(r"[\s_-]+")
 
 
 class RecordIds:
-    """An id is taken from the file's own values, since a rejected record has no others.
+    """Computes the ids of one feed's records.
 
-    Spellings that a model might read alike give one id. To take two records for one only puts a delete off.
+    An id is taken from the file's own values, since a rejected record has no others. Spellings that a model might read
+    alike give the same id. If two records get the same id by mistake, that only delays a delete.
     """
 
     def __init__(self, feed: Feed) -> None:
@@ -44,7 +45,7 @@ class RecordIds:
         self._nulls = set(feed.nulls)
 
     def of_record(self, record: Mapping[str, Any]) -> str:
-        """Empty if the record lacks it."""
+        """Returns the record's id, or "" if the record lacks one of the values that make it up."""
         texts = []
         for name, spell in self._columns(tuple(record)):
             value = record[name]
@@ -72,7 +73,7 @@ class RecordIds:
         return [NO_ID + stand_in for stand_in in (row, record_id) if stand_in]
 
     def _find_columns(self, names: tuple[str, ...]) -> list[tuple[str, Callable[[str], str]]]:
-        """Each with the function that spells its values."""
+        """Returns the columns that make up the id, each with the function that gives its values one spelling."""
         found = [next((name for name in names if fold(name) in one), None) for one in self._spellings]
         return [(name, spell) for name, spell in zip(found, self._spellers, strict=True) if name] if all(found) else []
 
@@ -96,7 +97,10 @@ def _spelling(text: str) -> str:
 
 
 def _date(text: str) -> str:
-    """Day and month count in either order, since each file settles that for itself."""
+    """Returns one spelling for all ways to write a date.
+
+    Day and month count in either order, since each file settles that for itself.
+    """
     for order in ("dmy", "mdy"):
         with suppress(ValueError):
             moment = read_datetime(text, order, fixed=True)

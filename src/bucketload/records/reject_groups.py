@@ -1,4 +1,4 @@
-"""Rejects, grouped by the kind of their reason."""
+"""Groups rejects by the kind of their reason, for a summary."""
 
 import re
 from collections.abc import Iterable
@@ -15,11 +15,11 @@ _VALUES = re.compile(r"""(['"]).*?\1|(?<!\w)\d[\d,.]*""")
 class RejectGroup:
     """Rejects whose reasons differ only in their values."""
 
-    # The first one's.
+    # This is the reason of the group's first reject.
     reason: str
     count: int = 0
     lines: list[int] = field(default_factory=list)
-    # In a folder, the part of each of those lines.
+    # In a folder, these are the keys of the parts that those lines are in.
     parts: list[str] = field(default_factory=list)
 
     @property
@@ -30,6 +30,8 @@ class RejectGroup:
 
 
 class RejectGroups:
+    """Sorts rejects into groups. Once there are MAX_REASONS groups, new kinds go into "other reasons"."""
+
     def __init__(self) -> None:
         self._groups: dict[str, RejectGroup] = {}
 

@@ -14,16 +14,16 @@ from bucketload.table.items.changes import Change
 from bucketload.table.items.table_shape import TableShape
 
 MOST_ROWS, MOST_BYTES = 4000, 32 << 20
-# Records that are tried to learn whether the key is in the file, or comes from the handler.
+# This many records are tried, to learn whether the key is in the file or comes from the handler.
 KEY_TRIAL = 100
 
 
 @dataclass
 class Weight:
-    """The write units of some records."""
+    """The write units that some records take, in a table and in its indexes."""
 
     table: TableShape | None
-    # A handler that has not been run may yet add any index's key.
+    # This is true if the feed's handler has not been run. It may add any index's key, so every index is counted.
     blind: bool
     records: int
     indexes: set[str] = field(default_factory=set)
@@ -38,7 +38,7 @@ class Weight:
         self.items += len(items)
         self.deletes += len([item for item in items if item.kind.removes])
         for group in [item.group for item in items if item.group]:
-            # A share for each change, since a group may come in several batches.
+            # Each change counts as a share of its group, since a group may come in several batches.
             self.groups += 1 / max(len(group.members) + len(group.deleted), 1)
         for index in self.table.indexes if self.table else ():
             keys = set(index.keys)
@@ -48,17 +48,17 @@ class Weight:
 
     @property
     def own(self) -> float:
-        """The table's own, for the average record."""
+        """The write units of the average record in the table alone."""
         return self._own / max(self.records, 1)
 
     @property
     def billed(self) -> float:
-        """With the indexes', for the average record."""
+        """The write units of the average record in the table and its indexes together."""
         return (self._own + self._in_indexes) / max(self.records, 1)
 
 
 class Sample:
-    """Every row has the same chance of being in it."""
+    """A random sample of a file's staged rows, which every row has the same chance of being in."""
 
     def __init__(self) -> None:
         self._chance = 1.0
@@ -82,7 +82,10 @@ class Sample:
         return weight
 
     def without_handler(self, destination: Destination, feed: Feed, layout: Layout) -> tuple[Destination, Feed]:
-        """Both without the handler, and without a key if it is the handler that gives records one."""
+        """Returns the destination and the feed for a trial without the handler.
+
+        If it is the handler that gives records their key, both are returned without a key too.
+        """
         if feed.handler is None:
             return destination, feed
         need_a_key: dict[str, Any] = dict.fromkeys(["key", "table", "mode", "fields", "dated", "order_by"])

@@ -1,1 +1,1 @@
-"""A feed's Pydantic model. Only this package touches Pydantic's internals."""
+"""Reads and applies a feed's Pydantic model. Only this package touches Pydantic's internals."""

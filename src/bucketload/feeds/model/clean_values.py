@@ -20,7 +20,11 @@ _LONGEST = 100
 
 
 def hinders_model(field: Field) -> bool:
-    """A wrap validator would see the errors of both ways. A union would choose its model by how exactly values fit."""
+    """Returns whether this field rules out the fast path for its whole model.
+
+    A wrap validator would see the errors of both paths, and a union would choose its model by how exactly the values
+    fit.
+    """
     return "function-wrap" in field.deep_types or ("union" in field.deep_types and bool(field.nested))
 
 
@@ -29,7 +33,10 @@ def hinders_field(field: Field) -> bool:
 
 
 def clean_first(leaf: Schema, with_reader: Schema, *, only_text: bool, point_is_mark: bool, is_key: bool) -> Schema:
-    """`only_text` says that the file's cells have no types, and `point_is_mark` that 1.234 is a fraction in it."""
+    """Returns a schema that tries `leaf` alone on a clean value, and otherwise uses `with_reader`.
+
+    `only_text` says that the file's cells have no types, and `point_is_mark` that 1.234 is a fraction in this file.
+    """
     kind = leaf["type"]
     if kind in ("str", "bool"):
         clean: Any = leaf | {"strict": True} if kind == "str" else leaf
@@ -44,15 +51,15 @@ def clean_first(leaf: Schema, with_reader: Schema, *, only_text: bool, point_is_
 
 
 def _typed(kind: str, is_key: bool) -> Any:
-    """A schema for the values that already have the type."""
+    """Returns a schema for the values that already have the type."""
     if kind in ("float", "decimal"):
-        # A key's digits may have been cut.
+        # A key always goes to the reader, which checks that a spreadsheet has not cut its digits.
         return None if is_key else {"type": kind, "strict": True, "allow_inf_nan": False}
     return {"type": kind, "strict": True} if kind in ("int", "date", "datetime") else None
 
 
 def _written(leaf: Schema, with_fraction: bool) -> Any:
-    """A schema for the clean texts."""
+    """Returns a schema for the texts that are clean for this type, or None if there are none."""
     match leaf["type"]:
         case "int":
             return _text(PLAIN_WHOLE)

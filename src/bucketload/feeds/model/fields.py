@@ -1,4 +1,4 @@
-"""What a model's fields are called and what they can hold.
+"""Finds out what a model's fields are called and what they can hold.
 
 This reads the model's core schema, in which Pydantic has already resolved aliases, generics,
 `Annotated` and forward references.
@@ -18,35 +18,38 @@ Schema: TypeAlias = dict[str, Any]
 NUMBERS = frozenset({"int", "float", "decimal"})
 DATES = frozenset({"date", "datetime"})
 TEXTS = frozenset({"str", "any", "bytes"})
-# The schemas that list named fields.
+# These types of schema list named fields.
 SHAPES = frozenset({"model-fields", "typed-dict", "dataclass-args"})
 CONTAINERS = frozenset({"list", "set", "frozenset", "tuple", "dict", "model", "dataclass", "typed-dict"})
-# Validators that see a value before its type does.
+# These validators see a value before it is converted to its type.
 PARSERS = frozenset({"function-before", "function-wrap", "function-plain"})
-# The entries of a schema that hold schemas for the value itself, and for what the value contains.
+# These entries of a schema hold further schemas: SAME_VALUE for the value itself, and CONTENTS for what it contains.
 SAME_VALUE = ("schema", "choices", "steps", "lax_schema", "strict_schema", "json_schema", "python_schema")
 CONTENTS = ("items_schema", "keys_schema", "values_schema", "extras_schema")
 
 
 @dataclass(frozen=True)
 class Field:
-    # `Model.field`, which tells fields of one name in different models apart.
+    """One field of a model: the names that it is read under, and the types that it can hold."""
+
+    # The id is `Model.field`, which tells apart fields of the same name in different models.
     id: str
     wanted: Wanted
     required: bool
-    # The types of schema that the value meets, and those that it or its contents meet.
+    # `types` has the types of schema that apply to the value itself. `deep_types` adds those that apply to its
+    # contents.
     types: frozenset[str]
     deep_types: frozenset[str]
-    # The schemas of the models inside it.
+    # These are the schemas of the models inside the field.
     nested: tuple[Schema, ...]
-    # Where its value may stand in a record: under a name, or at the end of an alias's path.
+    # Each path is a place where the value may stand in a record: under a name, or at the end of an alias's path.
     paths: tuple[tuple[str | int, ...], ...]
-    # The values of the enums and Literals in its type.
+    # These are the values of the enums and Literals in the field's type.
     choices: tuple[Any, ...]
 
     @property
     def may_be_absent(self) -> bool:
-        """Whether a record without it is valid. It then gets its default, or None."""
+        """Whether a record without this field is valid. The field then gets its default, or None."""
         return not self.required or "nullable" in self.types
 
 
@@ -72,7 +75,8 @@ class Fields:
         self._shapes: dict[int, Shape] = {}
         outer = list(self.reach(self.schema))
         self.root = next((self.shape(one) for one in outer if one["type"] in SHAPES), Shape(()))
-        # Code of the model's own that runs first can make any field out of any column.
+        # This is true if code of the model's own runs before its fields are read. Such code can make any field out of
+        # any column.
         self.reshapes = any(one["type"] in PARSERS or one.get("custom_init") for one in outer)
 
     def shape(self, schema: Schema) -> Shape:
@@ -83,7 +87,7 @@ class Fields:
         return self._shapes[id(schema)]
 
     def wanted_with(self, keys: tuple[str, ...]) -> list[Wanted]:
-        """The names to look for in a record: the fields, and keys that the model takes as extras."""
+        """Returns the names to look for in a record: the fields, and keys that the model takes as extras."""
         wanted = self.root.wanted
         known = {
             *self._model.model_computed_fields,
@@ -94,7 +98,7 @@ class Fields:
         return wanted
 
     def within(self, field: Field) -> list[Field]:
-        """The field and all the fields inside it, at any depth."""
+        """Returns the field and all the fields inside it, at any depth."""
         found = [field]
         for outer in found:
             for schema in outer.nested:
@@ -103,7 +107,7 @@ class Fields:
         return found
 
     def at(self, path: str, shape: Shape) -> list[Field]:
-        """The fields that a path such as `address.postcode` names. Its last part may be an alias."""
+        """Returns the fields that a path such as `address.postcode` names. Its last part may be an alias."""
         found = [field for field in shape.fields if path in (field.wanted.name, *field.wanted.inputs)]
         first, _, rest = path.partition(".")
         for field in shape.fields:
@@ -112,7 +116,7 @@ class Fields:
         return found
 
     def reach(self, schema: Schema, through: tuple[str, ...] = SAME_VALUE) -> Iterator[Schema]:
-        """The schema and those under it, short of the fields of a model."""
+        """Yields the schema and those under it, but does not go into the fields of a model."""
         seen: set[int] = set()
         pending = [schema]
         while pending:
@@ -156,7 +160,7 @@ def _children(entry: Any) -> list[Schema]:
 
 
 def _paths(alias: Any) -> tuple[tuple[Any, ...], ...]:
-    """An alias is a name, a path into a value, or a list of such paths."""
+    """Returns an alias as a tuple of paths. An alias is a name, a path into a value, or a list of such paths."""
     return tuple(map(tuple, [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]))
 
 
@@ -166,11 +170,14 @@ def _wanted(name: str, paths: tuple[tuple[Any, ...], ...]) -> Wanted:
 
 
 def has_model_hooks(model: type[BaseModel]) -> bool:
-    """Whether the model has a model validator or a `model_post_init`, either of which can set any field."""
+    """Returns whether the model has a model validator or a `model_post_init`, either of which can set any field."""
     return bool(model.__pydantic_decorators__.model_validators or model.__pydantic_post_init__)
 
 
 @lru_cache(maxsize=256)
 def dumper(model: type[BaseModel]) -> Callable[..., Any]:
-    """`model_dump`, which spends a third of its time on passing its options on, unless the model has its own."""
+    """Returns the fastest function that turns an instance of the model into a dict.
+
+    `model_dump` spends a third of its time on passing its options on, so it is used only if the model overrides it.
+    """
     return model.__pydantic_serializer__.to_python if model.model_dump is BaseModel.model_dump else model.model_dump

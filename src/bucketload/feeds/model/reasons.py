@@ -1,4 +1,4 @@
-"""Pydantic's errors as reasons for the reject list."""
+"""Turns Pydantic's errors into reasons for the reject list."""
 
 from collections.abc import Collection
 
@@ -8,9 +8,9 @@ from pydantic_core import ErrorDetails, ValidationError
 from bucketload.feeds.errors import shown
 from bucketload.feeds.values.blanks import LIKELY_NULLS, nulls_advice
 
-# The label of every choice of a union, so that it can be told from a field in an error's location.
+# Every choice of a union gets this label, so that it can be told from a field in an error's location.
 CHOICE = "<choice>"
-# The label of the way that clean values take. Its errors only say that a value was not clean.
+# This labels the fast path for clean values (see clean_values.py). Its errors only say that a value was not clean.
 CLEAN = "<clean>"
 
 _MOST_FAULTS = 5
@@ -34,7 +34,10 @@ _MESSAGES = {
 
 
 def reason_for(error: ValidationError, optional: Collection[str] = ()) -> str:
-    """Such as `total: not a number: 'n/a'; placed: missing`. `optional` names the fields that may be blank."""
+    """Returns a reject's reason, such as `total: not a number: 'n/a'; placed: missing`.
+
+    `optional` names the fields that may be blank.
+    """
     if error.error_count() > _MOST_ERRORS:
         return f"{error.error_count():,} of the record's fields do not fit the model"
     faults: dict[str, str] = {}
@@ -63,7 +66,7 @@ def faulty_fields(error: ValidationError) -> frozenset[str]:
 
 
 def _fault(details: ErrorDetails) -> str:
-    """The reason never quotes a value that the model does not read."""
+    """Describes one error. The description never quotes a value that the model does not read."""
     if details["type"] in _UNKNOWN_FIELD:
         return _message(details)
     if details["type"].startswith("missing") or details["input"] is None:
@@ -74,7 +77,10 @@ def _fault(details: ErrorDetails) -> str:
 
 
 def _may_hold_fields(value: object) -> bool:
-    """Whether this is or holds an object, also as the JSON in a cell. The model may not read all of its fields."""
+    """Returns whether the value is or holds an object, even as JSON in a cell.
+
+    Such a value is not quoted, because the model may not read all of its fields.
+    """
     if isinstance(value, list | tuple):
         return any(map(_may_hold_fields, value))
     return "{" in value if isinstance(value, str) else isinstance(value, dict | BaseModel)

@@ -1,4 +1,4 @@
-"""What a job relies on its feed to keep doing: the keys, the owned fields, and how each column is read.
+"""Records what a job relies on its feed to keep doing: the keys, the owned fields, and how each column is read.
 
 The terms are stored with the job. They leave out the user's functions, so that a job resumes once those are fixed.
 """
@@ -15,12 +15,17 @@ from bucketload.feeds.model.fields import CONTENTS, PARSERS, SAME_VALUE, SHAPES,
 from bucketload.feeds.unread import NamesRead
 from bucketload.reading.names import fold
 
-# Pydantic's wrappers around a type. Which of them it uses may differ between its versions.
+# Pydantic wraps a type in these schemas. They are left out of the terms, because they may differ between its versions.
 _WRAPPERS = ("function-", "definition", "lax-or-strict", "json-or-python", "chain", "default", "is-instance")
 _REWRITES = ("strip_whitespace", "to_lower", "to_upper")
 
 
 class Terms(BaseModel):
+    """The settings and model fields that a feed had when a job was planned.
+
+    Comparing them with those of the deployed feed shows whether the job can still go on.
+    """
+
     model_config = ConfigDict(frozen=True)
 
     key: tuple[str, ...]
@@ -36,11 +41,11 @@ class Terms(BaseModel):
     decimal: str | None
     date_order: str | None
     nulls: tuple[str, ...] = ()
-    # By `Model.field`: the names that it is read under, whether it is required, and its types.
+    # For each `Model.field`, this has the names that it is read under, whether it is required, and its types.
     fields: dict[str, str]
-    # The values of each field that is an enum or a Literal. A deploy may add to them.
+    # These are the values of each field that is an enum or a Literal. A deploy may add to them.
     choices: dict[str, tuple[str, ...]]
-    # None if the feed may read any name.
+    # These are the names that the feed reads, as described in unread.py, or None if it may read any name.
     names_read: dict[str, Any] | None
 
     @classmethod
@@ -75,13 +80,13 @@ class Terms(BaseModel):
         )
 
     def change_in_storing(self, now: "Terms") -> str | None:
-        """How `now` differs in which items and attributes it writes, in words."""
+        """Describes a change in `now` that affects which items and attributes are written, or returns None."""
         names = {"key": "its key", "table": "its table", "mode": "its mode", "owned": "the fields that it owns"}
         names |= {"snapshot": "snapshot=", "dated": "dated=", "order_by": "order_by="}
         return next(self._changes(now, names), None)
 
     def change(self, now: "Terms") -> str | None:
-        """How `now` differs in any way, in words."""
+        """Describes the first way in which `now` differs from these terms, or returns None."""
         fields = (
             f"the field {name} was {_fate(name in self.fields, name in now.fields)}"
             for name in now.fields | self.fields
@@ -123,7 +128,7 @@ def _listed(value: bool | str | tuple[str, ...] | None) -> str:
 
 
 def _described(fields: Fields, schema: Schema, key: Sequence[str], seen: set[int]) -> Iterator[tuple[str, str]]:
-    """Each field under the schema, at any depth, with how it is read."""
+    """Yields the id of each field under the schema, at any depth, with a description of how it is read."""
     reached = list(fields.reach(schema, SAME_VALUE + CONTENTS))
     config = {name: value for one in reached for name, value in one.get("config", {}).items()}
     for shape in reached:
@@ -138,7 +143,7 @@ def _described(fields: Fields, schema: Schema, key: Sequence[str], seen: set[int
             facts |= {"excluded"} if entry.get("serialization_exclude") else set()
             facts |= {f"extra={extra}" for extra in ("allow", "forbid") if config.get("extra_fields_behavior") == extra}
             default = entry["schema"].get("default")
-            # A constant can be part of a key.
+            # A default matters to a field of the key, because a constant can be part of a key.
             if field.wanted.name in key and isinstance(default, str | int | Decimal | Enum):
                 facts.add(f"default={_plain(default)}")
             yield field.id, f"{entry.get('validation_alias', field.wanted.name)}: {' '.join(sorted(facts))}"
@@ -160,7 +165,8 @@ def _plain(value: object) -> str:
 def _names_read(fields: Fields, schema: Schema, outer: tuple[int, ...]) -> NamesRead:
     reached = list(fields.reach(schema, SAME_VALUE + CONTENTS))
     shapes = [one for one in reached if one["type"] in SHAPES]
-    # A field's own validator gets its whole value. What a validator of the whole record reads is in `extra_columns`.
+    # A field's own validator gets the field's whole value, so it may read any name in it. A validator of the whole
+    # record is different: the feed lists what that reads in `extra_columns`.
     has_parser = outer and any(one["type"] in PARSERS or one.get("custom_init") for one in reached)
     if not shapes or has_parser or any(id(one) in outer or _takes_any_name(one) for one in reached):
         return None
@@ -174,7 +180,7 @@ def _names_read(fields: Fields, schema: Schema, outer: tuple[int, ...]) -> Names
 
 
 def _along(path: Sequence[str | int], inside: NamesRead) -> NamesRead:
-    """A step that is an index into a list has no name."""
+    """Returns `inside` nested under the names along the path. A step that is an index into a list has no name."""
     for step in reversed(path):
         inside = {fold(step): inside} if isinstance(step, str) else inside
     return inside

@@ -1,4 +1,4 @@
-"""A copy of a model's validator that reads names and values as files write them.
+"""Builds a copy of a model's validator that reads names and values as files write them.
 
 Our readers go into a copy of the model's core schema, directly in front of each type. So the model's
 own validators still come first and see the raw text, and text that they pass on is still read with care.
@@ -48,7 +48,11 @@ _TO_OTHER = {"str": conversions.to_text, "bool": conversions.to_bool, "time": co
 
 
 def default_style(layout: Layout) -> Style:
-    """Where the comma is the decimal mark, files are written with some other delimiter."""
+    """Returns the style of numbers to assume when a file's values show none.
+
+    Where the comma is the decimal mark, files are written with another delimiter, so such a delimiter leaves the style
+    unknown.
+    """
     return "point" if layout.delimiter in (None, ",") else "unknown"
 
 
@@ -60,7 +64,7 @@ class _Originals(threading.local):
 
 
 class Validator:
-    """Makes a model of a record, or raises `Reject`. It is thread-safe."""
+    """Turns a record into an instance of the feed's model, or raises `Reject`. It is thread-safe."""
 
     def __init__(
         self, model: type[BaseModel], feed: Feed, layout: Layout, conventions: Conventions, upload_year: int | None
@@ -78,7 +82,7 @@ class Validator:
         self._takes_clean = not self._fields.reshapes and not any(map(clean_values.hinders_model, every))
         definitions = [self._rewrite(one, None) | {"ref": ref} for ref, one in self._fields.definitions.items()]
         schema = core_schema.definitions_schema(self._rewrite(self._fields.schema, None), list(definitions))
-        # Otherwise Pydantic puts each model's finished validator in the place of our copy.
+        # Without `_use_prebuilt=False`, Pydantic would put each model's finished validator in the place of our copy.
         self._validator = SchemaValidator(schema, _use_prebuilt=False)
 
     def validate(self, record: dict[str, Any]) -> BaseModel:
@@ -89,7 +93,10 @@ class Validator:
         return model
 
     def _rewrite(self, schema: Schema, field: Field | None, *, entered: bool = False) -> Schema:
-        """A copy with our readers. `entered` says that the model behind it already has its names."""
+        """Returns a copy of the schema with our readers in it.
+
+        `entered` says that an outer schema already renames the record's values for the model behind this one.
+        """
         kind = schema["type"]
         if kind == "definition-ref":
             return self._rewrite_reference(schema, field)
@@ -193,7 +200,7 @@ class Validator:
             return (lambda value: convert(conversions.refuse_cut(value))) if field_id in self._key_ids else convert
         if kind in DATES:
             read = self._date_reader(field_id)
-            # A column of dates repeats its texts. One of moments seldom does.
+            # Only dates are cached, because a column of dates repeats its texts and a column of moments seldom does.
             return partial(_TO_DATE[kind], lru_cache(DAYS_CACHED)(read) if kind == "date" else read)
         if kind in ("enum", "literal"):
             return conversions.chooser(schema["members" if kind == "enum" else "expected"])
@@ -244,7 +251,7 @@ def _before(function: Callable[[Any], Any], schema: Schema) -> Schema:
 
 
 def _preparer(shape: Shape, rename: Renamer) -> Callable[[Any], Any]:
-    """Renames a record's values to the model's names, and decides what each blank becomes."""
+    """Returns a function that renames a record's values to the model's names, and decides what each blank becomes."""
     typed = [name for field in shape.fields if not field.types & (TEXTS | PARSERS) for name in field.wanted.inputs]
     # A blank cell is left out of its record, which for `int | None` without a default means None.
     nullable: Sequence[tuple[str, ...]] = [

@@ -1,1 +1,1 @@
-"""What is settled about a whole file before its first record is loaded."""
+"""Surveys a whole file before its first record is loaded: its header, and how it writes numbers and dates."""

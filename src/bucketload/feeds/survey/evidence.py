@@ -1,4 +1,4 @@
-"""Gathering what a file's values prove about its decimal marks, date orders, currencies and null markers."""
+"""Gathers what a file's values prove about its decimal marks, date orders, currencies and null markers."""
 
 import re
 from collections.abc import Sequence
@@ -19,30 +19,36 @@ from bucketload.feeds.values.blanks import LIKELY_NULLS, is_null, unwrapped
 from bucketload.feeds.values.conversions import from_json
 from bucketload.frozen import Frozen
 
-# The rest of a number, up to the end of its JSON string. JSON's own numbers prove nothing.
+# This matches the rest of a number, up to the end of its JSON string. JSON's own numbers prove nothing.
 _IN_JSON = r'(?:[.,]?\d){0,40}+[^",}\]]{0,24}+"'
-# A line such as 1.234 or 1,234, which proves neither mark. Some columns have nothing else.
+# This matches a line such as 1.234 or 1,234, which proves neither decimal mark. Some columns have nothing else.
 _THREE_DECIMALS = re.compile(r"^-?[$€£]?[1-9][0-9]{0,2}[.,][0-9]{3}$", re.MULTILINE)
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
-# The same doubtful date may come with any time of day.
+# This matches a date without its time of day, since the same doubtful date may come with any time.
 _DAY = re.compile(r"\D{0,20}\d\d?[-/.] ?\d\d?[-/.] ?\d{2,4}")
 _ESCAPE = re.compile(r"\\(?:/|u([0-9a-fA-F]{4}))")
 
 
 class Gathered(Frozen):
-    """What `Evidence` has found in some rows, to be added to that of others. All is by the field."""
+    """What a survey has found in some of a job's rows, in a form that can be stored and added to another survey.
 
-    # The proofs by their answers, and the doubtful values.
+    Each dict is keyed by field.
+    """
+
+    # Each value has the proofs, keyed by the answer that they prove, and the doubtful values.
     marks: dict[str, tuple[dict[str, Proof], list[str]]] = pydantic.Field(default_factory=dict)
     orders: dict[str, tuple[dict[str, Proof], list[str]]] = pydantic.Field(default_factory=dict)
     currencies: dict[str, dict[str, Proof]] = pydantic.Field(default_factory=dict)
     likely_nulls: dict[str, Proof] = pydantic.Field(default_factory=dict)
-    # What `RenamedColumns` has found in the same rows.
+    # This is what `RenamedColumns` has found in the same rows.
     names: Names = Names()
 
 
 class Evidence:
-    """Looks at values many at a time: one search over a batch shows whether any is worth reading."""
+    """Collects what a file's values prove about each field of a model.
+
+    It takes values in batches, because one search over a batch shows whether any of them is worth reading.
+    """
 
     def __init__(self, feed: Feed, fields: Fields) -> None:
         self._fields = fields
@@ -58,13 +64,14 @@ class Evidence:
             for field in every
             if field.deep_types & DATES and feed.date_order is None
         }
-        # The first value with each currency sign, for each number field.
+        # For each number field, this holds the first value with each currency sign.
         self.currencies: dict[str, dict[str, Proof]] = {field.id: {} for field in every if field.deep_types & NUMBERS}
-        # The first text that looks like a null in each optional text field. Other types reject it, and say why.
+        # This holds the first text that looks like a null in each optional text field. Fields of other types need no
+        # note, because they reject such a text and say why.
         self.likely_nulls: dict[str, Proof] = {}
         self._optional_texts = {field.id for field in fields.root.fields if field.may_be_absent and field.types & TEXTS}
         self._nulls = frozenset(feed.nulls)
-        # A feed that lists its nulls has said that other texts are meant.
+        # A feed that lists its nulls has thereby said that all other texts are real values.
         self._unlisted_nulls = frozenset() if feed.nulls else LIKELY_NULLS
         self._renamers: dict[int, Renamer] = {}
 
@@ -90,7 +97,7 @@ class Evidence:
         return any(one.id in self.currencies or one.id in self.orders for one in self._inside[field.id])
 
     def read_cells(self, field: Field, lines: Sequence[int], cells: Sequence[Any]) -> None:
-        """Takes one column of a batch of rows."""
+        """Gathers evidence about a field from its column in a batch of rows."""
         try:
             text = "\n".join(cells)
         except TypeError:
@@ -111,7 +118,7 @@ class Evidence:
             self._read_value(field, lines[position], cells[position])
 
     def read_json(self, fields: Sequence[Field], lines: Sequence[int], texts: Sequence[str]) -> None:
-        """Takes a batch of records that are not parsed yet, for some of the model's own fields."""
+        """Gathers evidence about some of the model's top-level fields from a batch of unparsed JSON records."""
         inside = [one for field in fields for one in self._inside[field.id]]
         for position in self._hits(inside, "\n".join(texts), texts, as_json=True):
             # A broken record is rejected later, and proves nothing now.
@@ -120,7 +127,7 @@ class Evidence:
                     self._read_record(self._fields.root, lines[position], record, fields)
 
     def _hits(self, fields: Sequence[Field], joined: str, texts: Sequence[str], *, as_json: bool) -> list[int]:
-        """The positions of the texts that may show something new about the fields."""
+        """Returns the positions of the texts that may show something new about the fields."""
         # JSON may write a slash, or a currency sign, with a backslash.
         if as_json and "\\" in joined:
             texts = [_ESCAPE.sub(_unescape, text) for text in texts]
@@ -138,7 +145,7 @@ class Evidence:
         return any(signs - seen.keys() for seen in unmixed)
 
     def _number_hints(self, fields: Sequence[Field], text: str, *, as_json: bool) -> list[re.Pattern[str]]:
-        """The pattern for numbers that are worth reading, if the text has any."""
+        """Returns the pattern for numbers that are worth reading, if the text has any."""
         # Looking for one character is far faster than a pattern, and most columns of integers end here.
         if "." not in text and "," not in text:
             return []
@@ -151,11 +158,12 @@ class Evidence:
         return [pattern] if pattern.search(_THREE_DECIMALS.sub("", text)) else []
 
     def _date_hints(self, fields: Sequence[Field], text: str, *, as_json: bool) -> list[re.Pattern[str]]:
-        """The pattern for dates that are worth reading, if the text has any."""
+        """Returns the pattern for dates that are worth reading, if the text has any."""
         questions = [self.orders[one.id] for one in fields if one.id in self.orders]
         if (pattern := _any_hint(questions)) is None:
             return []
-        # A column of ISO dates is searched to its end, with a hint to which all digits are alike.
+        # A column of ISO dates proves nothing, so it is searched to its end. Until there is a proof, the hint treats
+        # all digits alike, so it is enough to search the few different forms that the values have.
         by_form = not as_json and all(question.counts_doubts() and not question.proofs for question in questions)
         return [pattern] if pattern.search(_forms(text) if by_form else text) else []
 
@@ -193,7 +201,10 @@ class Evidence:
 
 
 def _any_hint(questions: Sequence[Question], end: str = "") -> re.Pattern[str] | None:
-    """Hints of a kind start alike, so one scan serves them all."""
+    """Returns one pattern for all the questions' open hints, or None if there are none.
+
+    Hints of one kind start alike, so one scan serves them all.
+    """
     hints = frozenset(hint for question in questions for hint in question.open_hints())
     return _compiled(hints, end) if hints else None
 
@@ -204,7 +215,7 @@ def _compiled(hints: frozenset[str], end: str) -> re.Pattern[str]:
 
 
 def _forms(text: str) -> str:
-    """The lines with 0 for each digit, and each of those once. A column of numbers or dates has only a few."""
+    """Returns the different lines of the text, with 0 for each digit. A column of numbers or dates has only a few."""
     lines = text.encode(errors="replace").translate(_ZEROS).split(b"\n")
     return b"\n".join(set(lines)).decode()
 

@@ -1,4 +1,4 @@
-"""Settling, in one pass over a file, what no single record can tell."""
+"""Settles in one pass over a file what no single record can show, such as the order of day and month."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
@@ -18,7 +18,7 @@ from bucketload.feeds.values.conventions import Conventions
 from bucketload.reading.names import count_matches
 from bucketload.reading.source import Broken, Layout, Payload, Row, Unreadable
 
-# Enough to spread the cost of a search. Long rows end a batch early, so that it takes little memory.
+# A batch has enough rows to spread the cost of a search. Long rows end it early, so that it takes little memory.
 _BATCH_ROWS, _BATCH_SIZE = 128, 256 * 1024
 _ANY_LENGTH = frozenset({str, bytes, list, dict})
 _USUAL_MARKS = {None: ".", ",": ".", ";": ","}
@@ -62,9 +62,10 @@ class Survey:
             self._ignored = [column for column in layout.columns if column not in used]
 
     def watch(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """The same rows. Once they have ended, `conventions` and `notes` are complete.
+        """Returns the rows unchanged, and surveys them as they are read.
 
-        A renamed column raises `Unreadable`: at once if the header shows it, and else when the rows end.
+        Once they have ended, `conventions` and `notes` are complete. A renamed column raises `Unreadable`: at once
+        if the header shows it, and else when the rows end.
         """
         if self._evidence is None or self._renamed is None:
             return rows
@@ -77,7 +78,7 @@ class Survey:
         return self._evidence.gathered().but(names=self._renamed.gathered())
 
     def add(self, gathered: Gathered) -> None:
-        """Takes what another survey has found in further rows."""
+        """Adds what another survey has found in further rows."""
         if self._evidence and self._renamed:
             self._evidence.add(gathered)
             self._renamed.add(gathered.names)
@@ -101,14 +102,14 @@ class Survey:
         )
 
     def notes(self) -> list[str]:
-        """The notes on the file. Those on dates and decimals come first."""
+        """Returns the notes on the file for the job's report. Those on dates and decimals come first."""
         evidence = self._evidence
         if evidence is None or self._renamed is None:
             return []
         notes = [_date_note(one) for one in evidence.orders.values() if one.proofs]
         for one in evidence.marks.values():
             style = self._style(one)
-            # A decimal point is what everyone expects.
+            # A decimal point gets no note, because it is what everyone expects.
             if "," in one.proofs or (one.proofs and style == "unknown"):
                 notes.append(_note(one, "decimal", settled=style != "unknown"))
         for name, signs in evidence.currencies.items():
@@ -173,7 +174,7 @@ class Survey:
                     evidence.read_cells(field, lines, list(map(dict.get, records, repeat(name))))
 
     def _style(self, question: Question) -> str | None:
-        """A column goes by its own values, or else by those of all the file's number columns."""
+        """Returns a field's style of numbers, going by its own values or else by those of all number fields."""
         if len(question.proofs) > 1:
             return "unknown"
         if mark := self._settled_mark(question, [question]):
@@ -189,7 +190,10 @@ class Survey:
         return None if not marks or (expects_point and marks == {"."}) else "unknown"
 
     def _settled_mark(self, question: Question, witnesses: Sequence[Question]) -> str | None:
-        """The one mark that the witnesses prove, if they do so often enough for the question's doubtful values."""
+        """Returns the one decimal mark that the `witnesses` prove, or None.
+
+        They must prove it often enough for the number of the question's doubtful values.
+        """
         marks = {mark for one in witnesses for mark in one.proofs}
         if len(marks) != 1:
             return None
@@ -223,7 +227,7 @@ def _next_batch(rows: Iterator[Row]) -> list[Row]:
 
 
 def _size(payload: Payload) -> int:
-    """The approximate number of characters."""
+    """Returns the approximate number of characters in a row."""
     if isinstance(payload, str):
         return len(payload)
     if isinstance(payload, Broken):

@@ -1,4 +1,4 @@
-"""Checking a file's header against its feed, before any record is read."""
+"""Checks a file's header against its feed, before any record is read."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _MOST_NAMES = 50
 
 
 def check_header(feed: Feed, fields: Fields | None, columns: Sequence[str]) -> Matched:
-    """Which columns hold which fields. Raises `Unreadable` if no record could load."""
+    """Returns which columns hold which fields. Raises `Unreadable` if no record could load under this header."""
     wanted = fields.wanted_with(feed.key_names) if fields else [Wanted(key, (key,)) for key in feed.key_names]
     try:
         matched = match_columns(wanted, columns)
@@ -35,7 +35,10 @@ def check_header(feed: Feed, fields: Fields | None, columns: Sequence[str]) -> M
 
 
 def columns_found(columns: Sequence[str], *, any_known: bool) -> str:
-    """A row without one known name may be a record, with values that the feed must not keep. It is not quoted."""
+    """Returns a sentence on the header's columns for an error message.
+
+    A row without one known name is not quoted, because it may be a record with values that the feed must not keep.
+    """
     if any_known:
         return f"The columns found are {listed(columns)}"
     return "The row that was taken as the header has none of the feed's names"
@@ -47,7 +50,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _supplies(model: type[BaseModel], key: str, feed: Feed) -> bool:
-    """Whether the model can come up with this part of the key without a column."""
+    """Returns whether the model can come up with this part of the key without a column."""
     if has_model_hooks(model):
         return True
     field = model.model_fields.get(key)

@@ -1,4 +1,8 @@
-"""What the survey wants to know about one field, and how much evidence settles it."""
+"""Weighs the evidence on how one field is written.
+
+A proof is a value that can be read in only one way, such as the date 31/01/2024. A doubtful value can be read in both
+ways, such as 01/02/2024. A hint is a quick pattern that finds the values that may be proofs.
+"""
 
 import re
 from collections.abc import Callable
@@ -15,7 +19,7 @@ _MOST_SPENT, _LONGEST_SPENT = 1000, 60
 
 @dataclass
 class Proof:
-    """The first value that proves an answer, and how many do."""
+    """The first value that proves an answer, with its line and the number of values that prove the same."""
 
     line: int
     text: str
@@ -23,7 +27,7 @@ class Proof:
 
 
 class Question:
-    """Which of two ways a field is written in: its decimal mark, or its order of day and month."""
+    """The evidence on which of two ways a field is written in: its decimal mark, or its order of day and month."""
 
     def __init__(
         self,
@@ -44,11 +48,11 @@ class Question:
         self._hints, self._doubt_hint = hints, doubt_hint
         self._prove, self._doubt = prove, doubt
         self._decisive = decisive
-        # Texts that would show nothing new if they were read again.
+        # These texts have been read, and would show nothing new if they were read again.
         self._spent: set[str] = set()
 
     def open_hints(self) -> list[str]:
-        """Patterns for the values that could still change the outcome."""
+        """Returns patterns for the values that could still change the outcome."""
         if len(self.proofs) > 1:
             return []
         if self._doubt_hint and self.counts_doubts():
@@ -68,7 +72,7 @@ class Question:
             self._spent.add(part if doubt else text)
 
     def add(self, proofs: dict[str, Proof], doubts: list[str]) -> None:
-        """What other rows have shown."""
+        """Adds the proofs and doubtful values that another survey has found in other rows."""
         for answer, proof in proofs.items():
             self.proofs.setdefault(answer, Proof(proof.line, proof.text)).count += proof.count
         if self.counts_doubts():

@@ -1,4 +1,4 @@
-"""Finding a column that was renamed: the file lacks one of the model's fields, and has a name that the model lacks.
+"""Finds a column that was renamed: the file lacks one of the model's fields, and has a name that the model lacks.
 
 Where the field is optional no record would be rejected. Each would get the default in place of its value.
 """
@@ -22,22 +22,23 @@ _MOST_NAMES, _LONGEST_NAME = 1000, 200
 
 
 class Names(Frozen):
-    """The names that some rows have at one place, to be added to those of other rows."""
+    """The names that some rows have at one level of nesting, in a form that can be added to those of other rows."""
 
     seen: tuple[str, ...] = ()
-    # By the id of the field that holds them.
+    # These are the names in nested objects, keyed by the id of the field that holds the objects.
     inner: dict[str, "Names"] = pydantic.Field(default_factory=dict)
-    # At the top only: the fields that an alias has not found within a value, and the unknown names there.
+    # These two are set only at the top level. They have the fields whose alias is a path that led to no value, and the
+    # unknown names that were found where such a path ended.
     lacking_deep: tuple[str, ...] = ()
     beside_deep: dict[str, str] = pydantic.Field(default_factory=dict)
 
 
 class _Level:
-    """The names that a file has at one place: in its records, or in the objects under one field."""
+    """The names that a file has at one level of nesting: in its records, or in the objects under one field."""
 
     def __init__(self, feed: Feed, fields: Fields, shapes: Sequence[Shape], path: str, outer: Sequence[Shape]) -> None:
         self._feed, self._fields, self._path = feed, fields, path
-        # More than one for a union of models.
+        # A level has more than one shape if its field is a union of models.
         self._shapes = shapes
         self._outer = (*outer, *shapes)
         self._by_spelling: dict[str, set[str]] = {}
@@ -45,11 +46,11 @@ class _Level:
             for spelling in field.wanted.spellings:
                 self._by_spelling.setdefault(fold_with_signs(spelling), set()).add(field.wanted.name)
         self._seen: set[str] = set()
-        # The names under which the file has each field.
+        # For each field, these are the names under which the file has it.
         self.found: dict[str, set[str]] = {}
         self.unknown: list[str] = []
         self._awaited = [field for field in self._own_fields() if self.is_awaited(field)]
-        # The fields that hold models with optional fields. The level of each is made when it first has a value.
+        # These fields hold models with optional fields. The level of each is made when it first has a value.
         self.holders = [
             field
             for field in self._own_fields()
@@ -68,7 +69,7 @@ class _Level:
                 self._inner[field.id].add(other.inner[field.id])
 
     def is_settled(self) -> bool:
-        """Whether every optional field has been seen, so that no later record can change the outcome."""
+        """Returns whether every optional field has been seen, so that no later record can change the outcome."""
         return all(field.wanted.name in self.found for field in self._awaited) and self.is_settled_inside()
 
     def is_settled_inside(self) -> bool:
@@ -95,7 +96,7 @@ class _Level:
                 self.read_values(field, (one.get(name) for one in objects))
 
     def read_values(self, field: Field, values: Iterable[Any]) -> None:
-        """Takes values of one of the `holders`."""
+        """Reads the names inside some values of a field that is one of the `holders`."""
         if field.id not in self._inner:
             path = f"{self._path}{field.wanted.name}."
             self._inner[field.id] = _Level(self._feed, self._fields, self._inner_shapes(field), path, self._outer)
@@ -104,7 +105,7 @@ class _Level:
             inner.read_objects(list(inner.objects_in(values, in_dict="dict" in field.deep_types)))
 
     def objects_in(self, values: Iterable[Any], *, in_dict: bool) -> Iterator[dict[Any, Any]]:
-        """The objects that stand for this level's models, also in lists and, if `in_dict`, as a dict's values."""
+        """Yields the objects for this level's models, looking inside lists and, if `in_dict`, inside dicts' values."""
         pending = [quick_parse(value) if isinstance(value, str) else value for value in values]
         while pending:
             value = pending.pop()
@@ -117,7 +118,7 @@ class _Level:
                     yield value
 
     def lacking(self) -> list[str]:
-        """The optional fields that were not seen, as `optional_columns` names them.
+        """Returns the optional fields that were not seen, as `optional_columns` names them.
 
         Without a required field, records are rejected anyway, unless the model builds its fields in its own way.
         """
@@ -131,7 +132,7 @@ class _Level:
         return list(dict.fromkeys(self._path + field.wanted.spellings[0] for field in absent))
 
     def suspects(self) -> Iterator[tuple[list[str], list[str]]]:
-        """The lacking and the unknown names of each level that has both."""
+        """Yields the lacking and the unknown names of each level that has both."""
         if self.unknown and (lacking := self.lacking()):
             yield lacking, [self._path + name for name in self.unknown]
         for inner in self._inner.values():
@@ -141,7 +142,10 @@ class _Level:
         return [field for shape in self._shapes for field in shape.fields]
 
     def _inner_shapes(self, field: Field) -> list[Shape]:
-        """A model that holds itself is looked at only at its outermost place."""
+        """Returns the shapes of the models inside a field.
+
+        A model that holds itself counts only at its outermost level.
+        """
         return [shape for schema in field.nested if (shape := self._fields.shape(schema)) not in self._outer]
 
     def is_awaited(self, field: Field) -> bool:
@@ -150,7 +154,7 @@ class _Level:
 
 
 class RenamedColumns:
-    """Takes a file's header or rows, and refuses the file if a column seems to have been renamed."""
+    """A check of a file's header or rows that refuses the file if a column seems to have been renamed."""
 
     def __init__(self, feed: Feed, fields: Fields, columns: Sequence[str] | None) -> None:
         self._feed = feed
@@ -163,7 +167,8 @@ class RenamedColumns:
         # A separator at the end of each line makes a column with no name. It counts only once it has a value.
         self._unnamed = {index: name for index, name in enumerate(columns or ()) if name == f"column_{index + 1}"}
         self._root.read_names(name for index, name in enumerate(columns or ()) if index not in self._unnamed)
-        # Optional fields that an alias reads from within a value, for as long as no record has them.
+        # These are the optional fields that an alias reads from inside a value. A field is dropped from the list once a
+        # record has it.
         self._deep = [
             field
             for field in fields.root.fields
@@ -190,16 +195,16 @@ class RenamedColumns:
         return self._root.unknown
 
     def names_of(self, field: Field) -> list[str]:
-        """The names under which the records read so far have one of the model's own fields."""
+        """Returns the names under which the records read so far have one of the model's top-level fields."""
         return sorted(self._root.found.get(field.wanted.name, ()))
 
     def read_records(self, records: Sequence[dict[str, Any]]) -> None:
-        """Takes a batch of JSON records."""
+        """Reads the names in a batch of JSON records."""
         self._root.read_objects(records)
         self._deep = [field for field in self._deep if not any(self._has(record, field) for record in records)]
 
     def read_cells(self, payloads: Sequence[Any]) -> None:
-        """Takes a batch of the rows under a header."""
+        """Reads a batch of the rows under a header, for values in unnamed columns and for names in nested objects."""
         for index in list(self._unnamed):
             if any(index < len(cells) and cells[index] not in ("", None) for cells in payloads):
                 self._root.read_names([self._unnamed.pop(index)])
@@ -208,7 +213,10 @@ class RenamedColumns:
                 self._root.read_values(field, (cells[index] for cells in payloads if index < len(cells)))
 
     def _has(self, record: dict[str, Any], field: Field) -> bool:
-        """Whether one of the field's paths leads to a value. An unknown name where a path ends is remembered."""
+        """Returns whether one of the field's paths leads to a value.
+
+        An unknown name where a path ends is remembered.
+        """
         for path in field.paths:
             value: Any = record
             for depth, step in enumerate(path):
@@ -225,7 +233,7 @@ class RenamedColumns:
         return False
 
     def check(self) -> None:
-        """Raises `Unreadable` for what has been read so far."""
+        """Raises `Unreadable` if what has been read so far shows a renamed column."""
         has_header = self._columns is not None
         lacking_deep = (field.wanted.name for field in self._deep)
         deep = [([name], [self._beside_deep[name]]) for name in lacking_deep if name in self._beside_deep]
@@ -245,7 +253,10 @@ class RenamedColumns:
 
 
 def quick_parse(text: str) -> Any:
-    """Only names and texts matter to the survey, so the fastest parser will do. A broken record is rejected later."""
+    """Parses JSON, or returns None for a broken record, which is rejected later.
+
+    Only names and texts matter to the survey, so the fastest parser will do.
+    """
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:

@@ -1,1 +1,1 @@
-"""Numbers, dates and blanks as people write them."""
+"""Reads numbers, dates and blanks as people write them."""

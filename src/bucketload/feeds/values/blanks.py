@@ -1,11 +1,11 @@
-"""Texts that stand for a blank, and the wrapper that keeps a spreadsheet from changing a cell."""
+"""Handles texts that stand for a blank, and the wrapper that keeps a spreadsheet from changing a cell."""
 
 import re
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
-# How MySQL, PostgreSQL and Hive write a null. Under a model it is always blank.
+# This is how MySQL, PostgreSQL and Hive write a null. Under a model it is always blank.
 DATABASE_NULL = "\\N"
 # These may be real text, such as Namibia's code, so they are blank only if the feed's `nulls` say so.
 LIKELY_NULLS = frozenset({"NULL", "null", "NA", "N/A", "n/a", "#N/A"})
@@ -14,13 +14,16 @@ _WRAPPED = re.compile(r'="((?:[^"]|"")*+)"')
 
 
 def unwrapped(text: str) -> str:
-    """Exports write ="0012" so that a spreadsheet keeps the zeros."""
+    """Returns the text inside a wrapper such as ="0012", which exports write so that a spreadsheet keeps the zeros."""
     found = _WRAPPED.fullmatch(text) if "=" in text else None
     return found[1].replace('""', '"') if found else text
 
 
 def without_export_marks(record: dict[str, Any]) -> dict[str, Any]:
-    """The record as a model gets it. The given one is not changed, since a reject has to show it."""
+    """Returns the record without database nulls and spreadsheet wrappers, as a model gets it.
+
+    The given record is not changed, since a reject has to show it.
+    """
     for value in record.values():
         if type(value) is str and (value == DATABASE_NULL or '="' in value):
             break
@@ -34,7 +37,7 @@ def without_export_marks(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_nulls(value: Any, nulls: Collection[str]) -> Any:
-    """A copy in which fields that hold one of the texts are left out, at any depth. In a list they become None."""
+    """Returns a copy without the fields that hold one of the `nulls`, at any depth. In a list they become None."""
     if isinstance(value, dict):
         return {name: without_nulls(inner, nulls) for name, inner in value.items() if not is_null(inner, nulls)}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""How one file writes its numbers and dates."""
+"""Describes how one file writes its numbers and dates."""
 
 from pydantic import BaseModel, ConfigDict
 
@@ -7,9 +7,10 @@ from bucketload.feeds.values.numbers import Style
 
 
 class Conventions(BaseModel):
-    """What the survey settled. It is stored with the job, so that every chunk decides alike.
+    """The decimal marks and date orders that the survey has settled for one file.
 
-    Fields are named as `Model.field`. Those about which the file shows nothing are left out.
+    They are stored with the job, so that every chunk reads its values alike. Fields are named as `Model.field`, and
+    those about which the file shows nothing are left out.
     """
 
     model_config = ConfigDict(frozen=True)

@@ -1,4 +1,4 @@
-"""Turning what a file holds into the type that a field wants.
+"""Turns what a file holds into the type that a field wants.
 
 Each function takes a value on its way to Pydantic. What it does not know, it leaves for Pydantic to judge.
 """
@@ -15,7 +15,7 @@ from bucketload.feeds.values.dates import read_time
 from bucketload.feeds.values.numbers import CUT, is_cut, is_cut_quantity
 from bucketload.reading.json.values import TOO_MANY_VALUES, has_too_many_values
 
-# Far beyond what DynamoDB stores, and short of where int(1e999999999) would hang a worker.
+# This is far more digits than DynamoDB stores, and far too few to hang a worker, as int(1e999999999) would.
 _MOST_DIGITS = 400
 _NUMBERS = (int, float, Decimal)
 
@@ -34,7 +34,7 @@ def to_decimal(read: Callable[[str], Decimal], value: Any) -> Any:
 
 
 def within_range(value: Any) -> Any:
-    """For a value that Pydantic may turn into an int by itself."""
+    """Returns the value, unless it has too many digits for Pydantic to turn it into an int safely."""
     if isinstance(value, Decimal) and abs(value.adjusted()) > _MOST_DIGITS:
         raise ValueError("too large or too small a number")
     return value
@@ -55,7 +55,10 @@ def to_int(read: Callable[[str], Decimal], value: Any) -> Any:
 
 
 def refuse_cut(value: Any) -> Any:
-    """For a key, which must have all of its digits. One from JSON still shows how it was written."""
+    """Returns a key's value, unless a spreadsheet has cut its digits.
+
+    A number from JSON still shows how it was written.
+    """
     if isinstance(value, Decimal) and is_cut(str(value)):
         raise ValueError(CUT)
     return value
@@ -114,7 +117,7 @@ def to_bool(value: Any) -> Any:
 
 
 def chooser(choices: Iterable[Any]) -> Callable[[Any], Any]:
-    """For an enum or a Literal: finds the choice whose text the value is."""
+    """Returns a function that finds the choice of an enum or a Literal that has the same text as a value."""
     by_text: dict[str, Any] = {}
     flags: dict[str, Any] = {}
     for choice in choices:
@@ -141,7 +144,7 @@ def chooser(choices: Iterable[Any]) -> Callable[[Any], Any]:
 
 
 def from_json(value: Any) -> Any:
-    """A cell for a list, a set, a dict or a model holds JSON."""
+    """Parses the JSON in a cell whose field is a list, a set, a dict or a model."""
     if not isinstance(value, str):
         return value
     if has_too_many_values(value):

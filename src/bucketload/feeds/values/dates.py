@@ -1,4 +1,4 @@
-"""Dates and times as people write them. Nothing is guessed, and no missing part is filled in."""
+"""Reads dates and times as people write them. Nothing is guessed, and no missing part is filled in."""
 
 import re
 from contextlib import suppress
@@ -15,17 +15,18 @@ HINTS: dict[str, str] = {
     "dmy": rf"[-/.](?<=\b{_NO_MONTH}.) ?\d\d?[-/.] ?\d\d",
     "mdy": rf"[-/.](?<=\d.)(?<!\d\d\d.) ?{_NO_MONTH}[-/.] ?\d\d",
 }
-# Matches every date whose day and month are numbers in front of the year, whether or not it proves an order.
+# This pattern matches every date whose day and month are numbers in front of the year, whether or not it proves an
+# order.
 ANY_ORDER_HINT = r"[-/.](?<=\d.)(?<!\d\d\d.) ?\d\d?[-/.] ?\d\d"
 
-# Not from the calendar module, whose names follow the machine's locale.
+# The names are not taken from the calendar module, whose names follow the machine's locale.
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {
     spelling: number for number, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])
 }
 # As in POSIX, a year of two digits lies in 1969 to 2068.
 _PIVOT = 69
-# Further ahead than this, it is as likely a birthday in the century before.
+# A two-digit year that lies further ahead than this is as likely to be a birthday in the century before.
 _MOST_YEARS_AHEAD = 20
 
 _CLOCK = (
@@ -48,17 +49,20 @@ _FORMS = [
 ]
 ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-5][0-9])?"
-# What `datetime.fromisoformat` may read. The basic form is held to two centuries, so that other numbers do not pass
-# for dates.
+# Texts that match this are given to `datetime.fromisoformat`. The form without dashes is limited to two centuries, so
+# that other numbers do not pass for dates.
 ISO_MOMENT = rf"{ISO_DATE}(?:[T ]{_ISO_CLOCK})?|(?:19|20)[0-9]{{6}}(?:T[0-9]{{6}}Z?)?"
 _ISO = re.compile(ISO_MOMENT)
 _MIDNIGHT = time()
-# A file has few different days. These are over twenty years of them.
+# A file has few different days, so they are cached. This many are over twenty years of days.
 DAYS_CACHED = 8192
 
 
 def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload_year: int | None = None) -> datetime:
-    """The moment, or a ValueError with the reason. A `fixed` order allows no other."""
+    """Returns the moment that the text states, or raises ValueError with the reason.
+
+    If `fixed` is true, a date that only fits the other order of day and month is an error.
+    """
     text = text.strip()
     if _ISO.fullmatch(text):
         with suppress(ValueError):
@@ -98,7 +102,7 @@ def read_time(text: str) -> time:
 
 
 def proven_order(text: str) -> str | None:
-    """The order of day and month, if the text is a date in only one of them."""
+    """Returns the order of day and month, if the text is a date in only one of them."""
     parts = _parts(text)
     if not parts or "first" not in parts or _year_may_lead(parts):
         return None
@@ -107,7 +111,7 @@ def proven_order(text: str) -> str | None:
 
 
 def doubtful_date(text: str) -> str | None:
-    """The date without its time of day, if it depends on the order of day and month."""
+    """Returns the date without its time of day, if it depends on the order of day and month."""
     parts = _parts(text)
     if not parts or "first" not in parts or len(set(_readings(parts).values())) < 2:
         return None
@@ -132,7 +136,7 @@ def _parts(text: str) -> dict[str, str] | None:
 
 
 def _readings(parts: dict[str, str]) -> dict[str, date]:
-    """The date under each order that it can be read in, or under "" where order does not come into it."""
+    """Returns the date under each order that it can be read in, or under "" if the order does not matter."""
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 1900 if year >= _PIVOT else 2000
@@ -152,7 +156,10 @@ def _readings(parts: dict[str, str]) -> dict[str, date]:
 
 
 def _year_may_lead(parts: dict[str, str]) -> bool:
-    """24/01/31 is 24 January 2031 in London and 31 January 2024 in Tokyo."""
+    """Returns whether the first number could be the year.
+
+    24/01/31 is 24 January 2031 in London and 31 January 2024 in Tokyo.
+    """
     return (
         parts["by"] != "."
         and len(parts["year"]) == len(parts["first"]) == 2

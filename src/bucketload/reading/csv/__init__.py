@@ -1,1 +1,1 @@
-"""CSV, with any separator."""
+"""Reads CSV files, with any separator."""

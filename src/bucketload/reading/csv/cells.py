@@ -1,4 +1,4 @@
-"""Lines to cells, with the line on which each row starts. A faulty quote never merges rows."""
+"""Splits lines into cells, and tracks the line on which each row starts. A faulty quote never merges rows."""
 
 import csv
 import re
@@ -15,23 +15,25 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _NO_QUOTES_ADVICE = "If the file never puts cells in quotes, set quote=None on the feed"
-# What PostgreSQL and MySQL write for control characters in text without quotes.
+# PostgreSQL and MySQL write a control character in unquoted text as a backslash and one of these characters.
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 # The csv module takes only one character as a separator. This half of a surrogate pair, which no valid text has,
 # stands in for a longer one.
 _STAND_IN = "\udffe"
 
-# The module's limit is global, and 131,072 by default. It is set beyond the reach of an unfinished
-# row plus one more block, so that the checks here, which name the line, come first.
+# The csv module's limit on a cell's size is global, and 131,072 by default. It is raised above the size of an
+# unfinished row plus one more block, so that the size checks in this file, which name the line, come first.
 csv.field_size_limit(max(csv.field_size_limit(), 3 * MAX_RECORD_SIZE))
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that separate, quote and escape the cells of one CSV file."""
+
     delimiter: str
     quote: str | None = '"'
     escape: str | None = None
-    # Whether spaces after the separator belong to it, as in `1, Ann, "Rome, Italy"`.
+    # This is true if spaces after the separator belong to it, as in `1, Ann, "Rome, Italy"`.
     spaced: bool = False
 
     def reader(self, lines: Iterable[str], strict: bool = False) -> "Reader":
@@ -46,7 +48,10 @@ class Dialect:
         )
 
     def with_plain_escapes(self, line: str) -> str:
-        r"""The csv module only drops a backslash and keeps the next character, so `\t` and `\N` are rewritten."""
+        r"""Returns the line with its escapes in the form that the csv module reads correctly.
+
+        The csv module only drops a backslash and keeps the next character, so `\t` and `\N` are rewritten.
+        """
 
         def rewrite(match: re.Match[str]) -> str:
             char = match[1]
@@ -62,7 +67,7 @@ class Dialect:
         return re.sub(r"\\([^\r\n])", rewrite, line) + ("" if line.endswith(("\r", "\n")) else "\n")
 
     def way_out(self, lines: list[str]) -> str:
-        """What to do about a faulty quote in these lines."""
+        """Returns advice on how to correct a faulty quote in these lines."""
         if self.escape is None and any(f"\\{self.quote}" in line for line in lines):
             return ESCAPE_ADVICE
         if self.quote is None:
@@ -73,7 +78,7 @@ class Dialect:
 def split_cells(
     blocks: Iterable[list[str]], dialect: Dialect, first_line: int = 1
 ) -> Iterator[tuple[int, list[str] | Broken]]:
-    """Each row's line, with its cells or with the reason why it cannot be split."""
+    """Yields each row's line, with its cells or with the reason why it cannot be split."""
     split = _split if len(dialect.delimiter) == 1 else _split_at_long_delimiter
     return split(blocks, dialect, first_line)
 
@@ -91,11 +96,12 @@ def _split_at_long_delimiter(
 
 
 def _split(blocks: Iterable[list[str]], dialect: Dialect, first_line: int) -> Iterator[tuple[int, list[str] | Broken]]:
-    # The lines of a row that is still open, joined: millions of short lines would take 30 times their text.
+    # This holds the lines of a row whose quote is still open. They are joined into one string, because millions of
+    # short strings would take 30 times the memory of their text.
     unfinished: list[str] = []
     joined = 0
-    # A line without this is one row, and is split without the csv module, which is slow on long cells.
-    # Every line has the empty text, so the module gets all lines where escapes or spaces matter.
+    # A line without this character is one row, and is split without the csv module, which is slow on long cells. Where
+    # escapes or spaces matter it is "", which every line contains, so the csv module gets all lines.
     special = "" if dialect.escape or dialect.spaced else dialect.quote or '"'
     delimiter = dialect.delimiter
     for block in blocks:
@@ -139,7 +145,7 @@ def _split(blocks: Iterable[list[str]], dialect: Dialect, first_line: int) -> It
 
 
 def _check_one_row(lines: list[str], cells: list[str], dialect: Dialect, line: int) -> None:
-    """Refuse a row of several lines if each line is a whole row, so that two stray quotes may have joined them."""
+    """Refuses a row of several lines if each line is a whole row, since two stray quotes may have joined them."""
     if lines[0].count(dialect.delimiter) != len(cells) - 1 or len(cells) == 1 or not dialect.quote:
         return
     text = "".join(lines)
@@ -164,7 +170,7 @@ def _check_size(lines: list[str], dialect: Dialect, line: int) -> None:
 
 
 def _damaged(lines: list[str], dialect: Dialect, line: int) -> Broken:
-    """Reject a row with text after a closing quote, or refuse the file if the row's end is in doubt."""
+    """Returns a reject for a row with text after a closing quote, or refuses the file if the row's end is in doubt."""
     if len(lines) > 1:
         raise Unreadable(
             f"line {_opening_line(lines[:-1], dialect, line)}: a quote opens and runs on to line "
@@ -185,6 +191,9 @@ def _damaged(lines: list[str], dialect: Dialect, line: int) -> Broken:
 
 
 def _opening_line(lines: list[str], dialect: Dialect, line: int) -> int:
-    """Where the last cell starts. Earlier cells of the row may have line breaks of their own."""
+    """Returns the line on which the row's last cell starts.
+
+    Earlier cells of the row may have line breaks of their own.
+    """
     cells = next(dialect.reader(lines))
     return line + sum(map(count_line_ends, cells[:-1]))

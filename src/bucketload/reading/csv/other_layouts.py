@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from bucketload.reading.tabular.row_shapes import is_value, text_above_values
 
-# A run of the characters that separators are made of. Brackets and signs of units belong to names and values.
+# This matches a run of the characters that separators are made of. Brackets and signs of units belong to names and
+# values.
 _MARKS = re.compile(r"[~^|*#@!:;,=¦§\x00-\x1f]+")
 _PADDING = re.compile(r"\S {2,}\S")
 
 
 def other_layout(rows: Sequence[list[str]], delimiter: str) -> str | None:
-    """The cause and the way out, if these first rows of a file were cut at the wrong `delimiter`."""
+    """Returns why the file is refused and what to do, if these first rows were split at the wrong `delimiter`."""
     first, *others = lines = [delimiter.join(row).strip() for row in rows]
     if not others:
         return None

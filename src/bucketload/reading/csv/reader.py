@@ -1,4 +1,4 @@
-"""CSV, with any of the usual separators."""
+"""Opens a CSV file: finds its separator and its header, and streams the rows below the header."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -18,7 +18,7 @@ from bucketload.reading.tabular.trailer import Trailer
 
 def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     text = Text(stream, options.encoding)
-    # Any text parses as CSV, so there would be no failure to wait for.
+    # Any text parses as CSV without an error, so HTML and JSON have to be recognised before parsing.
     if cause := lookalikes.other_text(text.head, "csv", options):
         raise Unreadable(cause)
     blocks = text.blocks()
@@ -53,7 +53,10 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
 
 
 def _without_last_row(sample: list[str]) -> list[str]:
-    """A trailer has a shape of its own, which says nothing about the separator or the header."""
+    """Returns the sample without its last row, which may be the trailer.
+
+    A trailer has a shape of its own, which says nothing about the separator or the header.
+    """
     last = max((index for index, line in enumerate(sample) if line.strip(',;|" \t\r\n')), default=0)
     return sample[:last] or ["\n"]
 
@@ -67,7 +70,7 @@ def _joined(cells: list[str] | Broken, delimiter: str) -> str:
 
 
 def _from_line(blocks: Iterator[list[str]], line: int, wanted: int) -> Iterator[list[str]]:
-    """The blocks, which start at `line`, without the lines before `wanted`."""
+    """Yields the blocks, which start at `line`, without the lines before `wanted`."""
     for block in blocks:
         yield block[max(wanted - line, 0) :]
         line += len(block)
@@ -76,7 +79,7 @@ def _from_line(blocks: Iterator[list[str]], line: int, wanted: int) -> Iterator[
 
 
 def _sample(blocks: Iterator[list[str]], first_line: int = 1) -> tuple[int, list[str]]:
-    """The number of the first line that is not blank, and enough lines from there to judge the file by."""
+    """Returns the number of the first line that is not blank, and enough lines from there to judge the file by."""
     sample: list[str] = []
     for block in blocks:
         if not sample:

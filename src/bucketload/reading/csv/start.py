@@ -13,34 +13,36 @@ from bucketload.reading.tabular.row_shapes import used_width
 
 _DELIMITERS = (",", ";", "\t", "|")
 _IMPLIED = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
-# Excel's way to declare the separator. It quotes or pads the line when it saves the file again.
+# This line is excel's way to declare the separator. It quotes or pads the line when it saves the file again.
 _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t| ]*[\r\n]*', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Start:
+    """Where the table in a CSV file starts, and how its cells are written."""
+
     dialect: Dialect
-    # The line of the header or, in a file without one, of the first record.
+    # This is the line of the header or, in a file without one, of the first record.
     line: int
-    # The rows above it that are not blank, with their lines.
+    # These are the rows above that line that are not blank, each with its line number.
     titles: tuple[tuple[int, list[str]], ...] = ()
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """How the first lines come out with one separator."""
+    """The result of splitting a file's first lines with one of the possible separators."""
 
     start: Start
     width: int
     refusal: str | None
-    # Higher is better.
+    # The separator with the highest rank fits the file best.
     rank: tuple[float, ...]
-    # The first rows, from the header on.
+    # These are the first rows, from the header on.
     rows: list[list[str]]
 
 
 def find_start(lines: list[str], extension: str, options: ReadOptions, first_line: int) -> Start:
-    """`lines` begin at `first_line`, which is not blank."""
+    """Returns the file's dialect and where its table starts. `lines` begin at `first_line`, which is not blank."""
     delimiter = options.delimiter
     if (declared := _DECLARATION.fullmatch(lines[0])) and options.header_line is None:
         delimiter = delimiter or declared[1]
@@ -93,11 +95,12 @@ def _choose(readings: dict[str, _Reading], default: str, implied: str | None) ->
 def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions) -> _Reading | None:
     dialect = Dialect(delimiter, options.quote, options.escape)
     rows: list[tuple[int, list[str]]] = []
-    # A faulty quote may come from the wrong separator or the sample's end. A real one is met again later.
+    # A quote may seem faulty only because the separator is wrong or the sample ends inside it. A real fault is raised
+    # again when the whole file is read.
     with suppress(Unreadable):
         for number, cells in split_cells([lines], dialect, first_line):
             row = [str(cells.content)] if isinstance(cells, Broken) else cells
-            # Bare separators of another kind are not a header either.
+            # A row that holds nothing but separators, of any kind, counts as blank.
             if "".join(row).strip(",;| \t").strip():
                 rows.append((number, row))
             if len(rows) == SAMPLE_ROWS:
@@ -133,7 +136,7 @@ def _is_spaced(row: list[str]) -> bool:
 
 
 def _mostly_spaced(rows: list[list[str]]) -> bool:
-    """Whether most cells start with a space. Some writers put none before a blank or a quoted cell."""
+    """Returns whether most cells start with a space. Some writers put none before a blank or a quoted cell."""
     cells = [cell for row in rows for cell in row[1:] if cell]
     return 2 * sum(cell.startswith(" ") for cell in cells) > len(cells)
 

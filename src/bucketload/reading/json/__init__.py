@@ -1,1 +1,1 @@
-"""JSON in each of its shapes, and DynamoDB JSON."""
+"""Reads jSON in each of its shapes, and DynamoDB JSON."""

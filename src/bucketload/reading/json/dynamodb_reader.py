@@ -1,4 +1,4 @@
-"""DynamoDB JSON: a table's export to S3, the output of `aws dynamodb scan`, or bare items."""
+"""Reads dynamoDB JSON: a table's export to S3, the output of `aws dynamodb scan`, or bare items."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,8 @@ from bucketload.reading.json.dynamodb_values import FORMAT, to_plain
 from bucketload.reading.json.reader import cut_records, open_text
 from bucketload.reading.source import BadRecord, Broken, Layout, ReadOptions, Row, Source
 
-# No item starts so, since each of its attributes is an object.
+# This matches the start of the output of `aws dynamodb scan`. No item starts like that, since each of an item's
+# attributes is an object.
 _SCAN = re.compile(r'\s*\{\s*("\w+"\s*:\s*\w+\s*,\s*)*"Items"\s*:\s*\[')
 
 

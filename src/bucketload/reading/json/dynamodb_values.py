@@ -1,4 +1,4 @@
-"""DynamoDB's typed attributes, to plain JSON for staging and from there to Python values.
+"""Converts DynamoDB's typed attributes to plain JSON for staging, and that JSON to Python values.
 
 A typed feed settles its date order and decimal mark from the staged text, so the values must stand
 there under their own names. A set or binary value is a list that starts with a tag: `[{"": "SS"}, "a"]`.
@@ -35,7 +35,7 @@ def to_plain(text: str) -> str:
 
 
 def is_typed(line: dict[str, Any]) -> bool:
-    """Whether this is DynamoDB JSON, in any of its forms."""
+    """Returns whether the parsed line is DynamoDB JSON, in any of its forms."""
     items = line.get("Items")
     item = items[0] if isinstance(items, list) and items else line["Keys"] if _is_change(line) else _item(line)
     try:
@@ -49,7 +49,7 @@ def _is_change(line: dict[str, Any]) -> bool:
 
 
 def _change(line: dict[str, Any]) -> dict[str, Any]:
-    """A line of an incremental export. A delete has no new image."""
+    """Converts one line of an incremental export to plain values. A delete has no new image."""
     keys, image, time = line["Keys"], line.get("NewImage"), line["Metadata"]["WriteTimestampMicros"]
     if not all(type(part) is dict and part for part in ([keys, image] if "NewImage" in line else [keys])):
         raise BadRecord("a change whose Keys or NewImage holds no attributes")
@@ -63,7 +63,10 @@ def _change(line: dict[str, Any]) -> dict[str, Any]:
 
 
 def _item(line: dict[str, Any]) -> dict[str, Any]:
-    """An export wraps each item. `{"Item": {"S": "a"}}` is no wrapper, but a bare item whose key is named Item."""
+    """Returns the item without the `{"Item": ...}` that an export wraps it in.
+
+    `{"Item": {"S": "a"}}` is no wrapper, but a bare item whose key is named Item.
+    """
     inner = line.get("Item")
     if len(line) != 1 or not isinstance(inner, dict):
         return line

@@ -10,7 +10,10 @@ _MOST_NAMED = 12
 
 
 def records_at(pieces: Iterator[str], path: str, notes: list[str]) -> Iterator[Row]:
-    """A file may hold several wrappers, one after another, such as the pages of an API's answer."""
+    """Yields the elements of the list at `path`.
+
+    A file may hold several wrappers, one after another, such as the pages of an API's answer.
+    """
     cursor = Cursor(pieces)
     left_out: dict[str, int] = {}
     while True:

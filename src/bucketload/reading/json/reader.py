@@ -1,4 +1,7 @@
-"""JSON in any of its shapes: lines, an array, or objects in a row. The contents tell which."""
+"""Reads JSON in any of its shapes: one record a line, an array, or objects in a row.
+
+The file's contents show which shape it has.
+"""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +24,7 @@ _OBJECT_START = re.compile(r"""\{\s*["'}]""")
 _GAP = re.compile(f"[ \t{BOM}]*")
 _SEAM = re.compile(rf"\}}{_GAP.pattern}\{{")
 _SAMPLE_OBJECTS = 20
-# Debezium writes one after each delete.
+# Debezium writes a line with only `null` after each delete.
 _NULL_LINE = Broken("a line that holds only null", "null", skipped=True)
 _KINDS = {"array": "a JSON array", "spread": "JSON that does not have one record a line"}
 
@@ -35,7 +38,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
         rows = check_envelope(rows, options.expected, notes, trusted=named and shape == "lines")
     if shape == "lines" and options.skip_rows != "":
         rows = ((row[0], _NULL_LINE) if row[1] == "null" else row for row in rows)
-    # The shapes are staged alike, each record as its text.
+    # Every shape gets the same layout, because each record is staged as its JSON text.
     return Source(Layout("jsonl"), rows, notes)
 
 
@@ -46,7 +49,7 @@ def open_text(stream: BinaryIO, options: ReadOptions) -> Text:
 
 
 def cut_records(text: Text, options: ReadOptions, notes: list[str]) -> tuple[str, Iterator[Row]]:
-    """The file's shape, and the text of each record."""
+    """Returns the file's shape, and the text of each record."""
     trailer = None if options.trailer is None else Trailer(options.trailer)
     shape = "array" if options.records else _shape(text.head, options.trailer)
     if shape == "lines":
@@ -63,7 +66,10 @@ def cut_records(text: Text, options: ReadOptions, notes: list[str]) -> tuple[str
 
 
 def _lines(text: Text) -> Iterator[Row]:
-    """Lines are only cut here; the workers parse them, in parallel."""
+    """Yields the text of each record in JSON Lines.
+
+    The lines are not parsed here, because the workers parse them in parallel.
+    """
     found = False
     for number, line in enumerate(chain.from_iterable(text.blocks()), 1):
         value = line.strip(_PADDING)
@@ -81,7 +87,7 @@ def _lines(text: Text) -> Iterator[Row]:
 
 
 def _leading_objects(line: str) -> Iterator[slice]:
-    """The places of the whole objects with which a line starts."""
+    """Yields the places of the whole objects with which a line starts."""
     start = 0
     while line.startswith("{", start):
         try:
@@ -93,7 +99,10 @@ def _leading_objects(line: str) -> Iterator[slice]:
 
 
 def _within_size(pieces: Iterator[str], kind: str) -> Iterator[str]:
-    """An array has its lower limit under any name."""
+    """Yields the pieces, and refuses the file once they pass the lower size limit of JSON that the planner must parse.
+
+    That limit applies whatever the file's extension is.
+    """
     size = 0
     for piece in pieces:
         size += len(piece)
@@ -113,7 +122,10 @@ def _noting_none(rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
 
 
 def _shape(head: str, trailer: str | None) -> str:
-    """Refuses a file of another kind once, instead of rejecting each of its lines."""
+    """Returns the file's shape, which is "lines", "array" or "spread".
+
+    A file that is not JSON is refused here once, instead of having each of its lines rejected.
+    """
     body = head.lstrip(_PADDING)
     lines = [text for line in split_lines(body) if (text := line.strip(_PADDING))]
     if all(line == "null" for line in lines) or (trailer and re.fullmatch(trailer, lines[0])):
@@ -125,7 +137,7 @@ def _shape(head: str, trailer: str | None) -> str:
     if first.startswith("{"):
         if not trailer and (len(first) > limits.MAX_RECORD_SIZE or _has_second_object(first)):
             return "spread"
-        # A first line that is only cut off is followed by whole objects.
+        # A first line that is merely cut off is followed by whole objects. One that starts a longer object is not.
         continues = first.endswith((",", "[", "{")) and any(
             not (line.startswith("{") and line.endswith("}")) for line in rest[:2]
         )
@@ -147,7 +159,7 @@ def _has_second_object(line: str) -> bool:
 
 
 def _spans_lines(body: str) -> bool:
-    """Whether one of the first objects is whole, and has a line end in it."""
+    """Returns whether one of the first objects is whole, and has a line end in it."""
     for _ in range(_SAMPLE_OBJECTS):
         try:
             _, end = skim(body)

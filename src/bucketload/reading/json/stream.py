@@ -1,4 +1,4 @@
-"""Cuts JSON whose records are not lines: an array, or objects that are spread over lines or share one."""
+"""Splits JSON into records where they are not one to a line: an array, or objects that span or share lines."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from bucketload.reading.limits import MAX_JSON_DEPTH, MAX_RECORD_LABEL, MAX_RECO
 from bucketload.reading.source import Row, Unreadable
 from bucketload.reading.streams.text import BOM
 
-# Only a value's end is wanted here. Numbers and NaN are judged later, one record at a time.
+# This decoder is only used to find where a value ends. Numbers and NaN are checked later, one record at a time.
 skim = json.JSONDecoder(parse_float=len, parse_int=len, parse_constant=len).raw_decode
 
 _SPACE = re.compile(f"[ \t\n{BOM}]*")
@@ -28,7 +28,7 @@ def array_elements(pieces: Iterator[str]) -> Iterator[Row]:
 
 
 def elements(cursor: "Cursor") -> Iterator[Row]:
-    """Those of the array at the cursor, which ends up behind it."""
+    """Yields the elements of the array at the cursor, and leaves the cursor after the array."""
     cursor.expect("[")
     if cursor.peek() != "]":
         while cursor.peek():
@@ -55,7 +55,7 @@ def spread_objects(pieces: Iterator[str]) -> Iterator[Row]:
 
 
 class Cursor:
-    """A place in a text whose lines end in LF. It holds one record and a little more."""
+    """A position in a stream of JSON text whose lines end in LF. Its buffer holds one record and a little more."""
 
     def __init__(self, pieces: Iterator[str]) -> None:
         self._pieces = pieces
@@ -64,7 +64,7 @@ class Cursor:
         self._line = 1
 
     def peek(self) -> str:
-        """Moves to the next character that is not a space. It is empty at the end of the file."""
+        """Moves to the next character that is not a space, and returns it. Returns "" at the end of the file."""
         while True:
             space = _SPACE.match(self._text, self._at)
             self._move(space.end() if space else self._at)
@@ -85,7 +85,7 @@ class Cursor:
         self.step()
 
     def value(self) -> tuple[int, str]:
-        """The line and the text of the next value."""
+        """Returns the line and the text of the next value, and moves past it."""
         self.peek()
         end = self._end_of_value()
         found = self._line, self._text[self._at : end]
@@ -96,7 +96,7 @@ class Cursor:
         return Unreadable(f"line {self._line}: {cause}")
 
     def values(self, between: re.Pattern[str]) -> Iterator[Row]:
-        """The value here, and as many of the objects after it as the buffer holds in full."""
+        """Yields the value at the cursor, and as many of the objects after it as the buffer holds in full."""
         end = self._end_of_value()
         text, start, line = self._text, self._at, self._line
         follows, count = between.match, text.count
@@ -141,7 +141,7 @@ class Cursor:
         if error.msg.startswith("Unterminated") or error.pos >= len(self._text):
             return self.refusal(f"the file is cut off in the record that starts here. {_CUT_OFF}")
         self._move(error.pos)
-        # One character only, since what follows may be a value that the feed must not keep.
+        # The message quotes one character only, since what follows may be a value that the feed must not keep.
         found = self._text[error.pos]
         return self.refusal(f"not valid JSON: {error.msg.removesuffix(' at')} at {found!r}. {_CORRECT}")
 
@@ -157,7 +157,10 @@ class Cursor:
         self._at = to
 
     def _fill(self) -> bool:
-        """Reads on, and says whether there was more. What is held doubles, so no record is parsed often."""
+        """Reads more text into the buffer, and returns whether there was any.
+
+        The buffer doubles each time, so that a long record is parsed only a few times.
+        """
         parts = [self._text[self._at :]]
         held = size = len(parts[0])
         for piece in self._pieces:

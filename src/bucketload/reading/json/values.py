@@ -35,7 +35,10 @@ def parse_object(text: str) -> dict[str, Any]:
 
 
 def _parse_or_explain(text: str) -> Any:
-    """Python's own parser is slower. It gives a reject its reason, and also takes half of a surrogate pair."""
+    """Parses text that the fast parser has refused, or raises `BadRecord` with the reason.
+
+    Python's own parser is slower, but it explains faults better, and it accepts half of a surrogate pair.
+    """
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -49,7 +52,10 @@ def _parse_or_explain(text: str) -> Any:
 
 
 def has_too_many_values(text: str) -> bool:
-    """Counts without parsing: outside strings, a comma or an opening bracket comes before each value."""
+    """Returns whether the text has more than MAX_JSON_VALUES values, without parsing it.
+
+    Outside strings, a comma or an opening bracket comes before each value, so those are counted.
+    """
     return len(text) > MAX_JSON_VALUES and sum(map(_STRING.sub("", text).count, ",[{")) > MAX_JSON_VALUES
 
 
@@ -77,5 +83,5 @@ def _constant(name: str) -> NoReturn:
     raise BadRecord(f"{name} is not a number that JSON allows")
 
 
-# Not orjson, which reads decimals as floats and keeps only the last value of a repeated name.
+# orjson is not used, because it reads decimals as floats and keeps only the last value of a repeated name.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_constant, object_pairs_hook=_object)

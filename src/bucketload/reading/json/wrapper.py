@@ -13,12 +13,12 @@ from bucketload.reading.names import count_matches
 from bucketload.reading.source import BadRecord, Row, Unreadable
 
 _IDENTITY = re.compile(r"(?i:(.*[-_ ])?id)|.*[a-z]I[dD]")
-# More than one, since the first may be broken.
+# Several rows are sampled, since the first may be broken.
 _SAMPLE_ROWS = 5
 
 
 def refuse_dynamodb_json(rows: Iterator[Row]) -> Iterator[Row]:
-    """The same rows, unless the first object has DynamoDB's typed values."""
+    """Returns the rows unchanged. Reading them raises `Unreadable` if the first object is DynamoDB JSON."""
 
     def start() -> Iterator[Row]:
         first = list(islice(rows, _SAMPLE_ROWS))
@@ -34,7 +34,11 @@ def refuse_dynamodb_json(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def check_envelope(rows: Iterator[Row], expected: Sequence[str], notes: list[str], *, trusted: bool) -> Iterator[Row]:
-    """The same rows. A lone object is `trusted` to be a record where it is said to be JSON Lines."""
+    """Returns the rows unchanged.
+
+    Reading them raises `Unreadable` if the file is one object that wraps a list of records. If `trusted` is true, the
+    file is declared to be JSON Lines, so a lone object is taken to be a record.
+    """
 
     def start() -> Iterator[Row]:
         first = list(islice(rows, 2))
@@ -62,7 +66,8 @@ def _judge_lone(line: int, record: dict[str, Any], expected: Sequence[str], note
     ]
     if lists and not trusted:
         known_inside, _, path = max(lists)
-        # A record has a key of its own, or the feed's names. One that holds a list under such a name is no wrapper.
+        # An object counts as a record if it has an id or one of the feed's names. A list under one of the feed's names
+        # is a field of that record, and does not make it a wrapper.
         has_identity = known or any(map(_IDENTITY.fullmatch, record))
         if (known_inside > known and not count_matches(path[:1], expected)) or not has_identity:
             where = json.dumps(".".join(path)[:120], ensure_ascii=not "".join(path).isprintable())
@@ -75,7 +80,7 @@ def _judge_lone(line: int, record: dict[str, Any], expected: Sequence[str], note
 
 
 def _lists(outer: dict[str, Any]) -> Iterator[tuple[list[str], list[Any]]]:
-    """Each list that may be one of records, by its path, with its objects."""
+    """Yields the path and the objects of each list inside `outer` that may be a list of records."""
     for name, value in outer.items():
         if isinstance(value, dict):
             yield from (([name, *path], objects) for path, objects in _lists(value))

@@ -1,1 +1,1 @@
-"""Parquet, read by DuckDB."""
+"""Reads Parquet files with DuckDB."""

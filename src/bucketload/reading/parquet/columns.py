@@ -1,4 +1,4 @@
-"""How each type is selected in SQL, and what turns the result into its value.
+"""Builds the SQL that selects a column of each type, and the function that converts what it fetches.
 
 DuckDB's own conversion drops nanoseconds, clamps infinity, gives text for a far date and loses a
 map's repeated key. So moments are fetched as integers, and maps as lists of pairs.
@@ -19,7 +19,7 @@ from bucketload.reading.parquet.values import Convert
 
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
 _READY = {*_INTEGERS, "boolean", "double", "null", '"null"'}
-# The function that counts from 1970, and what turns the count into a moment.
+# Each type of timestamp has an SQL function that counts from 1970, and a function that turns the count into a moment.
 _TIMESTAMPS: dict[str, tuple[str, Convert]] = {
     "TIMESTAMP": ("epoch_us", partial(values.after_microseconds, values.EPOCH)),
     "TIMESTAMP WITH TIME ZONE": ("epoch_us", partial(values.after_microseconds, values.EPOCH_IN_UTC)),
@@ -33,15 +33,20 @@ _MAX_DIGITS = 38
 
 @dataclass(frozen=True)
 class Selected:
+    """The SQL that fetches one value, and the function that turns the result into a Python value."""
+
     sql: str
-    # None where the fetched value is right as it is.
+    # This is None where the fetched value needs no conversion.
     convert: Convert | None = None
-    # SQL for the bytes of text, binary and list elements in the value. None where its size is fixed.
+    # This SQL gives the bytes of the text, binary data and list elements in the value. It is None for a fixed size.
     size: str | None = None
 
 
 def select(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
-    """Uses up the queues of `column`. Raises ValueError for a type that cannot be read."""
+    """Returns how to fetch the value of the expression `sql`, whose type is `kind`.
+
+    It takes entries off the queues of `column`, and raises ValueError for a type that cannot be read.
+    """
     if kind.id == "list":
         return _list(sql, select("item", _inside(kind)[0], column))
     if kind.id == "map":
@@ -64,7 +69,11 @@ def _inside(kind: DuckDBPyType) -> list[Any]:
 
 
 def _is_int96(kind: DuckDBPyType, column: Described) -> bool:
-    """It comes as a struct of a date and a time, which is the only form that has all of it."""
+    """Returns whether this struct is really an INT96 timestamp.
+
+    Such a timestamp is fetched as a struct of a date and a time, because no other form keeps its whole range and
+    precision.
+    """
     return bool(column.leaves) and column.leaves[0].physical == "INT96" and _inside(kind)[0].id == "date"
 
 
@@ -120,7 +129,7 @@ def _leaf(sql: str, kind: DuckDBPyType, leaf: Leaf) -> Selected:
     if kind.id in _READY:
         return Selected(sql)
     if kind.id == "decimal":
-        # Several times quicker than letting DuckDB make the Decimal.
+        # Fetching the text is several times quicker than letting DuckDB make the Decimal.
         return Selected(f"{sql}::VARCHAR", Decimal)
     if kind.id == "varchar":
         return Selected(sql, size=f"strlen({sql})")
@@ -149,5 +158,8 @@ def _days(sql: str) -> str:
 
 
 def _counted(sql: str, count: str, largest: int) -> str:
-    """DuckDB takes the largest integer for infinity, and has no count for it. This gives the integer back."""
+    """Returns SQL for `count` that also works for the largest and the smallest integer.
+
+    DuckDB takes those for infinity and has no count for them, so the SQL gives the integer back.
+    """
     return f"CASE WHEN {sql} = 'infinity' THEN {largest} WHEN {sql} = '-infinity' THEN -{largest} ELSE {count} END"

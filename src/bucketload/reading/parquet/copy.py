@@ -1,4 +1,7 @@
-"""A copy on disk that has a name, since DuckDB opens a file by its path and Lambda has no /dev/fd."""
+"""Copies a Parquet file to a named file on disk.
+
+DuckDB opens a file only by its path, and Lambda has no /dev/fd through which to reach a file without a name.
+"""
 
 import fcntl
 import gc
@@ -15,7 +18,10 @@ _PREFIX, _SUFFIX = "bucketload-copy-", ".parquet"
 
 @contextmanager
 def named_copy(stream: BinaryIO) -> Iterator[IO[bytes]]:
-    """The copy is locked while it is in use. The lock ends with its process, however that ends."""
+    """Yields a copy of the stream, which is locked while it is in use.
+
+    The lock ends with its process, however that ends.
+    """
     folder = Path(gettempdir()).resolve()
     _remove_abandoned(folder)
     with NamedTemporaryFile(prefix=_PREFIX, suffix=_SUFFIX, dir=folder) as file:
@@ -25,13 +31,16 @@ def named_copy(stream: BinaryIO) -> Iterator[IO[bytes]]:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Lambda keeps /tmp after an invocation that it has killed, and has room for only one large file."""
+    """Deletes the copies that no process has locked.
+
+    Lambda keeps /tmp after an invocation that it has killed, and has room for only one large file.
+    """
     for path in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
         # A reading that failed in this process holds its copy until its traceback is collected.
         gc.collect()
         # The copy may be in use, another user's, or gone by now.
         with suppress(BlockingIOError, PermissionError, FileNotFoundError):
-            # An empty one may be so new that it is not locked yet.
+            # An empty copy may be so new that it is not locked yet.
             if path.stat().st_size:
                 with path.open("rb") as file:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Which columns are durations.
+"""Finds the columns of a Parquet file that hold durations.
 
 Parquet has no such type. Arrow writes plain integers, and keeps their unit in a schema of its own,
 a FlatBuffer that DuckDB does not look at. Arrow's own libraries do not fit: pyarrow is too large for Lambda
@@ -11,14 +11,14 @@ from base64 import b64decode
 from flatbuffers.number_types import Uint8Flags, Uint16Flags  # type: ignore[import-untyped]
 from flatbuffers.table import Table  # type: ignore[import-untyped]
 
-# The slots of fields in Arrow's Message.fbs and Schema.fbs. A table's first field has slot 4, and its next 6.
+# These are the slots of fields in Arrow's Message.fbs and Schema.fbs. A table's first field has slot 4, and its next 6.
 _MESSAGE_HEADER, _SCHEMA_FIELDS, _FIELD_KIND, _FIELD_TYPE, _FIELD_CHILDREN, _DURATION_UNIT = 8, 6, 8, 10, 14, 4
 _DURATION, _MILLISECONDS = 18, 1
 _NANOSECONDS = (10**9, 10**6, 10**3, 1)
 
 
 def duration_units(encoded: bytes, leaves: int) -> list[int | None]:
-    """For each leaf of the schema, the nanoseconds in its unit, or None if it is no duration."""
+    """Returns for each leaf of the schema the nanoseconds in its unit, or None if it is not a duration."""
     data = b64decode(encoded)
     data = data[8:] if data.startswith(b"\xff" * 4) else data[4:]
     units: list[int | None] = []

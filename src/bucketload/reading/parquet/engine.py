@@ -1,4 +1,4 @@
-"""A DuckDB connection that can read one file and nothing else."""
+"""Opens a DuckDB connection that can read one file and nothing else."""
 
 import io
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SETTINGS: dict[str, Any] = {
     "threads": 1,
     "async_threads": 0,
     "preserve_insertion_order": True,
-    # Under half of the planner's memory. The copy may fill the disk, so nothing is spilled.
+    # This is under half of the planner's memory. The copy may fill the disk, so nothing is spilled.
     "memory_limit": "768MB",
     "temp_directory": "",
     "enable_external_file_cache": False,
@@ -41,11 +41,13 @@ _SESSION = """
 
 @dataclass(frozen=True)
 class Engine:
+    """A DuckDB connection, with the path of the one Parquet file that it may read."""
+
     connection: duckdb.DuckDBPyConnection
     path: str
 
     def query(self, sql: str) -> duckdb.DuckDBPyConnection:
-        """`$path` is the file. A query ends the one before it."""
+        """Runs SQL in which `$path` stands for the file. A new query ends the results of the one before it."""
         return self.connection.execute(sql, {"path": self.path})
 
 
@@ -69,7 +71,10 @@ def opened(file: IO[bytes]) -> Iterator[Engine]:
 
 
 def _check_ends(file: IO[bytes]) -> None:
-    """The common faults, in plainer words than DuckDB's, and before it loads a footer of any size."""
+    """Refuses a file that is not Parquet, is encrypted or cut off, or has too large a footer.
+
+    These messages are plainer than DuckDB's, and DuckDB would load a footer of any size.
+    """
     if file.read(4) not in (_MAGIC, b"PARE"):
         raise Unreadable("the file is not Parquet. Give it the extension of its format, or set format= on the feed.")
     size = file.seek(0, io.SEEK_END)

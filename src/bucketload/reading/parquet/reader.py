@@ -1,4 +1,4 @@
-"""Parquet, read in small batches from a copy on disk."""
+"""Reads a Parquet file in small batches from a copy on disk."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -16,7 +16,7 @@ from bucketload.reading.staged_rows import TypedCells, encode_row
 from bucketload.reading.tabular.header import name_columns
 
 MAX_UNPACKED_BYTES = 10_000_000_000
-# The slowest types take under half of a Lambda run for this many.
+# With the slowest types, reading this many cells takes under half of a Lambda run.
 MAX_CELLS = 100_000_000
 # A row is unpacked whole, even to reject it.
 MAX_ROW_BYTES = 8 * MAX_RECORD_SIZE
@@ -48,7 +48,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
 
 
 def _batches(stream: BinaryIO, names: list[str], notes: list[str]) -> Iterator[list[Row]]:
-    """The first batch is empty, and comes once `names` is filled in."""
+    """Yields the rows in batches. The first batch is empty, and comes once `names` is filled in."""
     with named_copy(stream) as file, opened(file) as engine:
         described = describe(engine)
         stated, longest_group = _check_footer(engine)
@@ -77,7 +77,10 @@ def _select(place: int, kind: DuckDBPyType, column: Described) -> Selected:
 
 
 def _check_footer(engine: Engine) -> tuple[int, int]:
-    """The rows in the file and in its longest row group. Each element of a list or map counts as a cell."""
+    """Checks the sizes in the footer, and returns the number of rows in the file and in its longest row group.
+
+    Each element of a list or map counts as a cell.
+    """
     groups = engine.query(
         """SELECT max(row_group_num_rows), sum(num_values), sum(greatest(total_uncompressed_size, 4 * num_values))
         FROM parquet_metadata($path) GROUP BY row_group_id"""
@@ -92,9 +95,9 @@ def _check_footer(engine: Engine) -> tuple[int, int]:
 
 
 def _measure(engine: Engine, table: str, columns: list[Selected], longest_group: int) -> int:
-    """The bytes of the widest row, from a pass that stays inside DuckDB.
+    """Checks the file's unpacked size in a pass inside DuckDB, and returns the bytes of the widest row.
 
-    The footer counts a dictionary's entry once, however many rows repeat it.
+    The footer's sizes are not enough, because they count a dictionary's entry once, however many rows repeat it.
     """
     if not longest_group or not (size := total_size(columns)):
         return 0

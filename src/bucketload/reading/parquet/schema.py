@@ -1,4 +1,4 @@
-"""What a Parquet file says of its columns, where DuckDB's types say less."""
+"""Reads the details of a Parquet file's schema that DuckDB's types leave out."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -15,21 +15,27 @@ MAX_LIST_DEPTH = 10
 
 @dataclass
 class Leaf:
+    """A field of a Parquet schema that has no fields inside it, with its physical and logical type."""
+
     physical: str
     logical: str
-    # Of a decimal.
+    # This is the precision of a decimal, and 0 for other types.
     digits: int
-    # Of a duration, in nanoseconds.
+    # This is the unit of a duration in nanoseconds, and None for other types.
     unit: int | None = None
 
 
 @dataclass
 class Described:
-    """One column. Both queues are in the order in which a walk of its type meets them."""
+    """The schema of one column.
+
+    Both queues are in the order in which a walk through the column's type meets their entries.
+    """
 
     name: str
     leaves: deque[Leaf] = field(default_factory=deque)
-    # The names in each map and each struct of several fields. DuckDB renames those that differ only in case.
+    # These are the field names of each map, and of each struct with several fields. They are kept because DuckDB
+    # renames fields that differ only in case.
     siblings: deque[list[str]] = field(default_factory=deque)
 
 

@@ -1,4 +1,4 @@
-"""Python's values, from the plain forms in which Parquet's are fetched."""
+"""Converts the plain values that are fetched from a Parquet file into Python's types."""
 
 import math
 import struct
@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
-# Raises ValueError or OverflowError for a value that Python has no equal of. It is never given None.
+# A converter raises ValueError or OverflowError for a value that Python cannot hold. It is never given None.
 Convert: TypeAlias = Callable[[Any], Any]
 
 _DAY = 86_400 * 10**9
@@ -17,7 +17,7 @@ EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
 
 
 def _shortest(form: struct.Struct, fewest_digits: int, value: float) -> float:
-    """The float with the fewest digits that is the same number in a narrower form."""
+    """Returns the float with the fewest digits that equals `value` once it is packed into the narrower `form`."""
     if math.isfinite(value):
         for digits in range(fewest_digits, 10):
             short = float(f"{value:.{digits}g}")
@@ -33,7 +33,7 @@ to_single = partial(_shortest, struct.Struct("f"), 6)
 to_half = partial(_shortest, struct.Struct("e"), 1)
 
 
-# Eleven years of days.
+# The cache holds eleven years of days.
 @lru_cache(maxsize=4096)
 def to_date(days: int) -> date:
     return EPOCH.date() + timedelta(days)
@@ -63,7 +63,10 @@ def to_time(value: int) -> time | str:
 
 
 def _with_nanoseconds(moment: datetime | time, nanos: int) -> str:
-    """Python's types end at microseconds. Their ISO text, which is what gets stored, need not."""
+    """Returns the moment as ISO text with nanoseconds.
+
+    Python's types end at microseconds, but a moment is stored as ISO text, which can hold more.
+    """
     whole, _, rest = moment.isoformat(timespec="microseconds").partition(".")
     return f"{whole}.{rest[:6]}{nanos:03}{rest[6:]}"
 

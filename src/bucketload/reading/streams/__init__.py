@@ -1,1 +1,1 @@
-"""Bytes to text: unpacking, decoding, and the limits on size."""
+"""Turns bytes into text: it unpacks them, decodes them and limits their size."""

@@ -1,4 +1,4 @@
-"""Holds a file to its number of bytes and of records, without a Python call for each row."""
+"""Enforces the limits on a file's bytes and records, without a Python call for each row."""
 
 import io
 from collections.abc import Iterator

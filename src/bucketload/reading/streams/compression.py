@@ -42,7 +42,10 @@ def _unpacked(packed: Watched, packing: str) -> Iterator[bytes]:
 
 
 def _frames(packed: Watched, start: Callable[[], bz2.BZ2Decompressor | zstd.ZstdDecompressor]) -> Iterator[bytes]:
-    """Not `bz2.open`, which takes a damaged later frame for padding, and ends there without an error."""
+    """Yields the unpacked bytes of each frame in turn.
+
+    `bz2.open` is not used, because it takes a damaged later frame for padding, and ends there without an error.
+    """
     data = b""
     while data := data or packed.read(READ_SIZE):
         frame = start()

@@ -1,4 +1,4 @@
-"""A copy on disk, for the formats whose table of contents is at the end of the file."""
+"""Copies a stream to disk, for the formats whose table of contents is at the end of the file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +12,17 @@ from bucketload.reading.source import EMPTY, Unreadable
 
 @contextmanager
 def spooled(stream: BinaryIO) -> Iterator[IO[bytes]]:
-    """The copy has no name, so not even a killed run leaves it behind for the next."""
+    """Yields a copy of the stream on disk.
+
+    The copy has no name, so not even a killed run leaves it behind for the next.
+    """
     with TemporaryFile() as file:
         fill(file, stream)
         yield file
 
 
 def fill(file: IO[bytes], stream: BinaryIO) -> None:
-    """Copy the stream to the file, and go back to its start."""
+    """Copies the stream to the file, and goes back to the file's start. An empty stream is refused."""
     copyfileobj(stream, file, READ_SIZE)
     if not file.tell():
         raise Unreadable(EMPTY)

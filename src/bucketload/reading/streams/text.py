@@ -1,4 +1,4 @@
-"""Bytes to physical lines. Only CR, LF and CRLF end a line."""
+"""Decodes bytes and splits them into lines. Only CR, LF and CRLF end a line."""
 
 import codecs
 import io
@@ -13,13 +13,14 @@ from bucketload.reading.source import EMPTY, Unreadable
 from bucketload.reading.streams.watched import Watched
 
 BOM = "\ufeff"
-# str.splitlines is twice as fast as a text stream, but also cuts at these.
+# str.splitlines is twice as fast as a text stream, but also splits at these characters.
 _OTHER_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 # DOS and CP/M ended a text file with this byte, and filled its last block of 128 bytes with more of them.
 _END_MARK = re.compile(r"\x1a+[\r\n]*\Z")
 _LONGEST_END_MARK = 256
 
-# Bytes that do not decode become half of a surrogate pair, which no valid text has. Its place gives their line.
+# Bytes that do not decode are replaced by this half of a surrogate pair, which no valid text has. Its position then
+# shows which line they were on.
 _FAULT = "\udfff"
 _MARK_FAULTS = "bucketload.mark_faults"
 codecs.register_error(_MARK_FAULTS, lambda error: (_FAULT, cast(UnicodeDecodeError, error).end))
@@ -35,7 +36,7 @@ class Text:
         self.head = self._checked(next(self._pieces, ""), "").lstrip(BOM)
         if not self.head:
             raise Unreadable(EMPTY)
-        # A byte order mark, read in the wrong order.
+        # This character is a byte order mark that was decoded in the wrong byte order.
         if self.head.startswith("\ufffe"):
             raise self._undecodable(1)
         if "\0" in io.StringIO(self.head.lstrip(), newline="").readline():
@@ -49,7 +50,7 @@ class Text:
             self.head += self._checked(piece, self.head)
 
     def pieces(self) -> Iterator[str]:
-        """The text, cut anywhere, with LF for every line end. Use this or `blocks`, not both."""
+        """Yields the text in pieces that may end anywhere, with LF for every line end. Use either this or `blocks`."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         for raw in chain([self.head], self._pieces):
             piece = self._checked(newlines.decode(raw), "")
@@ -58,7 +59,7 @@ class Text:
         yield newlines.decode("", final=True)
 
     def blocks(self) -> Iterator[list[str]]:
-        """Every line with its line end, in lists, which spares the readers a Python call a line."""
+        """Yields lists of lines, each line with its line end. Lists spare the readers a Python call for each line."""
         unfinished = ""
         for piece in chain([self.head], self._pieces):
             lines = split_lines(unfinished + self._checked(piece, unfinished))
@@ -99,7 +100,10 @@ class Text:
             raise self._undecodable(self._line) from error
 
     def _checked(self, piece: str, before: str) -> str:
-        """`before` is the text between the start of the current line and the piece."""
+        """Returns the piece, or refuses the file if the piece has bytes that did not decode.
+
+        `before` is the text between the start of the current line and the piece.
+        """
         if (fault := piece.find(_FAULT)) >= 0:
             raise self._undecodable(self._line + count_line_ends(before + piece[:fault]))
         return piece
@@ -113,7 +117,10 @@ class Text:
 
 
 def _without_end_mark(pieces: Iterator[str]) -> Iterator[str]:
-    """The same text without an end-of-file mark. What may be one is held back until more text follows it."""
+    """Yields the text without a DOS end-of-file mark.
+
+    What may be such a mark is held back until more text follows it.
+    """
     held = ""
     for piece in pieces:
         text = held + piece

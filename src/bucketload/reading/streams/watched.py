@@ -9,18 +9,21 @@ from bucketload.reading.limits import READ_SIZE
 
 
 def peek(stream: BinaryIO, size: int) -> tuple[bytes, BinaryIO]:
-    """The first bytes, and a stream that still starts with them."""
+    """Returns the stream's first bytes, and a stream that still starts with them."""
     start = stream.read(size)
     return start, as_stream(chain([start], iter(lambda: stream.read(READ_SIZE), b"")))
 
 
 def as_stream(blocks: Iterator[bytes]) -> BinaryIO:
-    """An empty block ends the stream."""
+    """Returns a stream of the blocks' bytes. An empty block ends the stream."""
     return io.BufferedReader(_Blocks(blocks))
 
 
 class Watched(io.BufferedIOBase):
-    """Remembers that the stream failed, since it may raise the same types of error as a library that reads it."""
+    """A stream that remembers whether reading from its source has failed.
+
+    The source may raise the same types of error as a library that reads from it, and this tells the two apart.
+    """
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""The one data file in a zip archive. An archive lists its files at its end, so it is copied to disk first."""
+"""Opens the one data file in a zip archive. An archive lists its files at its end, so it is copied to disk first."""
 
 import zlib
 from collections.abc import Iterator
@@ -14,14 +14,14 @@ from bucketload.reading.streams.watched import as_stream
 
 LABEL = "a zip archive"
 
-# What zipfile raises for an archive that it cannot make sense of.
+# zipfile raises these errors for an archive that it cannot make sense of.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError, OverflowError)
 _ONE_FILE = "Upload each data file by itself, or in an archive of its own."
 _ENCRYPTED = 0x1
 
 
 def open_member(stream: BinaryIO) -> tuple[str, BinaryIO]:
-    """The data file's name and its bytes."""
+    """Returns the name and the bytes of the archive's data file."""
     names: list[str] = []
     blocks = _blocks(limit_bytes(stream, limits.MAX_ZIP_BYTES, too_large(limits.MAX_ZIP_BYTES, LABEL)), names)
     # Once started, the generator removes the copy on disk however the reading ends.
@@ -30,7 +30,7 @@ def open_member(stream: BinaryIO) -> tuple[str, BinaryIO]:
 
 
 def _blocks(stream: BinaryIO, names: list[str]) -> Iterator[bytes]:
-    """The first block is empty, and comes once `names` is filled in."""
+    """Yields the data file's bytes. The first block is empty, and comes once `names` is filled in."""
     with spooled(stream) as file:
         try:
             with ZipFile(cast(IO[bytes], _SmallReads(file))) as archive:
@@ -64,7 +64,7 @@ def _path(member: ZipInfo) -> PurePosixPath:
 
 
 def _is_incidental(member: ZipInfo) -> bool:
-    """A folder, or what macOS or Windows adds to one."""
+    """Returns whether the member is a folder, or a file that macOS or Windows adds to folders."""
     path = _path(member)
     return (
         member.filename.endswith(("/", "\\"))
@@ -75,7 +75,10 @@ def _is_incidental(member: ZipInfo) -> bool:
 
 
 class _SmallReads:
-    """zipfile reads the list of files in one call and keeps it all, so a bound on a read is a bound on memory."""
+    """A file that refuses large reads.
+
+    zipfile reads an archive's list of files in one call and keeps it all, so limiting a read limits its memory.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

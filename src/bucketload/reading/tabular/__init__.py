@@ -1,1 +1,1 @@
-"""What CSV files and sheets share: the header, and the rows that are not records."""
+"""Holds what CSV files and sheets share: finding the header, and the rows that are not records."""

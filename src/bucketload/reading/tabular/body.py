@@ -1,4 +1,4 @@
-"""The rows below a table's header, in a CSV file or a sheet."""
+"""Reads the rows below a table's header, in a CSV file or a sheet."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,10 +21,10 @@ _TextRow: TypeAlias = tuple[int, list[str] | Broken]
 
 # This many rows at each end of the table are judged against their neighbours.
 _EDGE_ROWS = 12
-# The first records are kept, within both limits, to see whether the last row adds them up.
+# The first records are kept, up to both of these limits, to see whether the last row is their total.
 _KEPT_ROWS, _KEPT_CHARACTERS = 2_000, 500_000
 _MOST_LINES_NAMED = 20
-# What a blank row or a drawn line can start with, besides the characters that sort before "0".
+# A blank row or a drawn line starts with one of these, or with a character that sorts before "0".
 _ODD_STARTS = frozenset(["=", "_", *filter(str.isspace, map(chr, range(0x3001)))])
 
 
@@ -56,11 +56,11 @@ class Body:
         self._kept: list[tuple[int, list[str]]] = []
         self._kept_characters = 0
         self._kept_all = True
-        # Where the records since the last subtotal start among the kept ones.
+        # This is the index in `_kept` of the first record after the latest subtotal.
         self._group_start = 0
         self._all_are_records = options.only_records or options.columns is not None or options.skip_rows == ""
         self._first_rows: list[_TextRow] = []
-        # For each kind of row that is not a record: how many there were, and the first of their lines.
+        # For each kind of row that is left out, this holds how many there were and the first few of their lines.
         self._left_out: dict[str, tuple[int, list[int]]] = {}
         # Exports that were joined end to end repeat their headers and titles. Only a row that
         # starts with one of these cells needs a closer look.
@@ -75,9 +75,12 @@ class Body:
         return chain.from_iterable(self._batches(rows))
 
     def _batches(self, rows: Iterator[_TextRow]) -> Iterator[list[_TextRow]]:
-        """The last rows are held back, since only the end of the file shows that they are the last."""
+        """Yields the rows in batches, and then adds the notes on what was left out.
+
+        The latest rows are held back, since only the end of the file shows that they are the last.
+        """
         fitted = self._fitted(rows)
-        # One at a time, since each row is compared with those before it.
+        # The rows are appended one at a time, since `_fitted` compares each with those that are already in the list.
         for row in islice(fitted, _EDGE_ROWS):
             self._first_rows.append(row)
         held = self._with_units_judged(self._first_rows)
@@ -95,7 +98,7 @@ class Body:
             self._notes.append(f"The file has {'a header but ' if self._options.columns is None else ''}no records.")
 
     def _fitted(self, rows: Iterator[_TextRow]) -> Iterator[_TextRow]:
-        """The rows that are neither blank nor a repeated header, each with the table's width or else broken."""
+        """Yields each row with the table's width, or else as broken. Blank rows and repeated headers are left out."""
         width, suspects, unnamed, skip_rows = len(self._columns), self._suspects, self._unnamed, self._skip_rows
         previous: list[str] = []
         for row in rows:
@@ -134,11 +137,11 @@ class Body:
         return None
 
     def _joined(self, cells: list[str]) -> str:
-        """The text of a row that the feed's regular expressions are matched with."""
+        """Returns the text of a row that the feed's regular expressions are matched with."""
         return (self._delimiter or ",").join(cells[: used_width(cells)])
 
     def _is_repeat(self, line: int, cells: list[str], after_blank: bool) -> bool:
-        """Whether the row is the header or a title again. Refuses a header that has changed."""
+        """Returns whether the row repeats the header or a title. Refuses the file if the row is a different header."""
         suspect = cells[0].lower() in self._suspects or cells[0].strip().lower() in self._suspects
         if len(self._columns) == 1 or not (suspect or after_blank or len(cells) != len(self._columns)):
             return False
@@ -158,18 +161,22 @@ class Body:
         return False
 
     def _heads_another_table(self, cells: list[str], shared: int, after_blank: bool) -> bool:
-        """Whether the row is all names, some of them in columns that have had values so far."""
+        """Returns whether the row looks like the header of a second table.
+
+        Such a row holds only names, some of them in columns that have had values so far.
+        """
         if not (shared or after_blank) or len(set(filled(cells))) < len(self._names) or any(map(is_value, cells)):
             return False
         names = text_above_values(cells, _records(self._first_rows))
-        # Two columns seldom have two of values. There one name is enough, unless blank lines are usual.
+        # A table of two columns seldom has values in both, so there one name above values is enough. That does not hold
+        # if the file has blank lines between its records.
         lines = [line for line, _ in self._first_rows[:2]]
         narrow = len(cells) == 2 and len(lines) == 2 and lines[1] - lines[0] == 1 and not cells[0].endswith(":")
         one_is_enough = shared or (narrow and not self._all_are_records)
         return len(names) > (0 if one_is_enough else 1) and not any(cell.startswith(" ") for cell in cells)
 
     def _check_line_end(self, line: int, previous: list[str], cells: list[str]) -> None:
-        """Refuses two lines that are one row if the backslash between them is an escape."""
+        """Refuses the file if a short row seems to have been split at a line end that a backslash escapes."""
         width = len(self._columns)
         if not self._may_have_escapes or len(cells) >= width:
             return
@@ -230,11 +237,14 @@ class Body:
         return rows
 
     def _with_end_judged(self, rows: list[_TextRow]) -> list[_TextRow]:
-        """Works upwards from the last row, through footnotes and totals, until it meets a record."""
+        """Returns the last rows with their footnotes and totals marked.
+
+        It works upwards from the last row until it meets a record.
+        """
         if self._all_are_records:
             return rows
         gaps = [at > 0 and self._has_blank_between(rows[at - 1], rows[at]) for at in range(len(rows))]
-        # A file with a blank line after every row sets nothing apart.
+        # If every row is followed by a blank line, a blank line does not set a footnote apart.
         spaced_out = len(rows) > 2 and all(gaps[1:])
         for at in reversed(range(len(rows))):
             line, payload = rows[at]
@@ -242,7 +252,7 @@ class Body:
             # A sheet's broken rows have a fault of their own, such as a stray value.
             if _is_skipped(payload) or isinstance(cells, str) or (isinstance(payload, Broken) and not self._delimiter):
                 continue
-            # Rows below the last blank line may be footnotes too, so they are no measure of a record.
+            # Rows below the last blank line may be footnotes too, so the row is not compared with them.
             gap = None if spaced_out else max((each for each in range(at + 1) if gaps[each]), default=None)
             above = [row for number, row in self._kept if number < line]
             table = above if gap is None else [row for number, row in self._kept if number < rows[gap][0]]
@@ -284,6 +294,6 @@ def _records(rows: Iterable[_TextRow]) -> list[list[str]]:
 
 
 def _bare(cells: list[str]) -> tuple[str, ...]:
-    """The cells without what may differ between two exports of the same header."""
+    """Returns the cells without what may differ between two exports of the same header."""
     # A byte order mark in front of a quote keeps the quotes from being read as such.
     return tuple(cell.strip(f'{BOM}" \t').casefold() for cell in cells[: used_width(cells)])

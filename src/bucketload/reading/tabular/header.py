@@ -11,29 +11,32 @@ from bucketload.reading.source import Unreadable
 from bucketload.reading.tabular import row_shapes as shapes
 from bucketload.reading.tabular.row_shapes import filled, is_value, shape_of, used_width
 
-# How many of a file's first rows are searched for the header.
+# This many of a file's first rows are searched for the header.
 SAMPLE_ROWS = 100
 
 _YEAR = re.compile(r"(19|20)\d\d")
-# An age group or a percentile.
+# This matches a column name that is an age group or a percentile, such as 18-24 or 95%.
 _BAND = re.compile(r"\d\d?-\d{1,3}|\d{1,3}%")
 # A code such as A-100 has at least this many digits. A name such as Q1 has fewer.
 _CODE_DIGITS = 3
 _MOST_TITLE_ROWS = 15
-# How many rows below a row it is compared with.
+# A row is compared with this many rows below it.
 _COMPARED = 20
 
 
 @dataclass(frozen=True)
 class Header:
-    """The header's place among the rows. With a `refusal`, it is only the likeliest place."""
+    """The position of the header among a file's first rows.
+
+    If `refusal` is set, the position is only the likeliest one, and the file is refused with that message.
+    """
 
     index: int
     refusal: str | None = None
 
 
 def find_header(rows: Sequence[tuple[int, list[str]]], expected: Sequence[str]) -> Header:
-    """Choose among a file's first rows, which come with their lines. None of them is blank."""
+    """Finds the header among a file's first rows, which come with their line numbers. None of them may be blank."""
     lines, table = [line for line, _ in rows], [row for _, row in rows]
     wanted = fold_all(expected)
 
@@ -41,7 +44,8 @@ def find_header(rows: Sequence[tuple[int, list[str]]], expected: Sequence[str]) 
         return len(wanted.intersection(map(fold, table[at]))) if wanted else 0
 
     index, rival = _by_shape(table, lines)
-    # One name alone may be a value or a label, so it only chooses between the rows that the shapes leave.
+    # A row with two of the feed's names is the header. One name alone may be a value or a label, so it only decides
+    # between the rows that `_by_shape` has found.
     several = (at for at in range(len(table)) if len(table[at]) > 1 and matches(at) > 1)
     named = [*islice(several, 1)] or [at for at in (index, rival) if at is not None and matches(at)]
     if named:
@@ -69,10 +73,10 @@ def find_header(rows: Sequence[tuple[int, list[str]]], expected: Sequence[str]) 
 
 
 def _by_shape(table: list[list[str]], lines: list[int]) -> tuple[int, int | None]:
-    """The likeliest header, and an earlier row that may be the header as well."""
+    """Returns the index of the likeliest header by the rows' shapes, and of an earlier row that may be it too."""
 
     def set_apart(at: int) -> bool:
-        # A file with a blank line after every row sets nothing apart.
+        # If every row is followed by a blank line, a blank line does not set a header apart.
         return lines[at] - lines[at - 1] > 1 and lines[at + 1 : at + 2] in ([], [lines[at] + 1])
 
     def heads_values(at: int) -> bool:
@@ -84,7 +88,8 @@ def _by_shape(table: list[list[str]], lines: list[int]) -> tuple[int, int | None
         titled = len(table) > 2 and len(table[0][0].split()) > 2 and heads_values(1)
         return (1, 0) if titled else (0, None)
 
-    # A title can be as wide as the table. Then a row of names follows that something sets off from it.
+    # A title can be as wide as the table. The header is then a later row of names, which is set apart by a blank line,
+    # or follows rows that look like titles.
     for at in range(first + 1, min(len(table), first + _MOST_TITLE_ROWS)):
         above, row = table[first:at], table[at]
         marked = not shapes.is_sentence(row) and not _is_comment(row) and all(map(_may_be_title, above))
@@ -98,18 +103,23 @@ def _by_shape(table: list[list[str]], lines: list[int]) -> tuple[int, int | None
         return 0, None
     top = table[0]
     if _is_record(table, first):
-        # The top row is then a header that lacks some names, unless it has too few even for that.
+        # The first full row is a record, so the top row is a header that lacks some names, unless it has too few even
+        # for that.
         return (0, None) if len(filled(top)) > 1 or (first == 1 and len(top) <= 2) else (first, None)
     if len(filled(top)) > 1 and not _may_be_title(top):
         signs = heads_values(first) + set_apart(first)
         return (first, None if signs == 2 else 0) if signs else (0, None)
-    # Above two columns of text, one cell may be a name. The rows may also be one column with commas in it.
+    # Above two columns of text, a lone cell may be a column's name and not a title. The rows may also be one column
+    # with commas in it.
     plain = (len(table[first]) > 2 or len(top[0].split()) > 2) and not shapes.is_sentence(table[first])
     return first, None if plain or heads_values(first) or set_apart(first) else 0
 
 
 def _first_full_row(table: list[list[str]]) -> int:
-    """The first row that reaches the table's last column or fills most columns. 0 if there is one column."""
+    """Returns the index of the first row that reaches the table's last column or fills most columns.
+
+    It returns 0 if the table has one column.
+    """
     lengths = Counter(len(row) for row in table if len(row) > 1)
     length = max(lengths, key=lambda each: (lengths[each], each), default=1)
     span = max((used_width(row) for row in table if len(row) == length), default=0)
@@ -122,7 +132,10 @@ def _first_full_row(table: list[list[str]]) -> int:
 
 
 def _is_record(table: list[list[str]], index: int) -> bool:
-    """Whether the row has a value that cannot be a name. A year, date or band can name a column of something else."""
+    """Returns whether the row has a value that cannot be a column's name.
+
+    A year, a date or a band such as 18-24 can be a name, if the column below it holds something else.
+    """
     below = _below(table, index)
     for at, cell in enumerate(table[index]):
         if _YEAR.fullmatch(cell.strip()):
@@ -141,18 +154,21 @@ def _is_record(table: list[list[str]], index: int) -> bool:
 
 
 def _is_code_like(cell: str, column: list[str]) -> bool:
-    """Whether the cell is a code of the same form as all cells in the column below it."""
+    """Returns whether the cell is a code of the same form as all cells in the column below it."""
     is_code = not is_value(cell) and sum(map(str.isdigit, cell)) >= _CODE_DIGITS
     return is_code and set(map(_code_form, column)) == {_code_form(cell)}
 
 
 def _code_form(cell: str) -> str:
-    """Where a cell has its digits. The codes of one column, such as A-100 and B-200, have the same form."""
+    """Returns a pattern of where the cell has its digits.
+
+    The codes of one column, such as A-100 and B-200, have the same form.
+    """
     return "".join("9" if char.isdigit() else "a" for char in cell.strip())
 
 
 def _has_records(above: list[list[str]], header: list[str]) -> bool:
-    """Whether the rows above a header are too many, or too much like a table, to be its title."""
+    """Returns whether the rows above a header are too many, or too much like a table, to be its title."""
     rows = [row for row in above if not (_is_comment(row) or _is_label(row) or shapes.is_rule(row))]
     for row, following in pairwise(rows):
         width = len(filled(row))
@@ -178,7 +194,7 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _is_label(row: list[str]) -> bool:
-    """Whether the row is a label and its value, such as `Exported:,2024-01-31`."""
+    """Returns whether the row is a label and its value, such as `Exported:,2024-01-31`."""
     return [cell.endswith(":") for cell in filled(row)] == [True, False]
 
 
@@ -194,7 +210,7 @@ def title_note(first_line: int, header_line: int) -> str:
 
 
 def name_columns(cells: Sequence[str]) -> tuple[str, ...]:
-    """A name for every column, none of them twice. A name that the file has is never given away."""
+    """Returns a different name for every column. A made-up name never takes one that the file has elsewhere."""
     names = [cell.strip() for cell in cells]
     taken = set(names)
     seen: set[str] = set()
@@ -212,7 +228,7 @@ def name_columns(cells: Sequence[str]) -> tuple[str, ...]:
 
 
 def header_notes(header: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """What is unusual about the names."""
+    """Returns a note for each column that is renamed because its name is repeated."""
     return [
         f"The column name {cell.strip()!r} is repeated; column {place} is loaded as {name!r}."
         for place, (cell, name) in enumerate(zip(header, columns, strict=True), 1)

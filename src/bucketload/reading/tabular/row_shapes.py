@@ -1,4 +1,4 @@
-"""The shape of a row: which of its cells are blank, text, numbers, dates and so on."""
+"""Describes the shape of a row: which of its cells are blank, text, numbers, dates and so on."""
 
 import re
 from collections import Counter
@@ -31,28 +31,31 @@ def shape_of(row: Sequence[str]) -> list[str]:
 
 
 def column_of(rows: Iterable[Sequence[str]], index: int) -> list[str]:
-    """The column's cells that are not blank."""
+    """Returns the column's cells that are not blank."""
     return filled(row[index] for row in rows if index < len(row))
 
 
 def column_kind(rows: Iterable[Sequence[str]], index: int) -> str:
-    """The kind that most of the column's cells have, and otherwise text."""
+    """Returns the kind that more than half of the column's filled cells have, or TEXT if there is none."""
     kinds = Counter(map(kind_of, column_of(rows, index)))
     return next((kind for kind, times in kinds.items() if 2 * times > kinds.total()), TEXT)
 
 
 def text_above_values(row: Sequence[str], others: Sequence[Sequence[str]]) -> list[str]:
-    """The row's text in columns where the other rows have values. Names are like that, and records seldom."""
+    """Returns the row's cells of text in columns where the other rows have values.
+
+    A header has such cells, and a record seldom does.
+    """
     return [cell for at, cell in enumerate(row) if kind_of(cell) == TEXT and column_kind(others, at) != TEXT]
 
 
 def is_sentence(row: Sequence[str]) -> bool:
-    """Whether a separator has a space after it, as punctuation does."""
+    """Returns whether a separator in the row has a space after it, as a comma in a sentence does."""
     return any(cell.startswith(" ") and cell.strip() for cell in row[1:])
 
 
 def is_rule(row: Iterable[str]) -> bool:
-    """Whether the row is a line drawn with dashes or the like."""
+    """Returns whether the row is a line drawn with dashes or the like."""
     text = " ".join(row)
     return not text.strip("-=_+| ") and any(mark in text for mark in ("--", "==", "__"))
 
@@ -66,5 +69,5 @@ def is_blank(row: Iterable[str]) -> bool:
 
 
 def used_width(row: Sequence[str]) -> int:
-    """The number of cells, less the blank ones at the end."""
+    """Returns the number of cells, without the blank ones at the end."""
     return next((index for index in range(len(row), 0, -1) if row[index - 1].strip()), 0)

@@ -1,4 +1,7 @@
-"""Rows that people add to a table: units below the header, subtotals, and totals and footnotes at the end."""
+"""Recognises rows that people add to a table: units below the header, subtotals, and totals and footnotes at the end.
+
+Each `as_` function returns None for a record, a skipped row if it is sure, and a reject if it is in doubt.
+"""
 
 import math
 import re
@@ -10,14 +13,17 @@ from bucketload.reading.tabular.row_shapes import NUMBER, TEXT, filled, is_value
 
 SKIP_ADVICE = "If it is not data, match it with skip_rows= on the feed"
 _KEEP_ADVICE = 'If every row is a record, set skip_rows=""'
-# A label alone decides nothing. It only backs up a sum or a shape that could be chance.
+# A label such as "Total" decides nothing alone. It only confirms a sum or a shape that could be chance.
 _TOTAL = re.compile(r"\b((sub)?totals?|sum)\b", re.IGNORECASE)
 _SUBTOTAL = re.compile(r"(sub-?|.+ (sub)?)totals?:?", re.IGNORECASE)
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
 def as_units(row: list[str], below: Sequence[list[str]]) -> Broken | None:
-    """The first row of a table, if it has no values and has text where the rows below have values."""
+    """Judges a table's first row.
+
+    It may be units if it has no values, and has text where the rows below have values.
+    """
     if any(map(is_value, row)) or not (units := shapes.text_above_values(row, below)):
         return None
     first = row[0].strip().casefold()
@@ -32,13 +38,16 @@ def as_units(row: list[str], below: Sequence[list[str]]) -> Broken | None:
 
 
 def is_labelled_total(row: list[str]) -> bool:
-    """Whether the row is a label such as `East total`, and otherwise only numbers and blanks."""
+    """Returns whether the row is a label such as `East total`, and otherwise only numbers and blanks."""
     label, *others = filled(row) or [""]
     return bool(_TOTAL.search(label)) and set(map(shapes.kind_of, others)) == {NUMBER}
 
 
 def as_subtotal(row: list[str], group: Sequence[list[str]], first: Sequence[list[str]]) -> Broken | None:
-    """A labelled row, if it adds up the `group` above it, or has gaps that the table's `first` records lack."""
+    """Judges a row that is labelled as a total.
+
+    It may be a subtotal if it adds up the `group` above it, or has blanks where the table's `first` records have none.
+    """
     gaps = _gaps(row, [*first, *group]) if first else []
     if any(_adds_up(cell, _terms(group, at), 1 if gaps else 2, rounded=True) for at, cell in enumerate(row)):
         plain = gaps and (len(group) > 1 or len(first) == 1 or _SUBTOTAL.fullmatch(filled(row)[0]))
@@ -47,7 +56,10 @@ def as_subtotal(row: list[str], group: Sequence[list[str]], first: Sequence[list
 
 
 def as_totals(row: list[str], above: Sequence[list[str]], complete: bool) -> Broken | None:
-    """The last row of a table, if it adds up the others. `above` has them all, or only the first of them."""
+    """Judges a table's last row, which may be totals if it adds up the others.
+
+    `above` has all the other rows if `complete` is true, and otherwise only the first ones.
+    """
     if is_value(row[0]) or not above:
         return None
     labelled = any(_TOTAL.search(cell) for cell in filled(row)[:1])
@@ -75,7 +87,10 @@ def as_totals(row: list[str], above: Sequence[list[str]], complete: bool) -> Bro
 
 
 def as_footnote(row: list[str], above: Sequence[list[str]], set_apart: bool, short_rows: bool) -> Broken | None:
-    """A row with no record below it, if it is a line of text where the rows above have more or other cells."""
+    """Judges a row that has no record below it.
+
+    It may be a footnote if it is a line of text, where the rows above have more or other cells.
+    """
     if not above or shapes.kind_of(row[0]) != TEXT:
         return None
     width = len(above[0])
@@ -97,7 +112,7 @@ def as_footnote(row: list[str], above: Sequence[list[str]], set_apart: bool, sho
 
 
 def _gaps(row: list[str], others: Sequence[list[str]]) -> list[int]:
-    """The columns that are blank in this row alone."""
+    """Returns the columns that are blank in this row alone."""
     return [at for at, cell in enumerate(row) if not cell.strip() and len(shapes.column_of(others, at)) == len(others)]
 
 
@@ -106,7 +121,10 @@ def _terms(rows: Sequence[list[str]], at: int) -> list[float]:
 
 
 def _adds_up(cell: str, terms: list[float], fewest: int, rounded: bool) -> bool:
-    """A spreadsheet adds up before it rounds, so each term that it shows may be half a cent off."""
+    """Returns whether the cell is the sum of the terms, of which there must be at least `fewest`.
+
+    A spreadsheet adds up before it rounds, so each term that it shows may be half a cent off.
+    """
     total = _amount(cell)
     if total is None or len(terms) < fewest:
         return False
@@ -119,7 +137,10 @@ def _doubtful(what: str, row: list[str]) -> Broken:
 
 
 def _amount(cell: str) -> float | None:
-    """Near enough to compare a sum: a last mark before three digits groups them, and any other is the decimal mark."""
+    """Returns the cell's number, exactly enough to compare a sum, or None if it has none.
+
+    A point or comma before three digits is taken to group them, and any other to be the decimal mark.
+    """
     if shapes.kind_of(cell) != NUMBER:
         return None
     digits = re.sub(r"(?<=[1-9])[.,](?=\d{3}\b)|(?<=\d0)[.,](?=\d{3}\b)|[^\d.,-]", "", cell.replace("(", "-"))

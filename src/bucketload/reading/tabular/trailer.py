@@ -1,4 +1,4 @@
-"""The last row of an export, which states the number of records and so shows that none is missing."""
+"""Checks a trailer, which is a last row that states the number of records and so shows that none is missing."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +10,11 @@ T = TypeVar("T")
 
 
 class Trailer:
-    """`withhold` takes the trailer off a file's rows, and `check` counts the records that they become."""
+    """The check of one file's trailer.
+
+    `withhold` takes the trailer off the file's rows, and `check` compares its count with the records that the other
+    rows become.
+    """
 
     def __init__(self, pattern: str) -> None:
         self._pattern = re.compile(pattern)
@@ -18,7 +22,7 @@ class Trailer:
         self._stated = ""
 
     def withhold(self, rows: Iterable[tuple[int, T]], text_of: Callable[[T], str]) -> Iterator[tuple[int, T]]:
-        """All but the last of the rows, none of which is blank."""
+        """Yields all rows but the last, which it reads as the trailer. None of the rows may be blank."""
         held = None
         for row in rows:
             if held:
@@ -32,7 +36,7 @@ class Trailer:
         for row in rows:
             count += not (isinstance(row[1], Broken) and row[1].skipped)
             yield row
-        # Compared as text, since Python bounds the digits of an int.
+        # The counts are compared as text, since Python limits the digits of an int.
         if self._stated != str(count):
             raise Unreadable(
                 f"line {self._line}: the trailer counts {self._stated[:40]} records, but the file has {count}. "

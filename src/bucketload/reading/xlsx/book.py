@@ -1,4 +1,4 @@
-"""An Excel workbook's sheets, styles and shared texts."""
+"""Reads an Excel workbook's sheets, styles and shared texts."""
 
 import re
 from collections.abc import Iterator
@@ -22,16 +22,19 @@ MAX_TAGS = 60_000_000
 MAX_TEXTS = 5_000_000
 MAX_MERGES = 200_000
 
-# How XML spells it.
+# XML writes true in either of these ways.
 TRUE = ("1", "true")
 
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})""")
-# One UTF-16 code unit, or the two that make up a character such as an emoji. Half of a pair stays as it is.
+# This matches the escape of one UTF-16 code unit, or the two that make up a character such as an emoji. Half of a pair
+# stays as it is.
 _ESCAPE = re.compile(r"_x((?i:d[89ab][0-9a-f]{2}))__x((?i:d[c-f][0-9a-f]{2}))_|_x((?i:(?!d[89a-f])[0-9a-f]{4}))_")
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """One sheet of a workbook. `part` is the name of the XML file in the workbook that holds its cells."""
+
     name: str
     part: str
     visible: bool
@@ -39,7 +42,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Merge:
-    """Columns count from 0, as in a list of cells, and rows from 1, as lines do."""
+    """A range of merged cells in a sheet. Columns count from 0, as in a list of cells, and rows from 1, as lines do."""
 
     left: int
     top: int
@@ -49,9 +52,10 @@ class Merge:
 
 
 class Book:
-    """openpyxl's own reader is not used, as it loads neither Strict Open XML nor styles under another name.
+    """An open Excel workbook, which gives its sheets and their rows as XML.
 
-    It also cannot tell a formula without a result from a blank, and pads a row to any width that it is told.
+    openpyxl's own reader is not used, as it loads neither Strict Open XML nor styles under another name. It also cannot
+    tell a formula without a result from a blank, and pads a row to any width that it is told.
     """
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -86,7 +90,10 @@ class Book:
         return True
 
     def merges(self, sheet: Sheet) -> list[Merge]:
-        """They are listed after the rows, so this takes a quick pass of its own, which also checks the size."""
+        """Returns the sheet's merged ranges.
+
+        A sheet lists them after its rows, so this takes a quick pass of its own, which also checks the sheet's size.
+        """
         names: set[bytes] = set()
         tags, tail = 0, b""
         with self._parts.open(sheet.part, MAX_SHEET_BYTES) as part:
@@ -119,7 +126,7 @@ def _part_of_kind(links: dict[str, Relationship], kind: str) -> str | None:
 
 
 def _sheets(workbook: Element, links: dict[str, Relationship]) -> Iterator[Sheet]:
-    """Those that hold cells, which leaves out charts and macros."""
+    """Yields the sheets that hold cells, which leaves out charts and macros."""
     for sheet in workbook.iterfind("{*}sheets/{*}sheet"):
         link_id = next((value for name, value in sheet.items() if name.endswith("}id")), "")
         if link_id and links[link_id].kind == "worksheet":
@@ -133,7 +140,7 @@ def _is_set(workbook: Element, tag: str, attribute: str) -> bool:
 
 
 def _formats(styles: Element) -> list[str]:
-    """The number format of each cell style."""
+    """Returns the number format of each cell style."""
     known = BUILT_IN | {
         int(one.attrib["numFmtId"]): one.get("formatCode", "") for one in styles.iterfind("{*}numFmts/{*}numFmt")
     }
@@ -141,7 +148,7 @@ def _formats(styles: Element) -> list[str]:
 
 
 def text_of(element: Element) -> str:
-    """Plain or formatted text, without the phonetic guide that Japanese text may have."""
+    """Returns an element's plain or formatted text, without the phonetic guide that Japanese text may have."""
     namespace = namespace_of(element)
     if len(element) == 1 and element[0].tag == namespace + "t":
         return unescaped(element[0].text or "")

@@ -1,4 +1,4 @@
-"""A sheet's rows as typed cells."""
+"""Reads a sheet's rows as typed cells."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -13,28 +13,28 @@ from bucketload.reading.xlsx.book import TRUE, Book, Merge, Sheet, text_of, unes
 from bucketload.reading.xlsx.growing_tree import namespace_of
 from bucketload.reading.xlsx.number_formats import from_iso_text, shown_as
 
-# Rows times columns, blanks included.
+# This limits a sheet's rows times its columns, blanks included.
 MAX_CELLS = 25_000_000
-# Cells share their texts, so a small sheet can stand for any amount.
+# Cells can share one text, so a small sheet can expand to any number of characters.
 MAX_CHARACTERS = 2_000_000_000
 
-# What libraries that cannot calculate write as a formula's result.
+# Libraries that cannot calculate a formula write one of these as its result.
 _PLACEHOLDERS = ("", "0", "0.0")
 
 
 class Cells:
-    """Reads one sheet. A blank cell is "", and a row ends at its last value."""
+    """The reader of one sheet's cells. A blank cell is "", and a row ends at its last value."""
 
     def __init__(self, book: Book, sheet: Sheet, merges: list[Merge], notes: list[str]) -> None:
         self._book = book
         self._sheet = sheet
         self._notes = notes
         self._noted: set[str] = set()
-        # By style. A workbook without styles still has the default one.
+        # This holds the converter of numbers for each style. A workbook without styles still has the default style.
         self._shown = {str(style): shown_as(code, book.epoch) for style, code in enumerate(book.formats or [""])}
         self._waiting = sorted((one for one in merges if one.bottom > one.top), key=lambda one: -one.top)
         self._running: list[tuple[Merge, Any]] = []
-        # The columns of the table, once they are known. Short rows count as that wide.
+        # This is the number of the table's columns, once it is known. A shorter row counts as this wide for MAX_CELLS.
         self.width = 0
         self._value_tag = self._formula_tag = self._inline_tag = ""
 
@@ -125,7 +125,7 @@ class Cells:
             ) from None
 
     def _fill(self, line: int, cells: list[Any]) -> None:
-        """A cell that is merged downwards is the value of each of its rows."""
+        """Copies into this row the value of each cell above it that is merged downwards over it."""
         while self._waiting and self._waiting[-1].top <= line:
             merge = self._waiting.pop()
             if merge.top == line and merge.left < len(cells):

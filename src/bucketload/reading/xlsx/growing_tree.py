@@ -1,4 +1,4 @@
-"""An XML tree that is parsed block by block, and gives up its elements as they are finished."""
+"""Parses XML block by block, and hands out each element once it is complete."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,7 +6,10 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 
 class GrowingTree:
-    """The parser builds it without a call to Python for each element, so its shape has to tell what is finished."""
+    """An XML tree that grows as blocks are fed to it, and hands out the finished children of one element.
+
+    For speed, the parser makes no Python call for each element, so only the tree's shape shows which are finished.
+    """
 
     def __init__(self, within: str, name: str) -> None:
         self._within, self._name = within, name
@@ -21,19 +24,19 @@ class GrowingTree:
         self.has_ended = False
 
     def feed(self, block: bytes) -> list[Element]:
-        """The children that are finished now. An empty block is the end of the part."""
+        """Parses one more block, and returns the children that are now finished. An empty block ends the part."""
         if self._fault:
             raise self._fault
         try:
             self._parse(block)
         except ParseError as error:
-            # It is raised only if something after it is asked for.
+            # The error is raised only if more is asked for, since the wanted elements may all come before it.
             self._fault = error
         if (parent := self._find_parent()) is None:
             self.has_ended = not block and not self._fault
             return []
         if self._fault or not block:
-            # A new element lands in the one that the parser had open.
+            # A new element lands inside the one that the parser had open, which shows whether the parent was closed.
             self.has_ended = self._builder.start("mark", {}) not in parent.iter()
         else:
             self.has_ended = parent not in _last_descendants(self._top)
@@ -66,19 +69,25 @@ class GrowingTree:
 
 
 def _last_descendants(element: Element) -> Iterator[Element]:
-    """Its last child, the last child of that, and so on. No other element can still be open."""
+    """Yields the element's last child, the last child of that, and so on. No other element can still be open."""
     while len(element):
         element = element[-1]
         yield element
 
 
 def namespace_of(element: Element) -> str:
-    """What its tag starts with. Strict Open XML has the same tags as other workbooks, in another namespace."""
+    """Returns the namespace that the element's tag starts with.
+
+    Strict Open XML has the same tags as other workbooks, in another namespace.
+    """
     return element.tag[: element.tag.find("}") + 1]
 
 
 class WithoutDoctype(TreeBuilder):
-    """A DOCTYPE can define entities, which multiply a part's size. No spreadsheet writes one."""
+    """A tree builder that refuses XML with a DOCTYPE.
+
+    A DOCTYPE can define entities, which multiply a part's size. No spreadsheet writes one.
+    """
 
     def doctype(self, name: str, public: str | None, system: str | None) -> None:
         raise ValueError("a part has a DOCTYPE")

@@ -1,4 +1,4 @@
-"""What a cell's number format makes of its value. Only the format tells a date from a number."""
+"""Converts a cell's number as its number format shows it. Only the format tells a date from a number."""
 
 import math
 import re
@@ -10,7 +10,8 @@ from typing import Any
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import WINDOWS_EPOCH, from_excel, from_ISO8601, to_excel
 
-# Not a real format. It stands for those that are a time in Chinese, and a date in Japanese or Korean.
+# This is not a real format. It stands for the built-in formats that are a time in Chinese, and a date in Japanese or
+# Korean.
 _DATE_OR_TIME = "date or time"
 # A workbook gives only the number of a built-in format. openpyxl lacks the East Asian ones (27 to 58)
 # and the Thai ones (71 to 81) of ECMA-376, so each has a Western format of the same kind here.
@@ -25,11 +26,11 @@ BUILT_IN: dict[int, str] = {
 
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
 _THAI_LETTERS = str.maketrans("วดปชนท", "dmyhms")
-# The year of an era, the Buddhist year, and the Japanese day of the week.
+# This matches the codes for the year of an era, the Buddhist year, and the Japanese day of the week.
 _REGIONAL_DAY = re.compile(r"\b(?:g*e+|bb+|aaa+)\b", re.ASCII)
-# A place for a digit, other than in a fraction of a second.
+# This matches a placeholder for a digit, other than in a fraction of a second.
 _DIGIT = re.compile(r"[#?]|(?<![.0])0|(?i:general)")
-# Postal codes, account numbers and the like, such as 00000 or 000-00-0000.
+# This matches formats that pad with zeros, such as 00000 or 000-00-0000 for postal codes and account numbers.
 _PADDED = re.compile(r"00+(?:[- ]0+)*")
 # Excel counts a 29 February 1900 that never was.
 _NO_SUCH_DAY = 60
@@ -37,7 +38,7 @@ _NO_SUCH_DAY = 60
 
 @cache
 def shown_as(code: str, epoch: datetime) -> Callable[[float], Any] | None:
-    """What turns a number under this format into its value, or None if it stays a number."""
+    """Returns the function that turns a number with this format into its value, or None if it stays a number."""
     if code == _DATE_OR_TIME:
         return partial(_date_or_time, epoch)
     code = code.split(";")[0]
@@ -56,13 +57,13 @@ def shown_as(code: str, epoch: datetime) -> Callable[[float], Any] | None:
 
 
 def from_iso_text(text: str, shown: Callable[[float], Any] | None, epoch: datetime) -> Any:
-    """Strict Open XML writes dates as ISO text. They get the value that their serial number would."""
+    """Converts a date that is written as ISO text, as in Strict Open XML, to the value that its serial number has."""
     value: datetime | time | timedelta
     if text.startswith("P"):
         value = from_ISO8601(text)
     else:
         value = time.fromisoformat(text) if text.startswith("T") or text[2:3] == ":" else datetime.fromisoformat(text)
-        # Excel has no zones, and libraries end the time on screen with a Z.
+        # Excel has no time zones, and libraries add a Z to the time that is shown on screen, so a Z is dropped.
         if offset := value.utcoffset():
             if offset % timedelta(minutes=1):
                 raise ValueError(f"{text} has a time zone with seconds. Correct the cell, or clear it")
@@ -85,7 +86,7 @@ def _date_or_time(epoch: datetime, serial: float) -> date | time | timedelta:
     return _moment(epoch, is_time, not is_time, serial)
 
 
-# Days repeat, as times seldom do. This holds 22 years of them.
+# Days are cached because they repeat, as times seldom do. The cache holds 22 years of them.
 @lru_cache(maxsize=8192, typed=True)
 def _day(epoch: datetime, serial: float) -> date | time | timedelta:
     return _moment(epoch, False, True, serial)

@@ -1,4 +1,4 @@
-"""The XML parts in a workbook's zip file, found by their relationships and read within limits."""
+"""Reads the XML files, called parts, in a workbook's zip archive, within limits on their size."""
 
 import posixpath
 from collections.abc import Iterator
@@ -12,22 +12,27 @@ from bucketload.reading.limits import MAX_RECORD_SIZE, READ_SIZE
 from bucketload.reading.source import Unreadable
 from bucketload.reading.xlsx.growing_tree import GrowingTree, WithoutDoctype
 
-# After unpacking, for a part that is parsed whole.
+# This limits the unpacked size of a part that is parsed whole.
 MAX_PART_BYTES = 5_000_000
 MAX_ELEMENT_BYTES = 2 * MAX_RECORD_SIZE
 
-# A small block's elements are gone before the garbage collector looks at them. A long row gets through in large ones.
+# XML is parsed in small blocks, whose elements are freed before the garbage collector spends time on them. Large blocks
+# are used only to get through a long row.
 _SMALL_BLOCK, _LARGE_BLOCK = READ_SIZE // 32, READ_SIZE // 4
 
 
 @dataclass(frozen=True)
 class Relationship:
-    # The last word of its type, such as "styles". The rest differs in Strict Open XML.
+    """A link from one part of a workbook to another, such as from the workbook to its styles."""
+
+    # This is the last word of its type, such as "styles". The rest differs in Strict Open XML.
     kind: str
     part: str
 
 
 class Parts:
+    """The XML parts in one workbook's zip archive, which can be opened by name."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._archive = ZipFile(file)
         self._entries = {_comparable(entry.filename): entry for entry in self._archive.infolist()}
@@ -48,7 +53,7 @@ class Parts:
         return self._archive.open(entry)
 
     def relationships(self, part: str) -> dict[str, Relationship]:
-        """What a part refers to, by id. The part "" stands for the file as a whole."""
+        """Returns the links from a part to other parts, by their ids. The part "" stands for the file as a whole."""
         folder, name = posixpath.split(part)
         return {
             link.attrib["Id"]: Relationship(
@@ -66,7 +71,7 @@ class Parts:
         return root
 
     def elements(self, part: str, within: str, name: str, most_bytes: int) -> Iterator[Element]:
-        """The children of one element of a large part. They are taken from the tree as it grows."""
+        """Yields the `name` children of the `within` element of a large part, without holding the whole part."""
         tree, held = GrowingTree(within, name), 0
         with self.open(part, most_bytes) as file:
             while not tree.has_ended:
@@ -80,5 +85,8 @@ class Parts:
 
 
 def _comparable(name: str) -> str:
-    """The names of parts are URLs that ignore case. Some Windows programs write them with backslashes."""
+    """Returns a part's name in the form in which names are compared.
+
+    The names of parts are URLs that ignore case. Some Windows programs write them with backslashes.
+    """
     return unquote(name).replace("\\", "/").lstrip("/").lower()

@@ -1,4 +1,4 @@
-"""Excel workbooks: one sheet, under the same rules for titles and headers as CSV."""
+"""Reads one sheet of an Excel workbook, under the same rules for titles and headers as CSV."""
 
 import zlib
 from collections import deque
@@ -28,7 +28,7 @@ from bucketload.reading.xlsx.cells import Cells
 _SheetRow: TypeAlias = tuple[int, list[Any] | Broken]
 # After this many empty columns, a value is a stray and does not widen the table.
 _GAP = 10
-# What zipfile, the XML parser and openpyxl raise for a file that they cannot make sense of.
+# zipfile, the XML parser and openpyxl raise these errors for a file that they cannot make sense of.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, ValueError, TypeError, OSError, RuntimeError)
 
 
@@ -125,7 +125,10 @@ def _width(rows: list[list[str]]) -> int:
 
 
 def _with_columns_first(book: Book, sheets: list[Sheet], expected: tuple[str, ...]) -> list[Sheet]:
-    """The sheets, by the most of the feed's names that one of their first rows has. Ties keep their order."""
+    """Returns the sheets sorted so that the one whose header has most of the feed's names is first.
+
+    Ties keep their order.
+    """
     return sorted(sheets, key=lambda sheet: _names_found(_first_rows(book, sheet), expected), reverse=True)
 
 
@@ -206,12 +209,12 @@ def _check_one_row(sample: list[_SheetRow], index: int, merges: list[Merge]) -> 
 
 
 def _margin(texts: list[list[str]]) -> int:
-    """The number of empty columns to the left of the table."""
+    """Returns the number of empty columns to the left of the table."""
     return min((next(at for at, cell in enumerate(row) if cell.strip()) for row in texts if used_width(row)), default=0)
 
 
 def _span(texts: list[list[str]]) -> int:
-    """The number of columns up to the table's right edge."""
+    """Returns the number of columns up to the table's right edge."""
     span = 0
     for column in sorted({at for row in texts for at, cell in enumerate(row) if cell.strip()}):
         if span and column - span >= _GAP:
@@ -221,7 +224,10 @@ def _span(texts: list[list[str]]) -> int:
 
 
 def _records(rows: Iterator[_SheetRow], body: Body, margin: int, width: int) -> Iterator[Row]:
-    """`body` judges each row by its text. `typed` has the cells of the rows that it has not passed on yet."""
+    """Yields the sheet's rows with their typed cells, after `body` has judged each by its text.
+
+    `typed` holds the cells of the rows that `body` has not passed on yet.
+    """
     typed: deque[tuple[int, list[Any]]] = deque()
 
     def as_text() -> Iterator[tuple[int, list[str] | Broken]]:

@@ -1,1 +1,1 @@
-"""A folder of parts as one load: which objects belong to it, and reading them one after another."""
+"""Loads a folder of parts as one job: finds the objects that belong to it, and reads them one after another."""

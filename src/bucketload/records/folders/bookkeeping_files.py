@@ -1,4 +1,4 @@
-"""The object keys that other tools write beside their data.
+"""Recognises the object keys that other tools write beside their data.
 
 Each name is as narrow as its tool allows, since a match starts no job and so has no report.
 """
@@ -10,29 +10,29 @@ _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 # Nothing under one of these is data, at any depth.
 _FOLDERS = (
-    # Parts that Hadoop, Spark or Hive has not committed, and may never.
+    # These hold parts that Hadoop, Spark or Hive has not committed, and may never commit.
     r"_temporary",
     rf"\.spark-staging-{_ID}",
     r"\.hive-staging[^/]*",
-    # The scratch files of Hadoop's "magic" committer for S3.
+    # These hold the scratch files of Hadoop's "magic" committer for S3.
     r"__magic(_job-[^/]+)?",
-    # The logs of Spark's streams, of Delta Lake and of Hudi.
+    # These hold the logs of Spark's streams, of Delta Lake and of Hudi.
     r"_spark_metadata|_delta_log|\.hoodie",
 )
 _FILES = (
-    # A folder, as the console and as Hadoop mark it.
+    # The S3 console and Hadoop mark a folder with these.
     r"|[^/]*_\$folder\$",
-    # Hidden files, among them Hadoop's checksums.
+    # These are hidden files, among them Hadoop's checksums.
     r"\.[^/]*",
-    # Hadoop and Spark.
+    # Hadoop and Spark write these.
     r"_SUCCESS|_metadata|_common_metadata|[^/]*\._COPYING_",
-    # Databricks.
+    # Databricks writes these.
     rf"_started_{_ID}|_committed_(vacuum)?{_ID}",
-    # Redshift's UNLOAD, which puts its prefix in front and no extension behind.
+    # Redshift's UNLOAD writes this, with its prefix in front and no extension.
     r"[^/]*manifest",
-    # Athena, which names them after the query.
+    # Athena writes these, and names them after the query's id.
     rf"{_UUID}(-manifest\.csv|(\.csv|\.txt)?\.metadata)",
-    # A DynamoDB export.
+    # A DynamoDB export writes these.
     r"_started|manifest-(summary|files)\.(json|md5|checksum)",
 )
 
@@ -41,5 +41,5 @@ _LEFTOVERS = re.compile(rf"(^|/)({'|'.join(_FOLDERS)})/")
 
 
 def is_in_leftovers(key: str) -> bool:
-    """Even a marker means nothing there."""
+    """Returns whether the object lies in a tool's scratch or log folder, where even a marker starts no job."""
     return _LEFTOVERS.search(key) is not None

@@ -1,4 +1,4 @@
-"""The parts of a DynamoDB export, full or incremental, where it was written or in a copy."""
+"""Lists the parts of a DynamoDB export, full or incremental, where it was written or in a copy."""
 
 from base64 import b64encode
 from hashlib import md5
@@ -24,7 +24,7 @@ class _File(BaseModel):
 
 
 def manifests(objects: Objects, marker: str) -> dict[str, tuple[Part, Part]] | None:
-    """Each of the two with its checksum, or None until all four objects are there."""
+    """Returns the export's two manifests, each with its checksum file, or None until all four objects are there."""
     folder = folder_of(marker)
     present = {found.key.removeprefix(folder): found for found in objects.under(f"{folder}manifest-")}
     found = {}

@@ -1,4 +1,4 @@
-"""From a marker to the parts of its folder, with all that can be checked before they are read."""
+"""Finds the parts of a marker's folder, and checks all that can be checked before they are read."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -34,9 +34,10 @@ def list_folder(
     is_ignored: Callable[[str], bool],
     choose: Callable[[Folder], Folder] | None = None,
 ) -> Folder:
-    """Raises `Unreadable`. `is_ignored` tells the objects that would start no job under any feed.
+    """Returns the folder that a marker completes, or raises `Unreadable`.
 
-    `choose` leaves out the parts that the job is not to load. The limits apply to the others.
+    `is_ignored` says whether an object would start no job under any feed. `choose` leaves out the parts that the job is
+    not to load, and the limits apply to the others.
     """
     if partition := partition_above_date(feed, marker.key):
         raise Unreadable(
@@ -85,7 +86,10 @@ def list_folder(
 
 
 def _delimiter(objects: Objects, parts: Sequence[Part], options: ReadOptions) -> str | None:
-    """Without a header, a part of a few rows may fit two separators."""
+    """Returns the separator of the largest part, if the parts have no header and the feed sets no separator.
+
+    Without a header, a part of only a few rows may fit two separators.
+    """
     if options.columns and not options.delimiter and len(parts) > 1:
         largest = max(parts, key=lambda part: part.size)
         # What is wrong with the part is reported when it is staged.

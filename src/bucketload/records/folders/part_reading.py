@@ -26,7 +26,7 @@ DRAIN_BYTES = 1 << 20
 
 
 class PartReading(Reading):
-    """Close it when it is done with."""
+    """Some parts of a folder that are being read as one file. The caller must close it."""
 
     def __init__(
         self, objects: Objects, folder: Folder, parts: Sequence[Part], feed: Feed, *, is_pack: bool = False
@@ -35,7 +35,8 @@ class PartReading(Reading):
         self._notes: list[str] = []
         self._has_model = feed.model is not None
         self._starts: list[tuple[int, str]] = []
-        # The first part with records or a header, and its layout. Without any, no header has to fit the feed.
+        # These are the key and the layout of the first part that has records or a header. If no part has either, the
+        # layout has no columns, so no header is checked against the feed.
         self.first_part: str | None = None
         self._layout = Layout(self._options.format or "csv")
         self._rows = self._all_rows(parts)
@@ -67,10 +68,13 @@ class PartReading(Reading):
             ordinal += count
 
     def _rows_of(self, part: Part, stream: BinaryIO, ordinal: int) -> Generator[Row, None, tuple[int, int]]:
-        """Returns the number of records, and of the lines before and between them, such as a row of nulls."""
+        """Yields a part's rows.
+
+        It returns the number of records, and the number of other lines before and between them, such as a row of nulls.
+        """
         options = self._options
         if is_part(part.key) and options.skip_rows is None:
-            # A program has cut the part at any row, so its first and last are no units, totals or footnotes.
+            # A program has cut the part at any row, so its first and last rows are not units, totals or footnotes.
             options = replace(options, skip_rows="")
         try:
             source = open_for_loading(stream, part.key, options)
@@ -109,7 +113,10 @@ class PartReading(Reading):
 
 
 def check_alike(first: Layout, first_key: str, other: Layout) -> None:
-    """A job has one layout, and its format and separator decide how numbers are read."""
+    """Raises `Unreadable` if a part's layout differs from that of the first part.
+
+    A job has only one layout, and its format and separator decide how numbers are read.
+    """
     if other == first or (other.columns is None and first.columns is None):
         return
     if other.format != first.format or other.columns is None or first.columns is None:

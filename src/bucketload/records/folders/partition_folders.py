@@ -1,4 +1,4 @@
-"""Folders named `name=value`. Each holds a partition of the table whose folder lies above it."""
+"""Handles folders named `name=value`. Each holds a partition of the table whose folder lies above it."""
 
 import re
 
@@ -20,7 +20,7 @@ def outer_folders(key: str, prefix: str = "") -> list[str]:
 
 
 def outer_markers(key: str, prefix: str = "") -> list[str]:
-    """For the `_SUCCESS` of a partition, returns the keys of the markers that would cover it, nearest first."""
+    """Returns the keys of the markers that would cover a partition's `_SUCCESS`, nearest first."""
     return [folder + SUCCESS for folder in outer_folders(key, prefix)] if producer_of(key) == "spark" else []
 
 

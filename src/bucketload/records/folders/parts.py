@@ -1,4 +1,4 @@
-"""What a folder is made of, wherever it lies."""
+"""Defines a folder and its parts, whether they lie in a bucket or on a local disk."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -8,30 +8,31 @@ from bucketload.frozen import Frozen
 from bucketload.reading import Unreadable
 
 MOST_PARTS, MOST_RECORDS, MOST_BYTES = 10_000, 500_000_000, 500 * 1000**3
-# In a review every shard reads a range of every chunk, which grows with the square of the size.
+# The limit for a reviewed job is lower. Each of its shards reads a range of every chunk, so the number of reads grows
+# with the square of the job's size.
 MOST_REVIEWED_RECORDS = 100_000_000
 MOST_MANIFEST_BYTES = 64 << 20
 
 
 class Part(Frozen):
-    """One version of an object."""
+    """One version of one object in a folder, usually a file of data."""
 
     key: str
     size: int
     version: str | None = None
     etag: str = ""
     second: int = 0
-    # It was written after the folder's marker.
+    # This is true if the object was written after the folder's marker.
     late: bool = False
-    # Which of the folder's writes it belongs to, counted from the oldest. See write_order.py.
+    # This numbers the folder's write that the part belongs to, counted from the oldest. See write_order.py.
     write: int = 0
-    # What a manifest says of it. The MD5 is in base64.
+    # These are the part's number of records and its MD5 in base64, if a manifest states them.
     records: int | None = None
     md5: str | None = None
 
 
 class Objects(Protocol):
-    """A bucket as it was when a marker was written, or a local folder."""
+    """The objects among which a folder lies: a bucket as it was when a marker was written, or a local directory."""
 
     @property
     def bucket(self) -> str: ...
@@ -51,19 +52,19 @@ class Folder(Frozen):
     parts: tuple[Part, ...]
     # The `name=value` folders below this one give fields to a feed without a model.
     root: str = ""
-    # What the manifest says of all parts. The feed's own settings go first.
+    # A manifest may state the format and the columns of all parts. The feed's own settings take precedence.
     format: str | None = None
     columns: tuple[str, ...] | None = None
-    # That of the largest part, where the parts have no header to show it.
+    # This is the separator of the largest part. It is set only if the parts have no header to show the separator.
     delimiter: str | None = None
-    # A manifest's count for a part may include its header, and rows of nulls.
+    # This is true if a manifest's count for a part may include its header, and rows of nulls.
     counts_headers: bool = False
-    # The report's notes on the parts that the job leaves out.
+    # These are the report's notes on the parts that the job leaves out.
     notes: tuple[str, ...] = ()
 
 
 def folder_of(key: str) -> str:
-    """With its last slash."""
+    """Returns the folder that an object's key lies in, with its last slash."""
     return key[: key.rfind("/") + 1]
 
 

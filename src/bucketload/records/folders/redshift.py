@@ -1,4 +1,4 @@
-"""The parts that the manifest of a Redshift UNLOAD lists, or one that was written by hand in that form."""
+"""Finds the parts that the manifest of a Redshift UNLOAD lists, or a manifest written by hand in that form."""
 
 import re
 from collections.abc import Callable
@@ -54,7 +54,7 @@ def redshift_folder(objects: Objects, marker: Part, may_read: Callable[[str], bo
         raise too_many_parts()
     if other := next((key for key in keys if not may_read(key)), None):
         raise not_the_feeds(other)
-    # Only those in the manifest's own folder, or further down, are looked for together.
+    # Parts in or below the manifest's own folder are found with one listing. Any other part is looked up by itself.
     wanted, near = set(keys), folder_of(marker.key)
     prefixes = {commonprefix([key for key in keys if key.startswith(near)]) or near}
     prefixes |= {key for key in keys if not key.startswith(near)}
@@ -79,7 +79,11 @@ def redshift_folder(objects: Objects, marker: Part, may_read: Callable[[str], bo
 
 
 def _keys(manifest: _Manifest, bucket: str, marker: str) -> list[str]:
-    """An unload that was copied here with its manifest still names its first place, with the manifest's prefix."""
+    """Returns the keys of the manifest's parts in this bucket.
+
+    The manifest of an unload that was copied here still names the place where it was first written. Its parts are
+    recognised by sharing the manifest's prefix, and are looked for beside the manifest.
+    """
     urls, here = [entry.url for entry in manifest.entries], f"s3://{bucket}/"
     near, stem = folder_of(marker), marker.removeprefix(folder_of(marker)).removesuffix("manifest")
     if urls and not any(url.startswith(here + near) for url in urls):

@@ -1,4 +1,7 @@
-"""A folder that Spark, Hadoop or Databricks has finished with `_SUCCESS`. Its parts are whatever lies there."""
+"""Lists a folder that Spark, Hadoop or Databricks has finished with `_SUCCESS`.
+
+No manifest names the parts, so they are whatever lies in the folder.
+"""
 
 import re
 from collections.abc import Callable
@@ -13,7 +16,7 @@ from bucketload.records.folders.parts import Folder, Objects, Part, folder_of, m
 from bucketload.records.folders.table_logs import TABLE_LOGS, check_no_log_above, why_not_logged_table
 from bucketload.records.folders.write_order import in_write_order
 
-# What Spark itself does not read.
+# This matches hidden files and folders, which Spark itself does not read.
 _HIDDEN = re.compile(r"(^|/)(\.|_[^=/]*(/|$))")
 _LOG_IN_PARTITION = re.compile(rf"(?P<table>{PARTITIONS.pattern})(?P<log>{'|'.join(map(re.escape, TABLE_LOGS))})/")
 _COMMIT = re.compile(r"(^|/)_committed_[0-9a-f-]+$")
@@ -25,7 +28,10 @@ class _Commit(BaseModel):
 
 
 class UploadedParts(BaseModel):
-    """What `bucketload upload` writes into `_SUCCESS` if other parts may lie there: the names of its own."""
+    """The names of the parts that `bucketload upload` has uploaded, which it writes into `_SUCCESS`.
+
+    It does so if the folder may hold other parts too.
+    """
 
     uploaded_by_bucketload: list[str]
 
@@ -95,7 +101,11 @@ def spark_folder(objects: Objects, marker: str, is_data: Callable[[str], bool]) 
 def _committed(
     objects: Objects, commits: list[Part], parts: dict[str, Part], is_data: Callable[[str], bool]
 ) -> list[Part]:
-    """Where Databricks lists what it has added to a folder and removed from it, that decides."""
+    """Returns the parts that count.
+
+    In a folder where Databricks lists the files that it has added and removed, only those that are added and not
+    removed count.
+    """
     added: set[str] = set()
     removed: set[str] = set()
     for found in commits:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from bucketload.reading import Unreadable
 from bucketload.records.folders.parts import Objects
 
-# The name of each log's folder, and the kind of table that has it.
+# This maps the name of each log's folder to the kind of table that has it.
 TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
