@@ -17,6 +17,7 @@ from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.scopes import index
 from bucketload.ledger.scopes.scope import FeedStates
 from bucketload.ledger.tables.undone_loads import UndoneLoads
+from bucketload.review.index_entry import NOT_OWNED, TO_WRITE, Entry
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.changes import NO_SORT_KEY, stamp_in, unkeyed_partition
 from bucketload.table.items.keys import KeyFormat
@@ -57,7 +58,7 @@ def snapshot_results(
     undone = UndoneLoads(ledger, job)
     listed = _entries_of(job, ledger, bucket, undone)
 
-    def items_of(entries: dict[bytes, index.Entry]) -> list[tuple[index.Entry, Attributes]]:
+    def items_of(entries: dict[bytes, Entry]) -> list[tuple[Entry, Attributes]]:
         found = _get(client, table, [_for_boto3(keys.decode(key)) for key in entries])
         return [(entries[keys.encode(item)], item) for item in found]
 
@@ -67,12 +68,12 @@ def snapshot_results(
             row_stamp = entry.row_stamp.decode()
             stamps = (stamp_in(item, name) for name in (job.stamp_name, STAMP))
             replaced = any(Ordering.is_later(stamp, row_stamp) and not undone.is_void(stamp) for stamp in stamps)
-            unwritten = entry.intent == index.TO_WRITE and stamp_in(item, job.stamp_name) != row_stamp
+            unwritten = entry.intent == TO_WRITE and stamp_in(item, job.stamp_name) != row_stamp
             if not (replaced or unwritten):
                 yield decode_fields(item)
 
 
-def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoads) -> Iterator[index.Entry]:
+def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoads) -> Iterator[Entry]:
     """Yields the index's entries of the job's rows.
 
     An undone snapshot leaves its stamp in the entries. Unless it added their items, they are the last load's again.
@@ -87,16 +88,14 @@ def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoad
             yield entry
         elif (
             is_last
-            and entry.stamp != index.NOT_OWNED
+            and entry.stamp != NOT_OWNED
             and undone.is_void(row_stamp)
             and not Ordering.same_file(own, row_stamp)
         ):
             yield entry._replace(intent=b"")
 
 
-def _entries(
-    bucket: WorkBucket, generation: index.Generation, overlays: Sequence[index.Generation]
-) -> Iterator[index.Entry]:
+def _entries(bucket: WorkBucket, generation: index.Generation, overlays: Sequence[index.Generation]) -> Iterator[Entry]:
     """Yields each key's entry once. That of a later overlay counts before the others."""
     shards = generation.shards
     parts = [(layer, index.parts_by_shard(bucket, layer, shards)) for layer in (generation, *overlays)]

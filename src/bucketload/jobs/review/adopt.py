@@ -9,8 +9,8 @@ from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
-from bucketload.ledger.review.stored_changes import Grouped
 from bucketload.records.attempt import Ended, Ending
+from bucketload.review.stored_changes import Grouped
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome

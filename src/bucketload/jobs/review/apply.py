@@ -10,11 +10,11 @@ from bucketload.jobs.worker.sinks import sink_for
 from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.review import differences
-from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.attempt import Ended, Sink, Written
 from bucketload.records.feed_choice import AS_IT_IS
 from bucketload.records.preparer import Prepared
+from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.changes import Change, Membership
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 from bucketload.table.items.outcomes import Outcome

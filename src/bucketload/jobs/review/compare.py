@@ -10,8 +10,6 @@ from itertools import filterfalse
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.planned_feed import planned_feed
-from bucketload.jobs.review.decisions import DecisionRules, Decisions
-from bucketload.jobs.review.findings import Count
 from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.rules import comparison_for, indexed_for
 from bucketload.jobs.worker.serving import Assignment
@@ -19,11 +17,14 @@ from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.checkpoint import Output, Usage
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
-from bucketload.ledger.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
 from bucketload.ledger.scopes import index
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.records.attempt import Ended, Ending
+from bucketload.review.decisions import DecisionRules, Decisions
+from bucketload.review.findings import Count
+from bucketload.review.index_entry import TO_DELETE, Entry, line_of
+from bucketload.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.ordering import Ordering
@@ -54,7 +55,7 @@ FETCHES = 12
 @dataclass
 class _Shard:
     changes: dict[bytes, StoredChange]
-    entries: dict[bytes, index.Entry]
+    entries: dict[bytes, Entry]
     marked: ShardMarks
 
 
@@ -99,7 +100,7 @@ def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, m
         for content in pool.map(lambda wanted: bucket.get_range(*wanted), plan.ranges[first : first + FETCHES]):
             for change in changes_in(content):
                 if change.kind == ADOPTED:
-                    known = shard.entries.get(change.key) or index.Entry(change.key, b"", b"")
+                    known = shard.entries.get(change.key) or Entry(change.key, b"", b"")
                     shard.entries[change.key] = known._replace(fingerprint=b"")
                 elif change.flag.endswith(IN_GROUP):
                     marked.add_member(change)
@@ -246,7 +247,7 @@ class _Comparer:
                 entries = len(self._part.entries)
                 self._part.absent(entry, found.get(key))
                 if len(self._part.entries) == entries:
-                    self._dropped.append(index.line_of(entry._replace(intent=entry.intent or index.TO_DELETE)))
+                    self._dropped.append(line_of(entry._replace(intent=entry.intent or TO_DELETE)))
 
     def _verify(self, keys: Sequence[bytes]) -> bool:
         # A key that had to be read twice might never be done, so a slow invocation's first read is a consistent one.

@@ -12,11 +12,11 @@ from bucketload.jobs.review.rules import comparison_for
 from bucketload.jobs.worker.record_loop import run_attempts, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
-from bucketload.ledger.review.stored_changes import Grouped
 from bucketload.records.attempt import SMALL_BATCH_UNITS, Ended, Written
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
 from bucketload.records.record_ids import RecordIds
+from bucketload.review.stored_changes import Grouped
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome

@@ -8,7 +8,6 @@ from typing import Any
 from bucketload.error_text import shorten, with_place
 from bucketload.feeds import Feed, Hold, Summary
 from bucketload.jobs.next_state import FINISH, map_over
-from bucketload.jobs.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 from bucketload.jobs.review.limits import Case
 from bucketload.jobs.review.other_snapshots import OtherSnapshots
 from bucketload.jobs.review.pricing import apply_in_flight, price_differences
@@ -18,11 +17,13 @@ from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.report import add_up
-from bucketload.ledger.review.differences import DifferenceKind, object_name
+from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement, Load
 from bucketload.ledger.scopes import index
 from bucketload.ledger.scopes.scope import LOADS_REMEMBERED, FeedState, FeedStates, state_for
 from bucketload.records.chunks import ChunkRef
+from bucketload.review.difference import DifferenceKind
+from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 
 # In a report, which has to fit in the ledger and in an execution's output.
 FIELDS_LISTED, LONGEST_NAME, REASONS_LISTED = 100, 200, 20

@@ -7,9 +7,9 @@ from zlib import crc32
 from bucketload.error_text import shorten
 from bucketload.feeds import Review, Summary
 from bucketload.feeds.review import AT_LEAST, is_beyond
-from bucketload.jobs.review.findings import MOST_FIELDS, Count, FieldFindings, Findings
 from bucketload.ledger.review.judgement import IndexedFor
 from bucketload.ledger.scopes.scope import FeedState
+from bucketload.review.findings import MOST_FIELDS, Count, FieldFindings, Findings
 
 # A number field that falls to zero in this share of the items is a reason to hold a file. So is one
 # that grows or shrinks tenfold in as many, and in most of its changes.

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.ledger.tables.marks import Mark, Marks
+from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of

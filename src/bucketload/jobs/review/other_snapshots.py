@@ -8,6 +8,7 @@ from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
 from bucketload.ledger.scopes import index
 from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.review.index_entry import NOT_OWNED, Entry
 from bucketload.table.items.keys import SLOTS, slot_of
 
 
@@ -47,6 +48,6 @@ class OtherSnapshots:
         return found
 
 
-def _is_listed(entry: index.Entry, *, is_overlay: bool) -> bool:
+def _is_listed(entry: Entry, *, is_overlay: bool) -> bool:
     """Whether the feed's last file has the key. Its write may have lost to another feed's, but was not undone."""
-    return entry.stamp != index.NOT_OWNED or not is_overlay
+    return entry.stamp != NOT_OWNED or not is_overlay

@@ -10,9 +10,9 @@ from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.forecast import Forecast
-from bucketload.jobs.review.findings import Count, Findings
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job, Price
+from bucketload.review.findings import Count, Findings
 
 
 def price_differences(services: Services, job: Job, feed: Feed, findings: Findings) -> tuple[Price, str | None]:

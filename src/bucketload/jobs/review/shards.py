@@ -20,11 +20,11 @@ from bucketload.ledger.reports.report import add_up
 from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.review.judgement import Compared
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
-from bucketload.ledger.review.stored_changes import HEADER_BYTES, offsets_in
 from bucketload.ledger.scopes import index
 from bucketload.ledger.scopes.future_dates import give_way
 from bucketload.ledger.scopes.scope import FeedState, FeedStates, state_for
 from bucketload.records.chunks import ChunkRef
+from bucketload.review.stored_changes import HEADER_BYTES, offsets_in
 from bucketload.table.items.keys import SLOTS, slots_of
 
 THREADS = 16

@@ -15,9 +15,9 @@ from bucketload.ledger.job import DAY, RETRY_DAYS, Job, Status
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.changes import CHANGES_DAYS
-from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange, changes_in
 from bucketload.ledger.scopes import index
 from bucketload.ledger.undo import most_items, only_lost
+from bucketload.review.stored_changes import IN_GROUP, StoredChange, changes_in
 from bucketload.table.items.keys import texts_of
 from bucketload.table.items.ordering import Ordering
 

@@ -18,14 +18,14 @@ from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.checkpoint import Checkpoint, Usage
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
-from bucketload.ledger.review.differences import Difference
-from bucketload.ledger.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.ledger.tables.marks import Marks, Place
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records import attempt
 from bucketload.records.attempt import Ended, Ending
 from bucketload.records.feed_choice import AS_IT_IS
 from bucketload.records.preparer import Prepared
+from bucketload.review.difference import Difference
+from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat, texts_of

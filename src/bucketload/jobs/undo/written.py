@@ -9,9 +9,9 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.job import DAY, Job
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.changes import CHANGES_DAYS
-from bucketload.ledger.review.differences import Difference
 from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.tables.undone_loads import UndoneLoads
+from bucketload.review.difference import Difference
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reversal import LoadedItem, Reversal

@@ -14,11 +14,11 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
-from bucketload.ledger.review.stored_changes import StoredChange
 from bucketload.reading import decode_row
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.folders.starts import part_of
 from bucketload.records.preparer import for_list
+from bucketload.review.stored_changes import StoredChange
 from bucketload.table.items.attributes import decode_fields
 
 NOT_TRIED = "not tried, or there was no time to write it"

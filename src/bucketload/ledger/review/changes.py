@@ -13,14 +13,8 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review.differences import (
-    KEPT,
-    Difference,
-    DifferenceKind,
-    differences,
-    object_name,
-    owned_fields,
-)
+from bucketload.ledger.review.differences import KEPT, differences, object_name, owned_fields
+from bucketload.review.difference import Difference, DifferenceKind
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.reserved_names import reserved

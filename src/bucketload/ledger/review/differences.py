@@ -8,49 +8,15 @@ changes/<job>/<part>.kept        the items that have no row and are kept because
 changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line
 """
 
-from collections.abc import Collection, Iterator
-from enum import StrEnum
-from typing import NamedTuple
-
-import orjson
+from collections.abc import Iterator
 
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
-from bucketload.ledger.review.stored_changes import StoredChange, changes_in
-from bucketload.table.items.attributes import Attributes
-from bucketload.table.items.changes import Kind
-from bucketload.table.requests.merges import MERGE_NAMES
+from bucketload.review.difference import Difference
+from bucketload.review.stored_changes import StoredChange, changes_in
 
 GONE, KEPT = "gone", "kept"
-
-
-class DifferenceKind(StrEnum):
-    ADDED = "added"
-    CHANGED = "changed"
-    DELETED = "deleted"
-    # The row is as before, but the table differs, or the item would soon expire.
-    REPAIRED = "repaired"
-    # No different, but written for its stamp: the feed is no snapshot, or takes the item over.
-    SAME = "same"
-
-
-class Difference(NamedTuple):
-    how: DifferenceKind
-    change: StoredChange
-    before: Attributes | None
-
-    def before_line(self) -> bytes:
-        return b"%b\t%b\n" % (self.how.encode(), orjson.dumps(self.before))
-
-    def after(self, owned: Collection[str] | None, stamp_name: str) -> Attributes | None:
-        """`owned` are the fields of a merge, and None for a replace."""
-        change = self.change.change
-        if owned is None:
-            return None if change.kind is Kind.DELETE else change.attributes
-        kept = {name: value for name, value in (self.before or {}).items() if name not in owned}
-        merges = {stamp_name, *kept.get(MERGE_NAMES, {}).get("SS", ())}
-        return kept | change.attributes | {MERGE_NAMES: {"SS": sorted(merges)}}
 
 
 def owned_fields(bucket: WorkBucket, job: Job) -> set[str] | None:
@@ -87,5 +53,4 @@ def differences(bucket: WorkBucket, job: str, shard: Checkpoint) -> Iterator[Dif
 def in_part(bucket: WorkBucket, job: str, part: str) -> Iterator[Difference]:
     changes = changes_in(bucket.get(object_name(job, part, "writes")))
     for change, line in zip(changes, bucket.get(object_name(job, part, "before")).splitlines(), strict=True):
-        how, _, before = line.partition(b"\t")
-        yield Difference(DifferenceKind(how.decode()), change, orjson.loads(before))
+        yield Difference.of(change, line)

@@ -15,40 +15,16 @@ and those that it dropped without a delete.
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import orjson
 
 from bucketload.frozen import Frozen
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.review.judgement import IndexedFor
+from bucketload.review.index_entry import TO_DELETE, TO_WRITE, Entry
 from bucketload.table.items.keys import slot_of, slots_of
 
-TO_WRITE, TO_DELETE = b"write", b"delete"
-# In place of a stamp: the item has never been the feed's.
-NOT_OWNED = b"-"
 _VERSION_LINE = b"v3"
-
-
-class Entry(NamedTuple):
-    key: bytes
-    # Empty if it is not known what the item holds.
-    fingerprint: bytes
-    # The item's stamp from when it was last known to be the feed's.
-    stamp: bytes
-    # The stamp of its row in the last file, which is the item's only if that row was written.
-    row_stamp: bytes = b""
-    record_id: bytes = b""
-    expiry: bytes = b"0"
-    # For an item that has no row and is kept because of an unmatched reject, the job in whose file it went missing.
-    missing_since: bytes = b""
-    # Empty, or what its job was about to do.
-    intent: bytes = b""
-
-
-def line_of(entry: tuple[bytes, bytes, bytes, bytes, bytes, bytes, bytes, bytes]) -> bytes:
-    """Of an `Entry`, or of its parts in a plain tuple, which is much quicker to make."""
-    return b"\t".join(entry) + b"\n"
 
 
 def content_of(lines: Sequence[bytes]) -> bytes:

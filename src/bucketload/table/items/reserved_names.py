@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 
 PARTITION_KEY, SORT_KEY, STAMP = "_pk", "_sk", "_src"
+# A condition can test only the stamps whose names the writer knows. So each merge adds its stamp's name to the set in
+# this attribute, and a write is also conditional on the set being one that its writer has seen.
+MERGE_NAMES = f"{STAMP}#"
 
 
 def reserved(names: Iterable[str]) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in
 from bucketload.table.items.ordering import Ordering
-from bucketload.table.requests.merges import MERGE_NAMES, Merges
+from bucketload.table.items.reserved_names import MERGE_NAMES
+from bucketload.table.requests.merges import Merges
 
 
 @dataclass

@@ -5,11 +5,8 @@ from itertools import combinations, islice
 
 from bucketload.table.items.attributes import Attributes, Unstorable
 from bucketload.table.items.changes import merge_stamp
-from bucketload.table.items.reserved_names import STAMP
+from bucketload.table.items.reserved_names import MERGE_NAMES
 
-# A condition can test only the stamps whose names the writer knows. So each merge adds its stamp's name to this set,
-# and a write is also conditional on the set being one that its writer has seen.
-MERGE_NAMES = f"{STAMP}#"
 MOST_SETS = 8
 
 

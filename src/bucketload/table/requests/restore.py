@@ -11,10 +11,9 @@ from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import Change, stamps_on
 from bucketload.table.items.comparison import differing_names
 from bucketload.table.items.outcomes import Outcome
-from bucketload.table.items.reserved_names import STAMP
+from bucketload.table.items.reserved_names import MERGE_NAMES, STAMP
 from bucketload.table.items.reversal import KEEPS_CHANGING, LoadedItem, Reversal, UndoDecision
 from bucketload.table.requests.condition import Condition
-from bucketload.table.requests.merges import MERGE_NAMES
 from bucketload.table.requests.request import Consumed, Reply
 from bucketload.table.requests.stamped import MOST_THREADS, MOST_TRIES
 from bucketload.table.requests.wire import Wire

@@ -17,9 +17,9 @@ from bucketload.table.items.changes import Change, Kind, stamp_in, stored_units
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.ordering import Ordering
 from bucketload.table.items.outcomes import Outcome, lost_to
-from bucketload.table.items.reserved_names import STAMP
+from bucketload.table.items.reserved_names import MERGE_NAMES, STAMP
 from bucketload.table.requests.condition import Condition
-from bucketload.table.requests.merges import MERGE_NAMES, Merges
+from bucketload.table.requests.merges import Merges
 from bucketload.table.requests.request import Consumed, Reply
 from bucketload.table.requests.wire import Wire
 

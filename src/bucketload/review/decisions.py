@@ -3,10 +3,10 @@
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 
-from bucketload.jobs.review.findings import Count, Findings, RecordOutcome
-from bucketload.ledger.review.differences import Difference, DifferenceKind
-from bucketload.ledger.review.stored_changes import ONE_OF_SEVERAL, StoredChange
-from bucketload.ledger.scopes.index import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
+from bucketload.review.difference import Difference, DifferenceKind
+from bucketload.review.findings import Count, Findings, RecordOutcome
+from bucketload.review.index_entry import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
+from bucketload.review.stored_changes import ONE_OF_SEVERAL, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.comparison import Comparison
