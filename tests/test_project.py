@@ -2,6 +2,7 @@
 
 import re
 
+import grimp
 import pytest
 
 from bucketload import Feed
@@ -13,6 +14,14 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*
 
 def test_the_feeds_file_has_no_mistake():
     assert all(isinstance(feed, Feed) for feed in load_feeds(ROOT / "src/feeds.py"))
+
+
+def test_no_module_is_in_an_import_circle():
+    """The graph includes the imports that stand inside functions or under TYPE_CHECKING."""
+    graph = grimp.build_graph("bucketload", cache_dir=None)
+    imports = [(module, other) for module in graph.modules for other in graph.find_modules_directly_imported_by(module)]
+    assert ("bucketload.client.stack", "bucketload.client.sweep") in imports
+    assert [(module, other) for module, other in imports if graph.chain_exists(other, module)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -10,7 +10,8 @@ from bucketload.cli.output.progress import job_bar
 from bucketload.cli.output.reports import show_line, show_next_steps, show_rejects, show_report
 from bucketload.cli.output.terminal import say
 from bucketload.cli.output.undo import SPARED_SHOWN, show_spared
-from bucketload.client.stack import Stack, Started
+from bucketload.client.deployed_stack import Started
+from bucketload.client.stack import Stack
 from bucketload.client.waiting import wait_for_upload
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports import listings

@@ -1,11 +1,9 @@
 """Tells the markers of folders from their parts. Only a stack knows its feeds, so its jobs have to show it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.errors import StackError
 from bucketload.client.waiting import wait_for_claim
 from bucketload.feeds import Feed
@@ -16,9 +14,6 @@ from bucketload.ledger.scopes.deadlines import deployed_feeds
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
 from bucketload.records.folders.dynamodb_export import SUMMARY
 from bucketload.records.folders.parts import folder_of
-
-if TYPE_CHECKING:
-    from bucketload.client.stack import Stack
 
 
 def names_a_job(key: str) -> bool:
@@ -45,7 +40,7 @@ def part_prefixes(marker: str) -> tuple[str, ...]:
             return (folder,)
 
 
-def deployed_feed_list(stack: Stack) -> list[Feed] | None:
+def deployed_feed_list(stack: DeployedStack) -> list[Feed] | None:
     """Returns the stack's feeds, with only the settings that match keys. There is no list in its first minutes."""
     deployed = deployed_feeds(stack.ledger.table)
     if deployed is None:
@@ -53,13 +48,13 @@ def deployed_feed_list(stack: Stack) -> list[Feed] | None:
     return [Feed(prefix=one.prefix, pattern=one.pattern, folder=one.folder, name=one.name or None) for one in deployed]
 
 
-def start_folder(stack: Stack, marker: Upload) -> bool:
+def start_folder(stack: DeployedStack, marker: Upload) -> bool:
     """Start a marker's job unless it has one. Returns False if its feed does not load folders."""
     find = partial(stack.ledger.job, job_id(marker))
     return (find() or wait_for_claim(stack, stack.start_job(marker).execution, find)) is not None
 
 
-def uploads_with_jobs(stack: Stack, uploads: Sequence[Upload]) -> list[Upload]:
+def uploads_with_jobs(stack: DeployedStack, uploads: Sequence[Upload]) -> list[Upload]:
     """A folder feed's markers without their parts, and any other feed's files without their markers."""
     markers = {sent.key for sent in uploads if names_a_job(sent.key) and start_folder(stack, sent)}
     # Whatever lies beside a marker is under its folder feed, whether or not the manifest names it.

@@ -1,16 +1,14 @@
 """Keeps a snapshot's folder from being uploaded among the parts of an earlier one, which would load with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
+from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.errors import UsageError
 from bucketload.client.folders import deployed_feed_list
 from bucketload.client.uploads import LocalFile
@@ -23,12 +21,9 @@ from bucketload.records.folders.partition_folders import PARTITIONS
 from bucketload.records.folders.parts import folder_of
 from bucketload.records.folders.spark import UploadedParts, is_hidden, why_not_among
 
-if TYPE_CHECKING:
-    from bucketload.client.stack import Stack
-
 
 @contextmanager
-def kept_apart(stack: Stack, files: Sequence[LocalFile]) -> Iterator[list[LocalFile]]:
+def kept_apart(stack: DeployedStack, files: Sequence[LocalFile]) -> Iterator[list[LocalFile]]:
     """Gives the files to send. Raises `UsageError` if a snapshot's prefix holds parts that they do not replace.
 
     Credentials that may only upload cannot look. Their `_SUCCESS` lists its parts, so that the planner can refuse.
@@ -46,7 +41,7 @@ def kept_apart(stack: Stack, files: Sequence[LocalFile]) -> Iterator[list[LocalF
         yield checked
 
 
-def _check_prefix(stack: Stack, marker: str, keys: set[str]) -> bool:
+def _check_prefix(stack: DeployedStack, marker: str, keys: set[str]) -> bool:
     """Returns False if it cannot be told whether the marker's job would take other parts for a snapshot's."""
     folder = folder_of(marker)
     try:

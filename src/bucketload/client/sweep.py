@@ -1,15 +1,14 @@
 """Finds the uploads and jobs whose events never came, and does what those events would have done."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from bucketload.callback.tokens import Token
+from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
 from bucketload.feeds import Feed, match
 from bucketload.jobs.ending.publishing import publish
@@ -20,9 +19,6 @@ from bucketload.ledger.reports.report import report
 from bucketload.ledger.scopes.turns import Turns
 from bucketload.observe import NAMESPACE, ascii_name
 from bucketload.records.folders.partition_folders import outer_markers
-
-if TYPE_CHECKING:
-    from bucketload.client.stack import Stack
 
 # The status event of an execution that has just ended is still on its way.
 EVENT_SECONDS = 600
@@ -43,7 +39,7 @@ class Repair(NamedTuple):
     action: str
 
 
-def sweep(stack: Stack, days: int | None, *, dry_run: bool) -> Iterator[Repair]:
+def sweep(stack: DeployedStack, days: int | None, *, dry_run: bool) -> Iterator[Repair]:
     """The work of `Stack.sweep`, which describes the arguments."""
     now = time.time()
     # The job of an older object may have been forgotten, and a second one would add its records again.
@@ -94,7 +90,7 @@ def _loads_folders(feeds: list[Feed], upload: Upload) -> bool:
     return feed is not None and feed.folder
 
 
-def _may_be_missed(stack: Stack, marker: Upload, since: float) -> bool:
+def _may_be_missed(stack: DeployedStack, marker: Upload, since: float) -> bool:
     """Not if its parts have jobs of their own, which shows that its feed does not load folders."""
     watched = stack.parameters.get("WatchedPrefix", "")
     beside = (
@@ -104,7 +100,7 @@ def _may_be_missed(stack: Stack, marker: Upload, since: float) -> bool:
     return not any(stack.ledger.job(job_id(part)) for part in islice(parts, PARTS_ASKED))
 
 
-def _uploads(stack: Stack, since: float, prefix: str = "") -> Iterator[Upload]:
+def _uploads(stack: DeployedStack, since: float, prefix: str = "") -> Iterator[Upload]:
     """Every version from that time on, of each object that has not been deleted."""
     bucket = stack.outputs["InboxBucket"]
     paginator = stack.aws.s3.get_paginator("list_object_versions")
@@ -116,7 +112,7 @@ def _uploads(stack: Stack, since: float, prefix: str = "") -> Iterator[Upload]:
             yield from (upload for upload in versions(bucket, listed) if upload.second >= since)
 
 
-def _fail(stack: Stack, job: Job) -> None:
+def _fail(stack: DeployedStack, job: Job) -> None:
     if ended := transitions.end(stack.ledger, job, Status.FAILED, "its execution ended without ending it"):
         if job.snapshot:
             Turns(stack.ledger, job.feed or "", partial(Token, stack.aws.states), time.sleep).pass_on()
@@ -133,14 +129,14 @@ def _fail(stack: Stack, job: Job) -> None:
         )
 
 
-def publish_ending(stack: Stack, job: Job) -> None:
+def publish_ending(stack: DeployedStack, job: Job) -> None:
     """Publishes the report of a job that a command has ended, and that has no execution left to do so."""
     if not job.preview_of:
         outcome = report(stack.ledger, job.but(results_table=stack.outputs["ResultsTable"]))
         publish(stack.aws, stack.outputs["ReportTopicArn"], outcome, stack=stack.name, run=job.run)
 
 
-def _is_orphan(stack: Stack, job: Job, now: float) -> bool:
+def _is_orphan(stack: DeployedStack, job: Job, now: float) -> bool:
     described = stack.execution(job.execution)
     if described is None:
         return job.started < now - EVENT_SECONDS

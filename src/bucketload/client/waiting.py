@@ -1,21 +1,16 @@
 """Waits for a job to start and to end, and notices when its execution has failed."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
+from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.errors import StackError
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report, report
-
-if TYPE_CHECKING:
-    from bucketload.client.stack import Stack
 
 # A new bucket's events take about five minutes to begin.
 EVENT_SECONDS = 15
@@ -28,7 +23,7 @@ CANNOT_START = (
 )
 
 
-def wait_for_upload(stack: Stack, upload: Upload, since: float, notify: Callable[[str], None]) -> Job:
+def wait_for_upload(stack: DeployedStack, upload: Upload, since: float, notify: Callable[[str], None]) -> Job:
     """Wait until an upload has its job, and start the job if its event is overdue.
 
     Args:
@@ -46,7 +41,9 @@ def wait_for_upload(stack: Stack, upload: Upload, since: float, notify: Callable
     return job
 
 
-def wait_for_start(stack: Stack, execution: str, find: Callable[[], Job | None], notify: Callable[[str], None]) -> Job:
+def wait_for_start(
+    stack: DeployedStack, execution: str, find: Callable[[], Job | None], notify: Callable[[str], None]
+) -> Job:
     """Wait until an execution has started its job.
 
     Args:
@@ -70,7 +67,7 @@ def wait_for_start(stack: Stack, execution: str, find: Callable[[], Job | None],
         time.sleep(next(pauses))
 
 
-def wait_for_claim(stack: Stack, execution: str, find: Callable[[], Job | None]) -> Job | None:
+def wait_for_claim(stack: DeployedStack, execution: str, find: Callable[[], Job | None]) -> Job | None:
     """As `wait_for_start`, but None if the execution succeeds and there is no job."""
     try:
         return wait_for_start(stack, execution, find, lambda _: None)
@@ -80,7 +77,7 @@ def wait_for_claim(stack: Stack, execution: str, find: Callable[[], Job | None])
         return None
 
 
-def wait_for_end(stack: Stack, job: Job, on_progress: Callable[[Report], None]) -> Report:
+def wait_for_end(stack: DeployedStack, job: Job, on_progress: Callable[[Report], None]) -> Report:
     """Wait until a job has ended, and return its report.
 
     Args:
@@ -110,7 +107,7 @@ def _pauses() -> Iterator[float]:
         pause = min(pause * 1.05, LONGEST_PAUSE)
 
 
-def _ending(stack: Stack, execution: str) -> str | None:
+def _ending(stack: DeployedStack, execution: str) -> str | None:
     """None while the execution runs. After that its cause, which is empty unless it failed."""
     described = stack.execution(execution)
     if described is None:
@@ -121,7 +118,7 @@ def _ending(stack: Stack, execution: str) -> str | None:
     return f"{cause}. {CANNOT_START}" if described.get("error") == "Runtime.ImportModuleError" else cause
 
 
-def _last_failure(stack: Stack, execution: str) -> str | None:
+def _last_failure(stack: DeployedStack, execution: str) -> str | None:
     history = stack.aws.states.get_execution_history(executionArn=execution, reverseOrder=True, maxResults=20)
     for event in history["events"]:
         if failed := event.get("taskFailedEventDetails"):

@@ -1,4 +1,4 @@
-"""The mistakes that a feed's settings can hold, each in plain words."""
+"""Checks a feed's settings, and raises a `FeedError` that explains the first mistake in plain words."""
 
 from __future__ import annotations
 
@@ -11,12 +11,11 @@ from bucketload.feeds.dated import date_pattern
 from bucketload.feeds.errors import FeedError
 from bucketload.feeds.handlers import check_handler
 from bucketload.feeds.review import Review
+from bucketload.feeds.settings.feed_settings import FeedSettings
 from bucketload.table.items.reserved_names import reserved
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
-
-    from bucketload.feeds.feed import Feed
 
 MAX_CHUNK_RECORDS = 50_000
 MAX_THREADS = 64
@@ -28,7 +27,7 @@ MAX_WAIT = 24 * 3600
 MAX_MERGED_FIELDS = 250
 
 
-def check_settings(feed: Feed) -> None:
+def check_settings(feed: FeedSettings) -> None:
     try:
         for check in (
             _check_identity,
@@ -46,7 +45,7 @@ def check_settings(feed: Feed) -> None:
         raise FeedError(f"feed {feed.prefix!r}: {error}") from None
 
 
-def _check_identity(feed: Feed) -> None:
+def _check_identity(feed: FeedSettings) -> None:
     if not isinstance(feed.prefix, str):
         raise FeedError('prefix must be text, such as "orders/"')
     if feed.prefix.lower().startswith("s3://"):
@@ -64,7 +63,7 @@ def _check_identity(feed: Feed) -> None:
         raise FeedError(f'{feed.label!r} goes in front of stored keys, so it cannot contain "#". {way_out}')
 
 
-def _check_key(feed: Feed) -> None:
+def _check_key(feed: FeedSettings) -> None:
     is_pair = isinstance(feed.key, tuple) and len(feed.key) == 2 and all(map(_is_name, feed.key))
     if not (feed.key is None or _is_name(feed.key) or is_pair):
         raise FeedError(f"key must be a field's name, or a pair of names, not {feed.key!r}")
@@ -73,7 +72,7 @@ def _check_key(feed: Feed) -> None:
     _refuse_reserved("key", feed.key_names)
 
 
-def _check_reading(feed: Feed) -> None:
+def _check_reading(feed: FeedSettings) -> None:
     if feed.format is not None:
         from bucketload.reading.formats import FORMATS
 
@@ -111,7 +110,7 @@ def _check_reading(feed: Feed) -> None:
         raise FeedError(f'date_order must be "dmy" or "mdy", not {feed.date_order!r}')
 
 
-def _check_syntax(feed: Feed) -> None:
+def _check_syntax(feed: FeedSettings) -> None:
     if feed.header_line is not None:
         _check_count("header_line", feed.header_line, MAX_HEADER_LINE)
     if feed.quote is not None and not (isinstance(feed.quote, str) and len(feed.quote) == 1 and feed.quote.strip()):
@@ -130,7 +129,7 @@ def _check_syntax(feed: Feed) -> None:
         raise FeedError(f"unknown compression {feed.compression!r}. Use one of: {', '.join(COMPRESSIONS)}")
 
 
-def _check_processing(feed: Feed) -> None:
+def _check_processing(feed: FeedSettings) -> None:
     if feed.chunk_records is not None:
         _check_count("chunk_records", feed.chunk_records, MAX_CHUNK_RECORDS)
     _check_count("threads", feed.threads, MAX_THREADS)
@@ -153,7 +152,7 @@ def _check_processing(feed: Feed) -> None:
         _check_optional_columns(feed)
 
 
-def _check_table(feed: Feed) -> None:
+def _check_table(feed: FeedSettings) -> None:
     if feed.table is None and feed.mode is not None:
         raise FeedError("mode is for an existing table. Give table too, or leave it out")
     if feed.table is not None and not (isinstance(feed.table, str) and re.fullmatch(r"[\w.-]{3,255}", feed.table)):
@@ -176,7 +175,7 @@ def _check_table(feed: Feed) -> None:
             raise FeedError(f"{unknown[0]!r} is not a field of {feed.model.__name__}, so every record would remove it")
 
 
-def _check_review(feed: Feed) -> None:
+def _check_review(feed: FeedSettings) -> None:
     if not isinstance(feed.snapshot, bool):
         raise FeedError(f"snapshot must be True or False, not {feed.snapshot!r}")
     if not isinstance(feed.review, bool | Review):
@@ -194,7 +193,7 @@ def _check_review(feed: Feed) -> None:
         date_pattern(feed.dated)
 
 
-def _check_deadline(feed: Feed) -> None:
+def _check_deadline(feed: FeedSettings) -> None:
     if feed.expected is not None:
         from bucketload.feeds.schedule import check_schedule
 
@@ -203,7 +202,7 @@ def _check_deadline(feed: Feed) -> None:
         raise FeedError("timezone is for the deadlines in expected, not for dates in files. Give expected too")
 
 
-def _check_change_files(feed: Feed) -> None:
+def _check_change_files(feed: FeedSettings) -> None:
     if not isinstance(feed.deletes, bool):
         raise FeedError(f"deletes must be True or False, not {feed.deletes!r}")
     for setting in (setting for setting in ("order_by", "deletes") if getattr(feed, setting)):
@@ -227,7 +226,7 @@ def _check_change_files(feed: Feed) -> None:
             raise FeedError(f"order_by names {name!r}, which is not a field of {feed.model.__name__}")
 
 
-def _check_model(feed: Feed, model: type[BaseModel]) -> None:
+def _check_model(feed: FeedSettings, model: type[BaseModel]) -> None:
     from pydantic import BaseModel, PydanticUndefinedAnnotation, RootModel
 
     if not (isinstance(model, type) and issubclass(model, BaseModel)) or model is BaseModel:
@@ -252,7 +251,7 @@ def _check_model(feed: Feed, model: type[BaseModel]) -> None:
             )
 
 
-def _check_optional_columns(feed: Feed) -> None:
+def _check_optional_columns(feed: FeedSettings) -> None:
     from bucketload.feeds.model.fields import Fields
 
     _check_names("optional_columns", feed.optional_columns, '["note"]')
@@ -289,7 +288,7 @@ def _check_amount(setting: str, value: object, least: float, most: float) -> Non
 
 
 def _groups_in(pattern: object) -> int | None:
-    """None if it is no regular expression."""
+    """Returns the number of groups in a regular expression, or None if the value is not a regular expression."""
     with suppress(re.error):
         return re.compile(pattern).groups if isinstance(pattern, str) else None
     return None

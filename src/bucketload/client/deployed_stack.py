@@ -1,0 +1,149 @@
+"""Finds a deployed stack, and gives access to its ledger, its work bucket and its executions."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+from botocore.exceptions import ClientError
+
+from bucketload.aws import Aws, error_code
+from bucketload.client.errors import StackError
+from bucketload.client.plain_replies import parse_plainly
+from bucketload.jobs.plan.uploads import job_id
+from bucketload.ledger.bucket.work_bucket import WorkBucket
+from bucketload.ledger.job import Job, Upload
+from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.ledger_table import LedgerTable
+
+# DescribeExecution is eventually consistent, and may not see an execution that has just started.
+UNSEEN_SECONDS = 20
+
+
+class Started(NamedTuple):
+    """An execution that was started for a job. The job itself may not exist yet.
+
+    Args:
+        job: The job's id.
+        execution: The execution's ARN.
+        upload: The object that the job loads.
+        previous_run: For a retry or an approval, the number of the job's run before it.
+    """
+
+    job: str
+    execution: str
+    upload: Upload
+    previous_run: int | None = None
+
+
+@dataclass(frozen=True)
+class DeployedStack:
+    """A deployed stack's resources, with the calls that look up its jobs and start its executions.
+
+    The other modules of the client work on this class, and `Stack` offers their work as its methods.
+
+    Args:
+        name: The stack's name.
+        aws: The clients for its account and region.
+        outputs: The template's outputs, by name.
+        parameters: The template's parameters, by name.
+        created: When the stack was created.
+    """
+
+    name: str
+    aws: Aws
+    outputs: dict[str, str]
+    parameters: dict[str, str]
+    created: datetime
+
+    @classmethod
+    def find(cls, aws: Aws, name: str) -> Self:
+        """Look up a deployed stack.
+
+        Args:
+            aws: The clients for its account and region.
+            name: The stack's name.
+        """
+        try:
+            (found,) = aws.cloudformation.describe_stacks(StackName=name)["Stacks"]
+        except ClientError as error:
+            if error_code(error) != "ValidationError":
+                raise
+            raise StackError(
+                f"there is no stack {name!r} in {aws.session.region_name}. Deploy it, or give --stack or --region"
+            ) from None
+        outputs = {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", [])}
+        if "LedgerTable" not in outputs:
+            raise StackError(f"the stack {name!r} is not a deployed bucketload stack ({found['StackStatus']})")
+        parameters = {given["ParameterKey"]: given["ParameterValue"] for given in found["Parameters"]}
+        parse_plainly(aws.dynamodb)
+        return cls(found["StackName"], aws, outputs, parameters, found["CreationTime"])
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(LedgerTable(self.aws.dynamodb, self.outputs["LedgerTable"]))
+
+    @property
+    def store(self) -> WorkBucket:
+        return WorkBucket(self.aws.s3, self.outputs["WorkBucket"])
+
+    @property
+    def ignored(self) -> list[str]:
+        """The patterns for objects that start no job."""
+        return self.parameters.get("IgnoredObjects", "").split(",")
+
+    def link_to(self, execution: str) -> str:
+        """The execution's page in the console, or just its ARN where there is no console to link to."""
+        _, partition, _, region, *_ = execution.split(":")
+        if partition != "aws" or not self.aws.states.meta.endpoint_url.endswith((".amazonaws.com", ".api.aws")):
+            return execution
+        return f"https://{region}.console.aws.amazon.com/states/home?region={region}#/v2/executions/details/{execution}"
+
+    def start(self, event: dict[str, Any]) -> str:
+        """Start an execution, and return its ARN.
+
+        Args:
+            event: The execution's input.
+        """
+        machine = self.outputs["StateMachineArn"]
+        return self.aws.states.start_execution(stateMachineArn=machine, input=json.dumps(event))["executionArn"]
+
+    def execution(self, arn: str) -> Mapping[str, Any] | None:
+        """The execution's description, or None if Step Functions goes on saying that there is no such execution."""
+        deadline = time.monotonic() + UNSEEN_SECONDS
+        while True:
+            try:
+                return self.aws.states.describe_execution(executionArn=arn)
+            except ClientError as error:
+                if error_code(error) != "ExecutionDoesNotExist":
+                    raise
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(0.5)
+
+    def job(self, name: str) -> Job:
+        """Look up a job.
+
+        Args:
+            name: A job's id, or an object key for its newest job.
+        """
+        job = name and (self.ledger.job(name) or next(self.ledger.jobs_for(name), None))
+        if not job:
+            raise StackError(f"the stack {self.name!r} has no job {name!r}. `bucketload jobs` lists them")
+        return job
+
+    def start_job(self, upload: Upload, **more: str) -> Started:
+        """Start an upload's job as its event would. If the event comes too, one of the two is ignored.
+
+        Args:
+            upload: The uploaded object.
+            more: Further fields of the execution's input.
+        """
+        found = {"key": upload.key, "etag": upload.etag, "version-id": upload.version}
+        event = {
+            "time": datetime.fromtimestamp(upload.second, UTC).isoformat(),
+            "detail": {"bucket": {"name": upload.bucket}, "object": found},
+        }
+        return Started(job_id(upload), self.start(event | more), upload)

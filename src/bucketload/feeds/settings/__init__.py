@@ -1,0 +1,1 @@
+"""The settings that a feed can have, and the checks that they must pass."""
