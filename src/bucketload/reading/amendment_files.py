@@ -129,8 +129,7 @@ def _split_json(payload: Payload, layout: Layout) -> tuple[Any, Payload]:
     if "record" not in entry:
         return entry.get(ROW), payload
     # A line that was not JSON at all is held as text.
-    record = entry["record"]
-    return entry.get(ROW), _text_of(record)
+    return entry.get(ROW), _text_of(entry["record"])
 
 
 def _text_of(record: Any) -> str:

@@ -73,6 +73,8 @@ class Broken:
 Payload: TypeAlias = list[Any] | str | Broken
 # A row is the line on which a record starts, counted from 1, and the record's payload.
 Row: TypeAlias = tuple[int, Payload]
+# A text row is a row of a CSV file or a sheet, with every cell as text.
+TextRow: TypeAlias = tuple[int, list[str] | Broken]
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,10 @@ class Fields:
             wanted += [Wanted(key, (key,)) for key in keys if key not in known]
         return wanted
 
+    def at_any_depth(self) -> list[Field]:
+        """Returns the model's own fields and all the fields inside them."""
+        return [inner for field in self.root.fields for inner in self.within(field)]
+
     def within(self, field: Field) -> list[Field]:
         """Returns the field and all the fields inside it, at any depth."""
         found = [field]

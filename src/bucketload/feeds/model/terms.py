@@ -18,6 +18,8 @@ from bucketload.reading.names import fold
 # Pydantic wraps a type in these schemas. They are left out of the terms, because they may differ between its versions.
 _WRAPPERS = ("function-", "definition", "lax-or-strict", "json-or-python", "chain", "default", "is-instance")
 _REWRITES = ("strip_whitespace", "to_lower", "to_upper")
+# Messages call these terms by these words, and any other term by the name of its setting.
+_WORDS = {"key": "its key", "table": "its table", "mode": "its mode", "owned": "the fields that it owns"}
 
 
 class Terms(BaseModel):
@@ -81,29 +83,18 @@ class Terms(BaseModel):
 
     def change_in_storing(self, now: "Terms") -> str | None:
         """Describes a change in `now` that affects which items and attributes are written, or returns None."""
-        names = {"key": "its key", "table": "its table", "mode": "its mode", "owned": "the fields that it owns"}
-        names |= {"snapshot": "snapshot=", "dated": "dated=", "order_by": "order_by="}
-        return next(self._changes(now, names), None)
+        return next(self._changes(now, "key", "table", "mode", "owned", "snapshot", "dated", "order_by"), None)
 
     def change(self, now: "Terms") -> str | None:
         """Describes the first way in which `now` differs from these terms, or returns None."""
         fields = (
-            f"the field {name} was {_fate(name in self.fields, name in now.fields)}"
+            f"the field {name} was {_kind_of_change(name in self.fields, name in now.fields)}"
             for name in now.fields | self.fields
             if self.fields.get(name) != now.fields.get(name)
             or not set(self.choices.get(name, ())) <= set(now.choices.get(name, ()))
         )
-        settings = self._changes(
-            now,
-            {
-                "id": "id=",
-                "volatile": "volatile=",
-                "decimal": "decimal=",
-                "date_order": "date_order=",
-                "nulls": "nulls=",
-            },
-        )
-        handler = f"its handler was {_fate(self.has_handler, now.has_handler)}"
+        settings = self._changes(now, "id", "volatile", "decimal", "date_order", "nulls")
+        handler = f"its handler was {_kind_of_change(self.has_handler, now.has_handler)}"
         return (
             self.change_in_storing(now)
             or next(fields, None)
@@ -111,13 +102,13 @@ class Terms(BaseModel):
             or (handler if self.has_handler != now.has_handler else None)
         )
 
-    def _changes(self, now: "Terms", names: dict[str, str]) -> Iterator[str]:
-        for term, words in names.items():
+    def _changes(self, now: "Terms", *terms: str) -> Iterator[str]:
+        for term in terms:
             if (old := getattr(self, term)) != (new := getattr(now, term)):
-                yield f"{words} changed from {_listed(old)} to {_listed(new)}"
+                yield f"{_WORDS.get(term, term + '=')} changed from {_listed(old)} to {_listed(new)}"
 
 
-def _fate(was_there: bool, is_there: bool) -> str:
+def _kind_of_change(was_there: bool, is_there: bool) -> str:
     return "changed" if was_there and is_there else "removed" if was_there else "added"
 
 
@@ -151,11 +142,7 @@ def _described(fields: Fields, schema: Schema, key: Sequence[str], seen: set[int
 
 
 def _choices(fields: Fields) -> dict[str, tuple[str, ...]]:
-    choices = {}
-    for field in (inner for outer in fields.root.fields for inner in fields.within(outer)):
-        if field.choices:
-            choices[field.id] = tuple(map(_plain, field.choices))
-    return choices
+    return {field.id: tuple(map(_plain, field.choices)) for field in fields.at_any_depth() if field.choices}
 
 
 def _plain(value: object) -> str:

@@ -75,7 +75,7 @@ class Validator:
         self._conventions = conventions
         self._fields = Fields(model)
         self._key_ids = {field.id for field in self._fields.root.fields if field.wanted.name in feed.key_names}
-        every = [inner for field in self._fields.root.fields for inner in self._fields.within(field)]
+        every = self._fields.at_any_depth()
         self._optional = {name for field in every if field.may_be_absent for name in field.wanted.inputs}
         self._originals = _Originals()
         self._has_parsers = self._fields.reshapes or any(field.deep_types & PARSERS for field in every)

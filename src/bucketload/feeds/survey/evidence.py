@@ -53,7 +53,7 @@ class Evidence:
     def __init__(self, feed: Feed, fields: Fields) -> None:
         self._fields = fields
         self._inside = {field.id: fields.within(field) for field in fields.root.fields}
-        every = [field for inside in self._inside.values() for field in inside]
+        every = fields.at_any_depth()
         self.marks = {
             field.id: Question(field, numbers.HINTS, numbers.proven_mark, numbers.doubtful_number)
             for field in every
@@ -90,8 +90,10 @@ class Evidence:
             self.currencies[name] = signs | self.currencies[name]
         self.likely_nulls = other.likely_nulls | self.likely_nulls
 
-    def concerns(self, field: Field) -> bool:
-        return self._is_typed(field) or (field.id in self._optional_texts and bool(self._unlisted_nulls))
+    def fields_to_watch(self) -> list[Field]:
+        """Returns the model's top-level fields whose values may prove something."""
+        texts = self._optional_texts if self._unlisted_nulls else ()
+        return [field for field in self._fields.root.fields if self._is_typed(field) or field.id in texts]
 
     def _is_typed(self, field: Field) -> bool:
         return any(one.id in self.currencies or one.id in self.orders for one in self._inside[field.id])

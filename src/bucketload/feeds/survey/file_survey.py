@@ -35,11 +35,7 @@ class Survey:
         self._renamed = RenamedColumns(feed, fields, layout.columns) if fields else None
         self._watched: list[tuple[int, Field]] = []
         self._ignored: list[str] = []
-        self._concerned = (
-            [field for field in fields.root.fields if self._evidence.concerns(field)]
-            if fields and self._evidence
-            else []
-        )
+        self._concerned = self._evidence.fields_to_watch() if self._evidence else []
         self._drops_unknown = bool(
             feed.model and fields and not fields.reshapes and feed.model.model_config.get("extra") in (None, "ignore")
         )
@@ -70,7 +66,8 @@ class Survey:
         if self._evidence is None or self._renamed is None:
             return rows
         self._renamed.check()
-        return chain.from_iterable(self._batches(rows, self._evidence, self._renamed)) if self._needs_rows() else rows
+        batches = self._batches(rows, self._evidence, self._renamed)
+        return chain.from_iterable(batches) if self._needs_rows(self._renamed) else rows
 
     def gathered(self) -> Gathered:
         if self._evidence is None or self._renamed is None:
@@ -126,15 +123,13 @@ class Survey:
             notes.append(f"Columns that the model has no field for are not stored: {listed(ignored)}.")
         return notes
 
-    def _needs_rows(self) -> bool:
-        if self._renamed is None:
-            return False
+    def _needs_rows(self, renamed: RenamedColumns) -> bool:
         in_json = self._layout.columns is None and (self._concerned or self._drops_unknown)
-        return bool(in_json or self._watched) or self._renamed.needs_rows()
+        return bool(in_json or self._watched) or renamed.needs_rows()
 
     def _batches(self, rows: Iterator[Row], evidence: Evidence, renamed: RenamedColumns) -> Iterator[Iterable[Row]]:
         kind, read = (str, self._read_json) if self._layout.columns is None else (list, self._read_cells)
-        while self._needs_rows() and (batch := _next_batch(rows)):
+        while self._needs_rows(renamed) and (batch := _next_batch(rows)):
             if sound := [row for row in batch if isinstance(row[1], kind)]:
                 lines, payloads = zip(*sound, strict=True)
                 read(lines, payloads, evidence, renamed)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
-from bucketload.reading.source import ESCAPE_ADVICE, Broken, Unreadable
+from bucketload.reading.source import ESCAPE_ADVICE, Broken, TextRow, Unreadable
 from bucketload.reading.streams.text import count_line_ends
 from bucketload.reading.tabular.row_shapes import is_sentence, is_value, shape_of
 
@@ -75,17 +75,13 @@ class Dialect:
         return f"Close the quote, and write a quote inside a quoted cell twice. {_NO_QUOTES_ADVICE}"
 
 
-def split_cells(
-    blocks: Iterable[list[str]], dialect: Dialect, first_line: int = 1
-) -> Iterator[tuple[int, list[str] | Broken]]:
+def split_cells(blocks: Iterable[list[str]], dialect: Dialect, first_line: int = 1) -> Iterator[TextRow]:
     """Yields each row's line, with its cells or with the reason why it cannot be split."""
     split = _split if len(dialect.delimiter) == 1 else _split_at_long_delimiter
     return split(blocks, dialect, first_line)
 
 
-def _split_at_long_delimiter(
-    blocks: Iterable[list[str]], dialect: Dialect, first_line: int
-) -> Iterator[tuple[int, list[str] | Broken]]:
+def _split_at_long_delimiter(blocks: Iterable[list[str]], dialect: Dialect, first_line: int) -> Iterator[TextRow]:
     delimiter = dialect.delimiter
     shortened = ([line.replace(delimiter, _STAND_IN) for line in block] for block in blocks)
     for line, cells in _split(shortened, replace(dialect, delimiter=_STAND_IN), first_line):
@@ -95,7 +91,7 @@ def _split_at_long_delimiter(
             yield line, [cell.replace(_STAND_IN, delimiter) for cell in cells]
 
 
-def _split(blocks: Iterable[list[str]], dialect: Dialect, first_line: int) -> Iterator[tuple[int, list[str] | Broken]]:
+def _split(blocks: Iterable[list[str]], dialect: Dialect, first_line: int) -> Iterator[TextRow]:
     # This holds the lines of a row whose quote is still open. They are joined into one string, because millions of
     # short strings would take 30 times the memory of their text.
     unfinished: list[str] = []

@@ -8,7 +8,7 @@ from bucketload.reading import lookalikes
 from bucketload.reading.csv.cells import split_cells
 from bucketload.reading.csv.start import find_start
 from bucketload.reading.limits import MAX_RECORD_SIZE
-from bucketload.reading.source import NO_ROWS, Broken, Layout, ReadOptions, Source, Unreadable
+from bucketload.reading.source import NO_ROWS, Broken, Layout, ReadOptions, Source, TextRow, Unreadable
 from bucketload.reading.streams.text import Text
 from bucketload.reading.tabular.body import Body
 from bucketload.reading.tabular.header import SAMPLE_ROWS, header_notes, name_columns, no_header_on, title_note
@@ -61,7 +61,7 @@ def _without_last_row(sample: list[str]) -> list[str]:
     return sample[:last] or ["\n"]
 
 
-def _is_filled(row: tuple[int, list[str] | Broken]) -> bool:
+def _is_filled(row: TextRow) -> bool:
     return isinstance(row[1], Broken) or any(map(str.strip, row[1]))
 
 
@@ -93,7 +93,7 @@ def _sample(blocks: Iterator[list[str]], first_line: int = 1) -> tuple[int, list
     return first_line, sample
 
 
-def _header(rows: Iterator[tuple[int, list[str] | Broken]]) -> list[str]:
+def _header(rows: Iterator[TextRow]) -> list[str]:
     for line, cells in rows:
         if isinstance(cells, Broken):
             raise Unreadable(f"line {line}: in the header, {cells.reason}.")

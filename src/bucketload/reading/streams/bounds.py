@@ -1,12 +1,12 @@
 """Enforces the limits on a file's bytes and records, without a Python call for each row."""
 
-import io
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from bucketload.reading.limits import GB, MB
 from bucketload.reading.source import Row, Unreadable
+from bucketload.reading.streams.watched import observed
 
 SPLIT = "Split it into several files."
 
@@ -17,7 +17,13 @@ def too_large(most: int, kind: str, found: str = "") -> Unreadable:
 
 
 def limit_bytes(stream: BinaryIO, most: int, refusal: Unreadable) -> BinaryIO:
-    return io.BufferedReader(_Counted(stream, most, refusal))
+    def count(block: bytes) -> None:
+        nonlocal most
+        most -= len(block)
+        if most < 0:
+            raise refusal
+
+    return observed(stream, count)
 
 
 def limit_records(rows: Iterator[Row], most: int, kind: str) -> Iterator[Row]:
@@ -27,21 +33,3 @@ def limit_records(rows: Iterator[Row], most: int, kind: str) -> Iterator[Row]:
         yield from ()
 
     return chain(islice(rows, most), surplus())
-
-
-class _Counted(io.RawIOBase):
-    def __init__(self, stream: BinaryIO, most: int, refusal: Unreadable) -> None:
-        self._stream = stream
-        self._left = most
-        self._refusal = refusal
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        self._left -= len(data)
-        if self._left < 0:
-            raise self._refusal
-        buffer[: len(data)] = data
-        return len(data)

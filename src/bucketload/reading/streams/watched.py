@@ -1,7 +1,7 @@
 """Small adapters for streams that are read once, forwards."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -17,6 +17,11 @@ def peek(stream: BinaryIO, size: int) -> tuple[bytes, BinaryIO]:
 def as_stream(blocks: Iterator[bytes]) -> BinaryIO:
     """Returns a stream of the blocks' bytes. An empty block ends the stream."""
     return io.BufferedReader(_Blocks(blocks))
+
+
+def observed(stream: BinaryIO, see: Callable[[bytes], object]) -> BinaryIO:
+    """Returns a stream of the same bytes, which calls `see` with each block that it takes from `stream`."""
+    return io.BufferedReader(_Observed(stream, see))
 
 
 class Watched(io.BufferedIOBase):
@@ -40,6 +45,20 @@ class Watched(io.BufferedIOBase):
             raise
 
     read1 = read
+
+
+class _Observed(io.RawIOBase):
+    def __init__(self, stream: BinaryIO, see: Callable[[bytes], object]) -> None:
+        self._stream, self._see = stream, see
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._stream.read(len(buffer))
+        self._see(block)
+        buffer[: len(block)] = block
+        return len(block)
 
 
 class _Blocks(io.RawIOBase):

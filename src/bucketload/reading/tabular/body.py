@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import TypeAlias
 
-from bucketload.reading.source import ESCAPE_ADVICE, Broken, ReadOptions, Row, Unreadable, cell_count_reason
+from bucketload.reading.source import ESCAPE_ADVICE, Broken, ReadOptions, Row, TextRow, Unreadable, cell_count_reason
 from bucketload.reading.streams.text import BOM, count_line_ends
 from bucketload.reading.tabular.row_shapes import filled, is_blank, is_rule, is_value, text_above_values, used_width
 from bucketload.reading.tabular.table_edges import (
@@ -16,8 +15,6 @@ from bucketload.reading.tabular.table_edges import (
     as_units,
     is_labelled_total,
 )
-
-_TextRow: TypeAlias = tuple[int, list[str] | Broken]
 
 # This many rows at each end of the table are judged against their neighbours.
 _EDGE_ROWS = 12
@@ -59,7 +56,7 @@ class Body:
         # This is the index in `_kept` of the first record after the latest subtotal.
         self._group_start = 0
         self._all_are_records = options.only_records or options.columns is not None or options.skip_rows == ""
-        self._first_rows: list[_TextRow] = []
+        self._first_rows: list[TextRow] = []
         # For each kind of row that is left out, this holds how many there were and the first few of their lines.
         self._left_out: dict[str, tuple[int, list[int]]] = {}
         # Exports that were joined end to end repeat their headers and titles. Only a row that
@@ -71,10 +68,10 @@ class Body:
             for form in (text, BOM + text, f'{BOM}"{text}"')
         }
 
-    def rows(self, rows: Iterator[_TextRow]) -> Iterator[Row]:
+    def rows(self, rows: Iterator[TextRow]) -> Iterator[Row]:
         return chain.from_iterable(self._batches(rows))
 
-    def _batches(self, rows: Iterator[_TextRow]) -> Iterator[list[_TextRow]]:
+    def _batches(self, rows: Iterator[TextRow]) -> Iterator[list[TextRow]]:
         """Yields the rows in batches, and then adds the notes on what was left out.
 
         The latest rows are held back, since only the end of the file shows that they are the last.
@@ -97,7 +94,7 @@ class Body:
         if not held:
             self._notes.append(f"The file has {'a header but ' if self._options.columns is None else ''}no records.")
 
-    def _fitted(self, rows: Iterator[_TextRow]) -> Iterator[_TextRow]:
+    def _fitted(self, rows: Iterator[TextRow]) -> Iterator[TextRow]:
         """Yields each row with the table's width, or else as broken. Blank rows and repeated headers are left out."""
         width, suspects, unnamed, skip_rows = len(self._columns), self._suspects, self._unnamed, self._skip_rows
         previous: list[str] = []
@@ -225,7 +222,7 @@ class Body:
         self._kept.append((line, cells))
         self._kept_characters += len("".join(cells)) + len(cells)
 
-    def _with_units_judged(self, rows: list[_TextRow]) -> list[_TextRow]:
+    def _with_units_judged(self, rows: list[TextRow]) -> list[TextRow]:
         at = next((at for at, (_, cells) in enumerate(rows) if not _is_skipped(cells)), None)
         if at is None or self._all_are_records:
             return rows
@@ -236,7 +233,7 @@ class Body:
             self._group_start = max(self._group_start - 1, 0)
         return rows
 
-    def _with_end_judged(self, rows: list[_TextRow]) -> list[_TextRow]:
+    def _with_end_judged(self, rows: list[TextRow]) -> list[TextRow]:
         """Returns the last rows with their footnotes and totals marked.
 
         It works upwards from the last row until it meets a record.
@@ -265,7 +262,7 @@ class Body:
                 break
         return rows
 
-    def _has_blank_between(self, upper: _TextRow, lower: _TextRow) -> bool:
+    def _has_blank_between(self, upper: TextRow, lower: TextRow) -> bool:
         content = upper[1].content if isinstance(upper[1], Broken) else upper[1]
         breaks = count_line_ends("".join(content)) if self._delimiter else 0
         return lower[0] - upper[0] > 1 + breaks
@@ -289,7 +286,7 @@ def _is_skipped(cells: list[str] | Broken) -> bool:
     return isinstance(cells, Broken) and cells.skipped
 
 
-def _records(rows: Iterable[_TextRow]) -> list[list[str]]:
+def _records(rows: Iterable[TextRow]) -> list[list[str]]:
     return [cells for _, cells in rows if isinstance(cells, list)]
 
 

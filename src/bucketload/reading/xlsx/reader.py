@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, TypeAlias
 from zipfile import BadZipFile
 
 from bucketload.reading.names import count_matches
-from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
+from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, TextRow, Unreadable
 from bucketload.reading.staged_rows import TypedCells
 from bucketload.reading.streams.spool import spooled
 from bucketload.reading.tabular.body import Body
@@ -74,10 +74,11 @@ def _open(book: Book, options: ReadOptions) -> Source:
     else:
         which = "no visible sheet has data" if options.sheet is None else f"the sheet {options.sheet!r} has no data"
         raise Unreadable(f"{which}. The sheets are {_listed(book.sheets)}. Choose one with sheet= on the feed.")
-    if options.sheet is None and options.columns is None:
-        _check_not_a_cover(book, sheet, sheets, [_texts(row) for _, row in sample], options.expected)
     if options.sheet is None:
-        _check_not_continued(book, sheet, sheets, [_texts(row) for _, row in sample])
+        first_rows = [_texts(row) for _, row in sample]
+        if options.columns is None:
+            _check_not_a_cover(book, sheet, sheets, first_rows, options.expected)
+        _check_not_continued(book, sheet, sheets, first_rows)
     if others := [other for other in book.sheets if other != sheet and book.has_data(other)]:
         notes.insert(0, f"Loaded the sheet {sheet.name!r}, and left out {_listed(others)}. sheet= chooses another.")
 
@@ -230,7 +231,7 @@ def _records(rows: Iterator[_SheetRow], body: Body, margin: int, width: int) -> 
     """
     typed: deque[tuple[int, list[Any]]] = deque()
 
-    def as_text() -> Iterator[tuple[int, list[str] | Broken]]:
+    def as_text() -> Iterator[TextRow]:
         for line, cells in rows:
             if isinstance(cells, Broken):
                 yield line, cells

@@ -1,13 +1,11 @@
 """Reads some parts of a folder one after another, as if they were one file."""
 
 import hashlib
-import io
 from base64 import b64encode
 from collections.abc import Generator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import unquote
 
 from bucketload.feeds import Feed
@@ -18,6 +16,7 @@ from bucketload.reading.part_names import is_part
 from bucketload.reading.partitions import partitions_in, with_partitions
 from bucketload.reading.source import EMPTY, NO_ROWS
 from bucketload.reading.streams.text import count_line_ends
+from bucketload.reading.streams.watched import observed
 from bucketload.records.file_reading import MAX_NOTES, Reading, open_for_loading
 from bucketload.records.folders.listing import options_for
 from bucketload.records.folders.parts import Folder, Objects, Part
@@ -55,17 +54,25 @@ class PartReading(Reading):
         ordinal = 0
         for part in parts:
             try:
-                with self._objects.open(part) as stream, closing(_Hashed(stream, part.md5)) as hashed:
-                    count, left_out = yield from self._rows_of(
-                        part, io.BufferedReader(hashed) if part.md5 else stream, ordinal
-                    )
-                    hashed.check()
+                with self._objects.open(part) as stream:
+                    read = self._rows_of if part.md5 is None else self._verified_rows_of
+                    count, left_out = yield from read(part, stream, ordinal)
                 most = count + max(left_out, 1) * self._folder.counts_headers
                 if part.records is not None and not count <= part.records <= most:
                     raise Unreadable(f"it has {count:,} records, but the manifest says {part.records:,}")
             except Unreadable as error:
                 raise Unreadable(f"the part {part.key}: {error}") from None
             ordinal += count
+
+    def _verified_rows_of(self, part: Part, stream: BinaryIO, ordinal: int) -> Generator[Row, None, tuple[int, int]]:
+        """Does what `_rows_of` does, and then refuses the part unless it has the MD5 that its manifest states."""
+        md5 = hashlib.md5(usedforsecurity=False)
+        counts = yield from self._rows_of(part, observed(stream, md5.update), ordinal)
+        while unread := stream.read(DRAIN_BYTES):
+            md5.update(unread)
+        if b64encode(md5.digest()).decode() != part.md5:
+            raise Unreadable("it does not match the manifest's checksum. Copy it again, and then the manifests")
+        return counts
 
     def _rows_of(self, part: Part, stream: BinaryIO, ordinal: int) -> Generator[Row, None, tuple[int, int]]:
         """Yields a part's rows.
@@ -132,25 +139,3 @@ def check_alike(first: Layout, first_key: str, other: Layout) -> None:
         f"its columns are not those of {first_key}: it {' and '.join(faults) or 'has them in another order'}. "
         "If the parts have no header, set columns= on the feed"
     )
-
-
-class _Hashed(io.RawIOBase):
-    def __init__(self, stream: BinaryIO, stated: str | None) -> None:
-        self._stream, self._stated, self._md5 = stream, stated, hashlib.md5(usedforsecurity=False)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        piece = self._stream.read(len(buffer))
-        self._md5.update(piece)
-        buffer[: len(piece)] = piece
-        return len(piece)
-
-    def check(self) -> None:
-        if self._stated is None:
-            return
-        while piece := self._stream.read(DRAIN_BYTES):
-            self._md5.update(piece)
-        if b64encode(self._md5.digest()).decode() != self._stated:
-            raise Unreadable("it does not match the manifest's checksum. Copy it again, and then the manifests")

@@ -49,12 +49,9 @@ def why_not_among(other_part: str) -> str:
 
 def check_all_uploaded_together(objects: Objects, marker: Part, folder: Folder) -> None:
     """Raises `Unreadable` if the marker lists the parts that were uploaded with it, and the folder has others."""
+    content = read_whole(objects, marker) if marker.size else b""
     try:
-        names = set(
-            UploadedParts.model_validate_json(
-                read_whole(objects, marker) if marker.size else b""
-            ).uploaded_by_bucketload
-        )
+        names = set(UploadedParts.model_validate_json(content).uploaded_by_bucketload)
     except ValidationError:
         return
     for part in folder.parts:
