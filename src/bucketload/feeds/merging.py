@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from bucketload.feeds.errors import FeedError
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.model.fields import Fields
-from bucketload.feeds.names import Clash, Wanted, match_columns
+from bucketload.feeds.names import ColumnClash, WantedField, match_columns
 from bucketload.feeds.results import Group
 from bucketload.feeds.survey.header import listed
 
@@ -21,7 +21,7 @@ class Ownership:
 
     def __init__(self, feed: Feed) -> None:
         self.fields = tuple(name for name in feed.merged_fields if name not in feed.key_names)
-        inputs = Fields(feed.model).root.wanted if feed.model else [Wanted(name, (name,)) for name in self.fields]
+        inputs = Fields(feed.model).root.wanted if feed.model else [WantedField(name, (name,)) for name in self.fields]
         # An owned field that is not one of the model's could be computed from any of them.
         computed = not set(self.fields) <= {one.name for one in inputs}
         self._wanted = [
@@ -65,7 +65,7 @@ class Ownership:
         """Returns, as text for a message, the owned fields that a header's or a record's names lack, or else None."""
         try:
             found = match_columns(self._wanted, names).columns
-        except Clash as clash:
+        except ColumnClash as clash:
             return f"one clear column ({clash})"
         missing = [one.inputs[0] for one in self._wanted if one.name not in found]
         return listed(missing) if missing else None

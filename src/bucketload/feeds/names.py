@@ -12,12 +12,12 @@ from bucketload.reading.names import fold_with_signs
 _MOST_CACHED_CHARACTERS = 256 * 1024
 
 
-class Clash(Exception):
+class ColumnClash(Exception):
     """The error raised when two columns match the same field, or one column matches two fields."""
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedField:
     """A field or key to look for in a file, with the names that its column may have."""
 
     name: str
@@ -35,7 +35,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedColumns:
     """The result of matching a file's columns to a feed's fields."""
 
     # For each field that was found, these are the columns that hold it.
@@ -44,7 +44,7 @@ class Matched:
     renames: dict[str, str]
 
 
-def match_columns(wanted: Sequence[Wanted], columns: Iterable[str]) -> Matched:
+def match_columns(wanted: Sequence[WantedField], columns: Iterable[str]) -> MatchedColumns:
     present = dict.fromkeys(columns)
     inputs = {name for one in wanted for name in one.inputs}
     found: dict[str, list[str]] = {}
@@ -67,20 +67,20 @@ def match_columns(wanted: Sequence[Wanted], columns: Iterable[str]) -> Matched:
             continue
         column, *others = free[fold_with_signs(spelling)]
         if others:
-            raise Clash(
+            raise ColumnClash(
                 f"{column!r} and {others[0]!r} both match {one.name!r}. Name the right one exactly {one.inputs[0]!r}"
             )
         target = one.input_for(spelling)
         if renames.setdefault(column, target) != target:
-            raise Clash(f"{column!r} matches both {renames[column]!r} and {target!r}. Name it exactly as one")
+            raise ColumnClash(f"{column!r} matches both {renames[column]!r} and {target!r}. Name it exactly as one")
         found[one.name] = [column]
-    return Matched(found, renames)
+    return MatchedColumns(found, renames)
 
 
 class Renamer:
     """Gives a record's values the names that the feed uses. Other names stay as they are."""
 
-    def __init__(self, wanted: Sequence[Wanted], header: Sequence[str] = ()) -> None:
+    def __init__(self, wanted: Sequence[WantedField], header: Sequence[str] = ()) -> None:
         self._wanted = wanted
         # A record leaves out its blank cells. Names are matched against the whole header, so that a column with a
         # similar name cannot stand in for a blank one.
@@ -115,5 +115,5 @@ class Renamer:
         columns = [*self._header, *(name for name in names if isinstance(name, str))]
         try:
             return match_columns(self._wanted, columns).renames
-        except Clash as clash:
+        except ColumnClash as clash:
             raise Reject(str(clash)) from None

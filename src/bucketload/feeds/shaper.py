@@ -13,7 +13,7 @@ from bucketload.feeds.handlers import takes_context
 from bucketload.feeds.merging import Ownership
 from bucketload.feeds.model.fields import dumper
 from bucketload.feeds.model.validator import Validator
-from bucketload.feeds.names import Renamer, Wanted
+from bucketload.feeds.names import Renamer, WantedField
 from bucketload.feeds.results import Delete, Group
 from bucketload.feeds.values.blanks import unwrapped, without_export_marks, without_nulls
 from bucketload.feeds.values.conventions import Conventions
@@ -41,7 +41,7 @@ class Shaper:
         if feed.model is not None:
             self._validate = Validator(feed.model, feed, layout, conventions, upload_year).validate
         elif not names.keys() <= set(layout.columns or ()):
-            self._rename = Renamer([Wanted(name, (name,)) for name in names], layout.columns or ())
+            self._rename = Renamer([WantedField(name, (name,)) for name in names], layout.columns or ())
         self._ownership = Ownership(feed) if feed.merges else None
         self._has_header = layout.columns is not None
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
-from bucketload.feeds.names import Wanted
+from bucketload.feeds.names import WantedField
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Field:
 
     # The id is `Model.field`, which tells apart fields of the same name in different models.
     id: str
-    wanted: Wanted
+    wanted: WantedField
     required: bool
     # `types` has the types of schema that apply to the value itself. `deep_types` adds those that apply to its
     # contents.
@@ -60,7 +60,7 @@ class Shape:
     fields: tuple[Field, ...]
 
     @property
-    def wanted(self) -> list[Wanted]:
+    def wanted(self) -> list[WantedField]:
         return [field.wanted for field in self.fields]
 
 
@@ -86,7 +86,7 @@ class Fields:
             self._shapes[id(schema)] = Shape(tuple(fields))
         return self._shapes[id(schema)]
 
-    def wanted_with(self, keys: tuple[str, ...]) -> list[Wanted]:
+    def wanted_with(self, keys: tuple[str, ...]) -> list[WantedField]:
         """Returns the names to look for in a record: the fields, and keys that the model takes as extras."""
         wanted = self.root.wanted
         known = {
@@ -94,7 +94,7 @@ class Fields:
             *(name for one in wanted for name in (one.name, *one.inputs)),
         }
         if self._model.model_config.get("extra") == "allow":
-            wanted += [Wanted(key, (key,)) for key in keys if key not in known]
+            wanted += [WantedField(key, (key,)) for key in keys if key not in known]
         return wanted
 
     def at_any_depth(self) -> list[Field]:
@@ -168,9 +168,9 @@ def _paths(alias: Any) -> tuple[tuple[Any, ...], ...]:
     return tuple(map(tuple, [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]))
 
 
-def _wanted(name: str, paths: tuple[tuple[Any, ...], ...]) -> Wanted:
+def _wanted(name: str, paths: tuple[tuple[Any, ...], ...]) -> WantedField:
     inputs = tuple(dict.fromkeys(path[0] for path in paths))
-    return Wanted(name, inputs, by_name=name not in inputs and len(paths[0]) == 1)
+    return WantedField(name, inputs, by_name=name not in inputs and len(paths[0]) == 1)
 
 
 def has_model_hooks(model: type[BaseModel]) -> bool:

@@ -13,7 +13,7 @@ from bucketload.feeds.feed import Feed
 from bucketload.feeds.model.fields import CONTAINERS, DATES, NUMBERS, TEXTS, Field, Fields, Shape
 from bucketload.feeds.names import Renamer
 from bucketload.feeds.survey.questions import Proof, Question
-from bucketload.feeds.survey.renamed_columns import Names
+from bucketload.feeds.survey.renamed_columns import SeenNames
 from bucketload.feeds.values import dates, numbers
 from bucketload.feeds.values.blanks import LIKELY_NULLS, is_null, unwrapped
 from bucketload.feeds.values.conversions import from_json
@@ -41,7 +41,7 @@ class Gathered(Frozen):
     currencies: dict[str, dict[str, Proof]] = pydantic.Field(default_factory=dict)
     likely_nulls: dict[str, Proof] = pydantic.Field(default_factory=dict)
     # This is what `RenamedColumns` has found in the same rows.
-    names: Names = Names()
+    names: SeenNames = SeenNames()
 
 
 class Evidence:

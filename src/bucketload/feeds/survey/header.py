@@ -7,18 +7,18 @@ from pydantic import BaseModel
 from bucketload.feeds.errors import shown
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.model.fields import Fields, has_model_hooks
-from bucketload.feeds.names import Clash, Matched, Wanted, match_columns
+from bucketload.feeds.names import ColumnClash, MatchedColumns, WantedField, match_columns
 from bucketload.reading.source import Unreadable
 
 _MOST_NAMES = 50
 
 
-def check_header(feed: Feed, fields: Fields | None, columns: Sequence[str]) -> Matched:
+def check_header(feed: Feed, fields: Fields | None, columns: Sequence[str]) -> MatchedColumns:
     """Returns which columns hold which fields. Raises `Unreadable` if no record could load under this header."""
-    wanted = fields.wanted_with(feed.key_names) if fields else [Wanted(key, (key,)) for key in feed.key_names]
+    wanted = fields.wanted_with(feed.key_names) if fields else [WantedField(key, (key,)) for key in feed.key_names]
     try:
         matched = match_columns(wanted, columns)
-    except Clash as clash:
+    except ColumnClash as clash:
         raise Unreadable(f"in the header, {clash}") from None
     if fields and fields.reshapes:
         return matched

@@ -21,12 +21,12 @@ from bucketload.table.items.reserved_names import reserved
 _MOST_NAMES, _LONGEST_NAME = 1000, 200
 
 
-class Names(Frozen):
+class SeenNames(Frozen):
     """The names that some rows have at one level of nesting, in a form that can be added to those of other rows."""
 
     seen: tuple[str, ...] = ()
     # These are the names in nested objects, keyed by the id of the field that holds the objects.
-    inner: dict[str, "Names"] = pydantic.Field(default_factory=dict)
+    inner: dict[str, "SeenNames"] = pydantic.Field(default_factory=dict)
     # These two are set only at the top level. They have the fields whose alias is a path that led to no value, and the
     # unknown names that were found where such a path ended.
     lacking_deep: tuple[str, ...] = ()
@@ -58,10 +58,12 @@ class _Level:
         ]
         self._inner: dict[str, _Level] = {}
 
-    def gathered(self) -> Names:
-        return Names(seen=tuple(sorted(self._seen)), inner={key: one.gathered() for key, one in self._inner.items()})
+    def gathered(self) -> SeenNames:
+        return SeenNames(
+            seen=tuple(sorted(self._seen)), inner={key: one.gathered() for key, one in self._inner.items()}
+        )
 
-    def add(self, other: Names) -> None:
+    def add(self, other: SeenNames) -> None:
         self.read_names(other.seen)
         for field in self.holders:
             if field.id in other.inner:
@@ -177,11 +179,11 @@ class RenamedColumns:
         self._beside_deep: dict[str, str] = {}
         self._deep_paths = {path for field in fields.root.fields for path in field.paths}
 
-    def gathered(self) -> Names:
+    def gathered(self) -> SeenNames:
         lacking = tuple(field.id for field in self._deep)
         return self._root.gathered().but(lacking_deep=lacking, beside_deep=self._beside_deep)
 
-    def add(self, other: Names) -> None:
+    def add(self, other: SeenNames) -> None:
         self._root.add(other)
         self._deep = [field for field in self._deep if field.id in other.lacking_deep]
         self._beside_deep |= other.beside_deep

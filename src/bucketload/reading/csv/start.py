@@ -18,7 +18,7 @@ _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t| ]*[\r\n]*', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Start:
+class TableStart:
     """Where the table in a CSV file starts, and how its cells are written."""
 
     dialect: Dialect
@@ -29,10 +29,10 @@ class Start:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _SeparatorTrial:
     """The result of splitting a file's first lines with one of the possible separators."""
 
-    start: Start
+    start: TableStart
     width: int
     refusal: str | None
     # The separator with the highest rank fits the file best.
@@ -41,7 +41,7 @@ class _Reading:
     rows: list[list[str]]
 
 
-def find_start(lines: list[str], extension: str, options: ReadOptions, first_line: int) -> Start:
+def find_start(lines: list[str], extension: str, options: ReadOptions, first_line: int) -> TableStart:
     """Returns the file's dialect and where its table starts. `lines` begin at `first_line`, which is not blank."""
     delimiter = options.delimiter
     if (declared := _DECLARATION.fullmatch(lines[0])) and options.header_line is None:
@@ -56,7 +56,7 @@ def find_start(lines: list[str], extension: str, options: ReadOptions, first_lin
     }
     best = _choose(readings, default, implied)
     if best is None:
-        return Start(Dialect(default, options.quote, options.escape), first_line)
+        return TableStart(Dialect(default, options.quote, options.escape), first_line)
     # A feed that names the separator, or the one column of its files, has left nothing to find out.
     names_its_column = options.header_line or len(options.columns or ()) == 1 or best.rank[0]
     settled = delimiter or (len(best.rows[0]) == 1 and names_its_column)
@@ -70,7 +70,7 @@ def find_start(lines: list[str], extension: str, options: ReadOptions, first_lin
     return best.start
 
 
-def _choose(readings: dict[str, _Reading], default: str, implied: str | None) -> _Reading | None:
+def _choose(readings: dict[str, _SeparatorTrial], default: str, implied: str | None) -> _SeparatorTrial | None:
     # A separator that does not split the header says nothing, however often the rows have it.
     splitting = [reading for reading in readings.values() if reading.width > 1]
     single = readings.get(default)
@@ -92,7 +92,7 @@ def _choose(readings: dict[str, _Reading], default: str, implied: str | None) ->
     )
 
 
-def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions) -> _Reading | None:
+def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions) -> _SeparatorTrial | None:
     dialect = Dialect(delimiter, options.quote, options.escape)
     rows: list[tuple[int, list[str]]] = []
     # A quote may seem faulty only because the separator is wrong or the sample ends inside it. A real fault is raised
@@ -111,7 +111,9 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
     if options.columns is not None:
         fits = [_fits(row, len(options.columns), options.short_rows) for _, row in rows]
         width = max(len(row) for _, row in rows) if len(options.columns) > 1 else 1
-        return _Reading(Start(dialect, first_line), width, None, (0, sum(fits) / len(fits)), [row for _, row in rows])
+        return _SeparatorTrial(
+            TableStart(dialect, first_line), width, None, (0, sum(fits) / len(fits)), [row for _, row in rows]
+        )
 
     header = Header(0) if options.header_line else find_header(rows, options.expected)
     line, names = rows[header.index]
@@ -128,7 +130,7 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
         not _is_spaced(names),
     )
     dialect = replace(dialect, spaced=_is_spaced(names) and _mostly_spaced(body))
-    return _Reading(Start(dialect, line, titles), len(names), header.refusal, rank, [names, *body])
+    return _SeparatorTrial(TableStart(dialect, line, titles), len(names), header.refusal, rank, [names, *body])
 
 
 def _is_spaced(row: list[str]) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 from duckdb.sqltypes import DuckDBPyType
 
 from bucketload.reading.parquet import values as values
-from bucketload.reading.parquet.schema import Described, Leaf
+from bucketload.reading.parquet.schema import ColumnSchema, Leaf
 from bucketload.reading.parquet.values import Convert
 
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
@@ -32,7 +32,7 @@ _MAX_DIGITS = 38
 
 
 @dataclass(frozen=True)
-class Selected:
+class SqlSelection:
     """The SQL that fetches one value, and the function that turns the result into a Python value."""
 
     sql: str
@@ -42,7 +42,7 @@ class Selected:
     size: str | None = None
 
 
-def select(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
+def select(sql: str, kind: DuckDBPyType, column: ColumnSchema) -> SqlSelection:
     """Returns how to fetch the value of the expression `sql`, whose type is `kind`.
 
     It takes entries off the queues of `column`, and raises ValueError for a type that cannot be read.
@@ -58,7 +58,7 @@ def select(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
     return _leaf(sql, kind, column.leaves.popleft())
 
 
-def total_size(parts: list[Selected]) -> str | None:
+def total_size(parts: list[SqlSelection]) -> str | None:
     sizes = [part.size for part in parts if part.size]
     # A chain of additions would be too deep an expression for a wide file.
     return f"list_sum([{', '.join(sizes)}])" if len(sizes) > 1 else next(iter(sizes), None)
@@ -68,7 +68,7 @@ def _inside(kind: DuckDBPyType) -> list[Any]:
     return [inner for _, inner in kind.children]
 
 
-def _is_int96(kind: DuckDBPyType, column: Described) -> bool:
+def _is_int96(kind: DuckDBPyType, column: ColumnSchema) -> bool:
     """Returns whether this struct is really an INT96 timestamp.
 
     Such a timestamp is fetched as a struct of a date and a time, because no other form keeps its whole range and
@@ -77,15 +77,15 @@ def _is_int96(kind: DuckDBPyType, column: Described) -> bool:
     return bool(column.leaves) and column.leaves[0].physical == "INT96" and _inside(kind)[0].id == "date"
 
 
-def _list(sql: str, item: Selected) -> Selected:
+def _list(sql: str, item: SqlSelection) -> SqlSelection:
     size = f"4 * len({sql})"
     if item.size:
         size += f" + coalesce(list_sum(list_transform({sql}, lambda item: {item.size})), 0)"
     fetched = sql if item.sql == "item" else f"list_transform({sql}, lambda item: {item.sql})"
-    return Selected(fetched, item.convert and partial(values.to_list, item.convert), size)
+    return SqlSelection(fetched, item.convert and partial(values.to_list, item.convert), size)
 
 
-def _map(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
+def _map(sql: str, kind: DuckDBPyType, column: ColumnSchema) -> SqlSelection:
     if not column.siblings:
         raise ValueError("a map has no values")
     column.siblings.popleft()
@@ -93,11 +93,11 @@ def _map(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
     if key.id in ("list", "map") or (key.id in _STRUCTS and not _is_int96(key, column)):
         raise ValueError("a map has lists or structs as its keys")
     parts = _fields("item", [key, entry], column)
-    pairs = _list(f"map_entries({sql})", Selected(_row(parts), size=total_size(parts)))
-    return Selected(pairs.sql, partial(values.to_map, parts[0].convert, parts[1].convert), pairs.size)
+    pairs = _list(f"map_entries({sql})", SqlSelection(_row(parts), size=total_size(parts)))
+    return SqlSelection(pairs.sql, partial(values.to_map, parts[0].convert, parts[1].convert), pairs.size)
 
 
-def _struct(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
+def _struct(sql: str, kind: DuckDBPyType, column: ColumnSchema) -> SqlSelection:
     names = [name for name, _ in kind.children]
     if len(names) > 1 and column.siblings:
         names = column.siblings.popleft()
@@ -105,51 +105,51 @@ def _struct(sql: str, kind: DuckDBPyType, column: Described) -> Selected:
         raise ValueError("a struct has two fields of one name")
     parts = _fields(sql, _inside(kind), column)
     convert = partial(values.to_struct, {name: part.convert for name, part in zip(names, parts, strict=True)})
-    return Selected(f"CASE WHEN {sql} IS NOT NULL THEN {_row(parts)} END", convert, total_size(parts))
+    return SqlSelection(f"CASE WHEN {sql} IS NOT NULL THEN {_row(parts)} END", convert, total_size(parts))
 
 
-def _fields(sql: str, kinds: list[DuckDBPyType], column: Described) -> list[Selected]:
+def _fields(sql: str, kinds: list[DuckDBPyType], column: ColumnSchema) -> list[SqlSelection]:
     return [select(f"struct_extract_at({sql}, {place})", kind, column) for place, kind in enumerate(kinds, 1)]
 
 
-def _row(parts: list[Selected]) -> str:
+def _row(parts: list[SqlSelection]) -> str:
     return f"row({', '.join(part.sql for part in parts)})"
 
 
-def _leaf(sql: str, kind: DuckDBPyType, leaf: Leaf) -> Selected:
+def _leaf(sql: str, kind: DuckDBPyType, leaf: Leaf) -> SqlSelection:
     name = str(kind)
     if leaf.digits > _MAX_DIGITS:
         # DuckDB would round it to a double.
         raise ValueError(f"its decimals have {leaf.digits} digits, and the limit is {_MAX_DIGITS}")
     if leaf.physical == "INT96":
         day, clock = (f"struct_extract_at({sql}, {place})" for place in (1, 2))
-        return Selected(f"CASE WHEN {sql} IS NOT NULL THEN [{_days(day)}, epoch_ns({clock})] END", values.to_int96)
+        return SqlSelection(f"CASE WHEN {sql} IS NOT NULL THEN [{_days(day)}, epoch_ns({clock})] END", values.to_int96)
     if leaf.unit and name == "BIGINT":
-        return Selected(sql, partial(values.to_duration, leaf.unit))
+        return SqlSelection(sql, partial(values.to_duration, leaf.unit))
     if kind.id in _READY:
-        return Selected(sql)
+        return SqlSelection(sql)
     if kind.id == "decimal":
         # Fetching the text is several times quicker than letting DuckDB make the Decimal.
-        return Selected(f"{sql}::VARCHAR", Decimal)
+        return SqlSelection(f"{sql}::VARCHAR", Decimal)
     if kind.id == "varchar":
-        return Selected(sql, size=f"strlen({sql})")
+        return SqlSelection(sql, size=f"strlen({sql})")
     if name == "BLOB":
-        return Selected(sql, size=f"octet_length({sql})")
+        return SqlSelection(sql, size=f"octet_length({sql})")
     if name == "UUID":
-        return Selected(f"{sql}::VARCHAR")
+        return SqlSelection(f"{sql}::VARCHAR")
     if name == "FLOAT":
-        return Selected(sql, values.to_half if leaf.logical.startswith("Float16") else values.to_single)
+        return SqlSelection(sql, values.to_half if leaf.logical.startswith("Float16") else values.to_single)
     if name == "DATE":
-        return Selected(_days(sql), values.to_date)
+        return SqlSelection(_days(sql), values.to_date)
     if name in _TIMESTAMPS:
         count, convert = _TIMESTAMPS[name]
-        return Selected(_counted(sql, f"{count}({sql})", 2**63 - 1), convert)
+        return SqlSelection(_counted(sql, f"{count}({sql})", 2**63 - 1), convert)
     if name in ("TIME", "TIME_NS"):
-        return Selected(f"epoch_ns({sql})", values.to_time)
+        return SqlSelection(f"epoch_ns({sql})", values.to_time)
     if name == "TIME WITH TIME ZONE":
         if "NanoSeconds" in leaf.logical:
             raise ValueError("times of day in UTC cannot be read to the nanosecond")
-        return Selected(f"epoch_ns({sql}::TIME)", values.to_time)
+        return SqlSelection(f"epoch_ns({sql}::TIME)", values.to_time)
     raise ValueError(f"the type {name} is not supported")
 
 

@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 from duckdb.sqltypes import DuckDBPyType
 
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
-from bucketload.reading.parquet.columns import Selected, select, total_size
+from bucketload.reading.parquet.columns import SqlSelection, select, total_size
 from bucketload.reading.parquet.copy import named_copy
 from bucketload.reading.parquet.engine import TOO_WIDE, Engine, opened
-from bucketload.reading.parquet.schema import Described, describe
+from bucketload.reading.parquet.schema import ColumnSchema, describe
 from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.staged_rows import TypedCells, encode_row
 from bucketload.reading.tabular.header import name_columns
@@ -69,7 +69,7 @@ def _batches(stream: BinaryIO, names: list[str], notes: list[str]) -> Iterator[l
             notes.append("The file has columns but no records.")
 
 
-def _select(place: int, kind: DuckDBPyType, column: Described) -> Selected:
+def _select(place: int, kind: DuckDBPyType, column: ColumnSchema) -> SqlSelection:
     try:
         return select(f"c{place}", kind, column)
     except ValueError as error:
@@ -94,7 +94,7 @@ def _check_footer(engine: Engine) -> tuple[int, int]:
     return sum(group[0] for group in groups), max((group[0] for group in groups), default=0)
 
 
-def _measure(engine: Engine, table: str, columns: list[Selected], longest_group: int) -> int:
+def _measure(engine: Engine, table: str, columns: list[SqlSelection], longest_group: int) -> int:
     """Checks the file's unpacked size in a pass inside DuckDB, and returns the bytes of the widest row.
 
     The footer's sizes are not enough, because they count a dictionary's entry once, however many rows repeat it.
@@ -120,7 +120,9 @@ def _check_sizes(unpacked: int, widest: int) -> None:
         raise Unreadable(f"a row unpacks to {widest:,} bytes; a record can have {MAX_RECORD_LABEL}. Trim it.")
 
 
-def _rows(batch: list[tuple[Any, ...]], names: list[str], columns: list[Selected], first: int, wide: bool) -> list[Row]:
+def _rows(
+    batch: list[tuple[Any, ...]], names: list[str], columns: list[SqlSelection], first: int, wide: bool
+) -> list[Row]:
     faults: dict[int, str] = {}
     cells = list(map(TypedCells, batch))
     for place, column in enumerate(columns):

@@ -26,7 +26,7 @@ class Leaf:
 
 
 @dataclass
-class Described:
+class ColumnSchema:
     """The schema of one column.
 
     Both queues are in the order in which a walk through the column's type meets their entries.
@@ -39,11 +39,11 @@ class Described:
     siblings: deque[list[str]] = field(default_factory=deque)
 
 
-def describe(engine: Engine) -> list[Described]:
+def describe(engine: Engine) -> list[ColumnSchema]:
     elements = engine.query(
         "SELECT name, num_children, type, logical_type, precision, repetition_type FROM parquet_schema($path)"
     ).fetchall()
-    columns: list[Described] = []
+    columns: list[ColumnSchema] = []
     parents: list[tuple[int, list[str], bool]] = []
     for name, children, physical, logical, digits, repetition in elements[1:]:
         while parents and len(parents[-1][1]) == parents[-1][0]:
@@ -51,7 +51,7 @@ def describe(engine: Engine) -> list[Described]:
         if parents:
             parents[-1][1].append(name)
         else:
-            columns.append(Described(name))
+            columns.append(ColumnSchema(name))
         if not children:
             columns[-1].leaves.append(Leaf(physical, logical or "", digits or 0))
             continue

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from bucketload.reading.limits import READ_SIZE
 from bucketload.reading.source import Unreadable
-from bucketload.reading.streams.watched import Watched, as_stream
+from bucketload.reading.streams.watched import WatchedStream, as_stream
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -20,10 +20,10 @@ EXTENSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".z
 
 
 def unpack(stream: BinaryIO, packing: str) -> BinaryIO:
-    return as_stream(_unpacked(Watched(stream), packing))
+    return as_stream(_unpacked(WatchedStream(stream), packing))
 
 
-def _unpacked(packed: Watched, packing: str) -> Iterator[bytes]:
+def _unpacked(packed: WatchedStream, packing: str) -> Iterator[bytes]:
     try:
         if packing == "gzip":
             with gzip.GzipFile(fileobj=packed, mode="rb") as file:
@@ -41,7 +41,7 @@ def _unpacked(packed: Watched, packing: str) -> Iterator[bytes]:
         ) from error
 
 
-def _frames(packed: Watched, start: Callable[[], bz2.BZ2Decompressor | zstd.ZstdDecompressor]) -> Iterator[bytes]:
+def _frames(packed: WatchedStream, start: Callable[[], bz2.BZ2Decompressor | zstd.ZstdDecompressor]) -> Iterator[bytes]:
     """Yields the unpacked bytes of each frame in turn.
 
     `bz2.open` is not used, because it takes a damaged later frame for padding, and ends there without an error.

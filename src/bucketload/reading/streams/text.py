@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 from bucketload.reading import limits
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE, READ_SIZE
 from bucketload.reading.source import EMPTY, Unreadable
-from bucketload.reading.streams.watched import Watched
+from bucketload.reading.streams.watched import WatchedStream
 
 BOM = "\ufeff"
 # str.splitlines is twice as fast as a text stream, but also splits at these characters.
@@ -32,7 +32,7 @@ class Text:
     def __init__(self, stream: BinaryIO, encoding: str | None) -> None:
         self._encoding = encoding or "utf-8"
         self._line = 1
-        self._pieces = _without_end_mark(self._decode(Watched(stream)))
+        self._pieces = _without_end_mark(self._decode(WatchedStream(stream)))
         self.head = self._checked(next(self._pieces, ""), "").lstrip(BOM)
         if not self.head:
             raise Unreadable(EMPTY)
@@ -81,7 +81,7 @@ class Text:
         if unfinished:
             yield [unfinished]
 
-    def _decode(self, stream: Watched) -> Iterator[str]:
+    def _decode(self, stream: WatchedStream) -> Iterator[str]:
         text = io.TextIOWrapper(cast(BinaryIO, stream), self._encoding, _MARK_FAULTS, newline="\n")
         blank = 0
         try:

@@ -24,7 +24,7 @@ def observed(stream: BinaryIO, see: Callable[[bytes], object]) -> BinaryIO:
     return io.BufferedReader(_Observed(stream, see))
 
 
-class Watched(io.BufferedIOBase):
+class WatchedStream(io.BufferedIOBase):
     """A stream that remembers whether reading from its source has failed.
 
     The source may raise the same types of error as a library that reads from it, and this tells the two apart.

@@ -13,7 +13,7 @@ from bucketload.reading.limits import READ_SIZE
 from bucketload.reading.source import Unreadable
 from bucketload.reading.xlsx.growing_tree import namespace_of
 from bucketload.reading.xlsx.number_formats import BUILT_IN
-from bucketload.reading.xlsx.parts import Parts, Relationship
+from bucketload.reading.xlsx.parts import Relationship, WorkbookParts
 
 # These are sizes after unpacking. A sheet streams, while the shared texts are held in memory.
 MAX_SHEET_BYTES = 1_000_000_000
@@ -41,7 +41,7 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Merge:
+class MergedRange:
     """A range of merged cells in a sheet. Columns count from 0, as in a list of cells, and rows from 1, as lines do."""
 
     left: int
@@ -59,7 +59,7 @@ class Book:
     """
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._parts = Parts(file)
+        self._parts = WorkbookParts(file)
         main = _part_of_kind(self._parts.relationships(""), "officeDocument")
         if main is None:
             raise ValueError("it names no workbook part")
@@ -89,7 +89,7 @@ class Book:
                 tail = block[-30:]
         return True
 
-    def merges(self, sheet: Sheet) -> list[Merge]:
+    def merges(self, sheet: Sheet) -> list[MergedRange]:
         """Returns the sheet's merged ranges.
 
         A sheet lists them after its rows, so this takes a quick pass of its own, which also checks the sheet's size.
@@ -109,7 +109,7 @@ class Book:
         merges = []
         for name in sorted(map(bytes.decode, names)):
             left, top, right, bottom = range_boundaries(name)
-            merges.append(Merge(left - 1, top, right - 1, bottom, name))
+            merges.append(MergedRange(left - 1, top, right - 1, bottom, name))
         return merges
 
     def _texts(self, part: str) -> list[str]:

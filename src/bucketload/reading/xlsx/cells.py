@@ -9,7 +9,7 @@ from openpyxl.utils.cell import column_index_from_string, get_column_letter
 
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
 from bucketload.reading.source import Broken, Unreadable
-from bucketload.reading.xlsx.book import TRUE, Book, Merge, Sheet, text_of, unescaped
+from bucketload.reading.xlsx.book import TRUE, Book, MergedRange, Sheet, text_of, unescaped
 from bucketload.reading.xlsx.growing_tree import namespace_of
 from bucketload.reading.xlsx.number_formats import from_iso_text, shown_as
 
@@ -25,7 +25,7 @@ _PLACEHOLDERS = ("", "0", "0.0")
 class Cells:
     """The reader of one sheet's cells. A blank cell is "", and a row ends at its last value."""
 
-    def __init__(self, book: Book, sheet: Sheet, merges: list[Merge], notes: list[str]) -> None:
+    def __init__(self, book: Book, sheet: Sheet, merges: list[MergedRange], notes: list[str]) -> None:
         self._book = book
         self._sheet = sheet
         self._notes = notes
@@ -33,7 +33,7 @@ class Cells:
         # This holds the converter of numbers for each style. A workbook without styles still has the default style.
         self._shown = {str(style): shown_as(code, book.epoch) for style, code in enumerate(book.formats or [""])}
         self._waiting = sorted((one for one in merges if one.bottom > one.top), key=lambda one: -one.top)
-        self._running: list[tuple[Merge, Any]] = []
+        self._running: list[tuple[MergedRange, Any]] = []
         # This is the number of the table's columns, once it is known. A shorter row counts as this wide for MAX_CELLS.
         self.width = 0
         self._value_tag = self._formula_tag = self._inline_tag = ""

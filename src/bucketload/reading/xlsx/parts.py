@@ -30,7 +30,7 @@ class Relationship:
     part: str
 
 
-class Parts:
+class WorkbookParts:
     """The XML parts in one workbook's zip archive, which can be opened by name."""
 
     def __init__(self, file: IO[bytes]) -> None:

@@ -22,7 +22,7 @@ from bucketload.reading.tabular.header import (
     title_note,
 )
 from bucketload.reading.tabular.row_shapes import filled, is_blank, used_width
-from bucketload.reading.xlsx.book import Book, Merge, Sheet
+from bucketload.reading.xlsx.book import Book, MergedRange, Sheet
 from bucketload.reading.xlsx.cells import Cells
 
 _SheetRow: TypeAlias = tuple[int, list[Any] | Broken]
@@ -175,7 +175,7 @@ def _listed(sheets: list[Sheet]) -> str:
 
 
 def _header(
-    sample: list[_SheetRow], texts: list[list[str]], merges: list[Merge], options: ReadOptions
+    sample: list[_SheetRow], texts: list[list[str]], merges: list[MergedRange], options: ReadOptions
 ) -> tuple[int, list[str]]:
     margin, span = _margin(texts), _span(texts)
     table = [(row + [""] * span)[margin:span] for row in texts]
@@ -194,7 +194,7 @@ def _header(
     return index, texts[index] + [""] * (_span(texts[index:]) - len(texts[index]))
 
 
-def _check_one_row(sample: list[_SheetRow], index: int, merges: list[Merge]) -> None:
+def _check_one_row(sample: list[_SheetRow], index: int, merges: list[MergedRange]) -> None:
     """Refuses a header whose merged cells show that it goes on in the next row."""
     if index + 1 == len(sample):
         return
