@@ -14,7 +14,7 @@ from bucketload.jobs.budgets import LiveBudget, write_pacer
 from bucketload.jobs.load import step
 from bucketload.jobs.worker.table_sink import LARGEST_BATCH
 from bucketload.observe import logger
-from bucketload.records.attempt import Written
+from bucketload.records.batches import BatchResults
 from bucketload.table.items.outcomes import Outcome
 from tests.support.memory.stack import MemoryStack
 
@@ -22,9 +22,9 @@ from tests.support.memory.stack import MemoryStack
 class _Discard:
     batch_units, items = LARGEST_BATCH, 0
 
-    def write(self, items: Sequence[Any]) -> Written:
+    def write(self, items: Sequence[Any]) -> BatchResults:
         self.items += len(items)
-        return Written([Outcome.STORED] * len(items))
+        return BatchResults([Outcome.STORED] * len(items))
 
 
 def ours(path: Path, feed: Feed, records: int) -> Figures:

@@ -1,5 +1,6 @@
 """How the last seconds of a function's time are shared out."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,3 +27,6 @@ class Deadline:
 
     def seconds_to_write(self) -> float:
         return self.seconds_left() - self.step
+
+
+NO_DEADLINE = Deadline(lambda: math.inf, 0)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from bucketload.frozen import Frozen
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome
+from bucketload.table.requests.request import Unit
 
 FAULTS_KEPT = 3
 _DELETES = (Outcome.DELETED, Outcome.NO_ITEM)
@@ -116,7 +116,7 @@ class Progress:
             faults=tuple(self._faults.values()),
         )
 
-    def items_written(self, position: int, items: Sequence[Change]) -> int:
+    def items_written(self, position: int, items: Sequence[Unit]) -> int:
         """How many of a record's first items an earlier attempt has written. Raises `KeysDiffer`."""
         earlier = self._partly_written.get(position)
         if earlier and earlier.keys != _digest(items[: earlier.items]):
@@ -129,7 +129,7 @@ class Progress:
     def has_written_part(self, position: int) -> bool:
         return position in self._partly_written
 
-    def wrote_part(self, position: int, items: Sequence[Change], outcomes: Sequence[Outcome]) -> None:
+    def wrote_part(self, position: int, items: Sequence[Unit], outcomes: Sequence[Outcome]) -> None:
         """`outcomes` are those of the last of `items`, which are the record's first."""
         new = self._new_items(position, outcomes)
         self._partly_written[position] = PartlyWritten(
@@ -195,5 +195,5 @@ class Progress:
         self._offset = position + 1
 
 
-def _digest(items: Sequence[Change]) -> str:
+def _digest(items: Sequence[Unit]) -> str:
     return hashlib.sha256(repr([item.key for item in items]).encode()).hexdigest()[:12]

@@ -15,10 +15,10 @@ from bucketload.clock import Clock
 from bucketload.feeds import Feed, FeedError
 from bucketload.feeds.dated import date_in
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.attempt import Attempt, ChunkWork, Written
-from bucketload.records.deadline import Deadline
+from bucketload.records.batches import BatchResults, BatchSender, Watcher
 from bucketload.records.destination import Destination, keyed_by
 from bucketload.records.file_reading import Reading
+from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Progress, SavedProgress
 from bucketload.records.record_ids import RecordIds
@@ -86,11 +86,10 @@ def load(
         table=shape,
     )
     preparer, collector = Preparer(destination, feed, reading.source.layout), _Collector()
-    no_deadline = Deadline(lambda: math.inf, 0)
-    work = ChunkWork(list(enumerate(lines)), feed, preparer, collector, collector, no_deadline, Clock(), None)
+    stage = HandlerStage(list(enumerate(lines)), feed, preparer)
     progress = Progress(SavedProgress(size=contents.read))
     # With no time to wait, RetryLater is raised like any other exception.
-    Attempt(work, progress, may_wait=-1).run(range(contents.read))
+    BatchSender(stage, collector, collector, progress, Clock(), waited=math.inf).run(range(contents.read))
 
     ids = RecordIds(feed)
     rejected = {one for reject in progress.new_rejects for one in ids.of_reject(reject)}
@@ -128,7 +127,7 @@ def _for_records(feed: Feed) -> Feed:
     return replace(feed, **defaults)
 
 
-class _Collector:
+class _Collector(Watcher):
     """The record loop's sink and its watcher. It keeps the changes, and raises the first exception."""
 
     batch_units = 1000
@@ -136,19 +135,10 @@ class _Collector:
     def __init__(self) -> None:
         self.changes: list[Change] = []
 
-    def write(self, items: Sequence[Change]) -> Written:
+    def write(self, items: Sequence[Change]) -> BatchResults:
         self.changes += items
-        return Written([Outcome.STORED] * len(items))
+        return BatchResults([Outcome.STORED] * len(items))
 
     def deferred(self, line: int, error: BaseException) -> None:
         error.add_note(f"The record is on line {line}.")
         raise error
-
-    def stopped(self) -> bool:
-        return False
-
-    def gathered(self, seconds: float, limit: str) -> None:
-        pass
-
-    def settled(self, progress: Progress) -> None:
-        pass

@@ -11,7 +11,7 @@ import pytest
 from bucketload import Feed, Review
 from bucketload.aws import Aws
 from bucketload.jobs.undo import restore
-from bucketload.records import attempt
+from bucketload.records import handler_stage
 from bucketload.table.requests import reader
 from bucketload.table.requests.wire import LARGE_REPLY_BYTES, Wire
 from tests.support.memory.stack import Execution, MemoryStack, existing_table
@@ -111,7 +111,7 @@ def test_an_undo_reads_items_that_have_grown_a_few_at_a_time(monkeypatch):
 
 @pytest.mark.parametrize(("rows_in_hand", "most"), [(6, 6), (1000, 20)])
 def test_a_handlers_batches_of_long_rows_are_cut_to_the_memory(monkeypatch, rows_in_hand, most):
-    monkeypatch.setattr(attempt, "MOST_BYTES_IN_HAND", rows_in_hand * 400 * attempt.VALUE_BYTES)
+    monkeypatch.setattr(handler_stage, "MOST_BYTES_IN_HAND", rows_in_hand * 400 * handler_stage.VALUE_BYTES)
     sizes, threads = [], set()
 
     def handler(records):

@@ -1,6 +1,5 @@
 """The record loop as `check` runs it: with no table behind it, and all the time that it needs."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,9 +7,9 @@ from bucketload.clock import Clock
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import call_pacer
 from bucketload.jobs.check.key_census import KeyCensus
-from bucketload.records.attempt import OUTAGE, SMALL_BATCH_UNITS, Attempt, ChunkWork, Ending, Written
-from bucketload.records.deadline import Deadline
+from bucketload.records.batches import OUTAGE, SMALL_BATCH_UNITS, BatchResults, BatchSender, Ending, Watcher
 from bucketload.records.folders.starts import Starts, part_of
+from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Fault, Progress, SavedProgress
 from bucketload.records.reject_groups import RejectGroups
@@ -22,7 +21,6 @@ from bucketload.table.pacing.pacer import Brake
 ITEMS_SHOWN = 3
 # It gives up where a load's ten attempts would all have ended early.
 TRIAL_OUTAGE = 10 * OUTAGE
-_NO_DEADLINE = Deadline(lambda: math.inf, 0)
 
 
 class _OwnTimeline:
@@ -59,14 +57,12 @@ class Trial:
 
     def run(self, rows: Sequence[tuple[int, bytes]]) -> bool:
         """Takes one chunk. Returns whether to go on to the next."""
-        work = ChunkWork(
-            rows, self._feed, self._preparer, self, self, _NO_DEADLINE, self._clock, self._pacer, TRIAL_OUTAGE
-        )
+        records = HandlerStage(rows, self._feed, self._preparer, self._pacer, TRIAL_OUTAGE)
         progress, waited = Progress(SavedProgress(size=len(rows))), 0.0
         while True:
             raised = {fault.position for fault in progress.new_faults}
             left = [position for position in progress.saved().left if position not in raised]
-            ended = Attempt(work, progress, may_wait=self._feed.max_wait - waited).run(left)
+            ended = BatchSender(records, self, Watcher(), progress, self._clock, waited=waited).run(left)
             if ended.reason is not Ending.PAUSED:
                 break
             self._clock.sleep(ended.pause)
@@ -79,7 +75,7 @@ class Trial:
             self.faulty_part = part_of(self._starts, rows[self.first_fault.position][0])
         return ended.reason is not Ending.OUTAGE
 
-    def write(self, items: Sequence[Change]) -> Written:
+    def write(self, items: Sequence[Change]) -> BatchResults:
         """Takes every key as new. The census corrects the counts at the end."""
         self._weight.add(items)
         shown = self.first_items
@@ -89,16 +85,4 @@ class Trial:
         if items[0].stamp is not None:
             self._census.add(items)
         stores, deletes = Outcome.STORED, Outcome.DELETED
-        return Written([deletes if item.kind.removes else stores for item in items])
-
-    def stopped(self) -> bool:
-        return False
-
-    def gathered(self, seconds: float, limit: str) -> None:
-        pass
-
-    def deferred(self, line: int, error: BaseException) -> None:
-        pass
-
-    def settled(self, progress: Progress) -> None:
-        pass
+        return BatchResults([deletes if item.kind.removes else stores for item in items])

@@ -2,10 +2,11 @@
 
 from bucketload.jobs.budgets import handler_pacer
 from bucketload.jobs.planned_feed import planned_feed
-from bucketload.jobs.worker.record_loop import run_attempts, sit_out_pause
+from bucketload.jobs.worker.record_loop import send_in_batches, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
-from bucketload.records.attempt import Ended
+from bucketload.records.batches import Ended
+from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 
 
@@ -19,4 +20,4 @@ def load(assignment: Assignment) -> Ended:
     with sink_for(assignment, feed) as (sink, writes):
         assignment.checkpointer.work_with(header.layout.columns, [writes, calls] if calls else [writes])
         preparer = Preparer(job.destination, feed, header.layout, starts=header.starts(assignment.chunk))
-        return run_attempts(assignment, rows, feed, preparer, sink, calls)
+        return send_in_batches(assignment, HandlerStage(rows, feed, preparer, calls, assignment.outage), sink)

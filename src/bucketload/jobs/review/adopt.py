@@ -5,28 +5,25 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bucketload.jobs.budgets import LiveBudget, read_pacer
-from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
-from bucketload.records.attempt import Ended, Ending
+from bucketload.records.batches import Ended, Ending
 from bucketload.review.stored_changes import Grouped
-from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
 from bucketload.table.requests.reader import MEGABYTE_UNITS
-from bucketload.table.requests.request import Consumed, Reply
+from bucketload.table.requests.request import Consumed, Lookup, Reply
 from bucketload.table.requests.writer import Writer
 
 # A page is 1 MB. It has to be consistent, or an item that was just loaded could be missed.
-PAGE_UNITS = MEGABYTE_UNITS
+NEXT_PAGE = Lookup(("page",), MEGABYTE_UNITS)
 
 
 def adopt(assignment: Assignment) -> Ended:
     services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
-    feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
-    budget = LiveBudget(services, job, feed, reads=True)
+    budget = LiveBudget(services, job, assignment.feed(), reads=True)
     pacer = read_pacer(services, budget)
     checkpointer.work_with(None, [pacer])
     checkpoint, waiting = checkpointer.checkpoint, assignment.waiting()
@@ -34,7 +31,7 @@ def adopt(assignment: Assignment) -> Ended:
     with ThreadPoolExecutor(scan.threads) as pool:
         sender = Writer(scan, pool, pacer, budget)
         while not scan.is_done and scan.found.size < OBJECT_BYTES:
-            work = sender.write([Change({}, PAGE_UNITS, ("page",), None)], waiting)
+            work = sender.write([NEXT_PAGE], waiting)
             checkpointer.use(Usage(read_units=work.units, throttles=work.throttles.total()))
             if isinstance(result := work.results[0], Exception):
                 raise result
@@ -45,7 +42,7 @@ def adopt(assignment: Assignment) -> Ended:
     outputs = (*checkpoint.outputs, store_grouped(assignment, scan.found)) if scan.found.changes else checkpoint.outputs
     size = pages + (not scan.is_done)
     checkpointer.save(checkpoint.but(offset=pages, size=size, scanned_to=scan.after, outputs=outputs))
-    return Ended(Ending.NO_BUDGET if waiting.missed else Ending.OUT_OF_TIME)
+    return Ended(Ending.after(waiting))
 
 
 class _Scan:
@@ -70,7 +67,7 @@ class _Scan:
         # The key after which the next page starts.
         self.after = assignment.checkpointer.checkpoint.scanned_to
 
-    def send(self, items: Sequence[Change]) -> Reply:
+    def send(self, pages: Sequence[Lookup]) -> Reply:
         start: dict[str, Any] = {"ExclusiveStartKey": self._keys.decode(self.after.encode())} if self.after else {}
         page = self._wire.call("Scan", self._request | start)
         for item in page["Items"]:

@@ -1,19 +1,16 @@
-"""Writes one shard's differences, through the same loop and the same writer as a direct load."""
+"""Writes one shard's differences, through the same sender and the same sinks as a direct load."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bucketload.jobs.planned_feed import planned_feed
-from bucketload.jobs.worker.record_loop import run_attempts
+from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
 from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.review import differences
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.attempt import Ended, Sink, Written
-from bucketload.records.feed_choice import AS_IT_IS
-from bucketload.records.preparer import Prepared
+from bucketload.records.batches import BatchResults, Ended, Sink, Source
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.changes import Change, Membership
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
@@ -22,24 +19,21 @@ from bucketload.table.items.outcomes import Outcome
 
 def apply(assignment: Assignment) -> Ended:
     services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
-    feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
     compared = services.ledger.checkpoint(job, assignment.chunk.number, "compare")
     assert compared
     # Deletes come last, so that an item whose key has changed is never missing.
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
-    with sink_for(assignment, feed) as (sink, writes):
+    with sink_for(assignment, assignment.feed()) as (sink, writes):
         watched = _WatchedSink(assignment, sink)
         checkpointer.work_with(None, [writes], watched)
-        lines = of_records + deletes
-        changes = _StoredChanges(lines, KeyFormat.of(job.table))
-        return run_attempts(assignment, list(enumerate(lines)), AS_IT_IS, changes, watched, None)
+        return send_in_batches(assignment, _StoredChanges(of_records + deletes, KeyFormat.of(job.table)), watched)
 
 
 class _WatchedSink(StoredList):
     """Lists the items that somebody else has deleted since Compare, so that an undo does not bring them back."""
 
-    def __init__(self, assignment: Assignment, sink: Sink) -> None:
+    def __init__(self, assignment: Assignment, sink: Sink[Change]) -> None:
         super().__init__(assignment, differences.GONE)
         self._sink, self._checkpointer, self._has_deleted = sink, assignment.checkpointer, False
 
@@ -47,7 +41,7 @@ class _WatchedSink(StoredList):
     def batch_units(self) -> int:
         return self._sink.batch_units
 
-    def write(self, changes: Sequence[Change]) -> Written:
+    def write(self, changes: Sequence[Change]) -> BatchResults:
         written = self._sink.write(changes)
         self._has_deleted |= Outcome.DELETED in written.results
         for change, result in zip(changes, written.results, strict=True):
@@ -61,10 +55,11 @@ class _WatchedSink(StoredList):
         self._checkpointer.use(Usage(doubtful=int(self._has_deleted)))
 
 
-class _StoredChanges:
-    """To the loop, each change is a record that needs no handler."""
+class _StoredChanges(Source[Change]):
+    """The source whose positions are the changes that Compare has stored for the shard, one on each line."""
 
     def __init__(self, lines: Sequence[bytes], keys: KeyFormat) -> None:
+        self._lines = lines
         self._groups: dict[tuple[str, bytes], Membership] = defaultdict(Membership)
         for stored in map(StoredChange.of, lines):
             if stored.flag.endswith(IN_GROUP):
@@ -77,18 +72,16 @@ class _StoredChanges:
             if is_lone_delete and (partition := texts_of(stored.key)[0]) in by_partition:
                 by_partition[partition].deleted.append(keys.decode(stored.key))
 
-    def prepare(self, ordinal: int, staged: bytes) -> Prepared:
-        return [self._change(StoredChange.of(staged))]
-
-    def _change(self, stored: StoredChange) -> Change:
-        return stored.change._replace(group=self._group(stored)) if stored.flag.endswith(IN_GROUP) else stored.change
+    def at(self, position: int) -> list[Change]:
+        stored = StoredChange.of(self._lines[position])
+        return [stored.change._replace(group=self._group(stored)) if stored.flag.endswith(IN_GROUP) else stored.change]
 
     def _group(self, stored: StoredChange) -> Membership:
         return self._groups[texts_of(stored.key)[0], stored.stamp]
 
-    def reject(self, ordinal: int, staged: bytes, reason: str) -> RejectedRecord:
-        change = StoredChange.of(staged)
+    def reject(self, position: int, reason: str) -> RejectedRecord:
+        change = StoredChange.of(self._lines[position])
         return RejectedRecord(int(change.line), int(change.ordinal), reason, None)
 
-    def line(self, staged: bytes) -> int:
-        return int(StoredChange.of(staged).line)
+    def line(self, position: int) -> int:
+        return int(StoredChange.of(self._lines[position]).line)

@@ -9,7 +9,6 @@ from itertools import filterfalse
 
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget, read_pacer
-from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.rules import comparison_for, indexed_for
 from bucketload.jobs.worker.serving import Assignment
@@ -20,7 +19,7 @@ from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids
 from bucketload.ledger.scopes import index
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
-from bucketload.records.attempt import Ended, Ending
+from bucketload.records.batches import Ended, Ending
 from bucketload.review.decisions import DecisionRules, Decisions
 from bucketload.review.findings import Count
 from bucketload.review.index_entry import TO_DELETE, Entry, line_of
@@ -60,8 +59,7 @@ class _Shard:
 
 
 def compare(assignment: Assignment) -> Ended:
-    services, job = assignment.services, assignment.job
-    feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
+    services, job, feed = assignment.services, assignment.job, assignment.feed()
     plan = ShardPlan.model_validate_json(services.store.get(plan_name(job, assignment.chunk.number)))
     budget = LiveBudget(services, job, feed, reads=True)
     pacer = read_pacer(services, budget)

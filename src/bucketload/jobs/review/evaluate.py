@@ -9,10 +9,11 @@ from bucketload.feeds import Feed
 from bucketload.jobs.budgets import handler_pacer
 from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.rules import comparison_for
-from bucketload.jobs.worker.record_loop import run_attempts, sit_out_pause
+from bucketload.jobs.worker.record_loop import send_in_batches, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
-from bucketload.records.attempt import SMALL_BATCH_UNITS, Ended, Written
+from bucketload.records.batches import SMALL_BATCH_UNITS, BatchResults, Ended
+from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
 from bucketload.records.record_ids import RecordIds
@@ -36,7 +37,7 @@ def evaluate(assignment: Assignment) -> Ended:
     sink, calls = _ObjectSink(assignment, feed, ids), handler_pacer(services, feed)
     assignment.checkpointer.work_with(header.layout.columns, [calls] if calls else [], sink)
     preparer = Preparer(job.destination, feed, header.layout, ids, header.starts(assignment.chunk))
-    return run_attempts(assignment, rows, feed, preparer, sink, calls)
+    return send_in_batches(assignment, HandlerStage(rows, feed, preparer, calls, assignment.outage), sink)
 
 
 def changes_folder(job: str) -> str:
@@ -63,13 +64,13 @@ class _ObjectSink:
         # The object that holds what `_grouped` had at the last commit.
         self._stored: Output | None = None
 
-    def write(self, changes: Sequence[Change]) -> Written:
+    def write(self, changes: Sequence[Change]) -> BatchResults:
         comparison, of_record = self._comparison, Counter(map(attrgetter("ordinal"), changes))
         for change in changes:
             item, several = change.attributes, of_record[change.ordinal] > 1
             key, fingerprint = self._keys.encode(item), comparison.fingerprint(item)
             self._grouped.add(key, change, fingerprint, comparison.expiry(item), one_of_several=several)
-        return Written([Outcome.STORED] * len(changes))
+        return BatchResults([Outcome.STORED] * len(changes))
 
     def is_due(self, seconds: float) -> bool:
         return seconds >= COMMIT_SECONDS or self._grouped.size >= OBJECT_BYTES

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -10,7 +11,7 @@ from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.forecast import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
-from bucketload.jobs.worker.record_loop import run_attempts
+from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.jobs.worker.stored_list import StoredList
@@ -20,14 +21,10 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
 from bucketload.ledger.tables.marks import Marks, Place
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records import attempt
-from bucketload.records.attempt import Ended, Ending
-from bucketload.records.feed_choice import AS_IT_IS
-from bucketload.records.preparer import Prepared
+from bucketload.records.batches import BatchResults, Ended, Ending, Source
 from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
-from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.items.portions import portions
@@ -58,45 +55,49 @@ def restore(assignment: Assignment) -> Ended:
         if not job.snapshot and not assignment.checkpointer.checkpoint.offset:
             sink.revive_earlier_marks()
         assignment.checkpointer.work_with(None, [table.pacer, reads], sink.spared)
-        rows = [(position, b"%d" % position) for position in range(chunk.size)]
-        return run_attempts(assignment, rows, AS_IT_IS, part, sink, None)
+        return send_in_batches(assignment, part, sink)
 
 
-class _Part:
-    """To the loop, each difference is a record that needs no handler. Its row is its position."""
+class _Reversal(NamedTuple):
+    """The unit of a restore: one change of the load that is to be taken back."""
+
+    key: tuple[Any, ...]
+    units: float
+    change: StoredChange
+
+
+class _Part(Source[_Reversal]):
+    """The source whose positions are the changes in one part of a shard's differences."""
 
     def __init__(self, services: Services, job: Job, load: LoadToUndo, shard: Checkpoint, number: int) -> None:
         self.keys = KeyFormat.of(job.table)
-        # These lack the items, which `written` holds in a form that takes far less memory.
-        self.differences: list[Difference] = []
+        # These changes lack their items, which `written` holds in a form that takes far less memory.
+        self.changes: list[StoredChange] = []
         self._never_written, self._already_gone = _not_done(services, job, shard)
         self.written = load.written(
             self._noted(differences.in_part(services.store, job.id, shard.outputs[number].name))
         )
 
     def _noted(self, found: Iterable[Difference]) -> Iterator[Difference]:
-        """Passes the differences on one at a time, and adds each to `differences`."""
+        """Passes the differences on one at a time, and adds each one's change to `changes`."""
         for difference in found:
-            self.differences.append(difference._replace(change=difference.change._replace(item=b"{}"), before=None))
+            self.changes.append(difference.change._replace(item=b"{}"))
             yield difference
 
-    def prepare(self, ordinal: int, staged: bytes) -> Prepared:
-        return self._changes(ordinal, self.differences[ordinal])
+    def reject(self, position: int, reason: str) -> RejectedRecord:
+        key = self.changes[position].key.decode()
+        return RejectedRecord(self.line(position), position, f"the item {key} cannot be put back: {reason}", None)
 
-    def reject(self, ordinal: int, staged: bytes, reason: str) -> RejectedRecord:
-        key = self.differences[ordinal].change.key.decode()
-        return RejectedRecord(self.line(staged), ordinal, f"the item {key} cannot be put back: {reason}", None)
+    def line(self, position: int) -> int:
+        return int(self.changes[position].line)
 
-    def line(self, staged: bytes) -> int:
-        return int(self.differences[int(staged)].change.line)
-
-    def _changes(self, position: int, difference: Difference) -> list[Change]:
-        change = difference.change
+    def at(self, position: int) -> list[_Reversal]:
+        change = self.changes[position]
         # A group's member can be written and still count as left, so its stamp has to tell.
         is_member = change.flag.endswith(IN_GROUP) and not change.removes
         if (change.key in self._never_written and not is_member) or change.key in self._already_gone:
             return []
-        return [Change({}, int(change.units), tuple(orjson.loads(change.key)), None, ordinal=position)]
+        return [_Reversal(tuple(orjson.loads(change.key)), int(change.units), change)]
 
 
 def _not_done(services: Services, job: Job, shard: Checkpoint) -> tuple[set[bytes], set[bytes]]:
@@ -117,37 +118,35 @@ class _RestoreSink:
     """Reads the items, writes those that have something to go back, and lists what is spared."""
 
     def __init__(
-        self, assignment: Assignment, part: _Part, reader: Reader, request: Restore, table: TableSink, marks: Marks
+        self,
+        assignment: Assignment,
+        part: _Part,
+        reader: Reader,
+        request: Restore,
+        table: TableSink[Restoring],
+        marks: Marks,
     ) -> None:
-        self._marks = marks
-        self._assignment, self._part, self._reader, self._request, self._table = (
-            assignment,
-            part,
-            reader,
-            request,
-            table,
-        )
+        self._assignment, self._part, self._marks = assignment, part, marks
+        self._reader, self._request, self._table = reader, request, table
         self.spared = StoredList(assignment, "spared")
 
     @property
     def batch_units(self) -> int:
         return self._table.batch_units
 
-    def write(self, changes: Sequence[Change]) -> attempt.Written:
+    def write(self, changes: Sequence[_Reversal]) -> BatchResults:
         results: list[Result] = []
         for written in self._read_and_put_back(changes):
             results += written.results
             if None in written.results:
-                return attempt.Written(results + [None] * (len(changes) - len(results)), written.cut_short_by)
-        return attempt.Written(results)
+                return BatchResults(results + [None] * (len(changes) - len(results)), written.cut_short_by)
+        return BatchResults(results)
 
-    def _key(self, change: Change) -> bytes:
-        return self._part.differences[change.ordinal].change.key
-
-    def _read_and_put_back(self, changes: Sequence[Change]) -> Iterator[attempt.Written]:
+    def _read_and_put_back(self, changes: Sequence[_Reversal]) -> Iterator[BatchResults]:
         """Yields the results of the changes in order, a portion at a time."""
         waiting, most_bytes = self._assignment.waiting(), MOST_READ_BYTES if len(changes) > 1 else math.inf
-        read = self._reader.read(list(map(self._key, changes)), waiting, consistent=True, most_bytes=most_bytes)
+        keys = [one.change.key for one in changes]
+        read = self._reader.read(keys, waiting, consistent=True, most_bytes=most_bytes)
         self._assignment.checkpointer.use(Usage(read_units=read.units, throttles=read.throttles))
         if read.is_too_large:
             # The items have grown since the load. A read that stops is billed too, so the next ones are far smaller.
@@ -155,37 +154,34 @@ class _RestoreSink:
             for first in range(0, len(changes), step):
                 yield from self._read_and_put_back(changes[first : first + step])
         elif (stored := read.items) is None:
-            yield attempt.Written([None] * len(changes), Ending.NO_BUDGET if waiting.missed else Ending.OUT_OF_TIME)
+            yield BatchResults([None] * len(changes), Ending.after(waiting))
         else:
 
-            def size_of(change: Change) -> int:
-                return self._part.written.size_of(self._key(change)) + stored.size_of(self._key(change))
+            def size_of(one: _Reversal) -> int:
+                return self._part.written.size_of(one.change.key) + stored.size_of(one.change.key)
 
             for portion in portions(changes, size_of, PORTION_BYTES):
                 yield self._put_back(portion, stored)
 
-    def _put_back(self, changes: Sequence[Change], stored: Mapping[bytes, Attributes]) -> attempt.Written:
-        request = self._request
-        request.items.clear()
-        for change in changes:
-            key = self._key(change)
-            request.items[change.ordinal] = Restoring(self._part.written[key], stored.get(key))
-        self._spare_those_deleted_later(changes)
-        results: dict[int, Result] = {position: request.outcome(item) for position, item in request.items.items()}
-        to_write = [change for change in changes if results[change.ordinal] is None]
-        self._remember_members(to_write)
-        written = self._table.write(to_write)
-        results.update(zip((change.ordinal for change in to_write), written.results, strict=True))
-        for position, item in request.items.items():
-            if isinstance(results[position], Outcome) and (verdict := request.verdict(item)).why_spared:
+    def _put_back(self, changes: Sequence[_Reversal], stored: Mapping[bytes, Attributes]) -> BatchResults:
+        request, written = self._request, self._part.written
+        items = [Restoring(key, units, written[change.key], stored.get(change.key)) for key, units, change in changes]
+        self._spare_those_deleted_later(changes, items)
+        results: list[Result] = [request.outcome(item) for item in items]
+        to_write = [index for index, result in enumerate(results) if result is None]
+        self._remember_members(changes[index].change for index in to_write)
+        sent = self._table.write([items[index] for index in to_write])
+        for index, result in zip(to_write, sent.results, strict=True):
+            results[index] = result
+        for item, result in zip(items, results, strict=True):
+            if isinstance(result, Outcome) and (verdict := request.verdict(item)).why_spared:
                 spared = {"key": item.written.key, "fields": verdict.spared, "why": verdict.why_spared}
                 self.spared.add(orjson.dumps(spared))
-        return attempt.Written(list(results.values()), written.cut_short_by)
+        return BatchResults(results, sent.cut_short_by)
 
     def revive_earlier_marks(self) -> None:
         """Makes the deletes and groups from before the load count again, where their marks have dropped them."""
-        changes = (difference.change for difference in self._part.differences)
-        marked = (change for change in changes if change.removes or change.flag.endswith(IN_GROUP))
+        marked = (change for change in self._part.changes if change.removes or change.flag.endswith(IN_GROUP))
         self._marks.revive({place for change in marked for place in self._places(change.key)})
         self._table.use(self._marks.take_usage())
 
@@ -194,12 +190,11 @@ class _RestoreSink:
         partition, *sort = texts_of(key)
         return self._marks.tombstones(key) + ([self._marks.group(partition)] if sort else [])
 
-    def _spare_those_deleted_later(self, changes: Sequence[Change]) -> None:
+    def _spare_those_deleted_later(self, changes: Sequence[_Reversal], items: Sequence[Restoring]) -> None:
         """A later delete or group that found the item gone has left only its mark. The item must not come back."""
-        items = ((self._request.items[change.ordinal], self._key(change)) for change in changes)
         gone = [
-            (item, self._places(key))
-            for item, key in items
+            (item, self._places(one.change.key))
+            for item, one in zip(items, changes, strict=True)
             if item.stored is None and item.written.before and item.written.after is None
         ]
         marks = self._marks.read([place for _, places in gone for place in places], consistent=True)
@@ -207,10 +202,10 @@ class _RestoreSink:
             if any(marks[place].beats(item.written.stamp) for place in places if place in marks):
                 item.why_spared = DELETED_BY_LATER_LOAD
 
-    def _remember_members(self, changes: Sequence[Change]) -> None:
+    def _remember_members(self, changes: Iterable[StoredChange]) -> None:
         """A group's mark may have forgotten the items that the load deleted."""
         restored: dict[Place, set[str]] = {}
-        for change in (self._part.differences[one.ordinal].change for one in changes):
+        for change in changes:
             if change.removes and change.flag.endswith(IN_GROUP):
                 partition, sort = texts_of(change.key)
                 restored.setdefault(self._marks.group(partition), set()).add(sort)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.tables.marks import Mark, Marks, Place
-from bucketload.records.attempt import Sink, Written
+from bucketload.records.batches import BatchResults, Sink
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.outcomes import Outcome, Result, lost_to
 from bucketload.table.requests.stamped import StampedWrite
@@ -33,14 +33,14 @@ class _Group:
 class GroupSink:
     """A change that belongs to no group passes through."""
 
-    def __init__(self, inner: Sink, table: TableSink, request: StampedWrite, marks: Marks) -> None:
+    def __init__(self, inner: Sink[Change], table: TableSink[Change], request: StampedWrite, marks: Marks) -> None:
         self._inner, self._table, self._request, self._marks = inner, table, request, marks
 
     @property
     def batch_units(self) -> int:
         return self._inner.batch_units
 
-    def write(self, changes: Sequence[Change]) -> Written:
+    def write(self, changes: Sequence[Change]) -> BatchResults:
         groups = self._groups(changes)
         if not groups:
             return self._inner.write(changes)
@@ -76,7 +76,7 @@ class GroupSink:
             if (later := standing[group.place]).beats(group.mark.stamp):
                 self._table.write_at_once([self._delete(group, sort) for sort in group.mark.members - later.members])
         self._table.use(self._marks.take_usage())
-        return Written([results[index] for index in range(len(changes))], written.cut_short_by)
+        return BatchResults([results[index] for index in range(len(changes))], written.cut_short_by)
 
     def _groups(self, changes: Sequence[Change]) -> list[_Group]:
         groups: dict[int, _Group] = {}

@@ -1,32 +1,22 @@
-"""Runs the record loop on a task's rows, with its commits and its pauses."""
-
-from collections.abc import Sequence
+"""Sends a task's units in batches, attempt after attempt, with the commits and the pauses between them."""
 
 from bucketload.callback.tokens import PAUSES
-from bucketload.feeds import Feed
-from bucketload.jobs.worker.checkpointer import Checkpointer, Overtaken
+from bucketload.jobs.worker.checkpointer import Overtaken
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.suspects import run_with_care
 from bucketload.observe import logger
-from bucketload.records.attempt import Attempt, ChunkWork, Ended, Ending, RowPreparer, Sink
+from bucketload.records.batches import BatchSender, Ended, Ending, Sink, Source
 from bucketload.records.progress import Progress
-from bucketload.table.pacing.pacer import Pacer
+from bucketload.table.requests.request import U
 
 
-def run_attempts(
-    assignment: Assignment,
-    rows: Sequence[tuple[int, bytes]],
-    feed: Feed,
-    preparer: RowPreparer,
-    sink: Sink,
-    handler_pacer: Pacer | None,
-) -> Ended:
-    checkpointer, deadline, clock = assignment.checkpointer, assignment.deadline, assignment.services.clock
-    work = ChunkWork(rows, feed, preparer, sink, checkpointer, deadline, clock, handler_pacer, assignment.outage)
+def send_in_batches(assignment: Assignment, source: Source[U], sink: Sink[U]) -> Ended:
+    """Sends the units of each position that the task's checkpoint has not counted yet."""
+    checkpointer, deadline = assignment.checkpointer, assignment.deadline
     checkpointer.enter(deadline.seconds_left())
     while True:
         try:
-            ended = _attempt(work, checkpointer)
+            ended = _attempt(assignment, source, sink)
         except Overtaken:
             # To give way could strand the chunk, if the other worker dies. So both go on from its commit.
             logger.info("Another worker has the same chunk")
@@ -40,20 +30,18 @@ def run_attempts(
         checkpointer.enter(deadline.seconds_left())
 
 
-def _attempt(work: ChunkWork, checkpointer: Checkpointer) -> Ended:
+def _attempt(assignment: Assignment, source: Source[U], sink: Sink[U]) -> Ended:
+    checkpointer, clock = assignment.checkpointer, assignment.services.clock
     checkpoint = checkpointer.checkpoint
     progress = Progress(checkpoint)
-    attempt = Attempt(work, progress, may_wait=work.feed.max_wait - checkpoint.waited)
-    if checkpoint.deaths:
-        ended, suspects = run_with_care(attempt, work, progress, checkpointer)
-    else:
-        ended, suspects = attempt.run(checkpoint.left), set()
+    sender = BatchSender(source, sink, checkpointer, progress, clock, assignment.deadline, checkpoint.waited)
+    ended, suspects = run_with_care(sender, checkpointer) if checkpoint.deaths else (sender.run(checkpoint.left), ())
     checkpointer.leave(progress, suspects, ended.pause)
     return ended
 
 
 def sit_out_pause(assignment: Assignment) -> Ended | None:
-    """A short pause is slept. A longer one is returned, for the state machine, where waiting is free."""
+    """Sleeps through a handler's short pause. A longer one is returned, since the state machine waits for free."""
     services, checkpointer, deadline = assignment.services, assignment.checkpointer, assignment.deadline
     left = checkpointer.checkpoint.not_before - services.now()
     if left >= min(PAUSES) or (left > 0 and left + 2 * deadline.step >= deadline.seconds_to_wait()):

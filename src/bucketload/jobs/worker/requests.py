@@ -7,13 +7,14 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
 from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.tables.undone_loads import UndoneLoads
+from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.requests.batch import BatchWrite
 from bucketload.table.requests.request import Request
 from bucketload.table.requests.stamped import StampedWrite
 
 
-def request_for(services: Services, job: Job, feed: Feed) -> Request:
+def request_for(services: Services, job: Job, feed: Feed) -> Request[Change]:
     if not job.place:
         return BatchWrite(services.wire, services.results_table)
     is_void = UndoneLoads(services.ledger, job).is_void

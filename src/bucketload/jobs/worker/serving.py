@@ -12,13 +12,14 @@ from aws_lambda_powertools.metrics import MetricUnit
 from bucketload.callback.messages import Invalid
 from bucketload.callback.worker import Continue
 from bucketload.error_text import for_report
-from bucketload.jobs.planned_feed import FeedChanged
+from bucketload.feeds import Feed
+from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.jobs.worker.checkpointer import Checkpointer, Overtaken
 from bucketload.ledger.checkpoint import Checkpoint, ChunkTask
 from bucketload.ledger.job import Job, is_current
 from bucketload.observe import logger, metrics
-from bucketload.records.attempt import OUTAGE, Ended, Ending
+from bucketload.records.batches import OUTAGE, Ended, Ending
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.deadline import Deadline
 from bucketload.table.pacing.waiting import Waiting
@@ -43,6 +44,10 @@ class Assignment:
     deadline: Deadline
     # How many handler exceptions in a row end an attempt.
     outage: float
+
+    def feed(self) -> Feed:
+        """Returns the job's feed, for a task that has no chunk whose header could say what was planned."""
+        return planned_feed(self.job, self.services.feeds(), self.services.store.plan(self.job.id))
 
     def waiting(self) -> Waiting:
         """For work that ends with storing what it has found, and so needs time for that."""

@@ -16,7 +16,8 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.tables.marks import Marks
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
-from bucketload.records.attempt import Sink
+from bucketload.records.batches import Sink
+from bucketload.table.items.changes import Change
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.stamped import StampedWrite
 
@@ -25,11 +26,11 @@ LEDGER_THREADS = 10
 
 
 @contextmanager
-def sink_for(assignment: Assignment, feed: Feed) -> Iterator[tuple[Sink, Pacer]]:
+def sink_for(assignment: Assignment, feed: Feed) -> Iterator[tuple[Sink[Change], Pacer]]:
     services, job = assignment.services, assignment.job
     request = request_for(services, job, feed)
     with table_sink(assignment, feed, request) as table, ThreadPoolExecutor(LEDGER_THREADS) as pool:
-        sink: Sink = table
+        sink: Sink[Change] = table
         if isinstance(request, StampedWrite):
             # A throttled ledger puts the brake on the table's budget, so that all workers ask less of it.
             patience = Patience(services.clock, assignment.deadline.seconds_to_write, table.pacer.throttled)

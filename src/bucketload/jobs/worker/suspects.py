@@ -9,28 +9,26 @@ from itertools import groupby
 
 from bucketload.jobs.ending.explain import DIED
 from bucketload.jobs.worker.checkpointer import Checkpointer
-from bucketload.records.attempt import Attempt, ChunkWork, Ended, Ending
-from bucketload.records.progress import Fault, Progress
+from bucketload.records.batches import BatchSender, Ended, Ending
+from bucketload.records.progress import Fault
+from bucketload.table.requests.request import U
 
 STRETCH = 100
 
 
-def run_with_care(
-    attempt: Attempt, work: ChunkWork, progress: Progress, checkpointer: Checkpointer
-) -> tuple[Ended, set[int]]:
+def run_with_care(sender: BatchSender[U], checkpointer: Checkpointer) -> tuple[Ended, set[int]]:
     """Returns how the attempt ended, and the positions that are still suspect."""
-    suspects = set(checkpointer.checkpoint.suspects)
+    progress, suspects = sender.progress, set(checkpointer.checkpoint.suspects)
     ended = Ended(Ending.ALL_TRIED)
     for stretch in list(_stretches(checkpointer.checkpoint.left, suspects)):
-        if not work.deadline.may_start():
+        if not sender.deadline.may_start():
             return Ended(Ending.OUT_OF_TIME), suspects
         if stretch[0] in suspects:
-            # Should the worker die now, this is what the next one finds.
-            line = work.preparer.line(work.rows[stretch[0]][1])
-            progress.deferred(Fault(position=stretch[0], line=line, error=DIED))
+            # Should the worker die now, the next one finds this fault in the checkpoint.
+            progress.deferred(Fault(position=stretch[0], line=sender.source.line(stretch[0]), error=DIED))
             progress.new_faults.pop()
         checkpointer.commit(progress, suspects.union(stretch))
-        ended = attempt.run(stretch)
+        ended = sender.run(stretch)
         if ended.reason is not Ending.ALL_TRIED:
             break
         suspects.difference_update(stretch)

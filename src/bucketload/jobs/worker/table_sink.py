@@ -3,26 +3,26 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Generic
 
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget, write_pacer
 from bucketload.jobs.ending.explain import why_denied
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
-from bucketload.records.attempt import Ending, Written
-from bucketload.table.items.changes import Change
+from bucketload.records.batches import BatchResults, Ending
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
-from bucketload.table.requests.request import Request
+from bucketload.table.requests.request import Request, U
 from bucketload.table.requests.writer import Writer
 
-# In write units. A batch holds no more than can be written in so many seconds.
+# These sizes are in write units. A batch holds no more than can be written in `WRITE_SECONDS`.
 SMALLEST_BATCH, FIRST_BATCH, LARGEST_BATCH = 25, 200, 1000
 WRITE_SECONDS = 4
 
 
 @contextmanager
-def table_sink(assignment: Assignment, feed: Feed, request: Request) -> Iterator["TableSink"]:
+def table_sink(assignment: Assignment, feed: Feed, request: Request[U]) -> Iterator["TableSink[U]"]:
     services, job = assignment.services, assignment.job
     budget = LiveBudget(services, job, feed)
     pacer = write_pacer(services, feed, budget)
@@ -30,16 +30,18 @@ def table_sink(assignment: Assignment, feed: Feed, request: Request) -> Iterator
         yield TableSink(assignment, Writer(request, pool, pacer, budget), request, pacer)
 
 
-class TableSink:
-    def __init__(self, assignment: Assignment, writer: Writer, request: Request, pacer: Pacer) -> None:
+class TableSink(Generic[U]):
+    """The sink that sends units to the table at the pace of its write budget."""
+
+    def __init__(self, assignment: Assignment, writer: Writer[U], request: Request[U], pacer: Pacer) -> None:
         self._writer, self.pacer, self._clock = writer, pacer, assignment.services.clock
         self._checkpointer, self._deadline = assignment.checkpointer, assignment.deadline
         self._request, self.batch_units = request, FIRST_BATCH
         self.use, self.count_deleted = self._checkpointer.use, self._checkpointer.count_deleted
 
-    def write(self, items: Sequence[Change]) -> Written:
+    def write(self, items: Sequence[U]) -> BatchResults:
         if not items:
-            return Written([])
+            return BatchResults([])
         clock, checkpointer = self._clock, self._checkpointer
         waiting = Waiting(self._deadline.seconds_to_write, checkpointer.stopped, clock.now, clock.sleep)
         began = clock.now()
@@ -56,10 +58,12 @@ class TableSink:
         checkpointer.use(usage.but(limits={work.limit or "workers": ended - began}, span=(began, ended)))
         if work.denial:
             checkpointer.halt_if_unwritten(why_denied(work.denial))
-        return Written(work.results, Ending.NO_BUDGET if waiting.missed and not work.throttles else Ending.OUT_OF_TIME)
+        return BatchResults(
+            work.results, Ending.NO_BUDGET if waiting.missed and not work.throttles else Ending.OUT_OF_TIME
+        )
 
-    def write_at_once(self, items: Sequence[Change]) -> None:
-        """For the few writes that put a race right. They wait for no budget, and go even if the job has stopped."""
+    def write_at_once(self, items: Sequence[U]) -> None:
+        """Sends the few writes that put a race right. They wait for no budget, and go even if the job has stopped."""
         for item in items:
             _, consumed = self._request.send([item])
             self.use(Usage(write_units=consumed.table + sum(consumed.indexes.values()) if consumed else item.units))

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.ledger.tables.throttles import LedgerThrottled
-from bucketload.records.attempt import Ending, Written
+from bucketload.records.batches import BatchResults, Ending
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.ordering import Ordering
 from bucketload.table.items.outcomes import Outcome, lost_to
@@ -22,7 +22,9 @@ from bucketload.table.requests.stamped import StampedWrite
 class TombstoneSink:
     """The sink of every feed with a key. It leaves the tombstones of deletes, and makes puts give way to them."""
 
-    def __init__(self, table: TableSink, request: StampedWrite, marks: Marks, *, leaves_tombstones: bool) -> None:
+    def __init__(
+        self, table: TableSink[Change], request: StampedWrite, marks: Marks, *, leaves_tombstones: bool
+    ) -> None:
         """A snapshot's deletes and a group's leave no tombstones, unless the feed has `deletes`."""
         self._table, self._request, self._marks, self._leaves_tombstones = table, request, marks, leaves_tombstones
         # Whether the table may have tombstones, as of the latest look. None before the first.
@@ -32,16 +34,16 @@ class TombstoneSink:
     def batch_units(self) -> int:
         return self._table.batch_units
 
-    def write(self, changes: Sequence[Change]) -> Written:
+    def write(self, changes: Sequence[Change]) -> BatchResults:
         try:
             return self._write(changes)
         except LedgerThrottled:
             # All of them are sent again, so a put that has been written still gets its look for a tombstone.
-            return Written([None] * len(changes), Ending.NO_BUDGET)
+            return BatchResults([None] * len(changes), Ending.NO_BUDGET)
         finally:
             self._table.use(self._marks.take_usage())
 
-    def _write(self, changes: Sequence[Change]) -> Written:
+    def _write(self, changes: Sequence[Change]) -> BatchResults:
         request = self._request
         if self._has_tombstones is None:
             self._has_tombstones = self._marks.may_have_tombstones()
@@ -73,7 +75,7 @@ class TombstoneSink:
         for index, change in enumerate(changes):
             if results[index] is Outcome.NO_ITEM and self._has_lost_to_another_load(change, standing):
                 results[index] = Outcome.LOST
-        return Written(results, written.cut_short_by)
+        return BatchResults(results, written.cut_short_by)
 
     def _has_lost_to_another_load(self, delete: Change, standing: dict[Place, Mark]) -> bool:
         """Whether a later tombstone kept the delete from leaving its own, which an undo of that load has to know."""

@@ -1,6 +1,4 @@
-"""Unconditional writes, 25 at a time."""
-
-from __future__ import annotations
+"""Writes items without a condition, 25 at a time."""
 
 from collections.abc import Sequence
 
@@ -12,7 +10,7 @@ from bucketload.table.requests.wire import Wire
 
 
 class BatchWrite:
-    """For items without a key of the user's, which nothing competes with. A batch is all puts or all deletes."""
+    """The request for a feed without a key, whose items nothing competes with. A batch is all puts or all deletes."""
 
     size, threads = 25, 6
 

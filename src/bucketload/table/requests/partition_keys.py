@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from bucketload.table.items.attributes import Attributes
-from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
-from bucketload.table.requests.request import Consumed, Reply
+from bucketload.table.requests.request import Consumed, Lookup, Reply
 from bucketload.table.requests.stamped import MOST_THREADS
 from bucketload.table.requests.wire import Wire
 
 
 class PartitionKeys:
-    """A request for the writer, which does the pacing and the retries. `found` is by the partition key."""
+    """The request that queries one partition key. It collects the items' keys in `found`, by partition key."""
 
     size, threads = 1, MOST_THREADS
 
@@ -21,8 +20,8 @@ class PartitionKeys:
         self._wire, self._table = wire, table
         self.found: dict[str, list[Attributes]] = {}
 
-    def send(self, changes: Sequence[Change]) -> Reply:
-        ((partition,),) = (change.key for change in changes)
+    def send(self, lookups: Sequence[Lookup]) -> Reply:
+        (partition,) = lookups[0].key
         request: dict[str, Any] = {
             "TableName": self._table,
             "KeyConditionExpression": "#pk = :pk",

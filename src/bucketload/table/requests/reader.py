@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
-from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.unparsed import Unparsed
@@ -15,7 +14,7 @@ from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
 from bucketload.table.requests.connections import ReplyTooLarge
-from bucketload.table.requests.request import Consumed, Reply
+from bucketload.table.requests.request import Consumed, Lookup, Reply
 from bucketload.table.requests.wire import Wire
 from bucketload.table.requests.writer import Writer
 
@@ -60,22 +59,22 @@ class _BatchGet:
         self.found: Unparsed[Attributes] = Unparsed(dict)
         self.known: set[bytes] = set()
         # The keys of replies that were too large to parse. They have to be asked for again.
-        self.dropped: list[Change] = []
+        self.dropped: list[Lookup] = []
 
-    def send(self, changes: Sequence[Change]) -> Reply:
-        wanted = {"Keys": [self._keys.decode(change.key[0]) for change in changes], "ConsistentRead": self._consistent}
+    def send(self, lookups: Sequence[Lookup]) -> Reply:
+        wanted = {"Keys": [self._keys.decode(lookup.key[0]) for lookup in lookups], "ConsistentRead": self._consistent}
         request = {"RequestItems": {self._table: wanted}, "ReturnConsumedCapacity": "TOTAL"}
-        most_bytes = MOST_REPLY_BYTES if len(changes) > 1 else 0
+        most_bytes = MOST_REPLY_BYTES if len(lookups) > 1 else 0
         try:
-            return self._wire.read("BatchGetItem", request, partial(self._take, changes), most_bytes)
+            return self._wire.read("BatchGetItem", request, partial(self._take, lookups), most_bytes)
         except ReplyTooLarge as reply:
             self.size = 1
-            self.dropped += changes
+            self.dropped += lookups
             # DynamoDB has billed the reply. Its length stands in for the items' size, which is no larger.
-            blocks = len(changes) + min(reply.size, len(changes) * MAX_ITEM_BYTES) // BLOCK_BYTES
-            return [Outcome.STORED] * len(changes), Consumed(blocks * changes[0].units, {})
+            blocks = len(lookups) + min(reply.size, len(lookups) * MAX_ITEM_BYTES) // BLOCK_BYTES
+            return [Outcome.STORED] * len(lookups), Consumed(blocks * lookups[0].units, {})
 
-    def _take(self, changes: Sequence[Change], reply: dict[str, Any], reply_bytes: int) -> Reply:
+    def _take(self, lookups: Sequence[Lookup], reply: dict[str, Any], reply_bytes: int) -> Reply:
         for item in reply["Responses"].get(self._table, ()):
             key = self._keys.encode(item)
             if self._is_known and self._is_known(key, item):
@@ -83,11 +82,11 @@ class _BatchGet:
             else:
                 self.found.put(key, item)
         left = set(map(self._keys.encode, reply.get("UnprocessedKeys", {}).get(self._table, {}).get("Keys", ())))
-        outcomes = [Outcome.UNPROCESSED if change.key[0] in left else Outcome.STORED for change in changes]
+        outcomes = [Outcome.UNPROCESSED if lookup.key[0] in left else Outcome.STORED for lookup in lookups]
         consumed = Consumed.of(next(iter(reply.get("ConsumedCapacity", [])), None))
-        if served := len(changes) - len(left):
+        if served := len(lookups) - len(left):
             # How many times 4 KB an item has, on average.
-            blocks = max(consumed.table / (served * changes[0].units), 1) if consumed else 1
+            blocks = max(consumed.table / (served * lookups[0].units), 1) if consumed else 1
             fitting = min(MEGABYTE_UNITS / blocks, served * MOST_REPLY_BYTES / 2 / reply_bytes)
             self.size = max(1, min(max(self.size, served * GROWTH), MOST_KEYS, int(fitting)))
         return outcomes, consumed
@@ -117,7 +116,7 @@ class Reader:
         """
         request = self._request
         request.begin(is_known, consistent=consistent)
-        unread = [Change({}, 1 if consistent else 0.5, (key,), None) for key in keys]
+        unread = [Lookup((key,), 1 if consistent else 0.5) for key in keys]
         units, throttles = 0.0, 0
         while unread:
             with waiting.also_stopped_by(lambda: request.found.size > most_bytes):

@@ -1,16 +1,38 @@
-"""One call to DynamoDB, and what it meant for each change in it."""
+"""The types that describe one call to DynamoDB: the units that it carries, and its reply."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome
 
 
+class Unit(Protocol):
+    """One write or read that a request carries, such as a `Change` or a `Lookup`."""
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """The unit's key. Units whose keys begin with the same value rest together when that is throttled."""
+
+    @property
+    def units(self) -> float:
+        """The capacity units that it is expected to take."""
+
+
+U = TypeVar("U", bound=Unit)
+U_contra = TypeVar("U_contra", bound=Unit, contravariant=True)
+
+
+class Lookup(NamedTuple):
+    """The unit of a read: what to look for, and the read units that this is expected to take."""
+
+    key: tuple[Any, ...]
+    units: float
+
+
 class Consumed(NamedTuple):
-    """Write units. Local indexes draw on the table's capacity, so they count with it."""
+    """The capacity units that a request has taken. Local indexes draw on the table's capacity, and count with it."""
 
     table: float
     indexes: dict[str, float]
@@ -26,10 +48,10 @@ class Consumed(NamedTuple):
 Reply: TypeAlias = tuple[list[Outcome], Consumed | None]
 
 
-class Request(Protocol):
-    """A way to write items: `size` of them in a request, and `threads` requests at a time."""
+class Request(Protocol[U_contra]):
+    """A way to send units: `size` of them in a request, and `threads` requests at a time."""
 
     size: int
     threads: int
 
-    def send(self, items: Sequence[Change]) -> Reply: ...
+    def send(self, items: Sequence[U_contra], /) -> Reply: ...

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
 from bucketload.table.items.attributes import Attributes
-from bucketload.table.items.changes import Change, stamps_on
+from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.comparison import differing_names
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import MERGE_NAMES, STAMP
@@ -26,6 +26,8 @@ FIELDS_AT_ONCE = 80
 class Restoring:
     """One item on its way back."""
 
+    key: tuple[Any, ...]
+    units: float
     written: LoadedItem
     # As it was last seen.
     stored: Attributes | None
@@ -38,13 +40,12 @@ class Restoring:
 
 
 class Restore:
-    """A change stands for the entry of `items` under its ordinal."""
+    """The request that takes one item back to what it was before a load."""
 
     size, threads = 1, MOST_THREADS
 
     def __init__(self, wire: Wire, table: str, reversal: Reversal) -> None:
         self._wire, self._table, self._reversal = wire, table, reversal
-        self.items: dict[int, Restoring] = {}
 
     def verdict(self, item: Restoring) -> UndoDecision:
         if item.why_spared:
@@ -60,9 +61,8 @@ class Restore:
             return Outcome.SPARED
         return Outcome.DELETED if verdict.wanted is None else Outcome.STORED
 
-    def send(self, changes: Sequence[Change]) -> Reply:
-        (change,) = changes
-        item, failures = self.items[change.ordinal], 0
+    def send(self, items: Sequence[Restoring]) -> Reply:
+        (item,), failures = items, 0
         units, index_units = 0.0, dict[str, float]()
         while (outcome := self.outcome(item)) is None:
             try:
@@ -79,7 +79,7 @@ class Restore:
                 reply, failures = {}, failures + 1
                 if failures == MOST_TRIES:
                     item.why_spared = KEEPS_CHANGING
-            consumed = Consumed.of(reply.get("ConsumedCapacity")) or Consumed(change.units, {})
+            consumed = Consumed.of(reply.get("ConsumedCapacity")) or Consumed(item.units, {})
             units += consumed.table
             index_units |= {name: index_units.get(name, 0) + used for name, used in consumed.indexes.items()}
         return [outcome], Consumed(units, index_units)

@@ -1,4 +1,4 @@
-"""Writes items in parallel at the budget's pace, and keeps trying for as long as that can help."""
+"""Sends writes or reads in parallel at the budget's pace, and keeps trying for as long as that can help."""
 
 import random
 import threading
@@ -6,25 +6,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.aws import error_code, is_throttle
 from bucketload.table.items.attributes import Unstorable
-from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
-from bucketload.table.requests.request import Consumed, Request
+from bucketload.table.requests.request import Consumed, Request, U
 
-# DynamoDB will never take this item, however often it is sent.
+# After one of these errors DynamoDB will never take the item, however often it is sent.
 ITEM_ERRORS = {"ValidationException", "ItemCollectionSizeLimitExceededException"}
 # A transaction, or a write in another region, holds the item for a moment. Nothing was written.
 CONFLICTS = {"TransactionConflictException", "TransactionInProgressException", "ReplicatedWriteConflictException"}
 PARTITION_REASONS = ("TableWriteKeyRange", "TableReadKeyRange")
-# Tries for an item that meets server or network errors, and for one that meets conflicts. Throttles are not counted.
+# An item gets this many tries after server or network errors, and after conflicts. Throttles are not counted.
 MAX_TRIES, MAX_CONFLICTS = 8, 50
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1.0
 # A batch holds no more than this many seconds of the budget, or it would be a spike of its own.
@@ -41,23 +40,25 @@ THROTTLING, HOT_PARTITION, HOT_KEY = "throttling", "a hot partition", "a hot key
 
 
 @dataclass
-class Work:
-    """What one call of `write` came to."""
+class SendResults:
+    """The results of one call of `Writer.write`, and what it has taken."""
 
     results: list[Result]
-    # As DynamoDB bills them, indexes included.
+    # The capacity units as DynamoDB bills them, indexes included.
     units: float = 0
     throttles: Counter[str] = field(default_factory=Counter)
     # Writes that ended in a server or network error, and so may have been applied.
     doubtful: int = 0
-    # What held it back, or None if nothing did.
+    # What held the call back, or None if nothing did.
     limit: str | None = None
     # DynamoDB's answer to a write that lacked a permission.
     denial: Exception | None = None
 
 
-class Writer:
-    def __init__(self, request: Request, pool: Executor, pacer: Pacer, budget: Callable[[], Budget]) -> None:
+class Writer(Generic[U]):
+    """Sends units with one kind of request. Reads use it too, since their pacing and retries are the same."""
+
+    def __init__(self, request: Request[U], pool: Executor, pacer: Pacer, budget: Callable[[], Budget]) -> None:
         self._request, self._pool, self._pacer, self._budget = request, pool, pacer, budget
         self._lock = threading.Lock()
         # The budget that one unit of an item's own size takes. Indexes and merges make it more.
@@ -65,8 +66,8 @@ class Writer:
         self._replies = 0
         pacer.cap_weight = self._weight
 
-    def write(self, items: Sequence[Change], waiting: Waiting) -> Work:
-        work = Work([None] * len(items))
+    def write(self, items: Sequence[U], waiting: Waiting) -> SendResults:
+        work = SendResults([None] * len(items))
         errors: Counter[int] = Counter()
         conflicts: Counter[int] = Counter()
         # For each pass, the throttles that named a partition, by the item's partition key.
@@ -110,9 +111,9 @@ class Writer:
         return work
 
     def _pass(
-        self, items: list[Change], threads: int, waiting: Waiting, resting: Counter[Any], work: Work
+        self, items: list[U], threads: int, waiting: Waiting, resting: Counter[Any], work: SendResults
     ) -> list[Result]:
-        """Offer each item once. A key whose partition is throttled is counted in `resting`, and sits out the pass."""
+        """Offers each item once. A key whose partition is throttled is counted in `resting`, and sits out the pass."""
         results: list[Result] = [None] * len(items)
         queued = self._groups(items)
         # Only one thread holds a turn that is still to come. Waiting taken in advance would ignore the next throttle.
@@ -123,7 +124,7 @@ class Writer:
             nonlocal unsent
             with in_line:
                 for group, units in queued:
-                    # Each time, since the replies correct the weight.
+                    # The pacer is told before each request, since the replies correct the weight.
                     self._pacer.expect(unsent * self._weight)
                     unsent, cost = unsent - units, units * self._weight
                     if items[group.start].key[0] not in resting:
@@ -139,8 +140,8 @@ class Writer:
             thread.result()
         return results
 
-    def _groups(self, items: list[Change]) -> Iterator[tuple[slice, float]]:
-        """The items of each request, and their units. Each is made up when it is due, by the replies so far."""
+    def _groups(self, items: list[U]) -> Iterator[tuple[slice, float]]:
+        """Yields the items of each request with their units. Each is sized when it is due, by the latest replies."""
         start = 0
         while start < len(items):
             end, units = start + 1, items[start].units
@@ -153,7 +154,7 @@ class Writer:
             yield slice(start, end), units
             start = end
 
-    def _send(self, items: list[Change], cost: float, resting: Counter[Any], work: Work) -> Sequence[Result]:
+    def _send(self, items: list[U], cost: float, resting: Counter[Any], work: SendResults) -> Sequence[Result]:
         try:
             outcomes, consumed = self._request.send(items)
         except (ClientError, BotoCoreError, Unstorable) as error:
@@ -176,12 +177,12 @@ class Writer:
         self._account(items, outcomes, cost, consumed, work)
         return outcomes
 
-    def _throttled(self, count: int, work: Work) -> None:
+    def _throttled(self, count: int, work: SendResults) -> None:
         with self._lock:
             work.throttles[THROTTLING] += count
         self._pacer.throttled()
 
-    def _rest(self, items: list[Change], cost: float, resting: Counter[Any]) -> None:
+    def _rest(self, items: list[U], cost: float, resting: Counter[Any]) -> None:
         with self._lock:
             resting[items[0].key[0]] += len(items)
             few = len(resting) <= MOST_RESTING_KEYS
@@ -191,7 +192,7 @@ class Writer:
             self._pacer.throttled()
 
     def _account(
-        self, items: list[Change], outcomes: list[Outcome], cost: float, consumed: Consumed | None, work: Work
+        self, items: list[U], outcomes: list[Outcome], cost: float, consumed: Consumed | None, work: SendResults
     ) -> None:
         left = Outcome.UNPROCESSED
         own = sum([item.units for item, outcome in zip(items, outcomes, strict=True) if outcome is not left])
@@ -217,7 +218,7 @@ def _unstorable(error: ClientError) -> Unstorable:
 
 
 def _partition_throttles(passes: Sequence[Counter[Any]]) -> Counter[str]:
-    """Those of keys that were throttled again and again, and the others. Many such keys share a hot partition."""
+    """Counts the throttles by their cause. A key that is throttled again and again is hot, unless many keys are."""
     times = Counter(key for throttled in passes for key in throttled)
     repeated = {key for key, count in times.items() if count >= HOT_KEY_PASSES}
     hot = repeated if len(repeated) <= MOST_RESTING_KEYS else set()
@@ -229,7 +230,10 @@ def _partition_throttles(passes: Sequence[Counter[Any]]) -> Counter[str]:
 
 
 def _names_a_partition(error: ClientError) -> bool:
-    """Of the table itself. An index's partition does not follow the item's key, so to rest that would slow nothing."""
+    """Returns whether the throttle names a partition of the table itself.
+
+    An index's partition does not follow the item's key, so resting that key would not relieve it.
+    """
     response: Any = error.response
     reasons = response.get("ThrottlingReasons") or response.get("throttlingReasons") or []
     return bool(reasons) and all(reason.get("reason", "").startswith(PARTITION_REASONS) for reason in reasons)
