@@ -15,6 +15,8 @@ class PricesError(Exception):
 
 
 class Prices(BaseModel):
+    """AWS's list prices in dollars, as prices.toml gives them."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     as_of: str
@@ -36,7 +38,7 @@ class Prices(BaseModel):
 
     @classmethod
     def load(cls, folder: Path | None = None) -> "Prices":
-        """The shipped prices, with those of a prices.toml in the folder over them."""
+        """Returns the shipped prices. Any that a prices.toml in the folder has take their place."""
         shipped = tomllib.loads(Path(__file__).with_name(FILE_NAME).read_text(encoding="utf-8"))
         own = folder and folder / FILE_NAME
         try:
@@ -49,7 +51,7 @@ class Prices(BaseModel):
             raise PricesError(f"{own}: {error}") from None
 
     def write_unit(self, table_class: str, *, on_demand: bool) -> float:
-        """In one region. For a provisioned table it is the price of one unit of capacity for one second."""
+        """Returns a write unit's price in one region. If provisioned, that is one unit of capacity for one second."""
         infrequent = table_class == "STANDARD_INFREQUENT_ACCESS"
         if on_demand:
             return (self.dynamodb_million_writes_standard_ia if infrequent else self.dynamodb_million_writes) / 1e6

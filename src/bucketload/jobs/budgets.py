@@ -28,18 +28,21 @@ OWN_TABLE_READ_SHARE = 0.9
 
 
 def budget_for(feed: Feed, described: Mapping[str, Any], scalings: Scalings | None = None) -> Budget:
-    """By default a load has all of the stack's own table. Somebody else's has traffic of its own."""
+    """Returns a feed's budget for writes.
+
+    By default a load may use all of the stack's own table, but only a share of another, which has traffic of its own.
+    """
     return Budget.of(described, feed.write_share or (None if feed.table else 1), feed.write_limit, scalings)
 
 
 def read_budget_for(feed: Feed, described: Mapping[str, Any], scalings: Scalings | None = None) -> Budget:
-    """In read units. The `scalings` are those of the table's reads."""
+    """Returns a feed's budget for reads. The `scalings` must be those of the table's reads."""
     share = feed.read_share or (None if feed.table else OWN_TABLE_READ_SHARE)
     return Budget.of(described, share, None, scalings, READS)
 
 
 class LiveBudget:
-    """Follows the table as it grows, or is changed."""
+    """A job's budget that follows the table as it grows or is changed. Calling it returns the current budget."""
 
     def __init__(self, services: Services, job: Job, feed: Feed, *, reads: bool = False) -> None:
         self._side, self._budget_for = (READS, read_budget_for) if reads else (WRITES, budget_for)
@@ -80,4 +83,5 @@ def handler_pacer(services: Services, feed: Feed) -> Pacer | None:
 
 
 def call_pacer(timeline: Timeline, rate: float, now: Callable[[], float]) -> Pacer:
+    """Returns a pacer for calls to a handler, at `rate` records a second."""
     return Pacer(timeline, lambda: rate, now, grace=HANDLER_GRACE, kept_units=0)

@@ -1,1 +1,1 @@
-"""`check`: what a load would come to, without AWS."""
+"""The work behind `check` and `new`, which study a local file without AWS."""

@@ -1,4 +1,4 @@
-"""What each column of a file holds: its type, blanks and examples. `check` and `new` both go by it."""
+"""Finds what each column of a file holds: its type, its blanks and some examples. `check` and `new` both use this."""
 
 import math
 import re
@@ -17,7 +17,7 @@ from bucketload.reading import BadRecord, Broken, Layout, Row, to_record
 from bucketload.reading.source import ESCAPE_ADVICE
 from bucketload.reading.staged_rows import encode_row
 
-# Some records, as the values of each column that are not blank.
+# A block holds some records. It maps the name of each column to those of its values that are not blank.
 Block: TypeAlias = dict[str, Sequence[Any]]
 
 EXAMPLES, EXAMPLE_WIDTH = 3, 30
@@ -25,14 +25,14 @@ EXAMPLES, EXAMPLE_WIDTH = 3, 30
 MOST_COLUMNS = 2000
 # Rows are taken a block at a time, so that most of the work on a column is done by Python's built-in functions.
 BLOCK_BYTES = 128 << 10
-# How many texts the columns remember between them, so as not to work out their types again.
+# The columns remember this many texts between them, so as not to work out their types again.
 REMEMBERED = 200_000
-# The most digits that a version is taken to have after its point.
+# A version is taken to have at most this many digits after its point.
 VERSION_DIGITS = 3
 # A sign, a space or a unit would be lost in a number, so text with one is not taken for a number.
 _BARE_NUMBER = re.compile(r"-?[0-9](?:[0-9.,]{0,36}[0-9])?")
 _CODE = re.compile(r"-?0[0-9]+|-0|-?[0-9]{12,}")
-# A year in full, and no more decimals of a second than a datetime keeps.
+# This matches text with a year in full, and no more decimals of a second than a datetime keeps.
 _FULL_DATE = re.compile(r"(?=.*\d{4})(?!.*[.,]\d{7}).{8,50}")
 # What a number shows about its column depends only on its form: its marks, and which of its digits are zeros.
 _TO_FORM = str.maketrans("23456789", "11111111")
@@ -49,24 +49,26 @@ _TYPED = {"int", "Decimal", "bool", "date", "datetime", "str"}
 
 @dataclass
 class Column:
+    """What the values of one column have shown so far about its type."""
+
     name: str
     filled: int = 0
     examples: list[str] = field(default_factory=list)
-    # The texts such as NULL that it has. They have no say in its type.
+    # These are the texts such as NULL that the column has. They have no say in its type.
     markers: set[str] = field(default_factory=set)
-    # The decimal marks and date orders under which all of its values can be read.
+    # All of the column's values can be read under these decimal marks and these date orders.
     marks: set[numbers.Style] = field(default_factory=lambda: set(_MARKS))
     orders: set[dates.Order] = field(default_factory=lambda: set(_ORDERS))
-    # The types of the values that are text in the file, and of those that the format has typed.
+    # These are the types of the values that are text in the file, and of those that the format has typed.
     _read: set[str] = field(default_factory=set)
     _given: set[str] = field(default_factory=set)
     _has_comma: bool = False
     _doubt: str = ""
-    # The fewest digits after a point, and the most that end in a zero. Numbers are not written both as 1.9 and as
-    # 1.10, but versions are.
+    # These are the fewest digits after a point, and the most that end in a zero. Numbers are not written both as 1.9
+    # and as 1.10, but versions are.
     _fewest_decimals: int = VERSION_DIGITS
     _most_padded_decimals: int = 0
-    # The forms of numbers, and the dates, that it has had.
+    # These are the forms of numbers, and the dates, that the column has had already.
     _number_forms: set[str] = field(default_factory=set)
     _dates: set[str] = field(default_factory=set)
 
@@ -80,7 +82,7 @@ class Column:
         return self._has_comma and self.marks == {","} and "str" not in self._read
 
     def add(self, values: Sequence[Any], remember: int) -> None:
-        """None of the values is blank."""
+        """Takes in more values, none of which may be blank. It remembers up to `remember` texts of each kind."""
         self.filled += len(values)
         if len(self.examples) < EXAMPLES:
             self._add_examples(dict.fromkeys(map(str, values)))
@@ -99,7 +101,7 @@ class Column:
                 known.clear()
 
     def settle(self, *, points_are_plain: bool) -> tuple[str, str]:
-        """The name of its Python type, and why it is text where it looks like something else."""
+        """Returns the name of the column's Python type, and the reason if it is text but looks like another type."""
         types = self._read | self._given
         kind = _WIDER.get(frozenset(types)) or (next(iter(types)) if len(types) == 1 else "")
         if self._given:
@@ -193,7 +195,7 @@ class Profile:
         self.seems_escaped = self.has_more_columns = False
 
     def read(self, rows: Iterable[Row]) -> Iterator[Block]:
-        """Takes the rows of a whole file."""
+        """Takes in the rows of a whole file, and yields them as blocks."""
         gathered, size = [], 0
         for row in rows:
             gathered.append(row)
@@ -216,6 +218,7 @@ class Profile:
         return block
 
     def type_of(self, column: Column) -> tuple[str, str]:
+        """Returns a column's type and any doubt about it, in the light of the format and the other columns."""
         # Beside a column with 1,5 in it, 1.234 may be over a thousand.
         commas = any(other.may_have_decimal_commas for other in self.columns.values())
         kind, doubt = column.settle(points_are_plain=self._layout.delimiter in (None, ",") and not commas)
@@ -229,7 +232,7 @@ class Profile:
         return self.records - column.filled
 
     def _from_plain_cells(self, rows: Sequence[Row]) -> Block | None:
-        """None unless every row has a cell of text for each column, with no export's mark in it."""
+        """Returns the rows as a block if each has text for every column and no export's mark, or else None."""
         names, payloads = self._layout.columns or (), [payload for _, payload in rows]
         cells = [payload for payload in payloads if isinstance(payload, list) and len(payload) == len(names)]
         if not (names and cells) or len(cells) < len(rows):
@@ -281,7 +284,7 @@ def _is_number(text: str, mark: numbers.Style) -> bool:
 
 
 def _times_of_day(text: str) -> dict[dates.Order, time]:
-    """The time of day under each order in which the text is a date."""
+    """Returns the time of day under each order in which the text is a date."""
     found = {}
     for order in _ORDERS:
         try:

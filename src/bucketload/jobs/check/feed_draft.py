@@ -13,9 +13,11 @@ from bucketload.records.file_reading import open_for_loading
 
 @dataclass
 class DraftField:
+    """One field of the model that `new` proposes for a file."""
+
     column: str
     type: str
-    # Why it is text, where it looks like something else.
+    # This says why the field is text although it looks like another type. Otherwise it is empty.
     doubt: str
     optional: bool
 
@@ -25,6 +27,8 @@ class DraftField:
 
 @dataclass(frozen=True)
 class Draft:
+    """The feed that `new` proposes for a file, with the numbers of whole and of broken records that it saw."""
+
     fields: list[DraftField]
     key: tuple[str, ...]
     settings: dict[str, str | list[str]]
@@ -33,7 +37,7 @@ class Draft:
 
 
 def draft_feed(file: Path, encoding: str | None) -> Draft:
-    """Raises `Unreadable`."""
+    """Proposes a feed for a file, which is read again if it seems to use backslash escapes. Raises `Unreadable`."""
     try:
         draft, seems_escaped = _draft(file, encoding, None)
         if not seems_escaped:
@@ -71,7 +75,10 @@ def _draft(file: Path, encoding: str | None, escape: str | None) -> tuple[Draft,
 
 
 def _nulls(profile: Profile, fields: list[DraftField]) -> dict[str, str | list[str]]:
-    """`nulls` holds for all columns, so a marker that a text column has too is not listed: there it may be meant."""
+    """Returns the `nulls` setting, if the file needs one.
+
+    The setting holds for all columns. So a marker that a text column has too is not listed, as it may be meant there.
+    """
     markers = {field.column: profile.columns[field.column].markers for field in fields}
     while True:
         meant = {marker for field in fields if field.type in ("str", "Any") for marker in markers[field.column]}
@@ -89,7 +96,7 @@ def _nulls(profile: Profile, fields: list[DraftField]) -> dict[str, str | list[s
 
 
 def _conventions(profile: Profile, fields: list[DraftField]) -> dict[str, str | list[str]]:
-    """A feed has one decimal mark and one date order. The first column that shows one sets it."""
+    """Returns the feed's one decimal mark and one date order. The first column that shows one sets it."""
     settings: dict[str, str | list[str]] = {}
     for field in fields:
         column = profile.columns[field.column]

@@ -27,6 +27,8 @@ _FREE, _TAKEN, _SHARED = range(3)
 
 
 class Repeated(NamedTuple):
+    """A key that several rows of the file have."""
+
     key: str
     rows: int
     first_line: int
@@ -34,23 +36,27 @@ class Repeated(NamedTuple):
 
 
 class Hot(NamedTuple):
+    """A partition key with more writes than one partition takes in a second."""
+
     key: str
     write_units: int
-    # The least time that its writes take, whatever the table's capacity.
+    # Its writes take at least this long, whatever the table's capacity.
     seconds: int
 
 
 class KeyFindings(NamedTuple):
+    """What the census has found out about a file's keys."""
+
     repeated: list[Repeated]
-    # Pairs of keys that differ only in spaces, case or Unicode form.
+    # The keys of each pair differ only in spaces, case or Unicode form.
     similar: list[tuple[str, str]]
     hot: list[Hot]
-    # What to add to counts that have taken every key as new.
+    # Adding this corrects counts that have taken every key as new.
     correction: Counts
 
 
 class _Batch(NamedTuple):
-    """Each list has one entry for each change."""
+    """The keys of some changes, as they are kept on disk. Each list has one entry for each change."""
 
     slots: list[int]
     partitions: list[Any]
@@ -62,6 +68,8 @@ class _Batch(NamedTuple):
 
 
 class KeyCensus:
+    """Collects the keys of all changes in a file, to find the repeated, the similar and the hot ones."""
+
     def __init__(self, records: int) -> None:
         self._slots = bytearray(min(max(records * SLOTS_A_RECORD, FEWEST_SLOTS), MOST_SLOTS))
         self._units: list[float] = [0] * PARTITION_SLOTS
@@ -71,7 +79,7 @@ class KeyCensus:
         self._batches.close()
 
     def add(self, items: Sequence[Change]) -> None:
-        """All changes of one record have to come in one call."""
+        """Takes in some changes. All changes of one record have to come in one call."""
         states, slot_units, size = self._slots, self._units, len(self._slots)
         partitions = [item.key[0] for item in items]
         sorts = [item.key[1] if len(item.key) > 1 else "" for item in items]
@@ -110,7 +118,7 @@ class KeyCensus:
                 yield partitions[at], sorts[at], lines[at], ordinals[at], int(removes[at]), in_record[ordinals[at]]
 
     def _in_hot_slots(self) -> Iterator[tuple[Any, float]]:
-        """Partition keys with their write units in one batch."""
+        """Yields each partition key that may be hot with its write units, once for each batch that has it."""
         if max(self._units) <= PARTITION_WRITES:
             return
         for batch in self._batches:
@@ -153,7 +161,10 @@ def _hot(database: sqlite3.Connection) -> list[Hot]:
 
 
 def _correction(database: sqlite3.Connection) -> Counts:
-    """A change that replaces an earlier one adds no item, and a record that has only such changes is superseded."""
+    """Returns what to add to the counts because of repeated keys.
+
+    A change that replaces an earlier one adds no item, and a record that has only such changes is superseded.
+    """
     items, records = database.execute(
         "SELECT coalesce(sum(replacing), 0), coalesce(sum(replacing = in_record), 0) FROM "
         "(SELECT count(*) AS replacing, in_record FROM changes "

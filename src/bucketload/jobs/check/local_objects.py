@@ -11,13 +11,15 @@ from bucketload.records.folders.parts import Part, read_whole
 
 @dataclass(frozen=True)
 class LocalObjects:
-    # By object key.
+    """The local files of a folder of parts, which can be listed and opened as if they were in S3."""
+
+    # This maps each object key to its local file.
     paths: Mapping[str, Path]
     marker: str
 
     @property
     def bucket(self) -> str:
-        """There is none here, so a manifest is taken to lie in the first bucket that it names."""
+        """The first bucket that the marker names. Local files have no bucket, so a manifest is taken to lie there."""
         named = re.search(rb"s3://([\w.-]+)/", read_whole(self, self.part(self.marker)))
         return named[1].decode() if named else ""
 
@@ -26,7 +28,7 @@ class LocalObjects:
         return Part(key=key, size=found.st_size, second=int(found.st_mtime))
 
     def seconds_written(self, key: str) -> list[int]:
-        """A local folder keeps no earlier markers, and `upload` sends its marker after all parts."""
+        """Returns no times, since a local folder keeps no earlier markers, and `upload` sends its marker last."""
         return []
 
     def under(self, prefix: str) -> Iterator[Part]:

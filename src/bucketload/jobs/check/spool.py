@@ -9,7 +9,7 @@ Block = TypeVar("Block")
 
 
 class Spool(Generic[Block]):
-    """Add all blocks first. Then it can be read many times, by one reader at a time."""
+    """A temporary file of blocks. Once all are added, it can be read many times, by one reader at a time."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

@@ -18,11 +18,11 @@ _ISO_DATE = re.compile("....-..-..", re.DOTALL)
 
 
 class UniqueColumns:
-    """Ask it only about columns that have no blank."""
+    """Keeps the first columns' texts on disk, to find a key. Ask it only about columns that have no blank."""
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        # A column's texts, for as long as all of them can be in a key.
+        # Each column's texts are kept here, for as long as all of them can be in a key.
         self._texts: dict[str, Spool[list[str]]] = {}
         self._unfit: set[str] = set()
 
@@ -43,13 +43,13 @@ class UniqueColumns:
                     self._unfit.add(name)
 
     def first(self, allowed: Collection[str]) -> tuple[str, ...]:
-        """The first unique column among the allowed ones, or else the first unique pair."""
+        """Returns the first unique column among the allowed ones, or else the first unique pair."""
         usable = [name for name in self._texts if name in allowed and name not in self._unfit]
         candidates = chain(combinations(usable, 1), combinations(usable, 2))
         return next(filter(self._is_unique, candidates), ())
 
     def has_iso_dates(self, name: str) -> bool:
-        """Otherwise two different texts might be one date."""
+        """Returns whether all of a column's values are ISO dates. Otherwise two different texts might be one date."""
         return name in self._texts and all(map(_ISO_DATE.fullmatch, chain.from_iterable(self._texts[name])))
 
     def _is_unique(self, names: Sequence[str]) -> bool:
@@ -60,7 +60,7 @@ class UniqueColumns:
             try:
                 database.executemany(f"INSERT INTO seen VALUES ({', '.join('?' * len(names))})", self._rows(names))
             except (sqlite3.IntegrityError, UnicodeEncodeError):
-                # A repeated value, or half of a surrogate pair, which no key can hold.
+                # There is a repeated value, or half of a surrogate pair, which no key can hold.
                 return False
         return True
 

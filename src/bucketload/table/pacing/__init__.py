@@ -1,1 +1,1 @@
-"""What a table can take, and how workers share that."""
+"""This package works out how fast a table can be written and read, and shares that rate between workers."""

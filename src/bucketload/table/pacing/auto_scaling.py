@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def describe_scaling(aws: Aws, described: Mapping[str, Any], side: Side) -> Scalings | None:
-    """For the table that DescribeTable has described, and its indexes. None if AWS does not tell."""
+    """Returns the auto scaling of a table and of its indexes, or None if AWS does not tell."""
     table = f"table/{described['TableName']}"
     names: dict[str, str | None] = {table: None}
     for index in side.indexes(described):
@@ -32,7 +32,7 @@ def describe_scaling(aws: Aws, described: Mapping[str, Any], side: Side) -> Scal
 
 
 def _target(aws: Aws, scalable: Mapping[str, Any]) -> float | None:
-    """None where the capacity only follows a schedule."""
+    """Returns the share of the capacity that auto scaling keeps in use, or None if it only follows a schedule."""
     which = {name: scalable[name] for name in ("ResourceId", "ScalableDimension")}
     percents = (
         policy["TargetTrackingScalingPolicyConfiguration"]["TargetValue"]

@@ -1,4 +1,4 @@
-"""How much of a table's capacity loads may use."""
+"""A budget says how much of a table's capacity loads may use."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,19 +6,21 @@ from typing import Any, TypeAlias
 
 from bucketload.table.pacing.capacity import USUAL_TARGET, WRITES, Capacity, Scaling, Side, Step
 
-# Of a table that has traffic of its own.
+# By default, loads use at most this share of a table that has traffic of its own.
 SHARED_TABLE_SHARE = 0.5
-# Of writes or of reads. By index name, with None for the table itself.
+# This holds the auto scaling of writes or of reads. It is keyed by index name, with None for the table itself.
 Scalings: TypeAlias = Mapping[str | None, Scaling]
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The write or read capacity of a table and its indexes, and the share of it that loads may use."""
+
     table: Capacity = field(default_factory=Capacity)
     indexes: Mapping[str, Capacity] = field(default_factory=dict)
     share: float = 1
     write_limit: float | None = None
-    # The class of the table, and of each further replica of a global table. Each of them bills every write.
+    # These are the classes of the table and of each further replica of a global table. Each of them bills every write.
     table_classes: tuple[str, ...] = ("STANDARD",)
 
     @classmethod
@@ -30,8 +32,9 @@ class Budget:
         scalings: Scalings | None = None,
         side: Side = WRITES,
     ) -> "Budget":
-        """Without a `share`, it leaves room for the table's other traffic.
+        """Makes the budget for a table as DescribeTable describes it.
 
+        Without a `share`, the budget leaves room for the table's other traffic.
         Without `scalings`, a provisioned table is taken to have the usual auto scaling, and never to grow.
         """
 
@@ -48,11 +51,11 @@ class Budget:
 
     @property
     def units(self) -> float:
-        """A second, for all workers and jobs together."""
+        """The units a second that all workers and jobs may use together."""
         return self.table.now * self.share
 
     def cost(self, table_units: float, index_units: Mapping[str, float]) -> float:
-        """A write's part of the budget. A throttled index throttles its table, so a small one weighs more."""
+        """Returns a write's part of the budget. A throttled index throttles its table, so a small one weighs more."""
         weighed = (
             units * self.table.now / self.indexes[name].now
             for name, units in index_units.items()
@@ -62,17 +65,17 @@ class Budget:
 
     @property
     def reason(self) -> str:
-        """What sets the pace."""
+        """The name of the limit that sets the pace, as a job's report shows it."""
         if self.write_limit and self.write_limit < self.tightest.now * self.share:
             return "write_limit"
         return f"capacity of index {self.tightest_index}" if self.tightest_index else "table capacity"
 
     def reaching(self, indexes: Collection[str]) -> "Budget":
-        """For a load that is known to leave the other indexes alone."""
+        """Returns the budget for a load that is known to write to these indexes and to no others."""
         return replace(self, indexes={name: index for name, index in self.indexes.items() if name in indexes})
 
     def ramp(self, units: float, at_most: float) -> Iterator[Step]:
-        """As if every write reached every index."""
+        """Yields the rates at which that many units can be spent, as if every write reached every index."""
         return self.tightest.ramp(units, self.share, min(at_most, self.write_limit or at_most))
 
     @property

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-# One reservation, which is one ledger write, for up to this many units: 100 a second at 40,000 units a second.
+# A reservation is one ledger write, and covers up to this many units. At 40,000 units a second that makes 100 a second.
 FIRST_LEASE_UNITS, LEASE_UNITS = 150.0, 400
 LEASE_SECONDS = 4
 # A reservation takes as much CPU as 50 batched items. So a stretch holds more, where that keeps nobody waiting long.
@@ -31,32 +31,37 @@ LOWEST_FACTOR = 0.05
 
 
 class Brake(NamedTuple):
-    """The share of the rate that was left after the last throttle."""
+    """The share of the rate that was left after the last throttle, and the time of that throttle."""
 
     factor: float = 1
     at: float = 0
 
     def factor_at(self, moment: float) -> float:
-        """It recovers slowly near the rate that was too much, and then faster: fully within 23 s."""
+        """Returns the share of the rate that may be used at that moment.
+
+        The share recovers slowly near the rate that was too much, and then faster. It is whole again within 23 s.
+        """
         since = min(max(moment - self.at, 0), 60)
         return min(1, self.factor * math.exp(0.04 * since + 0.004 * since**2))
 
 
 class Timeline(Protocol):
-    # As it was when last seen.
+    """The shared record of how far ahead a rate is reserved, and of its brake."""
+
+    # This is the brake as it was when this object last saw it.
     brake: Brake
-    # The ledger writes made through this object. One whose condition fails is billed too, and counts.
+    # This counts the ledger writes made through this object. One whose condition fails is billed too, and counts.
     writes: int
 
     def reserve(self, seconds: float, earliest: float, latest: float) -> float | None:
-        """The start of a stretch that nobody else gets, or None if that would be after `latest`."""
+        """Reserves a stretch that nobody else gets. Returns its start, or None if that would be after `latest`."""
 
     def apply(self, brake: Brake) -> None:
-        """Store it, unless somebody else has changed the brake since it was last seen."""
+        """Stores the brake, unless somebody else has changed it since it was last seen."""
 
 
 class Pacer:
-    """One worker's view of a rate. It is thread-safe."""
+    """Tells one worker when it may spend units of a shared rate. It is thread-safe."""
 
     def __init__(
         self,
@@ -73,18 +78,18 @@ class Pacer:
         self._kept_units = kept_units
         self._lock = threading.Lock()
         self._writes_taken = 0
-        # The units of the rate that one unit of the cap stands for.
+        # One unit of the cap stands for this many units of the rate.
         self.cap_weight = 1.0
         self._in_hand = 0.0
-        # The most that it asks for at once, and what it has spent of the last stretch.
+        # These are the most units that the pacer asks for at once, and those that it has spent of the last stretch.
         self._lease_units, self._spent = FIRST_LEASE_UNITS, 0.0
-        # When the next unit is due, and the seconds of the stretch that are left. Below zero they are a debt.
+        # The next unit is due at the cursor. `_left` is the seconds left of the stretch, which below zero are a debt.
         self._cursor = self._left = 0.0
-        # In the last stretch, and in any.
+        # These say whether the worker was late in its last stretch, and whether it has been late in any.
         self._lost_time = self._falls_behind = False
-        # How long the last stretch was in coming, and when a throttle was last acted on.
+        # These say how long the last stretch was in coming, and when a throttle was last acted on.
         self._wait, self._throttled_at = 0.0, -math.inf
-        # The last stretch began at once and after a gap, so neither this worker nor another was using the timeline.
+        # This is true if the last stretch began at once and after a gap, which shows that no worker used the timeline.
         self._idle = False
 
     @property
@@ -100,12 +105,12 @@ class Pacer:
         ) * self._timeline.brake.factor_at(moment)
 
     def expect(self, units: float) -> None:
-        """That much work is in hand now."""
+        """Tells the pacer how many units of work the worker has in hand, so that it reserves no more."""
         with self._lock:
             self._in_hand = units
 
     def turn(self, units: float, latest: float = math.inf) -> float | None:
-        """When to spend the units, or None if there is no turn before `latest`."""
+        """Returns when to spend the units, or None if there is no turn before `latest`."""
         with self._lock:
             self._drop_stale_time()
             while self._left <= ROUNDING:
@@ -117,18 +122,19 @@ class Pacer:
             return due
 
     def correct(self, units: float) -> None:
-        """A turn cost that much more than was thought, or less."""
+        """Records that a turn cost that many units more than was thought, or fewer if the number is negative."""
         with self._lock:
             self._spend(units)
 
     def settle(self) -> None:
-        """Reserve the time for what was spent beyond the last stretch. Otherwise the debt would end with the worker."""
+        """Reserves the time for what was spent beyond the last stretch, or the debt would end with the worker."""
         with self._lock:
             if self._left < -CLOCK_SECONDS:
                 self._in_hand, self._idle = 0, False
                 self._lease(0, self._now() + SETTLE_SECONDS)
 
     def throttled(self) -> None:
+        """Cuts the rate for all workers, because DynamoDB has throttled a request."""
         with self._lock:
             now, brake = self._now(), self._timeline.brake
             # Writes that were on their way before the last cut, or before this worker heard of it, say nothing new.
@@ -137,14 +143,14 @@ class Pacer:
                 self._timeline.apply(Brake(max(brake.factor_at(now) * CUT, LOWEST_FACTOR), now))
 
     def take_ledger_writes(self) -> int:
-        """The billed writes to its timelines since the last call."""
+        """Returns the number of billed writes to the pacer's timelines since the last call."""
         with self._lock:
             writes = self._timeline.writes + (self._cap[0].writes if self._cap else 0)
             new, self._writes_taken = writes - self._writes_taken, writes
             return new
 
     def _kept(self) -> float:
-        """The units that it may spend after their stretch has passed."""
+        """Returns the units that the worker may spend after their stretch has passed."""
         return min(self._kept_units, self.rate() * KEPT_SECONDS)
 
     def _spend(self, units: float) -> None:
@@ -163,6 +169,7 @@ class Pacer:
             self._lost_time = True
 
     def _lease(self, units: float, latest: float) -> bool:
+        """Reserves the next stretch. Returns False if there is none before `latest`."""
         # A worker that cannot keep up with its stretches takes shorter ones, and so wastes less of the others' time.
         if self._lost_time:
             self._lease_units = max(self._spent * 0.8, self._lease_units / 2, self._kept(), 1)

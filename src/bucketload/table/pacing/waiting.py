@@ -1,4 +1,4 @@
-"""Waiting for a pacer's turns, for as long as the worker has time and a reason to."""
+"""Waits for a pacer's turns, for as long as the worker has time and a reason to."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ LOOK_SECONDS = 0.25
 
 
 class Waiting:
-    """It can be used from several threads."""
+    """Sleeps until a pacer's turn comes, unless the worker is stopped or out of time. It is thread-safe."""
 
     def __init__(
         self,
@@ -21,7 +21,7 @@ class Waiting:
     ) -> None:
         self._seconds_left, self._stopped, self._now, self._sleep = seconds_left, stopped, now, sleep
         self.waited = False
-        # A turn would have come too late.
+        # This is true once a turn would have come too late for the worker.
         self.missed = False
 
     def over(self) -> bool:
@@ -38,11 +38,11 @@ class Waiting:
             self._stopped = stopped
 
     def pause(self, seconds: float) -> None:
-        """Sleep between tries, but not past the worker's time."""
+        """Sleeps between tries, but not past the worker's time."""
         self._sleep(max(min(seconds, self._seconds_left()), 0))
 
     def wait(self, pacer: Pacer, units: float) -> bool:
-        """Returns whether it is now time to spend the units."""
+        """Waits for the turn to spend the units. Returns False if the worker must not spend them after all."""
         if self.over():
             return False
         latest = self._now() + self._seconds_left()
