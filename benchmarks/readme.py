@@ -42,7 +42,8 @@ def main() -> None:
             "Counted, Lambda measured",
         ],
         [
-            "[State transitions](docs/reference/cost.md#callbacks-against-polling) for a million records, at 60 s a chunk",
+            "[State transitions](docs/reference/cost.md#callbacks-against-polling) "
+            "for a million records, at 60 s a chunk",
             "Direct, slow handler",
             f"{transitions(column='Callbacks').split()[0]}, "
             f"against {transitions(column='Polling every 5 s').split()[0]} for polling",

@@ -32,5 +32,5 @@ def test_the_walk_through_ends_with_tuesdays_prices_in_the_table(tmp_path):
                 if stack:
                     counts.append(len(stack.fields("", by="sku")))
         prices = stack.fields("", by="sku")
-    assert counts == [20, 20, 20, 20, 20, 8, 20], "only the approval deletes, and the undo restores"
+    assert counts == [20, 20, 20, 20, 20, 20, 8, 20, 20], "only the approval deletes, and the undo restores"
     assert (prices["001"]["price"], "020" in prices, "021" in prices) == (Decimal("6.00"), False, True)
