@@ -7,6 +7,7 @@ from bucketload.frozen import Frozen
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.scopes.deadlines import DeployedFeed, deployed_feeds, last_load
+from bucketload.ledger.scopes.scope import Scope
 
 
 class FeedStatus(Frozen):
@@ -43,7 +44,7 @@ def feed_statuses(ledger: Ledger) -> list[FeedStatus]:
 
 
 def _status(ledger: Ledger, feed: DeployedFeed, held: list[Job]) -> FeedStatus:
-    last, now = last_load(ledger.table, feed.name), ledger.now()
+    last, now = last_load(Scope(ledger.table, feed.name)), ledger.now()
     due = feed.due(ledger.table)
     late = due is not None and due < now
     return FeedStatus(

@@ -15,7 +15,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.review.index_entry import NOT_OWNED, TO_WRITE, Entry
 from bucketload.table.items.attributes import Attributes, decode_fields
@@ -78,7 +78,7 @@ def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoad
 
     An undone snapshot leaves its stamp in the entries. Unless it added their items, they are the last load's again.
     """
-    state = FeedStates(ledger.table, job.feed or "").get()
+    state = Scope.of(ledger.table, job).state()
     if state.index is None or job.ordering is None or job.preview_of:
         return
     own, is_last = job.ordering.stamp(0), state.last is not None and state.last.job == job.id

@@ -12,14 +12,16 @@ from bucketload.client import uploads, waiting
 from bucketload.client.changes import explaining_expiry, reading_differences
 from bucketload.client.deployed_stack import DeployedStack, Started
 from bucketload.client.errors import StackError, UsageError
-from bucketload.client.phases import Phase, phase_of
 from bucketload.client.results import results, snapshot_results
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status, Upload
+from bucketload.ledger.refusals import why_busy, why_not_amend, why_not_approve, why_not_retry, why_not_undo
 from bucketload.ledger.reports.report import Report, report
 from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
-from bucketload.ledger.undo import Spared, spared_items, why_busy, why_not_undo
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import Phase
+from bucketload.ledger.undo import Spared, spared_items
 
 # Only the methods that need this module import it: it brings in Powertools, which is slow to import.
 if TYPE_CHECKING:
@@ -82,7 +84,7 @@ class Stack(DeployedStack):
         Args:
             name: A job's id, or an object key for its newest job.
         """
-        return phase_of(self.ledger, self.job(name))
+        return route_of(self.ledger, self.job(name)).phase()
 
     def upload(
         self, files: Sequence[uploads.LocalFile], on_bytes: Callable[[int], None] | None = None
@@ -151,7 +153,7 @@ class Stack(DeployedStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        if reason := transitions.why_not_amend(job, time.time()):
+        if reason := why_not_amend(job, time.time()):
             raise StackError(f"job {job.id} cannot be amended: {reason}")
         return job
 
@@ -174,7 +176,7 @@ class Stack(DeployedStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        if reason := transitions.why_not_retry(job, time.time()):
+        if reason := why_not_retry(job, time.time()):
             raise StackError(f"job {job.id} cannot be retried: {reason}")
         return Started(job.id, self.start({"retry": job.id}), job.upload, job.run)
 
@@ -185,7 +187,7 @@ class Stack(DeployedStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        if reason := transitions.why_not_approve(job, time.time()):
+        if reason := why_not_approve(job, time.time()):
             raise StackError(f"job {job.id} cannot be approved: {reason}")
         return Started(job.id, self.start({"approve": job.id}), job.upload, job.run)
 
@@ -226,17 +228,16 @@ class Stack(DeployedStack):
         Args:
             name: A job's id, or an object key for its newest job.
         """
-        from bucketload.client.sweep import publish_ending
+        from bucketload.client.sweep import end_from_command
 
         job = self.job(name)
         if job.status is Status.HELD:
             # Its execution has ended, and it has no workers.
-            if discarded := transitions.end(self.ledger, job, Status.CANCELLED, "discarded on request"):
-                publish_ending(self, discarded)
+            if discarded := end_from_command(self, job, Status.CANCELLED, "discarded on request"):
                 return report(self.ledger, discarded)
             job = self.job(job.id)
         if job.status is Status.RUNNING:
-            job = transitions.end(self.ledger, job, Status.CANCELLED, "cancelled on request") or self.job(job.id)
+            job = transitions.cancel(self.ledger, job) or self.job(job.id)
         if job.status is not Status.CANCELLED:
             raise StackError(f"job {job.id} cannot be cancelled: its status is {job.status}")
         # The ledger is what stops the workers. Stopping the execution only saves handing out the other chunks.
@@ -245,7 +246,7 @@ class Stack(DeployedStack):
         except ClientError:
             if (self.execution(job.execution) or {}).get("status") == "RUNNING":
                 raise
-        deadline, kind = time.monotonic() + LAST_COMMITS_SECONDS, "apply" if job.reviewed else "load"
+        deadline, kind = time.monotonic() + LAST_COMMITS_SECONDS, route_of(self.ledger, job).writing_tasks
         while time.monotonic() < deadline and any(chunk.active for chunk in self.ledger.checkpoints(job, kind)):
             time.sleep(0.3)
         return report(self.ledger, job)

@@ -2,21 +2,18 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from bucketload.callback.tokens import Token
 from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
 from bucketload.feeds import Feed, match
-from bucketload.jobs.ending.publishing import publish
+from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.plan.uploads import is_ignored, job_id, starts_no_job, versions
-from bucketload.ledger import transitions
+from bucketload.jobs.services import Services
 from bucketload.ledger.job import DAY, KEEP_DAYS, Job, Status, Upload
-from bucketload.ledger.reports.report import report
-from bucketload.ledger.scopes.turns import Turns
+from bucketload.ledger.reports.report import Report
 from bucketload.observe import NAMESPACE, ascii_name
 from bucketload.records.folders.partition_folders import outer_markers
 
@@ -81,7 +78,7 @@ def sweep(stack: DeployedStack, days: int | None, *, dry_run: bool) -> Iterator[
     for job in stack.ledger.newest([Status.RUNNING]):
         if job.status is Status.RUNNING and _is_orphan(stack, job, now):
             if not dry_run:
-                _fail(stack, job)
+                end_from_command(stack, job, Status.FAILED, "its execution ended without ending it")
             yield Repair(job.id, job.upload.key, "marked failed")
 
 
@@ -112,28 +109,26 @@ def _uploads(stack: DeployedStack, since: float, prefix: str = "") -> Iterator[U
             yield from (upload for upload in versions(bucket, listed) if upload.second >= since)
 
 
-def _fail(stack: DeployedStack, job: Job) -> None:
-    if ended := transitions.end(stack.ledger, job, Status.FAILED, "its execution ended without ending it"):
-        if job.snapshot:
-            Turns(stack.ledger, job.feed or "", partial(Token, stack.aws.states), time.sleep).pass_on()
-        publish_ending(stack, ended)
-        # The metric that the functions write for a failed job, and that the FailedJobs alarm watches.
-        service = {"Name": "service", "Value": stack.name}
+def end_from_command(stack: DeployedStack, job: Job, status: Status, error: str) -> Job | None:
+    """Ends a job that has no execution left to do so. Returns None if somebody else has changed it first."""
+    table, topic = stack.outputs["ResultsTable"], stack.outputs["ReportTopicArn"]
+    # Ending a job needs neither the feeds nor the undelivered queue.
+    services = Services(stack.aws, stack.ledger, stack.store, table, tuple, "", topic, stack.name)
+    return end_job(services, job, JobEnding(status, error), _count_failure)
+
+
+def _count_failure(services: Services, job: Job, _: Report) -> None:
+    """Sends the metric that the functions write for a failed job, and that the FailedJobs alarm watches."""
+    if job.status is Status.FAILED:
+        service = {"Name": "service", "Value": services.stack_name}
         of_feed = [] if job.feed is None else [[service, {"Name": "feed", "Value": ascii_name(job.feed)}]]
-        stack.aws.cloudwatch.put_metric_data(
+        services.aws.cloudwatch.put_metric_data(
             Namespace=NAMESPACE,
             MetricData=[
                 {"MetricName": "JobsNotLoaded", "Dimensions": dimensions, "Unit": "Count", "Value": 1}
                 for dimensions in [[service], *of_feed]
             ],
         )
-
-
-def publish_ending(stack: DeployedStack, job: Job) -> None:
-    """Publishes the report of a job that a command has ended, and that has no execution left to do so."""
-    if not job.preview_of:
-        outcome = report(stack.ledger, job.but(results_table=stack.outputs["ResultsTable"]))
-        publish(stack.aws, stack.outputs["ReportTopicArn"], outcome, stack=stack.name, run=job.run)
 
 
 def _is_orphan(stack: DeployedStack, job: Job, now: float) -> bool:

@@ -8,7 +8,7 @@ from bucketload.jobs.undo.begin import RECORDS_IN_A_TASK
 from bucketload.jobs.undo.work import most_work
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.undo import fixes_without_key, most_items
+from bucketload.ledger.undo import most_items
 
 
 def most_usd(ledger: Ledger, job: Job) -> float | None:
@@ -16,7 +16,7 @@ def most_usd(ledger: Ledger, job: Job) -> float | None:
     if job.tariff is None:
         return None
     usd = 0.0
-    for one in (job, *fixes_without_key(ledger, job)):
+    for one in (job, *ledger.fixes_without_key(job)):
         tasks = _tasks(ledger, one)
         units, other_work = most_work(one, tasks)
         load = ExpectedRun(

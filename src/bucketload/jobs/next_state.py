@@ -4,17 +4,18 @@ from typing import Any
 
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
+from bucketload.ledger.routes import route_of
 from bucketload.records.chunks import ChunkRef
 
 FINISH = {"next": "finish"}
 
 
-def go_to(job: Job, state: str) -> dict[str, Any]:
+def go_to(services: Services, job: Job, state: str) -> dict[str, Any]:
     """With what the states of a Map, and the wait for a turn, have to know."""
-    takes_turn = job.snapshot and not job.preview_of
+    takes_turn = route_of(services.ledger, job).takes_turn
     return {"next": state, "job": job.id, "run": job.run, "expires": str(job.expires), "takes_turn": takes_turn}
 
 
 def map_over(services: Services, job: Job, state: str, tasks: list[ChunkRef], in_flight: int) -> dict[str, Any]:
     manifest = services.store.put_manifest(job, tasks, f"run-{job.run}-{state}")
-    return go_to(job, state) | {"manifest": manifest, "in_flight": in_flight}
+    return go_to(services, job, state) | {"manifest": manifest, "in_flight": in_flight}

@@ -13,6 +13,7 @@ from bucketload.feeds import Feed
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.scopes.turns import Turns
 from bucketload.table.requests.wire import Wire
 
@@ -28,6 +29,8 @@ class Services:
     undelivered_queue_url: str
     # None where nobody is told, as in a benchmark.
     report_topic_arn: str | None = None
+    # Only a command gives the name of the stack. A function has it in its environment.
+    stack_name: str = ""
     sizing: Sizing = field(default_factory=Sizing)
     table_arns: Sequence[str] = ()
     # Somebody else's bucket also holds objects that are not meant for us.
@@ -43,7 +46,9 @@ class Services:
         return Clock(self.now, self.sleep)
 
     def turns(self, job: Job) -> Turns:
-        return Turns(self.ledger, job.feed or "", lambda value: Token(self.aws.states, value), self.sleep)
+        return Turns(
+            self.ledger, Scope.of(self.ledger.table, job), lambda value: Token(self.aws.states, value), self.sleep
+        )
 
     @cached_property
     def wire(self) -> Wire:

@@ -7,6 +7,7 @@ from bucketload.cost.bill import Tariff
 from bucketload.cost.estimate import Estimate
 from bucketload.frozen import Frozen
 from bucketload.ledger.checkpoint import Totals, Usage
+from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, UNDO, JobKind
 from bucketload.ledger.review.judgement import Compared, Judgement
 from bucketload.ledger.stored import Stored
 from bucketload.records.destination import Destination
@@ -151,6 +152,36 @@ class Job(Stored, Target, Contents, Price):
     announced: int = 0
 
     @property
+    def kind(self) -> JobKind:
+        if self.undoes:
+            return UNDO
+        return PREVIEW if self.preview_of else AMENDMENT if self.amends or self.asked_to_amend else LOAD
+
+    @property
+    def scope(self) -> str:
+        """The name of the scope whose index, turn, history and deadline the job shares. Each feed is one scope."""
+        return self.feed or ""
+
+    @property
+    def listed_under(self) -> str:
+        """The key under which the ledger lists the job. Whoever looks for an object's job does not mean its undo."""
+        return f"undo of {self.undoes}" if self.undoes else self.upload.key
+
+    @property
+    def amendment_number(self) -> int:
+        """The job's number among the amendments of one file, counted from 1. It is 0 for any other job."""
+        return self.amends.number if self.amends else 0
+
+    @property
+    def amends_without_key(self) -> bool:
+        return bool(self.amends and self.amends.unkeyed)
+
+    @property
+    def was_let_through(self) -> bool:
+        """Whether a review has let the job's changes through. From then on they are fixed."""
+        return bool(self.judgement and self.judgement.applying)
+
+    @property
     def stamp_name(self) -> str:
         return self.merge_stamp or (merge_stamp(self.feed or "") if self.merges else STAMP)
 
@@ -181,7 +212,7 @@ class Job(Stored, Target, Contents, Price):
 
     @property
     def ordering(self) -> Ordering | None:
-        return Ordering(self.place, self.amends.number if self.amends else 0, self.dated) if self.place else None
+        return Ordering(self.place, self.amendment_number, self.dated) if self.place else None
 
     @property
     def destination(self) -> Destination:
@@ -198,7 +229,7 @@ class Job(Stored, Target, Contents, Price):
 
     @property
     def keyed(self) -> bool:
-        return bool(self.place) and not (self.amends and self.amends.unkeyed)
+        return bool(self.place) and not self.amends_without_key
 
     @property
     def first_upload(self) -> Upload:
@@ -210,7 +241,7 @@ class Job(Stored, Target, Contents, Price):
     @property
     def partition_prefix(self) -> str:
         """What the keys of its items start with, if its feed has no key. All fixes for one job share it."""
-        return fixes_prefix(self.amends.job) if self.amends and self.amends.unkeyed else self.id
+        return fixes_prefix(self.first_job) if self.amends_without_key else self.id
 
     @property
     def expires(self) -> int:

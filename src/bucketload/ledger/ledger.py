@@ -73,6 +73,10 @@ class Ledger:
         linked = (self.job(item["job"]) for item in self.table.under(job_id, "amendment#"))
         return [job for job in linked if job]
 
+    def fixes_without_key(self, job: Job) -> list[Job]:
+        """Returns the staged amendments of a job without a key. They can only be undone together with that job."""
+        return [one for one in self.amendments(job.id) if one.amends_without_key and one.chunks]
+
     def spend(self, job: Job, usd: float) -> float:
         """Returns what the job's current run has spent in all."""
         update = "ADD usd :usd SET expires = :expires"
@@ -101,9 +105,9 @@ class Ledger:
         """In file order. A chunk that nobody has begun has none."""
         return [Checkpoint.model_validate(item) for item in self.table.under(job.id, _chunks(job, kind))]
 
-    def has_written(self, job: Job) -> bool:
+    def has_written(self, job: Job, kind: str) -> bool:
         """As far as its workers have committed. It reads no further than the first chunk that has."""
-        items = self.table.under(job.id, _chunks(job, "apply" if job.reviewed else "load"), Limit=25)
+        items = self.table.under(job.id, _chunks(job, kind), Limit=25)
         return any(Checkpoint.model_validate(item).usage.write_units for item in items)
 
     def failures(self, job: Job) -> dict[int, dict[str, str]]:
@@ -136,7 +140,7 @@ class Ledger:
         # A job whose status has just changed can show up under both.
         seen = set()
         for job in each(self.job, (entry["pk"] for entry in entries)):
-            if job and job.id not in seen and not job.preview_of:
+            if job and job.id not in seen and job.kind.has_effect:
                 seen.add(job.id)
                 yield job
 

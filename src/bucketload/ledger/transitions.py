@@ -8,7 +8,7 @@ from typing import Any
 
 from bucketload.error_text import shorten
 from bucketload.ledger.checkpoint import Totals
-from bucketload.ledger.job import DAY, KEEP_DAYS, RETRY_DAYS, Job, Price, Status, Target
+from bucketload.ledger.job import Job, Price, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Compared, Judgement
 from bucketload.records.file_reading import Contents
@@ -18,9 +18,7 @@ LONGEST_REFUSAL = 2000
 
 def claim(ledger: Ledger, job: Job) -> Job:
     """Stores a new job, unless there is one with its id. Returns the one that is stored."""
-    # Whoever looks a job up by its object's key means the load.
-    key = f"undo of {job.undoes}" if job.undoes else job.upload.key
-    item = {"pk": job.id, "sk": "job", "key": key, "expires": job.expires, **job.model_dump()}
+    item = {"pk": job.id, "sk": "job", "key": job.listed_under, "expires": job.expires, **job.model_dump()}
     if ledger.table.put(item, "attribute_not_exists(pk)"):
         return job
     return ledger.stored_job(job.id) or claim(ledger, job)
@@ -79,18 +77,19 @@ def halt(ledger: Ledger, job: Job, reason: str) -> Job | None:
     return _change(ledger, job, halt=reason)
 
 
-def end(
-    ledger: Ledger, job: Job, status: Status, error: str | None, totals: Totals | None = None, **more: Any
-) -> Job | None:
-    """The one way to end a job. `error` is stored behind the object's key, unless it starts with that."""
+def end(ledger: Ledger, job: Job, status: Status, error: str | None, totals: Totals | None = None) -> Job | None:
+    """Gives the job its final status, which has yet to be announced. `end_job` does that, and all else that follows.
+
+    `error` is stored behind the object's key, unless it starts with that.
+    """
     if error is not None and not error.startswith(job.key):
         error = f"{job.key}: {error}"
-    return _change(ledger, job, status=status, error=error, totals=totals, finished=round(ledger.now(), 3), **more)
+    return _change(ledger, job, status=status, error=error, totals=totals, finished=round(ledger.now(), 3), announced=0)
 
 
-def void_held(ledger: Ledger, job: Job, newer_key: str) -> Job | None:
-    """Cancels a held job. Its hold has been announced in this run already, and its end has yet to be."""
-    return end(ledger, job, Status.CANCELLED, f"void, since the newer {newer_key} has been applied", announced=0)
+def cancel(ledger: Ledger, job: Job) -> Job | None:
+    """Stops a running job's workers at once. Finish calls `end_job` for it when its execution has stopped."""
+    return end(ledger, job, Status.CANCELLED, "cancelled on request")
 
 
 def announce(ledger: Ledger, job: Job) -> Job | None:
@@ -116,48 +115,6 @@ def begin_undoing(ledger: Ledger, job: Job, undo: Job) -> Job | None:
 
 def end_undone(ledger: Ledger, job: Job, undo: Job) -> Job | None:
     return _change(ledger, job, status=Status.UNDONE, error=None, undone_by=undo.id)
-
-
-def why_not_approve(job: Job, now: float) -> str | None:
-    if job.preview_of:
-        return "it is a preview. Upload the file"
-    if job.status is not Status.HELD:
-        return f"it is not held: its status is {job.status}" + (f" ({job.error})" if job.error else "")
-    if now > job.started + RETRY_DAYS * DAY:
-        return f"a job can be approved for {RETRY_DAYS} days. Upload the file again"
-    return None
-
-
-def why_not_retry(job: Job, now: float) -> str | None:
-    if job.status is Status.RUNNING:
-        return "it is still running. Cancel it first if it has to start again"
-    if job.preview_of:
-        return "it is a preview. Run `preview` again"
-    if job.undone_by:
-        return f"it is undone by job {job.undone_by}. Upload the file again"
-    if job.status is Status.HELD:
-        return "it is held. Approve it or cancel it"
-    if job.status.complete:
-        return f"there is nothing to retry, since its status is {job.status}"
-    if job.upload.unreadable:
-        return "its object was never found. Put the file in the bucket again"
-    if now > job.started + RETRY_DAYS * DAY:
-        return f"a job can be retried for {RETRY_DAYS} days. Upload the file again"
-    return None
-
-
-def why_not_amend(job: Job, now: float) -> str | None:
-    if job.undoes:
-        return "it is an undo, which has no records"
-    if job.undone_by:
-        return f"it is undone by job {job.undone_by}. Upload the whole file again"
-    if job.chunks is None:
-        return "its file was never read, so it has no rejects. Upload the fixed file without --amends"
-    if job.preview_of or (job.reviewed and not job.status.complete):
-        return "it has not been applied. Upload the whole file again, or approve or retry the job first"
-    if now > job.first_upload.second + KEEP_DAYS * DAY:
-        return f"a file can be amended for {KEEP_DAYS} days from its upload"
-    return None
 
 
 def _change(ledger: Ledger, job: Job, **changes: Any) -> Job | None:

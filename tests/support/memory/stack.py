@@ -165,7 +165,7 @@ class MemoryStack:
         return self.run({"retry": report["job"]})
 
     def cancel(self, job):
-        transitions.end(self.ledger, self.ledger.job(job), Status.CANCELLED, "cancelled on request")
+        transitions.cancel(self.ledger, self.ledger.job(job))
 
     def amend(self, report, content, name="fixes.csv"):
         return self.run(self.put(f"amendments/{name}", content, "work") | {"amends": report["job"]})

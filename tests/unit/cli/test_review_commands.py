@@ -15,12 +15,13 @@ from bucketload.cli.follow import show_outcome
 from bucketload.cli.output.progress import job_bar
 from bucketload.client import uploads
 from bucketload.client.errors import StackError
-from bucketload.client.phases import Phase, phase_of
 from bucketload.client.stack import Stack
 from bucketload.jobs.plan.uploads import Notice, find_upload
 from bucketload.ledger.job import DAY
 from bucketload.ledger.reports.report import Report
 from bucketload.ledger.review.changes import CHANGES_DAYS
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import Phase
 from tests.support.catalogue import Catalogue, as_file, changed, products, without
 from tests.support.memory.stack import Execution, Killed
 from tests.support.stacks import bucketload, json_lines
@@ -240,7 +241,7 @@ def test_the_phases_of_a_snapshot_follow_each_other(stack):
     execution, phases = Execution(stack, stack.put("c/2.csv", as_file(EDITED))), []
 
     def look():
-        phases.append(phase_of(stack.ledger, stack.ledger.job_of(execution.name)))
+        phases.append(route_of(stack.ledger, stack.ledger.job_of(execution.name)).phase())
 
     while execution.advance():
         look()

@@ -9,8 +9,9 @@ from bucketload import Feed
 from bucketload.cli.commands import undo as command
 from bucketload.cli.exits import Problem
 from bucketload.client.errors import StackError
-from bucketload.client.phases import Phase, phase_of
 from bucketload.client.undo import most_usd
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import Phase
 from tests.support.catalogue import changed, products, without
 from tests.support.memory.stack import Execution
 from tests.support.stacks import json_lines
@@ -89,7 +90,7 @@ def test_an_undo_that_is_stopped_shows_its_progress_and_is_retried(stack):
     execution = Execution(stack, {"undo": stack.bad["job"]})
     execution.advance()
     undo = stack.ledger.job(stack.ledger.job(stack.bad["job"]).undone_by)
-    assert phase_of(stack.ledger, undo) == Phase("undoing changes", 0, 17)
+    assert route_of(stack.ledger, undo).phase() == Phase("undoing changes", 0, 17)
     execution.stop()
     execution.advance()
     assert "has not finished" in stack.cli("status", stack.bad["job"]).stdout

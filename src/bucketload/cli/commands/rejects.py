@@ -48,12 +48,12 @@ def rejects(
 
 
 def _export(stack: Stack, name: str, path: Path) -> None:
-    from bucketload.ledger import transitions
+    from bucketload.ledger import refusals
     from bucketload.ledger.reports import listings
     from bucketload.reading.amendment_files import write_csv, write_json_lines
 
     job = stack.job(name)
-    if reason := transitions.why_not_amend(job, time.time()):
+    if reason := refusals.why_not_amend(job, time.time()):
         raise Problem(f"job {job.id}: {reason}")
     if path.exists():
         raise Problem(f"{path} exists, and may hold fixes. Remove it, or choose another name", WRONG_USAGE)

@@ -15,7 +15,7 @@ from bucketload.error_text import shorten
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.report import Report
 from bucketload.ledger.review.judgement import ChangeCounts
-from bucketload.ledger.undo import Spared, fixes_without_key, only_lost
+from bucketload.ledger.undo import Spared, only_lost
 
 SPARED_SHOWN = 10
 
@@ -33,7 +33,7 @@ def show_intent(stack: Stack, job: Job) -> None:
         lines.append("What has been changed since stays as it is, and is listed")
     else:
         lines = [f"The items of its {counted(job.read, 'record')} are deleted, also those that were edited since"]
-        lines += [f"So are its fixes from job {one.id}" for one in fixes_without_key(stack.ledger, job)]
+        lines += [f"So are its fixes from job {one.id}" for one in stack.ledger.fixes_without_key(job)]
     if (usd := most_usd(stack.ledger, job)) is not None:
         lines.append(f"It costs at most about {dollars(usd)}, and more only if it has to wait for the table")
     for line in lines:

@@ -1,37 +1,27 @@
-"""What a snapshot's job has to do for its feed as it ends."""
+"""Clears up a snapshot's scope after one of its jobs has ended. Each step can be repeated."""
 
-from bucketload.jobs.ending.announce import announce
+from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.services import Services
-from bucketload.ledger import transitions
-from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status
+from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.scope import FeedStates, state_for
 
 
-def settle(services: Services, job: Job, totals: Totals) -> None:
-    """Lets the next load trust the index for what this one has written, if every change went in."""
-    judgement, counts = job.current_judgement, totals.counts
-    if judgement and judgement.applying and (counts.items, counts.deleted) == (judgement.writes, judgement.deletes):
-        FeedStates(services.ledger.table, job.feed or "").settle(job)
-
-
-def leave_feed(services: Services, job: Job) -> None:
-    """However the job has ended. Each step can be repeated."""
-    services.turns(job).pass_on()
-    ledger, states = services.ledger, FeedStates(services.ledger.table, job.feed or "")
-    state = states.get()
-    for held_id in states.held():
+def clear_up_scope(services: Services, job: Job) -> None:
+    """Cancels the held jobs that a newer file has made void, and deletes the job's index if that is not in use."""
+    ledger, scope = services.ledger, route_of(services.ledger, job).scope
+    state = scope.state()
+    for held_id in scope.held():
         held = ledger.job(held_id)
-        if held and held.status is Status.HELD and (standing := state_for(ledger, held, state)).is_past(held):
-            assert standing.last
-            held = transitions.void_held(ledger, held, standing.last.key) or held
-        if held and held.status in (Status.HELD, Status.RUNNING):
-            continue
-        # The entry stays until the job is announced, so that a crash between the two steps loses no message.
-        if held and held.status is Status.CANCELLED:
-            announce(services, held)
-        states.release(held_id)
-    judgement = job.current_judgement
-    if job.compared and job.status is not Status.RUNNING and not (judgement and judgement.applying):
-        services.store.delete(services.store.names(index.generation_folder(states.feed, job.id, job.compared.run)))
+        if held and held.status is Status.HELD:
+            standing = route_of(ledger, held).standing(state)
+            if standing.last and standing.is_past(held):
+                void = JobEnding(Status.CANCELLED, f"void, since the newer {standing.last.key} has been applied")
+                held = end_job(services, held, void) or held
+        elif held and held.status is Status.CANCELLED:
+            # An earlier try may have crashed before it announced the job.
+            end_job(services, held, None)
+        if held is None or held.status not in (Status.HELD, Status.RUNNING):
+            scope.release(held_id)
+    if job.compared and job.status is not Status.RUNNING and not (job.current_judgement and job.was_let_through):
+        services.store.delete(services.store.names(index.generation_folder(scope.name, job.id, job.compared.run)))

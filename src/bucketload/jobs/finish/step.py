@@ -1,21 +1,17 @@
 """The last step: add up the ledger, and give the job its final status."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from bucketload.callback.messages import park
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED
-from bucketload.jobs.ending.announce import announce
+from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.ending.explain import STOPPED, failure_words, lines_of
-from bucketload.jobs.finish import snapshots
+from bucketload.jobs.finish.snapshots import clear_up_scope
 from bucketload.jobs.services import Services
-from bucketload.ledger import transitions, undo
-from bucketload.ledger.checkpoint import Totals
-from bucketload.ledger.folders import part_claims
 from bucketload.ledger.job import DAY, Job, Status
-from bucketload.ledger.reports.report import totals_of
-from bucketload.ledger.reports.verdict import all_rejected, verdict
-from bucketload.ledger.scopes import deadlines
+from bucketload.ledger.reports.report import report
+from bucketload.ledger.routes import route_of
 from bucketload.observe import logger
 from bucketload.records.chunks import spread
 from bucketload.records.reject_groups import RejectGroups
@@ -48,65 +44,40 @@ def finish(services: Services, execution: str, failure: Mapping[str, str] | None
             "error": f"the execution has no job: {failure_words(failure)}",
         }
     logger.append_keys(job=job.id)
-    if job.status is Status.RUNNING:
-        ending = _ending(services, job, failure)
-        if job.undoes and ending.totals:
-            undo.complete(services.ledger, job)
-        elif job.snapshot and ending.totals:
-            snapshots.settle(services, job, ending.totals)
-        ended = transitions.end(services.ledger, job, *ending)
-        job = ended or services.ledger.job(job.id) or job
-    if job.snapshot and not job.preview_of:
-        snapshots.leave_feed(services, job)
-    part_claims.keep_outcome(services.ledger, job)
-    _update_last_load(services, job)
-    outcome = announce(services, job)
-    if job.preview_of or job.status.complete or (job.status is Status.REFUSED and job.chunks is None):
+    ending = _ending(services, job, failure) if job.status is Status.RUNNING else None
+    if (ended := end_job(services, job, ending)) is None:
+        # The job was cancelled just now.
+        ended = end_job(services, services.ledger.job(job.id) or job, None)
+    job = ended or job
+    if route_of(services.ledger, job).takes_turn:
+        clear_up_scope(services, job)
+    outcome = report(services.ledger, job.but(results_table=services.results_table))
+    if job.status.complete or not job.kind.has_effect or (job.status is Status.REFUSED and job.chunks is None):
         services.store.delete_staged(job)
     return outcome.model_dump(mode="json")
 
 
-def _update_last_load(services: Services, job: Job) -> None:
-    """A load that is undone no longer meets a deadline."""
-    if not job.undoes:
-        deadlines.record_load(services.ledger.table, job)
-    elif (undone := services.ledger.job(job.undoes)) and undone.status is Status.UNDONE:
-        deadlines.forget_load(services.ledger.table, undone)
-
-
-class _Ending(NamedTuple):
-    status: Status
-    error: str | None
-    # Only once they can no longer change.
-    totals: Totals | None = None
-
-
-def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> _Ending:
+def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> JobEnding:
     if job.refusal and job.chunks is None:
-        return _Ending(Status.REFUSED, job.refusal)
+        return JobEnding(Status.REFUSED, job.refusal)
     unfinished = Status.CANCELLED if failure and failure.get("Error") == STOPPED else Status.FAILED
     if job.chunks is None:
-        return _Ending(unfinished, f"not planned: {job.error or failure_words(failure)}")
+        return JobEnding(unfinished, f"not planned: {job.error or failure_words(failure)}")
 
-    totals, judgement = totals_of(services.ledger, job), job.current_judgement
+    route = route_of(services.ledger, job)
+    totals, judgement = route.totals(), job.current_judgement
     if totals.counts.records + totals.unprocessed != job.read or min(dict(totals.counts).values()) < 0:
-        return _Ending(Status.FAILED, "the books do not balance, which is a fault in bucketload")
+        return JobEnding(Status.FAILED, "the books do not balance, which is a fault in bucketload")
     if job.superseded_by:
-        return _Ending(Status.SUCCEEDED, None, totals)
+        return JobEnding(Status.SUCCEEDED, None, totals)
     if judgement and judgement.reasons and not job.halt:
-        return _Ending(Status.HELD, "; ".join(judgement.reasons.values()))
-    awaits_review = job.reviewed and (job.read or job.snapshot) and not all_rejected(totals.counts, job.read)
-    let_through = judgement and (judgement.applying or (job.preview_of and not job.halt))
-    if totals.unprocessed or totals.changes_left or (awaits_review and not let_through):
+        return JobEnding(Status.HELD, "; ".join(judgement.reasons.values()))
+    if not route.is_finished(totals):
         if not job.halt:
-            return _Ending(unfinished, _causes(services, job, failure))
-        writing = services.ledger.checkpoints(job, "apply" if job.reviewed else "load")
-        refused = job.refusal and not any(checkpoint.may_have_written for checkpoint in writing)
-        return _Ending(Status.REFUSED if refused else unfinished, job.halt)
-    if job.undoes:
-        return _Ending(Status.PARTIAL if totals.counts.rejected else Status.SUCCEEDED, None, totals)
-    status, error = verdict(totals.counts, lambda: _some_rejects(services, job))
-    return _Ending(status, None, totals) if error is None else _Ending(status, job.halt or error)
+            return JobEnding(unfinished, _causes(services, job, failure))
+        return JobEnding(Status.REFUSED if job.refusal and not route.may_have_written() else unfinished, job.halt)
+    status, error = route.verdict(totals.counts, lambda: _some_rejects(services, job))
+    return JobEnding(status, None, totals) if error is None else JobEnding(status, job.halt or error)
 
 
 def _some_rejects(services: Services, job: Job) -> RejectGroups:
@@ -120,7 +91,7 @@ def _some_rejects(services: Services, job: Job) -> RejectGroups:
 
 
 def _causes(services: Services, job: Job, failure: Mapping[str, str] | None) -> str:
-    if job.snapshot and failure and failure.get("Error") == "States.Timeout" and services.turns(job).is_waiting(job):
+    if failure and failure.get("Error") == "States.Timeout" and services.turns(job).is_waiting(job):
         return "it waited too long for its turn, behind another job of its feed. Let that end or cancel it, and retry"
     failures = sorted(services.ledger.failures(job).items())
     causes = [f"{job.key}: {failure_words(failure)}"] if failure or not failures else []

@@ -5,6 +5,7 @@ from bucketload.jobs.ending.publishing import tell
 from bucketload.jobs.late.unmarked_folders import check_folders
 from bucketload.jobs.services import Services
 from bucketload.ledger.scopes.deadlines import DeployedFeed, deployed_feeds, last_load, store_deployed_feeds
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.observe import logger
 
 TIME = "%a %Y-%m-%d %H:%M %Z"
@@ -38,7 +39,7 @@ def _check(services: Services, feed: DeployedFeed, topic_arn: str, stack: str) -
         return feed
     status = "late" if missed else "cleared"
     news = f"has loaded no file for its deadline of {schedule.local(missed):{TIME}}" if missed else "is no longer late"
-    last = last_load(services.ledger.table, feed.name)
+    last = last_load(Scope(services.ledger.table, feed.name))
     loaded = f"{last.object_key} at {schedule.local(last.finished):{TIME}}, job {last.job}" if last else "none"
     # A CloudWatch alarm could not name the feed, and would say nothing of a second feed while the first is late.
     message = (

@@ -15,7 +15,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.job import Amends, Job, Status, Target
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.transitions import why_not_amend
+from bucketload.ledger.refusals import why_not_amend
 from bucketload.reading import Layout, Row, Unreadable
 from bucketload.reading.amendment_files import ROW, AmendmentFile, is_amendment_file
 from bucketload.reading.names import fold
@@ -64,6 +64,13 @@ def inherit(services: Services, job: Job, name: str) -> Target:
         folder=False,
         follows_unindexed=False,
         scan_segments=0,
+    )
+
+
+def open_reading(services: Services, stream: BufferedReader, job: Job, feed: Feed) -> Reading:
+    """Opens a job's file, as a file of fixes if the job is an amendment."""
+    return (
+        Amendment(services, stream, job, feed) if job.amends else Reading.open(stream, job.key, job.upload.size, feed)
     )
 
 

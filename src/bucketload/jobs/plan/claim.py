@@ -14,7 +14,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.folders.waiting_parts import WaitingFolder, note_part
 from bucketload.ledger.job import Job, Status, Upload
-from bucketload.ledger.transitions import why_not_approve, why_not_retry
+from bucketload.ledger.refusals import why_not_approve, why_not_retry
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers

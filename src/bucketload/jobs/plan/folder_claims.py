@@ -15,6 +15,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.folders import part_claims
 from bucketload.ledger.folders.part_claims import PartClaim, PartClaims, PartsOutcome, claim_name
 from bucketload.ledger.job import Job, Status
+from bucketload.ledger.routes import route_of
 from bucketload.reading import Unreadable
 from bucketload.records.folders.partition_folders import SUCCESS, outer_folders
 from bucketload.records.folders.parts import Folder, Part, folder_of
@@ -26,9 +27,9 @@ _LEFT_OUT = {
 }
 
 
-def takes_new_parts_only(job: Job) -> bool:
+def takes_new_parts_only(services: Services, job: Job) -> bool:
     """A snapshot is always its whole folder, and a preview has copies of its own."""
-    return not (job.snapshot or job.preview_of)
+    return job.kind.is_new_upload and not route_of(services.ledger, job).replaces_scope
 
 
 class NewParts:
@@ -139,7 +140,8 @@ class NewParts:
     def _file_load_of(self, part: Part) -> Job | None:
         for job in takewhile(lambda job: job.started >= part.second, self._ledger.jobs_for(part.key)):
             if (
-                (job.feed, part_claims.scope_of(job)) == (self._job.feed, part_claims.scope_of(self._job))
+                (job.feed, part_claims.bucket_and_table(job))
+                == (self._job.feed, part_claims.bucket_and_table(self._job))
                 and (job.upload.version, job.upload.second) == (part.version, part.second)
                 and part_claims.outcome_of(self._ledger, job) is not PartsOutcome.FREE
             ):
@@ -157,7 +159,7 @@ class NewParts:
             is_other_load = job.id != self._job.id and job.folder and job.chunks is not None
             if (
                 is_other_load
-                and part_claims.scope_of(job) == part_claims.scope_of(self._job)
+                and part_claims.bucket_and_table(job) == part_claims.bucket_and_table(self._job)
                 and part_claims.claiming_run(self._ledger, job) is None
                 and self._outcome(job.id) is not PartsOutcome.FREE
             ):
@@ -167,7 +169,7 @@ class NewParts:
 def keeps_its_parts(services: Services, job: Job, folder: Folder) -> bool:
     """Claims a listed folder for the job's current run. Returns False if another job has taken any of it since."""
     ledger = services.ledger
-    if not takes_new_parts_only(job) or part_claims.claiming_run(ledger, job) == job.run:
+    if not takes_new_parts_only(services, job) or part_claims.claiming_run(ledger, job) == job.run:
         return True
     if part_claims.may_have_loaded(ledger, job):
         return True

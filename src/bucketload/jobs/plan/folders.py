@@ -22,6 +22,7 @@ from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
+from bucketload.ledger.routes import route_of
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import MAX_NOTES, Reading, Staged
@@ -65,7 +66,7 @@ def stage_folder(services: Services, job: Job, feed: Feed) -> StagedFolder:
 
 def has_lost_parts(services: Services, job: Job) -> bool:
     """Whether another marker's job has taken any of a staged job's parts, while that job was refused or had failed."""
-    if not (job.folder and takes_new_parts_only(job)):
+    if not (job.folder and takes_new_parts_only(services, job)):
         return False
     return not keeps_its_parts(services, job, FolderPlan.model_validate_json(services.store.get(plan_name(job))).folder)
 
@@ -73,17 +74,17 @@ def has_lost_parts(services: Services, job: Job) -> bool:
 def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
     marker = Part(key=job.key, **job.upload.model_dump(include={"version", "etag", "size", "second"}))
     objects = BucketObjects.of(services.aws.s3, job)
-    if producer_of(job.key) == "spark" and not job.preview_of:
+    if producer_of(job.key) == "spark" and job.kind.is_new_upload:
         _wait_for_close_parts(services, marker)
     is_ignored = partial(starts_no_job, ignored=services.ignored)
     while True:
-        new_parts = NewParts(services, job) if takes_new_parts_only(job) else None
+        new_parts = NewParts(services, job) if takes_new_parts_only(services, job) else None
         folder = list_folder(
             objects, marker, feed, services.feeds(), is_ignored, new_parts.choose if new_parts else None
         )
         if new_parts is None or new_parts.claim():
             break
-    if not job.preview_of:
+    if job.kind.is_new_upload:
         keys = [job.key] if producer_of(job.key) == "spark" else [part.key for part in folder.parts] or [job.key]
         note_listing(services.ledger.table, folder_of(commonprefix(keys)), marker.second)  # noqa: RUF071 (keys are no paths)
     packs = pack(folder.parts, services.sizing.max_workers)
@@ -130,7 +131,8 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
         digest.update(one.contents.digest.encode())
         read, size, seconds = read + one.contents.read, size + one.size, seconds + one.seconds
     survey.check_names()
-    check_totals(job.reviewed, read, size)
+    reviewed = route_of(services.ledger, job).compares_first
+    check_totals(reviewed, read, size)
     if len(chunks) > MAX_CHUNKS:
         raise Unreadable(f"the folder needs more than {MAX_CHUNKS:,} chunks. Split it into several")
 
@@ -138,7 +140,7 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
     subject = "The job takes" if plan.folder.notes else "The folder has"
     summary = f"{subject} {parts:,} part{'s' * (parts != 1)}, {len(starts):,} with records."
     contents = Reading(Source(layout, iter(()), [summary, *plan.folder.notes, *notes]), survey).findings()
-    contents = contents.but(chunks=len(chunks), read=read, digest=digest.hexdigest()[:16] if job.reviewed else "")
+    contents = contents.but(chunks=len(chunks), read=read, digest=digest.hexdigest()[:16] if reviewed else "")
     services.store.put_plan(job, FilePlan(layout=layout, terms=plan.terms, parts=tuple(starts)))
     services.store.put_manifest(job, chunks)
     packs = len(plan.packs)

@@ -5,12 +5,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from bucketload.feeds import Feed
 from bucketload.feeds.model.terms import Terms
-from bucketload.jobs.plan.amendments import Amendment
+from bucketload.jobs.plan.amendments import open_reading
 from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.uploads import open_upload
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import ChunkHeader, FilePlan
 from bucketload.ledger.job import Job
+from bucketload.ledger.routes import route_of
 from bucketload.reading import Layout
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef
 from bucketload.records.file_reading import Reading, Staged
@@ -21,13 +22,10 @@ UPLOADS_AT_ONCE = 4
 
 
 def stage(services: Services, job: Job, feed: Feed) -> tuple[Staged, Layout]:
-    if job.key.endswith(".parquet") and not (job.amends or job.preview_of):
+    if job.key.endswith(".parquet") and job.kind.is_new_upload:
         check_no_log_above(BucketObjects(services.aws.s3, job.upload.bucket), job.key)
     with open_upload(services.aws.s3, job.upload) as stream:
-        if job.amends:
-            reading: Reading = Amendment(services, stream, job, feed)
-        else:
-            reading = Reading.open(stream, job.key, job.upload.size, feed)
+        reading = open_reading(services, stream, job, feed)
         staged = store_chunks(services, job, feed, reading)
     layout = reading.source.layout
     services.store.put_plan(job, FilePlan(layout=layout, terms=Terms.of(feed), fixes=tuple(reading.fixes())))
@@ -41,7 +39,8 @@ def store_chunks(
     """`part` is the number of a folder's pack. Chunks after the first `usual` are larger."""
     uploads: deque[Future[None]] = deque()
     chunks: list[ChunkRef] = []
-    spread = len(feed.key_names) == 2 and not job.reviewed
+    reviewed = route_of(services.ledger, job).compares_first
+    spread = len(feed.key_names) == 2 and not reviewed
     common = ChunkHeader(layout=reading.source.layout, terms=Terms.of(feed), spread=spread)
     with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
 
@@ -53,7 +52,7 @@ def store_chunks(
             if len(uploads) > UPLOADS_AT_ONCE:
                 uploads.popleft().result()
 
-        staged = reading.stage(feed, upload, reviewed=job.reviewed, usual=usual)
+        staged = reading.stage(feed, upload, reviewed=reviewed, usual=usual)
         for pending in uploads:
             pending.result()
     return staged._replace(chunks=chunks)

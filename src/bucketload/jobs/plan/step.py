@@ -11,7 +11,7 @@ from bucketload.cost.usage import Usage
 from bucketload.error_text import for_report
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs.budgets import LiveBudget
-from bucketload.jobs.ending.announce import announce
+from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.ending.explain import STOPPED, failure_words
 from bucketload.jobs.forecast import Forecast, Quote, quote_for
 from bucketload.jobs.next_state import FINISH, go_to, map_over
@@ -26,11 +26,12 @@ from bucketload.jobs.review_forecast import USUAL_CHANGE, ReviewForecast
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Price, Status
-from bucketload.ledger.reports.report import add_up
+from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
-from bucketload.ledger.scopes.future_dates import check_date, give_way
-from bucketload.ledger.scopes.scope import FeedStates, state_for
-from bucketload.ledger.undo import why_busy, why_not_undo
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import add_up
+from bucketload.ledger.scopes.future_dates import check_date
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, in_working_order
@@ -49,10 +50,9 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
         return {"next": "ignore"}
     logger.append_keys(job=job.id)
     if job.status is Status.RUNNING and services.ledger.has_ended(execution):
-        if ended := transitions.end(services.ledger, job, Status.CANCELLED, STOPPED):
-            announce(services, ended)
+        end_job(services, job, JobEnding(Status.CANCELLED, STOPPED))
         return {"next": "ignore"}
-    if job.undoes:
+    if not route_of(services.ledger, job).has_records:
         return _plan_undo(services, job)
     if job.status is Status.RUNNING and job.chunks is not None and job.halt is None:
         job = _resume(services, job) or job
@@ -61,32 +61,33 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
             job = _read(services, job) or job
         except PacksLeft as packs:
             return _stage_packs(services, job, packs, tried=event.get("next") == "stage")
+    route = route_of(services.ledger, job)
     # A snapshot with no records still has its deletes.
-    if job.status is not Status.RUNNING or job.halt or job.chunks is None or not (job.chunks or job.snapshot):
-        return FINISH | {"job": job.id}
-    states = FeedStates(services.ledger.table, job.feed or "")
-    state = state_for(services.ledger, job, states.get()) if job.snapshot else None
-    if state and state.last and state.is_past(job):
-        give_way(services.ledger, job, state.last)
+    has_work = job.chunks is not None and (job.chunks or route.replaces_scope)
+    if job.status is not Status.RUNNING or job.halt or not has_work or route.gives_way():
         return FINISH | {"job": job.id}
 
     done = {checkpoint.number for checkpoint in services.ledger.checkpoints(job) if not checkpoint.unprocessed}
     left = in_working_order([chunk for chunk in services.store.manifest(job) if chunk.number not in done])
     logger.info("Planned", records=job.read, chunks=len(left))
-    if not job.reviewed:
+    if not route.compares_first:
         return map_over(services, job, "load", left, _in_flight(services, job, sum(chunk.size for chunk in left)))
     tasks = [*_scans(services, job), *(chunk.but(kind="evaluate") for chunk in left)]
-    return map_over(services, job, "evaluate", tasks, services.sizing.max_workers) if tasks else go_to(job, "shards")
+    return (
+        map_over(services, job, "evaluate", tasks, services.sizing.max_workers)
+        if tasks
+        else go_to(services, job, "shards")
+    )
 
 
 def _plan_undo(services: Services, undo: Job) -> dict[str, Any]:
     """It is checked again once it has the feed's turn, but it should not wait for that only to be refused."""
     ledger = services.ledger
-    job = ledger.job(undo.undoes or "")
+    job = route_of(ledger, undo).load
     if job and (reason := why_not_undo(ledger, job, undo.id) or why_busy(ledger, job, undo.id)):
         transitions.refuse(ledger, undo, f"job {job.id} cannot be undone: {reason}")
         return FINISH | {"job": undo.id}
-    return go_to(undo, "shards")
+    return go_to(services, undo, "shards")
 
 
 def _stage_packs(services: Services, job: Job, left: PacksLeft, *, tried: bool) -> dict[str, Any]:
@@ -125,16 +126,12 @@ def _resume(services: Services, job: Job) -> Job | None:
     if all_rejected(add_up(job, checkpoints).counts, job.read):
         has_written = any(checkpoint.usage.write_units for checkpoint in checkpoints)
         change = "some of its records are stored already, so a retry cannot read it afresh. Upload it again"
-    elif job.reviewed:
-        has_written = bool(job.judgement and job.judgement.applying)
     else:
-        has_written = any(checkpoint.may_have_written for checkpoint in checkpoints)
+        has_written = route_of(ledger, job).is_committed()
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
     # A file with a future date may have been applied while this job was held, or after it had failed.
-    reason = change or check_date(
-        services.ledger, job, planned_feed(job, services.feeds(), services.store.plan(job.id))
-    )
+    reason = change or _check_date(ledger, job, planned_feed(job, services.feeds(), services.store.plan(job.id)))
     return transitions.refuse(ledger, job, reason) if reason else job
 
 
@@ -142,6 +139,10 @@ def _in_flight(services: Services, job: Job, records: int) -> int:
     feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
     budget = LiveBudget(services, job, feed)().reaching(job.indexes)
     return Forecast(feed, budget, services.sizing, records, job.record_units).in_flight
+
+
+def _check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:
+    return check_date(ledger, job, feed, has_written=lambda other: route_of(ledger, other).has_written())
 
 
 def _read(services: Services, job: Job) -> Job | None:
@@ -155,7 +156,7 @@ def _read(services: Services, job: Job) -> Job | None:
             raise Unreadable(job.upload.unreadable)
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
-        if begun and (reason := check_date(services.ledger, begun, feed)):
+        if begun and (reason := _check_date(ledger, begun, feed)):
             raise Unreadable(reason)
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:

@@ -10,7 +10,7 @@ from bucketload.jobs.planned_feed import feed_to_amend
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Target
-from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.upload_order import place_after_all, place_of
 from bucketload.reading import Unreadable
@@ -65,13 +65,13 @@ def _dated(job: Job, form: str) -> int:
 
 def _follows_unindexed(services: Services, job: Job, feed: Feed) -> bool:
     """Whether a snapshot feed may have items that its index lacks. A load that is no snapshot says so for the next."""
-    states = FeedStates(services.ledger.table, feed.label)
+    scope = Scope.of(services.ledger.table, job.but(feed=feed.label))
     if not feed.snapshot:
-        if feed.key and not job.preview_of:
-            states.note_unindexed_load()
+        if feed.key:
+            scope.note_unindexed_load()
         return False
-    index = states.get().index
-    return index is None or index.indexed_for.table != feed.table or states.has_unindexed_loads()
+    index = scope.state().index
+    return index is None or index.indexed_for.table != feed.table or scope.has_unindexed_loads()
 
 
 def _scan_segments(services: Services) -> int:

@@ -8,7 +8,7 @@ from bucketload.error_text import shorten
 from bucketload.feeds import Review, Summary
 from bucketload.feeds.review import AT_LEAST, is_beyond
 from bucketload.ledger.review.judgement import IndexedFor
-from bucketload.ledger.scopes.scope import FeedState
+from bucketload.ledger.scopes.state import ScopeState
 from bucketload.review.findings import MOST_FIELDS, Count, FieldFindings, Findings
 
 # A number field that falls to zero in this share of the items is a reason to hold a file. So is one
@@ -23,7 +23,7 @@ class Case:
     review: Review
     summary: Summary
     findings: Findings
-    state: FeedState
+    state: ScopeState
     # The file's digest. Empty for an amendment.
     digest: str
     # None unless the feed is a snapshot.

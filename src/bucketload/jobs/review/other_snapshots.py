@@ -7,7 +7,7 @@ from functools import cached_property
 from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.scope import FeedStates
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.review.index_entry import NOT_OWNED, Entry
 from bucketload.table.items.keys import SLOTS, slot_of
 
@@ -41,7 +41,7 @@ class OtherSnapshots:
         services, table, found = self._services, self._feed.table, []
         for other in services.feeds():
             if other.snapshot and not other.merges and other.table == table and other.label != self._feed.label:
-                state = FeedStates(services.ledger.table, other.label).get()
+                state = Scope(services.ledger.table, other.label).state()
                 if state.index and state.index.indexed_for.table == table:
                     layers = (state.index, *state.overlays)
                     found.append([(one, index.parts_by_shard(services.store, one, one.shards)) for one in layers])

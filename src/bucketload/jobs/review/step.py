@@ -5,6 +5,7 @@ from typing import Any
 from bucketload.feeds import FeedError
 from bucketload.jobs.next_state import FINISH
 from bucketload.jobs.planned_feed import planned_feed
+from bucketload.jobs.review.baseline import baseline_of
 from bucketload.jobs.review.judge import judge
 from bucketload.jobs.review.shards import plan_shards
 from bucketload.jobs.services import Services
@@ -21,4 +22,4 @@ def review(services: Services, step: str, job: Job) -> dict[str, Any]:
     except FeedError as error:
         transitions.refuse(services.ledger, job, str(error))
         return FINISH
-    return STEPS[step](services, job, feed)
+    return STEPS[step](services, job, baseline_of(services, job, feed))

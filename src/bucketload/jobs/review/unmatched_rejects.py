@@ -9,6 +9,7 @@ may stand for. A reject is named by its id, or by the stand-in for it, and by a 
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import orjson
 
@@ -16,7 +17,7 @@ from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.scope import FeedState
+from bucketload.ledger.scopes.state import ScopeState
 from bucketload.records.record_ids import NO_ID
 
 # More rejects than these are not told apart, to bound the planner's memory. They count as one that is always new.
@@ -25,43 +26,44 @@ MOST_REJECTS = 500_000
 FEW_IDS = 30
 _TOO_MANY = "too many"
 _FILE = "unmatched.json"
+# For each unmatched reject, the jobs whose missing items it may stand for.
+FirstSeen: TypeAlias = dict[str, list[str]]
 
 
-def note_unmatched(
-    bucket: WorkBucket, job: Job, state: FeedState, reject_ids: bytes, layers: Sequence[index.Generation]
-) -> frozenset[str]:
-    """Stores the job's unmatched rejects, and returns the jobs whose missing items have to be kept.
+def find_unmatched(
+    bucket: WorkBucket,
+    job: Job,
+    state: ScopeState,
+    earlier: FirstSeen,
+    reject_ids: bytes,
+    layers: Sequence[index.Generation],
+) -> FirstSeen:
+    """Returns the job's unmatched rejects, given the `earlier` ones of the last load.
 
     `reject_ids` has one id a line. `layers` are the index and its overlays, or none if their ids are of no use.
     """
-    if not (reject_ids or job.amends):
-        return frozenset()
-    earlier = _stored(bucket, state.index) if state.index else {}
-    if job.amends:
-        first_seen = earlier
-    else:
-        names = _unmatched(bucket, reject_ids, layers)
-        # After a fix, an undo or an adoption, any item may be missing for the first time although its reject is old.
-        follows_on = state.index and state.last and state.index.job == state.last.job and not job.follows_unindexed
-        first_seen = {
-            name: earlier[name] if name in earlier and follows_on else [*earlier.get(name, ()), job.id]
-            for name in names
-        }
-        # If there are fewer equal rejects than before, any of them may be the one that has stayed.
-        for gone in earlier.keys() - first_seen.keys():
-            if (equal := f"{gone.rpartition(' ')[0]} 0") in first_seen:
-                first_seen[equal] = sorted({*first_seen[equal], *earlier[gone]})
-        if _TOO_MANY in first_seen:
-            first_seen[_TOO_MANY] = sorted({job.id}.union(*earlier.values()))
-    if first_seen and not job.preview_of:
-        bucket.put(index.generation_folder(job.feed or "", job.id, job.run) + _FILE, orjson.dumps(first_seen))
-    return frozenset().union(*first_seen.values())
-
-
-def _stored(bucket: WorkBucket, generation: index.Generation) -> dict[str, list[str]]:
-    name = generation.folder + _FILE
-    first_seen: dict[str, list[str]] = orjson.loads(bucket.get(name)) if bucket.names(name) else {}
+    # After a fix, an undo or an adoption, any item may be missing for the first time although its reject is old.
+    follows_on = state.index and state.last and state.index.job == state.last.job and not job.follows_unindexed
+    first_seen = {
+        name: earlier[name] if name in earlier and follows_on else [*earlier.get(name, ()), job.id]
+        for name in _unmatched(bucket, reject_ids, layers)
+    }
+    # If there are fewer equal rejects than before, any of them may be the one that has stayed.
+    for gone in earlier.keys() - first_seen.keys():
+        if (equal := f"{gone.rpartition(' ')[0]} 0") in first_seen:
+            first_seen[equal] = sorted({*first_seen[equal], *earlier[gone]})
+    if _TOO_MANY in first_seen:
+        first_seen[_TOO_MANY] = sorted({job.id}.union(*earlier.values()))
     return first_seen
+
+
+def store_unmatched(bucket: WorkBucket, job: Job, first_seen: FirstSeen) -> None:
+    bucket.put(index.generation_folder(job.scope, job.id, job.run) + _FILE, orjson.dumps(first_seen))
+
+
+def stored_unmatched(bucket: WorkBucket, state: ScopeState) -> FirstSeen:
+    names = bucket.names(state.index.folder + _FILE) if state.index else []
+    return dict(orjson.loads(bucket.get(names[0]))) if names else {}
 
 
 def _unmatched(bucket: WorkBucket, reject_ids: bytes, layers: Sequence[index.Generation]) -> list[str]:

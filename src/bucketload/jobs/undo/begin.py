@@ -12,12 +12,12 @@ from bucketload.jobs.undo.forecast import feed_for_pace, forecast_undo
 from bucketload.jobs.undo.other_loads import why_other_loads_prevent
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job
+from bucketload.ledger.refusals import why_not_undo
 from bucketload.ledger.review.differences import object_name
+from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.scope import FeedStates
-from bucketload.ledger.scopes.turns import wait_for_workers
 from bucketload.ledger.tables.undone_loads import UndoneLoads
-from bucketload.ledger.undo import fixes_without_key, only_lost, why_not_undo
+from bucketload.ledger.undo import only_lost
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import Contents
 
@@ -30,14 +30,14 @@ COPIES = 16
 def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     """Returns what the state machine does next: `apply` or `finish`. An undo of a snapshot has the feed's turn."""
     ledger = services.ledger
-    job = ledger.job(undo.undoes or "")
+    job = route_of(ledger, undo).load
     reason = why_not_undo(ledger, job, undo.id) or why_other_loads_prevent(services, job) if job else "it has expired"
     if job is None or reason:
         transitions.refuse(ledger, undo, f"job {undo.undoes} cannot be undone: {reason}")
         return FINISH
-    fixes = fixes_without_key(ledger, job)
+    fixes = ledger.fixes_without_key(job)
     for stopped in (job, *fixes):
-        wait_for_workers(ledger, stopped, stopped.finished or ledger.now(), services.sleep)
+        route_of(ledger, stopped).wait_for_workers(stopped.finished or ledger.now(), services.sleep)
     tasks = _tasks(services, job, fixes) if undo.chunks is None else services.store.manifest(undo)
     try:
         forecast = forecast_undo(services, job, feed_for_pace(services, job), Prices.load(Path.cwd()), tasks)
@@ -102,18 +102,18 @@ def _put_state_back(services: Services, job: Job, undo: Job) -> bool:
     """Before the first write. False if another job has taken the turn, after this one was stopped."""
     if not (job.keyed and job.judgement) or only_lost(job):
         return True
-    states, earlier = FeedStates(services.ledger.table, job.feed or ""), job.judgement.earlier
-    state = found = states.get()
+    scope = route_of(services.ledger, undo).scope
+    state = found = scope.state()
     if not job.snapshot:
-        states.note_unindexed_load()
+        scope.note_unindexed_load()
     if state.applied == job.id:
-        state = state.but(**dict(earlier.but(applied=undo.id)), files=state.files if job.amends else state.files[:-1])
+        state = state.without(job).but(applied=undo.id)
     elif state.applied != undo.id:
         # A later load has been applied. An undo of a snapshot goes on only if it had begun before that.
         return not job.snapshot or job.undone_by == undo.id
     if job.snapshot and not any(overlay.job == undo.id for overlay in state.overlays):
         state = state.but(overlays=(*state.overlays, _store_overlay(services, job, undo)))
-    return state == found or states.replace(state) is not None or not job.snapshot
+    return state == found or scope.replace(state) is not None or not job.snapshot
 
 
 def _store_overlay(services: Services, job: Job, undo: Job) -> index.Generation:
@@ -123,7 +123,7 @@ def _store_overlay(services: Services, job: Job, undo: Job) -> index.Generation:
     assert indexed_for
     bucket, shards = services.store, services.ledger.checkpoints(job, "compare")
     overlay = index.Generation(
-        feed=job.feed or "",
+        feed=job.scope,
         job=undo.id,
         run=undo.run,
         shards=job.compared.shards,

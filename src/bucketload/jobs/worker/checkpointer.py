@@ -11,7 +11,8 @@ from bucketload.jobs.worker.spending import Spending
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint, Usage
 from bucketload.ledger.job import Job, is_current
-from bucketload.ledger.scopes.turns import LEASE_SECONDS
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import LEASE_SECONDS
 from bucketload.observe import for_log, logger
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.progress import Progress
@@ -153,7 +154,7 @@ class Checkpointer:
 
     def halt_if_unwritten(self, reason: str) -> None:
         """Once the job has written something, the cause is a new one, and may pass."""
-        if not (self._usage.write_units or self._services.ledger.has_written(self._job)):
+        if not (self._usage.write_units or route_of(self._services.ledger, self._job).has_written()):
             self.halt(reason)
 
     def stopped(self) -> bool:

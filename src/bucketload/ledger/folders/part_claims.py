@@ -14,6 +14,7 @@ from typing import Self
 from bucketload.frozen import Frozen
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.routes import route_of
 from bucketload.records.folders.parts import Part
 
 # A sort key holds 1,024 bytes, and so can an object key. This leaves room for the hash.
@@ -51,7 +52,7 @@ class PartClaims:
 
     def __init__(self, ledger: Ledger, job: Job) -> None:
         self._table = ledger.table
-        self._pk = f"parts#{scope_of(job)}"
+        self._pk = f"parts#{bucket_and_table(job)}"
 
     def under(self, folder: str) -> dict[str, PartClaim]:
         """Returns the claims on the parts in a folder and below it, keyed by `claim_name`."""
@@ -79,7 +80,7 @@ class PartClaims:
         self._table.delete(self._pk, name, "#job = :job", job=job.id)
 
 
-def scope_of(job: Job) -> str:
+def bucket_and_table(job: Job) -> str:
     """Names the job's bucket and table. The feed is left out, so that renaming it loads nothing twice."""
     return f"{job.upload.bucket}#{job.table.name if job.table else ''}"
 
@@ -103,7 +104,7 @@ def claiming_run(ledger: Ledger, job: Job) -> int | None:
 
 def keep_outcome(ledger: Ledger, ended: Job) -> None:
     """Records what became of the parts of a job that has ended, or of the job that it has undone."""
-    job = ledger.job(ended.undoes) if ended.undoes else ended
+    job = route_of(ledger, ended).load
     if job and job.folder:
         outcome = outcome_of(ledger, job)
         update = "SET #outcome = :outcome"
@@ -134,9 +135,7 @@ def may_have_loaded(ledger: Ledger, job: Job) -> bool:
     """Whether any row of the job may be in the table, through the job itself or through an amendment."""
     if any(amendment.chunks for amendment in ledger.amendments(job.id)):
         return True
-    if job.reviewed:
-        return bool(job.judgement and job.judgement.applying)
-    return any(checkpoint.may_have_written for checkpoint in ledger.checkpoints(job))
+    return route_of(ledger, job).is_committed()
 
 
 def _shortened(key: str) -> str:

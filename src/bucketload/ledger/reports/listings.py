@@ -14,6 +14,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
+from bucketload.ledger.routes import route_of
 from bucketload.reading import decode_row
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.folders.starts import part_of
@@ -43,7 +44,7 @@ def _with_parts(store: WorkBucket, job: Job, records: Iterator[RejectedRecord]) 
 
 
 def _left(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
-    if not job.chunks or job.status.complete or job.undoes or job.undone_by:
+    if not job.chunks or job.status.complete or job.undone_by or not route_of(ledger, job).has_records:
         return
     if job.current_judgement:
         yield from _not_applied(ledger, store, job)
@@ -104,10 +105,9 @@ def _order(job: Job) -> Callable[[RejectedRecord], Any]:
 
 def _mended(ledger: Ledger, store: WorkBucket, job: Job) -> dict[int, str]:
     """By ordinal, the last of the later amendments that has loaded a fix."""
-    first, number = (job.amends.job, job.amends.number) if job.amends else (job.id, 0)
     mended: dict[int, str] = {}
-    for amendment in ledger.amendments(first):
-        if amendment.amends and amendment.amends.number > number and amendment.status.complete:
+    for amendment in ledger.amendments(job.first_job):
+        if amendment.amendment_number > job.amendment_number and amendment.status.complete:
             still_wrong = {reject.ordinal for reject in _listed(ledger, store, amendment)}
             mended |= dict.fromkeys(set(store.plan(amendment.id).fixes) - still_wrong, amendment.id)
     return mended

@@ -1,20 +1,15 @@
 """What a job has come to."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from bucketload.cost.bill import RUN_TRANSITIONS
 from bucketload.cost.estimate import Estimate, rounded
-from bucketload.cost.review_steps import usage_between_maps
-from bucketload.cost.usage import Usage
 from bucketload.frozen import Frozen
-from bucketload.ledger.checkpoint import Checkpoint, Totals
+from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import ChangeCounts
-from bucketload.ledger.review.totals import reviewed_totals
-from bucketload.ledger.review.usage import reviewed_usage
-from bucketload.records.progress import Counts
+from bucketload.ledger.routes import route_of
 
 INEXACT = (
     "Rows were written twice, or another upload has the same keys, so the split between written and "
@@ -119,44 +114,9 @@ class Report(Frozen):
         )
 
 
-def add_up(job: Job, checkpoints: Sequence[Checkpoint]) -> Totals:
-    """`unprocessed` comes from positions, not from the other counts, so the balance is a real check."""
-    further_deleted = sum(checkpoint.further_deleted for checkpoint in checkpoints)
-    not_begun = job.read - sum(checkpoint.size for checkpoint in checkpoints)
-    return Totals(
-        counts=sum((checkpoint.counts for checkpoint in checkpoints), Counts(deleted=further_deleted)),
-        usage=sum((checkpoint.usage for checkpoint in checkpoints), Usage()),
-        unprocessed=not_begun + sum(checkpoint.unprocessed for checkpoint in checkpoints),
-        inexact=any(checkpoint.inexact for checkpoint in checkpoints),
-    )
-
-
-def totals_of(ledger: Ledger, job: Job) -> Totals:
-    if job.chunks is None:
-        return Totals()
-    chunks = ledger.checkpoints(job) if job.chunks else []
-    totals = add_up(job, chunks)
-    if job.undoes:
-        return _undo_totals(job, totals, chunks)
-    if not job.reviewed:
-        return totals
-    applied = ledger.checkpoints(job, "apply") if job.current_judgement else []
-    scans = ledger.checkpoints(job, "adopt") if job.scan_segments else []
-    return reviewed_totals(job, totals.but(usage=reviewed_usage(ledger, job, [*chunks, *scans], applied)), applied)
-
-
-def _undo_totals(job: Job, totals: Totals, tasks: Sequence[Checkpoint]) -> Totals:
-    steps = usage_between_maps(takes_turn=job.snapshot, applied=len(tasks))
-    return totals.but(
-        usage=totals.usage + steps,
-        spared=sum(output.changes for task in tasks for output in task.outputs),
-        inexact=False,
-    )
-
-
 def report(ledger: Ledger, job: Job) -> Report:
     # The workers of a stopped job still commit their last batch, so only complete totals are stored.
-    return Report.of(job, job.totals or totals_of(ledger, job))
+    return Report.of(job, job.totals or route_of(ledger, job).totals())
 
 
 def _notes(job: Job, totals: Totals) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ class Load(Frozen):
 
 
 class Earlier(Frozen):
-    """The part of a feed's state that a load changes and that its undo puts back. `FeedState` describes the fields."""
+    """The part of a feed's state that a load changes and that its undo puts back. `ScopeState` describes the fields."""
 
     applied: str | None = None
     last: Load | None = None

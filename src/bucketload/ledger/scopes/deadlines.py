@@ -11,6 +11,7 @@ from bucketload.feeds.schedule import Schedule
 from bucketload.frozen import Frozen
 from bucketload.ledger.job import DAY, Job
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.stored import Stored
 
 # Longer than a job is kept: the last load of a yearly feed matters until the second deadline after it.
@@ -46,7 +47,9 @@ class DeployedFeed(Frozen):
         """Return the deadline that needs the feed's next file, or None if the feed has no schedule."""
         if (schedule := self.schedule) is None:
             return None
-        return schedule.first_unmet((load.finished for load in _loads(table, self.name, LOADS_IN_A_PAGE)), self.since)
+        return schedule.first_unmet(
+            (load.finished for load in _loads(Scope(table, self.name), LOADS_IN_A_PAGE)), self.since
+        )
 
 
 class DeployedFeeds(Stored):
@@ -63,34 +66,34 @@ def store_deployed_feeds(table: LedgerTable, feeds: tuple[DeployedFeed, ...]) ->
     table.put({"pk": "feeds", "sk": "deployed", **DeployedFeeds(feeds=feeds).model_dump()})
 
 
-def last_load(table: LedgerTable, feed: str) -> FeedLoad | None:
-    return next(_loads(table, feed, 1), None)
+def last_load(scope: Scope) -> FeedLoad | None:
+    return next(_loads(scope, 1), None)
 
 
-def _loads(table: LedgerTable, feed: str, page: int) -> Iterator[FeedLoad]:
+def _loads(scope: Scope, page: int) -> Iterator[FeedLoad]:
     """Yield a feed's loads, newest first. Each request reads `page` of them."""
-    return map(FeedLoad.model_validate, table.under(f"feed#{feed}", "loaded#", ScanIndexForward=False, Limit=page))
+    return map(FeedLoad.model_validate, scope.table.under(scope.pk, "loaded#", ScanIndexForward=False, Limit=page))
 
 
-def record_load(table: LedgerTable, job: Job) -> None:
+def record_load(scope: Scope, job: Job) -> None:
     """Does nothing for a job that does not meet a deadline."""
     if job.finished and _meets_deadline(job):
         load = FeedLoad(job=job.id, object_key=job.key, finished=job.finished)
-        table.put({**_load_key(job), **load.model_dump(), "expires": int(job.finished) + LOAD_KEEP_DAYS * DAY})
+        scope.put(_load_key(job), {**load.model_dump(), "expires": int(job.finished) + LOAD_KEEP_DAYS * DAY})
 
 
-def forget_load(table: LedgerTable, job: Job) -> None:
-    table.delete(**_load_key(job))
+def forget_load(scope: Scope, job: Job) -> None:
+    scope.table.delete(scope.pk, _load_key(job))
 
 
-def _load_key(job: Job) -> dict[str, str]:
-    return {"pk": f"feed#{job.feed}", "sk": f"loaded#{job.finished or 0:015.3f}#{job.id}"}
+def _load_key(job: Job) -> str:
+    return f"loaded#{job.finished or 0:015.3f}#{job.id}"
 
 
 def _meets_deadline(job: Job) -> bool:
     if job.feed is None or not job.status.complete or job.totals is None:
         return False
-    if job.preview_of or job.undoes or job.amends or job.superseded_by:
+    if job.superseded_by or not job.kind.is_new_upload:
         return False
     counts = job.totals.counts
     return bool(counts.written or counts.unchanged or not counts.superseded)

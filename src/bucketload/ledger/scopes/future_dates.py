@@ -7,6 +7,7 @@ knows its last file anyway. For any other feed the ledger has a note of each suc
     feed#<feed>   ahead#<job>    the file's first stamp
 """
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from bucketload.feeds import Feed
@@ -14,6 +15,7 @@ from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Load
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.table.items.ordering import Ordering
 
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
@@ -27,32 +29,27 @@ def give_way(ledger: Ledger, job: Job, newer: Load) -> None:
         transitions.supersede(ledger, job, newer.key)
 
 
-def check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:
+def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job], bool]) -> str | None:
     """Returns why a dated job that is no snapshot is refused, if it is. It also notes a date that lies ahead."""
     # With `order_by`, a row's own values come before its file's date.
     if not feed.dated or feed.snapshot or feed.order_by:
         return None
     assert job.ordering
-    pk, stamp = f"feed#{job.feed}", job.ordering.stamp(0)
-    for note in ledger.table.under(pk, "ahead#"):
+    scope, stamp = Scope.of(ledger.table, job), job.ordering.stamp(0)
+    for note in ledger.table.under(scope.pk, "ahead#"):
         other = ledger.job(note["job"])
-        if (
-            other
-            and other.status is not Status.UNDONE
-            and (other.status is Status.RUNNING or ledger.has_written(other))
-        ):
+        if other and other.status is not Status.UNDONE and (other.status is Status.RUNNING or has_written(other)):
             ahead = Load(job=other.id, key=other.key, stamp=note["stamp"], at=int(other.started))
             if reason := _why_shut_out(ledger, job, ahead, can_undo=other.reviewed):
                 return reason
-    if (date := _date_ahead(ledger, stamp)) and not job.preview_of:
-        note = {"pk": pk, "sk": f"ahead#{job.id}", "job": job.id, "stamp": stamp}
-        ledger.table.put(note | {"expires": int(date.timestamp())})
+    if date := _date_ahead(ledger, stamp):
+        scope.put(f"ahead#{job.id}", {"job": job.id, "stamp": stamp, "expires": int(date.timestamp())})
     return None
 
 
 def _why_shut_out(ledger: Ledger, job: Job, other: Load, *, can_undo: bool = True) -> str | None:
     date = _date_ahead(ledger, other.stamp)
-    if date is None or job.ordering is None or job.amends or Ordering.place_of(other.stamp) > job.place:
+    if date is None or job.ordering is None or job.amendment_number or Ordering.place_of(other.stamp) > job.place:
         return None
     if not Ordering.is_later(other.stamp, job.ordering.stamp(0)):
         return None

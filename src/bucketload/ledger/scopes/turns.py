@@ -16,18 +16,15 @@ from typing import Any
 from bucketload.callback.tokens import Closed, Token, Unusable
 from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.scopes.scope import Scope
 from bucketload.table.items.ordering import Ordering
-
-# A worker writes only within this long of having seen its job run.
-LEASE_SECONDS = 10
-# By then its last request has been answered or has timed out as well.
-WORKERS_STOPPED_SECONDS = LEASE_SECONDS + 10
 
 
 @dataclass(frozen=True)
 class Turns:
     ledger: Ledger
-    feed: str
+    scope: Scope
     token: Callable[[str], Token]
     sleep: Callable[[float], None]
 
@@ -35,19 +32,19 @@ class Turns:
         """The token's task is answered once the job has the turn."""
         assert job.ordering
         entry = {"job": job.id, "run": job.run, "stamp": job.ordering.stamp(0), "token": token, "expires": job.expires}
-        self.ledger.table.put({"pk": self._pk, "sk": f"waiting#{job.id}", **entry})
+        self.ledger.table.put({"pk": self.scope.pk, "sk": f"waiting#{job.id}", **entry})
         self.pass_on()
 
     def is_waiting(self, job: Job) -> bool:
-        entry = self.ledger.table.get(self._pk, f"waiting#{job.id}")
+        entry = self.ledger.table.get(self.scope.pk, f"waiting#{job.id}")
         return entry is not None and entry["run"] == job.run
 
     def pass_on(self) -> None:
         table = self.ledger.table
         while True:
-            turn = table.get(self._pk, "turn")
+            turn = table.get(self.scope.pk, "turn")
             holder = self.ledger.job(turn["job"]) if turn else None
-            waiting = list(table.under(self._pk, "waiting#"))
+            waiting = list(table.under(self.scope.pk, "waiting#"))
             if turn and is_current(holder, turn["run"]):
                 for entry in waiting:
                     if (entry["job"], entry["run"]) == (turn["job"], turn["run"]):
@@ -62,15 +59,11 @@ class Turns:
                 self._wait_for_workers(holder, turn)
             seen = turn or {"job": "", "run": 0}
             table.put(
-                {"pk": self._pk, "sk": "turn", "job": newest["job"], "run": newest["run"]},
+                {"pk": self.scope.pk, "sk": "turn", "job": newest["job"], "run": newest["run"]},
                 "attribute_not_exists(pk) OR (#job = :job AND #run = :run)",
                 job=seen["job"],
                 run=seen["run"],
             )
-
-    @property
-    def _pk(self) -> str:
-        return f"feed#{self.feed}"
 
     def _newest(self, waiting: list[dict[str, Any]]) -> dict[str, Any] | None:
         """Of those whose jobs still run. The others are removed on the way."""
@@ -85,7 +78,7 @@ class Turns:
         return None
 
     def _remove(self, entry: Mapping[str, Any]) -> None:
-        self.ledger.table.delete(self._pk, entry["sk"], "#token = :token", token=entry["token"])
+        self.ledger.table.delete(self.scope.pk, entry["sk"], "#token = :token", token=entry["token"])
 
     def _wait_for_workers(self, job: Job, turn: Mapping[str, Any]) -> None:
         stopped = float(turn.get("stopped") or job.finished or self.ledger.now())
@@ -93,11 +86,4 @@ class Turns:
             # A retry has cleared the job's end. Without this note, each invocation would begin the wait anew.
             noted = {**turn, "stopped": math.ceil(stopped)}
             self.ledger.table.put(noted, "#job = :job AND #run = :run", job=turn["job"], run=turn["run"])
-        wait_for_workers(self.ledger, job, stopped, self.sleep)
-
-
-def wait_for_workers(ledger: Ledger, job: Job, stopped: float, sleep: Callable[[float], None]) -> None:
-    """Only a job that was stopped in the middle of its writes has any. One that died never says so."""
-    latest, kind = stopped + WORKERS_STOPPED_SECONDS, "apply" if job.reviewed else "load"
-    while ledger.now() < latest and any(one.active for one in ledger.checkpoints(job, kind)):
-        sleep(0.5)
+        route_of(self.ledger, job).wait_for_workers(stopped, self.sleep)

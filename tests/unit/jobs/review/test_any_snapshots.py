@@ -4,7 +4,7 @@ from collections import Counter
 
 from bucketload import Feed, Reject, Review
 from bucketload.jobs.review import compare
-from bucketload.ledger.undo import why_not_undo
+from bucketload.ledger.refusals import why_not_undo
 from tests.support.catalogue import as_file
 from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.schedules import Chaos, seeds

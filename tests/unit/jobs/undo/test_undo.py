@@ -10,7 +10,7 @@ from bucketload import Feed, Reject
 from bucketload.callback.worker import Continue
 from bucketload.cost.prices import Sizing
 from bucketload.ledger.job import DAY
-from bucketload.ledger.transitions import why_not_amend
+from bucketload.ledger.refusals import why_not_amend
 from tests.support.catalogue import Catalogue, Product, as_file, changed, products, without
 from tests.support.memory.stack import Execution, Killed, MemoryStack, existing_table
 from tests.support.stacks import books

@@ -1,0 +1,74 @@
+"""The one function that ends a job, for the steps and for the commands alike."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from aws_lambda_powertools.metrics import MetricUnit
+
+from bucketload.feeds.review import Review, is_beyond
+from bucketload.jobs.ending.publishing import publish
+from bucketload.jobs.services import Services
+from bucketload.ledger import transitions
+from bucketload.ledger.checkpoint import Totals
+from bucketload.ledger.folders import part_claims
+from bucketload.ledger.job import Job, Status
+from bucketload.ledger.reports.report import Report, report
+from bucketload.ledger.routes import route_of
+from bucketload.observe import logger, metrics, record_for_feed, stack_name
+
+RECORD_COUNTS = ("written", "unchanged", "superseded", "skipped", "rejected")
+
+
+class JobEnding(NamedTuple):
+    """A job's final status and its error. It has totals only if they can no longer change."""
+
+    status: Status
+    error: str | None
+    totals: Totals | None = None
+
+
+def log_ending(services: Services, job: Job, outcome: Report) -> None:
+    """Counts an ended job in the metrics, which a function sends by writing them to its log."""
+    logger.info("Finished", status=job.status)
+    ending = "NotLoaded" if job.status in (Status.FAILED, Status.REFUSED) else job.status.title()
+    jobs, records = {f"Jobs{ending}": 1}, {}
+    if job.status.complete and job.kind.loads_records:
+        jobs["JobsWithManyRejects"] = int(is_beyond(outcome.rejected, outcome.read, Review().max_rejected))
+        records = {f"Records{count.title()}": getattr(outcome, count) for count in RECORD_COUNTS}
+    # On the direct route the workers have counted the records. A review's workers cannot tell what becomes of one.
+    for name, count in (jobs | records if route_of(services.ledger, job).compares_first else jobs).items():
+        metrics.add_metric(name, MetricUnit.Count, count)
+    if job.feed is not None:
+        record_for_feed(job.feed, jobs | records)
+
+
+def end_job(
+    services: Services,
+    job: Job,
+    ending: JobEnding | None,
+    count: Callable[[Services, Job, Report], object] = log_ending,
+) -> Job | None:
+    """Gives a job its final status, passes its scope's turn on, and announces it. Each step can be repeated.
+
+    `ending` is None for a job that has its final status already, as one has that was cancelled while it ran.
+    Returns the ended job, or None if somebody else has changed the job since it was read.
+    """
+    ledger = services.ledger
+    if ending and ending.totals:
+        route_of(ledger, job).complete(ending.totals)
+    if (ended := transitions.end(ledger, job, *ending) if ending else job) is None:
+        return None
+    route = route_of(ledger, ended)
+    if route.takes_turn:
+        services.turns(ended).pass_on()
+    part_claims.keep_outcome(ledger, ended)
+    route.update_deadline()
+    # The mark is set after the publishing, so a crash between the two repeats the message and does not lose it.
+    if ended.status is not Status.RUNNING and ended.announced < ended.run and ended.kind.has_effect:
+        outcome = report(ledger, ended.but(results_table=services.results_table))
+        if services.report_topic_arn:
+            stack = services.stack_name or stack_name()
+            publish(services.aws, services.report_topic_arn, outcome, stack=stack, run=ended.run)
+        transitions.announce(ledger, ended)
+        count(services, ended, outcome)
+    return ended

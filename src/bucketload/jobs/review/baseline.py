@@ -1,0 +1,182 @@
+"""What a reviewed file is compared with, and what it leaves behind for the next file.
+
+A snapshot has an index of its scope's items. Any other reviewed feed only counts them. The steps Shards and Judge
+are the same for both, and ask the job's baseline wherever the two differ.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from bucketload.feeds import Feed
+from bucketload.jobs.review.limits import Case
+from bucketload.jobs.review.rules import indexed_for
+from bucketload.jobs.review.unmatched_rejects import find_unmatched, store_unmatched, stored_unmatched
+from bucketload.jobs.services import Services
+from bucketload.ledger.checkpoint import Checkpoint
+from bucketload.ledger.job import Job
+from bucketload.ledger.review.judgement import IndexedFor, Load
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes.state import LOADS_REMEMBERED, ScopeState
+from bucketload.review.difference import DifferenceKind
+from bucketload.review.findings import Count, Findings
+
+# So many kinds of widespread change are remembered, since the state has to fit in one item of the ledger.
+MOST_REMEMBERED = 100
+
+
+class Baseline:
+    """The baseline of a reviewed feed that is no snapshot: the table itself, and a count of the feed's items."""
+
+    # The settings that the entries of an index depend on, or None if there is no index.
+    indexed_for: IndexedFor | None = None
+
+    def __init__(self, services: Services, job: Job, feed: Feed) -> None:
+        self.services, self.job, self.feed = services, job, feed
+        self.route = route_of(services.ledger, job)
+        self.scope = self.route.scope
+        self.stored = self.scope.state()
+        self.state = self.route.standing(self.stored)
+        # An amendment holds only some of its file's rows. So it deletes nothing, and says nothing about the scope.
+        self.is_partial = job.amends is not None
+
+    def can_go_on_applying(self) -> bool:
+        """Whether an earlier run was let through, and its differences still hold."""
+        return self.job.was_let_through
+
+    def why_too_late(self) -> str | None:
+        """Returns why a job that cannot go on applying cannot compare afresh either."""
+        return None
+
+    def take_over(self) -> None:
+        """Makes sure that no earlier job can still change the scope's state."""
+
+    def layers(self) -> list[index.Generation]:
+        """Returns the index and its overlays, in the order in which they count."""
+        return []
+
+    def unmatched_since(self, reject_ids: bytes) -> frozenset[str]:
+        """Returns the jobs whose missing items are kept because of unmatched rejects."""
+        return frozenset()
+
+    def items(self, findings: Findings) -> int:
+        """Returns how many items the feed is known to have. Its table may hold other feeds' items too."""
+        counts = findings.counts
+        return max(counts[Count.COMPARED] + counts[DifferenceKind.DELETED], self.state.items + counts[Count.UNCOUNTED])
+
+    def notes(self, findings: Findings) -> Iterator[str]:
+        yield from ()
+
+    def record(self, case: Case, shards: Sequence[Checkpoint]) -> bool:
+        """Makes the job the scope's last one. Returns False if another has taken the turn, after this one stopped."""
+        items, state = case.summary.items + case.summary.added - case.summary.deleted, self._state_after(case)
+        # Of two jobs at once either may win. What the other has learned is lost, which can only hold a later file.
+        self.scope.replace(state.but(items=items, counted_from=state.counted_from or self.job.place))
+        return True
+
+    def _state_after(self, case: Case) -> ScopeState:
+        job, state = self.job, self.state.but(applied=self.job.id, attributes=case.attributes())
+        if self.is_partial:
+            return state
+        stamp = job.ordering.stamp(0) if job.ordering else ""
+        return state.but(
+            loads=state.loads + 1,
+            last=Load(job=job.id, key=job.upload.key, stamp=stamp, at=int(job.started)),
+            # A file that changes nothing says nothing about what is usual.
+            widespread=tuple(case.widespread())[:MOST_REMEMBERED] if case.summary.fields else state.widespread,
+            files=(*state.files, job.digest)[-LOADS_REMEMBERED:],
+        )
+
+
+class IndexBaseline(Baseline):
+    """The baseline of a snapshot: the index of the keys that its scope has loaded."""
+
+    indexed_for: IndexedFor
+
+    def __init__(self, services: Services, job: Job, feed: Feed) -> None:
+        super().__init__(services, job, feed)
+        self.indexed_for = indexed_for(feed)
+
+    def can_go_on_applying(self) -> bool:
+        return self.job.was_let_through and self.stored.index is not None and self.stored.index.job == self.job.id
+
+    def why_too_late(self) -> str | None:
+        is_last_again = self.stored.applied == self.job.id
+        return "a later load has been applied and undone since. Upload the file again" if is_last_again else None
+
+    def take_over(self) -> None:
+        while (taken := self.scope.replace(self.stored)) is None:
+            self.stored = self.scope.state()
+        self.stored, self.state = taken, self.route.standing(taken)
+
+    def layers(self) -> list[index.Generation]:
+        generation = self.state.index
+        # The keys of another table mean nothing in this one. In the stack's own table every key has the same form.
+        if generation is None or generation.indexed_for.table != self.feed.table:
+            return []
+        table, key = generation.indexed_for.table, generation.indexed_for.key
+        layers = (generation, *self.state.overlays)
+        return [one for one in layers if one.indexed_for.table == table and (not table or one.indexed_for.key == key)]
+
+    def unmatched_since(self, reject_ids: bytes) -> frozenset[str]:
+        if not (reject_ids or self.is_partial):
+            return frozenset()
+        bucket, job, layers = self.services.store, self.job, self.layers()
+        first_seen = stored_unmatched(bucket, self.state)
+        if not self.is_partial:
+            has_same_ids = layers and layers[0].indexed_for.id == self.indexed_for.id
+            first_seen = find_unmatched(bucket, job, self.state, first_seen, reject_ids, layers if has_same_ids else ())
+        if first_seen and not self.scope.is_read_only:
+            store_unmatched(bucket, job, first_seen)
+        return frozenset().union(*first_seen.values())
+
+    def items(self, findings: Findings) -> int:
+        return findings.counts[Count.BEFORE]
+
+    def notes(self, findings: Findings) -> Iterator[str]:
+        if self.is_partial:
+            return
+        counts = findings.counts
+        if count := counts[Count.KEPT]:
+            yield (
+                f"Deletes are put off for {count:,} absent items, which `changes` lists as kept. They went missing "
+                "when a reject appeared that matches no item, so it may be any of them. They go once that reject is "
+                "gone. If the handler computes the keys, set id= on the feed."
+            )
+        if count := counts[Count.PROTECTED]:
+            yield f"{count:,} items stay as they were, because their records are among the rejects."
+        if count := counts[Count.SPARED]:
+            yield f"{count:,} absent items are not deleted, because another upload has written them since."
+        if self.job.table and self.job.follows_unindexed:
+            yield (
+                "Items that this feed wrote to the table while it was not a snapshot are not known. "
+                "Those that this file lacks are never deleted."
+            )
+
+    def record(self, case: Case, shards: Sequence[Checkpoint]) -> bool:
+        job, state, bucket = self.job, self._state_after(case), self.services.store
+        assert job.compared
+        if state.index and (state.index.job, state.index.run) == (job.id, job.run):
+            return True
+        generation = index.Generation(
+            feed=self.scope.name,
+            job=job.id,
+            run=job.run,
+            shards=job.compared.shards,
+            items=case.findings.counts[Count.AFTER],
+            indexed_for=self.indexed_for,
+        )
+        index.put_shards(bucket, generation, [[output.name for output in shard.outputs] for shard in shards])
+        # The old generations are listed first, so that nothing of a later holder of the turn is among them. The last
+        # one stays, since a preview may be reading it.
+        in_use = tuple(one.folder for one in (generation, state.index, *state.overlays) if one)
+        unused = [name for name in bucket.names(index.feed_folder(self.scope.name)) if not name.startswith(in_use)]
+        if state.revision != job.compared.revision or not self.scope.replace(state.but(index=generation, overlays=())):
+            return False
+        bucket.delete(unused)
+        if job.follows_unindexed:
+            self.scope.forget_unindexed_loads()
+        return True
+
+
+def baseline_of(services: Services, job: Job, feed: Feed) -> Baseline:
+    return (IndexBaseline if job.snapshot else Baseline)(services, job, feed)
