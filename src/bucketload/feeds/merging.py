@@ -16,7 +16,7 @@ from bucketload.feeds.results import Group
 from bucketload.feeds.survey.header import listed
 
 
-class Ownership:
+class OwnedFields:
     """The fields that a merge feed owns, with the checks that a file and a handler supply them all."""
 
     def __init__(self, feed: Feed) -> None:

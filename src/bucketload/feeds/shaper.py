@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from bucketload.feeds.errors import FeedError, Reject, shown
 from bucketload.feeds.feed import Context, Feed
 from bucketload.feeds.handlers import takes_context
-from bucketload.feeds.merging import Ownership
+from bucketload.feeds.merging import OwnedFields
 from bucketload.feeds.model.fields import dumper
 from bucketload.feeds.model.validator import Validator
 from bucketload.feeds.names import Renamer, WantedField
@@ -42,7 +42,7 @@ class Shaper:
             self._validate = Validator(feed.model, feed, layout, conventions, upload_year).validate
         elif not names.keys() <= set(layout.columns or ()):
             self._rename = Renamer([WantedField(name, (name,)) for name in names], layout.columns or ())
-        self._ownership = Ownership(feed) if feed.merges else None
+        self._ownership = OwnedFields(feed) if feed.merges else None
         self._has_header = layout.columns is not None
 
     def parse(self, record: dict[str, Any], may_have_marks: bool = True) -> BaseModel | dict[str, Any]:

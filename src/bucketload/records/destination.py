@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from bucketload.feeds import Feed, FeedError
-from bucketload.feeds.merging import Ownership
+from bucketload.feeds.merging import OwnedFields
 from bucketload.feeds.model.validator import default_style
 from bucketload.feeds.values.numbers import read_number
 from bucketload.reading import Layout
@@ -51,7 +51,7 @@ class Destination:
         merges = self.stamp_name != STAMP
         if self.table:
             numbers = partial(read_number, style=feed.decimal or default_style(layout), fixed=feed.decimal is not None)
-            keying = ExistingTable(self.table, numbers, frozenset(Ownership(feed).fields) if merges else None)
+            keying = ExistingTable(self.table, numbers, frozenset(OwnedFields(feed).fields) if merges else None)
         return ChangeMaker(keying, self.ordering, self.stamp_name, Kind.MERGE if merges else Kind.PUT)
 
     def without_key(self) -> "Destination":

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from bucketload.feeds import Feed
-from bucketload.feeds.merging import Ownership
+from bucketload.feeds.merging import OwnedFields
 from bucketload.records.progress import Counts, Progress, SavedProgress
 from bucketload.table.items.attributes import Attributes, decode_fields, encode_fields
 from bucketload.table.items.changes import Change, OwnTable
@@ -22,7 +22,7 @@ class MemoryTable:
     def __init__(self, feed: Feed, shape: TableShape | None, items: Iterable[Mapping[str, Any]]) -> None:
         """`items` count as the feed's own, and as older than any record."""
         self._feed, self._keys = feed, KeyFormat.of(shape)
-        self._owned = Ownership(feed).fields if feed.merges else None
+        self._owned = OwnedFields(feed).fields if feed.merges else None
         self._comparison = Comparison({*dict(self._keys.attributes), *feed.volatile}, self._owned)
         own = OwnTable("given", feed.label, feed.key_names)
         given = [encode_fields(item)[0] if shape else own.with_key(item, n, 0)[0] for n, item in enumerate(items)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from bucketload.feeds.errors import shown
 from bucketload.feeds.feed import Feed
-from bucketload.feeds.merging import Ownership
+from bucketload.feeds.merging import OwnedFields
 from bucketload.feeds.model.fields import CONTAINERS, Field, Fields
 from bucketload.feeds.model.validator import default_style
 from bucketload.feeds.survey.evidence import Evidence, Gathered
@@ -42,7 +42,7 @@ class Survey:
         if layout.columns is None:
             return
         matched = check_header(feed, fields, layout.columns).columns
-        if feed.merges and (lacking := Ownership(feed).lacking(layout.columns)):
+        if feed.merges and (lacking := OwnedFields(feed).lacking(layout.columns)):
             any_known = count_matches(layout.columns, feed.read_options().expected) > 0
             raise Unreadable(
                 f"the header lacks {lacking}, which feed {feed.prefix!r} would then remove from every item. "

@@ -1,7 +1,7 @@
 """Chooses the way to write a job's changes."""
 
 from bucketload.feeds import Feed
-from bucketload.feeds.merging import Ownership
+from bucketload.feeds.merging import OwnedFields
 from bucketload.jobs.planned_feed import FeedChanged
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
@@ -21,7 +21,7 @@ def request_for(services: Services, job: Job, feed: Feed) -> Request[Change]:
     if job.table is None:
         return StampedWrite(services.wire, services.results_table, is_void=is_void)
     merges = MergeRegistry(services.ledger.table, job.table).merges(services.feeds())
-    if job.merges and set(merges.fields.get(job.stamp_name) or ()) != set(Ownership(feed).fields):
+    if job.merges and set(merges.fields.get(job.stamp_name) or ()) != set(OwnedFields(feed).fields):
         raise FeedChanged(job, "the fields that it owns were changed")
     return StampedWrite(
         services.wire, job.table.name, KeyFormat.of(job.table), merges, job.stamp_name, feed.mode != "update", is_void
