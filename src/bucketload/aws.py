@@ -38,48 +38,27 @@ _LEDGER = _STANDARD.merge(
 _BRIEF = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2)
 
 
+def _client(service: str, config: Config = _STANDARD) -> Any:
+    """Returns a property that makes the service's client when it is first used."""
+    return cached_property(lambda aws: aws.session.client(service, endpoint_url=aws.endpoint, config=config))
+
+
 class Aws:
-    """The clients of one session."""
+    """The AWS clients of one boto3 session."""
+
+    s3: S3Client = _client("s3")
+    sns: SNSClient = _client("sns")
+    sqs: SQSClient = _client("sqs")
+    states: SFNClient = _client("stepfunctions")
+    cloudformation: CloudFormationClient = _client("cloudformation")
+    dynamodb: DynamoDBClient = _client("dynamodb", _LEDGER)
+    events = _client("events")
+    cloudwatch = _client("cloudwatch")
+    auto_scaling = _client("application-autoscaling", _BRIEF)
 
     def __init__(self, session: boto3.Session | None = None, endpoint: str | None = None) -> None:
         self.session = session or boto3.Session()
         self.endpoint = endpoint
-
-    @cached_property
-    def s3(self) -> S3Client:
-        return self.session.client("s3", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def sns(self) -> SNSClient:
-        return self.session.client("sns", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def events(self) -> Any:
-        return self.session.client("events", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def cloudwatch(self) -> Any:
-        return self.session.client("cloudwatch", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def sqs(self) -> SQSClient:
-        return self.session.client("sqs", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def states(self) -> SFNClient:
-        return self.session.client("stepfunctions", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def cloudformation(self) -> CloudFormationClient:
-        return self.session.client("cloudformation", endpoint_url=self.endpoint, config=_STANDARD)
-
-    @cached_property
-    def dynamodb(self) -> DynamoDBClient:
-        return self.session.client("dynamodb", endpoint_url=self.endpoint, config=_LEDGER)
-
-    @cached_property
-    def auto_scaling(self) -> Any:
-        return self.session.client("application-autoscaling", endpoint_url=self.endpoint, config=_BRIEF)
 
 
 def error_code(error: BaseException) -> str | None:

@@ -2,35 +2,25 @@
 
 import gc
 import sys
-from importlib import import_module
+from collections.abc import Callable
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+from bucketload.cli.commands import check, estimate, init, local, new, run
+from bucketload.cli.commands.change_jobs import approve, cancel, retry, sweep, undo
+from bucketload.cli.commands.load_files import preview, upload
+from bucketload.cli.commands.show_jobs import feeds, jobs, status
+from bucketload.cli.commands.show_records import changes, get, rejects, results
 from bucketload.cli.output.terminal import say
+from bucketload.cli.stack_options import with_stack_options
 
-# In the order of `--help`, each with its heading there. The command `x` is the function `x` in commands/x.py.
-COMMANDS = {
-    "init": "Without AWS",
-    "new": "Without AWS",
-    "check": "Without AWS",
-    "estimate": "Without AWS",
-    "run": "Without AWS",
-    "local": "Without AWS",
-    "preview": "Load",
-    "upload": "Load",
-    "feeds": "Look",
-    "jobs": "Look",
-    "status": "Look",
-    "changes": "Look",
-    "rejects": "Look",
-    "results": "Look",
-    "get": "Look",
-    "approve": "Act",
-    "retry": "Act",
-    "cancel": "Act",
-    "undo": "Act",
-    "sweep": "Act",
+# These two list the commands in the order of `--help`. The commands on a stack stand under their headings there.
+WITHOUT_AWS: list[Callable[..., None]] = [init.init, new.new, check.check, estimate.estimate, run.run, local.local]
+ON_A_STACK: dict[str, list[Callable[..., None]]] = {
+    "Load": [preview, upload],
+    "Look": [feeds, jobs, status, changes, rejects, results, get],
+    "Act": [approve, retry, cancel, undo, sweep],
 }
 
 app = Typer(
@@ -42,8 +32,11 @@ app = Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for name, panel in COMMANDS.items():
-    app.command(rich_help_panel=panel)(getattr(import_module(f"bucketload.cli.commands.{name}"), name))
+for command in WITHOUT_AWS:
+    app.command(rich_help_panel="Without AWS")(command)
+for panel, commands in ON_A_STACK.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(with_stack_options(command))
 
 
 def _version(asked: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_STACK = "Which stack"
+STACK_PANEL = "Which stack"
 
 Files = Annotated[list[Path], Argument(exists=True, help="Files, or folders of files.", show_default=False)]
 JobName = Annotated[str, Argument(metavar="JOB", help="A job's id, or an object key for its newest job.")]
@@ -20,12 +20,6 @@ Tables = Annotated[
     list[Path] | None,
     Option("--table", exists=True, dir_okay=False, help="An existing table's describe-table JSON. Can be repeated."),
 ]
-ConfigEnv = Annotated[str | None, Option(help="The environment in samconfig.toml.", rich_help_panel=_STACK)]
+ConfigEnv = Annotated[str | None, Option(help="The environment in samconfig.toml.", rich_help_panel=STACK_PANEL)]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines only.")]
 Limit = Annotated[int | None, Option(min=1, help="Print at most this many.")]
-StackName = Annotated[
-    str | None,
-    Option("--stack", help="Default: from samconfig.toml, else bucketload.", rich_help_panel=_STACK),
-]
-Profile = Annotated[str | None, Option(help="The AWS profile.", rich_help_panel=_STACK)]
-Region = Annotated[str | None, Option(help="The AWS region.", rich_help_panel=_STACK)]

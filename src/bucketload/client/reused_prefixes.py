@@ -1,15 +1,12 @@
 """Keeps a snapshot's folder from being uploaded among the parts of an earlier one, which would load with it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from botocore.exceptions import ClientError
-
-from bucketload.aws import error_code
 from bucketload.client.deployed_stack import DeployedStack
-from bucketload.client.errors import UsageError
+from bucketload.client.errors import UsageError, unless_denied
 from bucketload.client.folders import deployed_feed_list
 from bucketload.client.uploads import LocalFile
 from bucketload.feeds import match
@@ -44,7 +41,7 @@ def kept_apart(stack: DeployedStack, files: Sequence[LocalFile]) -> Iterator[lis
 def _check_prefix(stack: DeployedStack, marker: str, keys: set[str]) -> bool:
     """Returns False if it cannot be told whether the marker's job would take other parts for a snapshot's."""
     folder = folder_of(marker)
-    try:
+    with suppress(Unreadable), unless_denied():
         feeds = deployed_feed_list(stack) or []
         for found in BucketObjects(stack.aws.s3, stack.outputs["InboxBucket"]).under(folder):
             name = found.key.removeprefix(folder)
@@ -55,10 +52,5 @@ def _check_prefix(stack: DeployedStack, marker: str, keys: set[str]) -> bool:
                 if earlier and earlier.snapshot:
                     raise UsageError(f"{why_not_among(found.key)}. Nothing was uploaded")
                 return False
-    except Unreadable:
-        return False
-    except ClientError as error:
-        if error_code(error) != "AccessDeniedException":
-            raise
-        return False
-    return True
+        return True
+    return False

@@ -6,7 +6,7 @@ from copy import deepcopy
 import pytest
 
 from bucketload import Feed
-from bucketload.cli.commands import undo as command
+from bucketload.cli.commands import change_jobs as command
 from bucketload.cli.exits import Problem
 from bucketload.client.errors import StackError
 from bucketload.client.undo import most_usd

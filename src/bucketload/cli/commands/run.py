@@ -1,19 +1,16 @@
 """`bucketload run`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from bucketload import exact_json
 from bucketload.cli.exits import WRONG_USAGE, Problem, exit_code
 from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, Files, Parameters, Prefix, Tables
 from bucketload.cli.output.terminal import say
-
-if TYPE_CHECKING:
-    from bucketload.client.stack import Stack
+from bucketload.cli.stack_options import ChosenStack
 
 # Somebody is watching a trial run, and would not want it to sit out a 15-minute outage.
 TRIAL_PARAMETERS = {"MaxAttempts": "3", "RetryDelaySeconds": "1", "MaxWorkers": "4", "ProcessorTimeoutSeconds": "30"}
@@ -64,8 +61,8 @@ def run(
     raise Exit(exit_code(report.status for report in reports))
 
 
-def _show_log(stack: Stack) -> None:
-    """The log goes away with the stack, and may hold what a handler printed before it failed."""
+def _show_log(stack: ChosenStack) -> None:
+    """Shows the end of the functions' log, which goes away with the stack and may hold what a handler printed."""
     logs = stack.aws.session.client("logs", endpoint_url=stack.aws.endpoint)
     pages = logs.get_paginator("filter_log_events").paginate(logGroupName=stack.outputs["LogGroup"])
     lines = [line for page in pages for event in page["events"] for line in event["message"].splitlines()]
@@ -75,7 +72,5 @@ def _show_log(stack: Stack) -> None:
 
 
 def _write(path: Path, values: Iterable[Any]) -> None:
-    from bucketload import exact_json
-
     with path.open("w", encoding="utf-8") as file:
         file.writelines(exact_json.dumps(value) + "\n" for value in values)

@@ -1,25 +1,15 @@
-"""`bucketload feeds`."""
+"""Prints how each deployed feed stands."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from bucketload.cli.options import AsJson, ConfigEnv, Profile, Region, StackName
+from rich.table import Table
+
 from bucketload.cli.output.terminal import out, print_json, say, text
+from bucketload.client.feeds import FeedStatus
 
 
-def feeds(
-    as_json: AsJson = False,
-    stack_name: StackName = None,
-    profile: Profile = None,
-    region: Region = None,
-    config_env: ConfigEnv = None,
-) -> None:
-    """List the deployed feeds: last load, next deadline, and whether each is late or held."""
-    from rich.table import Table
-
-    from bucketload.cli.connection import connect
-    from bucketload.client.feeds import feed_statuses
-
-    statuses = feed_statuses(connect(stack_name, profile, region, config_env).ledger)
+def show_feeds(statuses: Sequence[FeedStatus], as_json: bool) -> None:
     if as_json:
         for status in statuses:
             print_json(status.model_dump(mode="json"))

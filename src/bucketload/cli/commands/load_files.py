@@ -1,26 +1,23 @@
-"""`bucketload preview`."""
+"""The commands that send files to a stack: `preview` and `upload`."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from bucketload.cli.exits import INTERRUPTED, Problem, exit_code
-from bucketload.cli.options import AsJson, ConfigEnv, Prefix, Profile, Region, StackName
+from bucketload.cli.options import AsJson, Files, Prefix
 from bucketload.cli.output.terminal import say
+from bucketload.cli.stack_options import FindStack
 
 
 def preview(
+    find_stack: FindStack,
     file: Annotated[Path, Argument(exists=True, help="The file, or the folder of parts, to try.", show_default=False)],
     prefix: Prefix = "",
     as_json: AsJson = False,
-    stack_name: StackName = None,
-    profile: Profile = None,
-    region: Region = None,
-    config_env: ConfigEnv = None,
 ) -> None:
     """Show what a load would change in the live table, and whether it would be held. It runs the feed's handler."""
-    from bucketload.cli.connection import connect
     from bucketload.cli.files import local_files, not_a_folder_feed, only_marker
     from bucketload.cli.follow import follow, show_outcome
     from bucketload.cli.output.changes import show_changes
@@ -28,7 +25,7 @@ def preview(
 
     to_try = local_files([file], prefix)
     marker = only_marker(file, to_try) if file.is_dir() else None
-    stack = connect(stack_name, profile, region, config_env)
+    stack = find_stack()
     with upload_bar(to_try) as on_bytes:
         started = stack.preview_folder(to_try, marker, on_bytes) if marker else stack.preview(to_try[0], on_bytes)
     try:
@@ -45,3 +42,24 @@ def preview(
     if report.changes:
         show_changes(stack, stack.job(report.job), as_json)
     raise Exit(exit_code([report.status]))
+
+
+def upload(
+    find_stack: FindStack,
+    files: Files,
+    prefix: Prefix = "",
+    amends: Annotated[str | None, Option(metavar="JOB", help="Load the files as fixes for that job's rejects.")] = None,
+    wait: Annotated[bool, Option(help="Follow the jobs to their end.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Upload files to a stack's inbox, and follow their jobs."""
+    from bucketload.cli.files import local_files
+    from bucketload.cli.uploading import upload_files, upload_fixes
+
+    to_load = local_files(files, prefix)
+    stack = find_stack()
+    if amends is None:
+        reports = upload_files(stack, to_load, wait=wait, as_json=as_json)
+    else:
+        reports = upload_fixes(stack, amends, to_load, wait=wait, as_json=as_json)
+    raise Exit(exit_code(report.status for report in reports))

@@ -1,22 +1,32 @@
-"""`bucketload jobs`."""
+"""The commands that show how feeds and jobs stand: `feeds`, `jobs` and `status`."""
 
 import math
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
-from bucketload.cli.options import AsJson, ConfigEnv, Limit, Profile, Region, StackName
+from bucketload.cli.exits import WRONG_USAGE, Problem, exit_code
+from bucketload.cli.options import AsJson, JobName, Limit
 from bucketload.cli.output.terminal import say
+from bucketload.cli.stack_options import ChosenStack, FindStack
 
 # People get this many jobs unless they ask for more. Programs get all of them.
 JOBS_SHOWN = 50
 DATE = "%Y-%m-%d"
 
 
+def feeds(stack: ChosenStack, as_json: AsJson = False) -> None:
+    """List the deployed feeds: last load, next deadline, and whether each is late or held."""
+    from bucketload.cli.output.feed_statuses import show_feeds
+    from bucketload.client.feeds import feed_statuses
+
+    show_feeds(feed_statuses(stack.ledger), as_json)
+
+
 def jobs(
+    find_stack: FindStack,
     status: Annotated[list[str] | None, Option(help="Only jobs with this status. Can be repeated.")] = None,
     feed: Annotated[str | None, Option(help="Only jobs of this feed: its name, or else its prefix.")] = None,
     since: Annotated[
@@ -27,13 +37,8 @@ def jobs(
     ] = None,
     limit: Limit = None,
     as_json: AsJson = False,
-    stack_name: StackName = None,
-    profile: Profile = None,
-    region: Region = None,
-    config_env: ConfigEnv = None,
 ) -> None:
     """List jobs, newest first."""
-    from bucketload.cli.connection import connect
     from bucketload.cli.output.reports import show_jobs, show_report
     from bucketload.ledger.job import DAY, Status
     from bucketload.ledger.read_ahead import read_ahead
@@ -41,7 +46,7 @@ def jobs(
 
     if since and until and since > until:
         raise Problem("--since is after --until, so no job can match. Swap them", WRONG_USAGE)
-    stack = connect(stack_name, profile, region, config_env)
+    stack = find_stack()
     statuses = status or []
     if unknown := set(statuses) - set(Status):
         raise Problem(f"there is no status {unknown.pop()!r}. There are: {', '.join(Status)}", WRONG_USAGE)
@@ -60,3 +65,25 @@ def jobs(
             say("There are older jobs. --limit shows more.", "dim")
     else:
         say("No jobs." if feed is None else f"No jobs of a feed {feed!r}. `bucketload feeds` lists the feeds' names.")
+
+
+def status(
+    stack: ChosenStack,
+    job: JobName,
+    watch: Annotated[bool, Option("--watch", help="Follow the job to its end.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job's report."""
+    from bucketload.cli.follow import follow
+    from bucketload.cli.output.reports import show_line, show_next_steps, show_report
+    from bucketload.ledger.reports.report import report
+
+    found = stack.job(job)
+    shown = follow(stack, found) if watch else report(stack.ledger, found)
+    show_report(shown, as_json)
+    if not as_json:
+        show_line("execution", stack.link_to(shown.execution))
+        if shown.spared:
+            show_line("spared", f"`bucketload changes {shown.job}` lists the items")
+        show_next_steps(shown)
+    raise Exit(exit_code([shown.status]))

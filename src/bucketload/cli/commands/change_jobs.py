@@ -1,0 +1,87 @@
+"""The commands that act on jobs: `approve`, `retry`, `cancel`, `undo` and `sweep`."""
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option, confirm
+
+from bucketload.cli.exits import INTERRUPTED, WRONG_USAGE, Problem, exit_code
+from bucketload.cli.options import AsJson, JobName
+from bucketload.cli.output.terminal import out, print_json, say, text
+from bucketload.cli.stack_options import ChosenStack
+
+
+def approve(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
+    """Apply a held job, and follow it. It is held again if its changes have grown."""
+    from bucketload.cli.follow import follow_started
+
+    raise Exit(exit_code([follow_started(stack, stack.approve(job), as_json).status]))
+
+
+def retry(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
+    """Run what is unfinished of a job, in its original place in upload order, and follow it."""
+    from bucketload.cli.follow import follow_started
+
+    raise Exit(exit_code([follow_started(stack, stack.retry(job), as_json).status]))
+
+
+def cancel(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
+    """Stop a job's writes, or discard a held job. It can be retried later."""
+    from bucketload.cli.output.reports import show_report
+
+    show_report(stack.cancel(job), as_json)
+
+
+def undo(
+    stack: ChosenStack,
+    job: JobName,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take a load back, and spare what has changed since. It shows what it will do, and asks."""
+    from bucketload.cli.follow import follow_started
+    from bucketload.cli.output.undo import show_intent
+
+    found = stack.job(job)
+    if found.id != job:
+        say(f"The newest job of {job} is {found.id}.")
+    stack.check_undo(found)
+    show_intent(stack, found)
+    if not yes:
+        if not _has_terminal():
+            how = f"`bucketload undo {found.id} --yes` goes ahead"
+            raise Problem(f"nothing was undone, since there is no terminal to ask at. {how}", WRONG_USAGE)
+        if not confirm(f"Undo job {found.id}?", err=True):
+            raise Problem("nothing was undone")
+    try:
+        # By its id, since a newer upload may have taken the key while the question was open.
+        started = stack.undo(found.id, say)
+    except KeyboardInterrupt:
+        raise Problem(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`", INTERRUPTED) from None
+    raise Exit(exit_code([follow_started(stack, started, as_json).status]))
+
+
+def _has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def sweep(
+    stack: ChosenStack,
+    days: Annotated[
+        int | None, Option(min=1, max=89, help="Look this far back. Default: to the stack's creation, up to 89 days.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be done.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start the objects in the inbox that never got a job, and end jobs whose execution is gone."""
+    found = False
+    for job, key, done in stack.sweep(days, dry_run=dry_run):
+        found, action = True, f"would be {done}" if dry_run else done
+        if as_json:
+            print_json({"job": job, "key": key, "action": action})
+        else:
+            out().print(text(f"{key}  {action}  job {job}"), soft_wrap=True)
+    if not found:
+        say("Every object has its job, and every running job its execution.")
+    elif stack.parameters.get("ExistingBucket"):
+        say("An object that matches no feed is ignored by the stack, and so is listed each time.", "dim")
