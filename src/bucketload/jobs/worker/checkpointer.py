@@ -14,6 +14,7 @@ from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import LEASE_SECONDS
 from bucketload.observe import for_log, logger
+from bucketload.records.batches import Watcher
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.progress import Progress
 from bucketload.table.pacing.pacer import Pacer
@@ -38,7 +39,9 @@ class Buffer(Protocol):
         """Another worker's commit has won, and has its own copy of these changes."""
 
 
-class Checkpointer:
+class Checkpointer(Watcher):
+    """One worker's hold on one task: it commits the checkpoint, meters the work and notices when the job stops."""
+
     def __init__(self, services: Services, job: Job, chunk: ChunkRef, attempt: int) -> None:
         self._services, self._job, self._kind = services, job, chunk.kind
         self._buffer: Buffer | None = None

@@ -13,30 +13,30 @@ from bucketload.table.items.unparsed import Unparsed
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.requests.batch_get import MOST_KEYS, found_and_unread, request_for
 from bucketload.table.requests.connections import ReplyTooLarge
 from bucketload.table.requests.request import Consumed, Lookup, Reply
 from bucketload.table.requests.wire import Wire
 from bucketload.table.requests.writer import Writer
 
 THREADS = 6
-MOST_KEYS = 100
 # An item's size is known only once it has been read and billed. So requests begin with one key, and grow this fast.
 GROWTH = 4
-# A consistent read of 1 MB. DynamoDB may leave what is beyond that unprocessed, which would look like a throttle.
+# A consistent read of 1 MB takes this many units. DynamoDB may leave more unprocessed, as if it were throttled.
 MEGABYTE_UNITS = 256
 BLOCK_BYTES = 4096
 # A reply to several keys is dropped if it is longer than this, because parsing it could take over 50 MB.
 # Requests aim at half of it, so that only happens when items are far larger than those before them.
 MOST_REPLY_BYTES = 2 << 20
 
-# Given a key and its item, whether the caller knows all that it needs to of the item.
+# Given a key and its item, it returns whether the caller already knows all that it needs of the item.
 IsKnown: TypeAlias = Callable[[bytes, Attributes], bool]
 
 
 class Read(NamedTuple):
     """What one call of `Reader.read` has found, and what that has cost."""
 
-    # By key, the items that exist and are not `known`. None if it had to stop before all keys were read.
+    # The items that exist and are not `known`, by key. It is None if the call stopped before all keys were read.
     items: Unparsed[Attributes] | None
     known: set[bytes]
     units: float
@@ -46,7 +46,7 @@ class Read(NamedTuple):
 
 
 class _BatchGet:
-    """One BatchGetItem at a time for each of the writer's threads. It adapts its number of keys to the items' size."""
+    """The request that reads items by their keys. It adapts its number of keys to the items' size."""
 
     size, threads = 1, THREADS
 
@@ -62,8 +62,8 @@ class _BatchGet:
         self.dropped: list[Lookup] = []
 
     def send(self, lookups: Sequence[Lookup]) -> Reply:
-        wanted = {"Keys": [self._keys.decode(lookup.key[0]) for lookup in lookups], "ConsistentRead": self._consistent}
-        request = {"RequestItems": {self._table: wanted}, "ReturnConsumedCapacity": "TOTAL"}
+        keys = [self._keys.decode(lookup.key[0]) for lookup in lookups]
+        request = request_for(self._table, keys, consistent=self._consistent) | {"ReturnConsumedCapacity": "TOTAL"}
         most_bytes = MOST_REPLY_BYTES if len(lookups) > 1 else 0
         try:
             return self._wire.read("BatchGetItem", request, partial(self._take, lookups), most_bytes)
@@ -75,17 +75,18 @@ class _BatchGet:
             return [Outcome.STORED] * len(lookups), Consumed(blocks * lookups[0].units, {})
 
     def _take(self, lookups: Sequence[Lookup], reply: dict[str, Any], reply_bytes: int) -> Reply:
-        for item in reply["Responses"].get(self._table, ()):
+        items, unread = found_and_unread(self._table, reply)
+        for item in items:
             key = self._keys.encode(item)
             if self._is_known and self._is_known(key, item):
                 self.known.add(key)
             else:
                 self.found.put(key, item)
-        left = set(map(self._keys.encode, reply.get("UnprocessedKeys", {}).get(self._table, {}).get("Keys", ())))
+        left = set(map(self._keys.encode, unread))
         outcomes = [Outcome.UNPROCESSED if lookup.key[0] in left else Outcome.STORED for lookup in lookups]
         consumed = Consumed.of(next(iter(reply.get("ConsumedCapacity", [])), None))
         if served := len(lookups) - len(left):
-            # How many times 4 KB an item has, on average.
+            # This is an item's average size, in blocks of 4 KB.
             blocks = max(consumed.table / (served * lookups[0].units), 1) if consumed else 1
             fitting = min(MEGABYTE_UNITS / blocks, served * MOST_REPLY_BYTES / 2 / reply_bytes)
             self.size = max(1, min(max(self.size, served * GROWTH), MOST_KEYS, int(fitting)))
