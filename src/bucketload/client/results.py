@@ -21,7 +21,7 @@ from bucketload.review.index_entry import NOT_OWNED, TO_WRITE, Entry
 from bucketload.table.items.attributes import Attributes, decode_fields
 from bucketload.table.items.changes import NO_SORT_KEY, stamp_in, unkeyed_partition
 from bucketload.table.items.keys import KeyFormat
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY, STAMP
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[di
         # A stamp may have a date or the record's values in front of the place.
         among = (job.stamp_name, job.place, "contains") if job.keyed else (PARTITION_KEY, f"{job.partition_prefix}#")
         found = _scan(client, table, *among)
-        return (item for item in found if Ordering.same_upload(own, item[job.stamp_name]))
+        return (item for item in found if Precedence.same_upload(own, item[job.stamp_name]))
     if job.totals and job.totals.counts.items == job.totals.counts.written:
         return _by_ordinal(client, table, job)
     return _scan(client, table, PARTITION_KEY, f"{job.id}#")
@@ -55,8 +55,8 @@ def snapshot_results(
     An unchanged item keeps an older job's stamp, so they are found through the feed's index.
     """
     table, keys = job.table.name if job.table else results_table, KeyFormat.of(job.table)
-    undone = UndoneLoads(ledger, job)
-    listed = _entries_of(job, ledger, bucket, undone)
+    precedence = UndoneLoads(ledger, job).precedence
+    listed = _entries_of(job, ledger, bucket, precedence)
 
     def items_of(entries: dict[bytes, Entry]) -> list[tuple[Entry, Attributes]]:
         found = _get(client, table, [_for_boto3(keys.decode(key)) for key in entries])
@@ -66,14 +66,13 @@ def snapshot_results(
     for batch in read_ahead(items_of, batches):
         for entry, item in batch:
             row_stamp = entry.row_stamp.decode()
-            stamps = (stamp_in(item, name) for name in (job.stamp_name, STAMP))
-            replaced = any(Ordering.is_later(stamp, row_stamp) and not undone.is_void(stamp) for stamp in stamps)
+            replaced = precedence.winners_on(item, (job.stamp_name, STAMP), row_stamp)
             unwritten = entry.intent == TO_WRITE and stamp_in(item, job.stamp_name) != row_stamp
             if not (replaced or unwritten):
                 yield decode_fields(item)
 
 
-def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoads) -> Iterator[Entry]:
+def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, precedence: Precedence) -> Iterator[Entry]:
     """Yields the index's entries of the job's rows.
 
     An undone snapshot leaves its stamp in the entries. Unless it added their items, they are the last load's again.
@@ -84,13 +83,13 @@ def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, undone: UndoneLoad
     own, is_last = job.ordering.stamp(0), state.last is not None and state.last.job == job.id
     for entry in _entries(bucket, state.index, state.overlays):
         row_stamp = entry.row_stamp.decode()
-        if Ordering.same_upload(own, row_stamp):
+        if Precedence.same_upload(own, row_stamp):
             yield entry
         elif (
             is_last
             and entry.stamp != NOT_OWNED
-            and undone.is_void(row_stamp)
-            and not Ordering.same_file(own, row_stamp)
+            and precedence.is_undone(row_stamp)
+            and not Precedence.same_file(own, row_stamp)
         ):
             yield entry._replace(intent=b"")
 

@@ -1,6 +1,6 @@
 """What becomes of one key, given its row, its entry in the index and the stored item. Nothing here calls AWS."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from bucketload.review.difference import Difference, DifferenceKind
@@ -11,7 +11,7 @@ from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.comparison import Comparison
 from bucketload.table.items.keys import KeyFormat
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import STAMP
 
 
@@ -35,8 +35,7 @@ class DecisionRules:
     keeps_absent: bool
     unmatched_since: Container[bytes]
     counted_from: str
-    # Whether a stamp is that of a load that was undone.
-    is_void: Callable[[str], bool]
+    precedence: Precedence
 
     def seems_unchanged(self, change: StoredChange, entry: Entry | None) -> bool:
         """By the index alone."""
@@ -87,8 +86,8 @@ class Decisions:
         """The file has a row for the key."""
         rules, comparison, stamp = self.rules, self.rules.comparison, change.stamp.decode()
         rivals = [stamp_in(stored, name) for name in {rules.stamp_name, STAMP}] if stored else []
-        rivals += [entry.row_stamp.decode()] if entry and Ordering.same_file(entry.row_stamp.decode(), stamp) else []
-        if any(Ordering.is_later(rival, stamp) and not rules.is_void(rival) for rival in rivals):
+        rivals += [entry.row_stamp.decode()] if entry and Precedence.same_file(entry.row_stamp.decode(), stamp) else []
+        if rules.precedence.winner(rivals, stamp):
             if entry:
                 self._keep(self._resolved(entry._replace(missing_since=b""), stored))
             return
@@ -116,7 +115,7 @@ class Decisions:
             differing = comparison.differing(stored, wanted)
             is_equal = not differing and not rules.needs_new_expiry(expiry, int(change.expiry))
             if rules.snapshot and is_equal and not self._needs_stamp(known, stored):
-                self.unchanged([change], [Entry(change.key, b"", self._latest(stored), expiry=b"%d" % expiry)])
+                self.unchanged([change], [Entry(change.key, b"", self._latest(stored).encode(), expiry=b"%d" % expiry)])
                 return
             self.findings.counts[Count.COMPARED] += 1
             for name in differing:
@@ -155,7 +154,7 @@ class Decisions:
             return
         assert rules.stamp
         since = rules.stamp if rules.own_table else known.stamp.decode()
-        if Ordering.is_later(self._latest(stored, but=rules.stamp_name).decode(), since):
+        if Precedence.is_later(self._latest(stored, but=rules.stamp_name), since):
             self.findings.counts[Count.SPARED] += 1
         elif self._has_fields(stored):
             item = to_json(rules.keys.decode(entry.key) | {rules.stamp_name: {"S": rules.stamp}})
@@ -168,15 +167,15 @@ class Decisions:
     def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:
         """An earlier group has left the item, and the file's group lacks it."""
         stamp = stamp_in(stored, self.rules.stamp_name)
-        if stamp and self._has_fields(stored) and not Ordering.is_later(stamp, delete.stamp.decode()):
+        if stamp and self._has_fields(stored) and not Precedence.is_later(stamp, delete.stamp.decode()):
             self._count_item(stored)
             self._differ(Difference(DifferenceKind.DELETED, delete, stored), Count.DELETES)
 
     def _count_item(self, stored: Attributes | None) -> None:
         """A feed that is no snapshot has no index, so it counts an item from before its reviews when it meets it."""
         if not self.rules.snapshot and self._has_fields(stored):
-            place, counted_from = Ordering.place_of(stamp_in(stored, self.rules.stamp_name)), self.rules.counted_from
-            self.findings.counts[Count.UNCOUNTED] += not counted_from or place < counted_from
+            stamp, counted_from = stamp_in(stored, self.rules.stamp_name), self.rules.counted_from
+            self.findings.counts[Count.UNCOUNTED] += not counted_from or Precedence.uploaded_before(stamp, counted_from)
 
     def _see_erased(self, entry: Entry | None, stored: Attributes, wanted: Attributes) -> None:
         """Counts the attributes that a replace would erase, also those that are not compared."""
@@ -198,16 +197,15 @@ class Decisions:
             return False
         if self.rules.stamp_name != STAMP:
             return known is None
-        return known is None or Ordering.is_later(self._latest(stored).decode(), known.stamp.decode())
+        return known is None or Precedence.is_later(self._latest(stored), known.stamp.decode())
 
-    def _latest(self, stored: Attributes, but: str = STAMP) -> bytes:
-        """Of the stamps that say whose item it is: all for a replace, and for a merge its own and a replace's."""
-        latest = ""
-        for name, stamp in stamps_on(stored).items():
-            counts = self.rules.stamp_name == STAMP or name == STAMP or name == self.rules.stamp_name != but
-            if counts and Ordering.is_later(stamp, latest) and not self.rules.is_void(stamp):
-                latest = stamp
-        return latest.encode()
+    def _latest(self, stored: Attributes, but: str = STAMP) -> str:
+        """Returns the latest stamp that says whose item it is.
+
+        For a replace, all stamps count. For a merge, a replace's stamp counts, and its own unless that is `but`.
+        """
+        own, stamps = self.rules.stamp_name, stamps_on(stored).items()
+        return self.rules.precedence.winner([one for name, one in stamps if STAMP in (own, name) or name == own != but])
 
     def _resolved(self, entry: Entry, stored: Attributes | None) -> Entry | None:
         """An entry without its doubt. None if the write that would have made the item the feed's never happened."""

@@ -26,8 +26,8 @@ from bucketload.review.index_entry import TO_DELETE, Entry, line_of
 from bucketload.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of
-from bucketload.table.items.ordering import Ordering
 from bucketload.table.items.portions import portions
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.unparsed import Unparsed
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import Waiting
@@ -102,10 +102,10 @@ def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, m
                     shard.entries[change.key] = known._replace(fingerprint=b"")
                 elif change.flag.endswith(IN_GROUP):
                     marked.add_member(change)
-                elif (other := changes.get(change.key)) is None or change.stamp > other.stamp:
+                elif (other := changes.get(change.key)) is None or Precedence.is_later_row(change.stamp, other.stamp):
                     changes[change.key] = change
     for change in marked.members():
-        if (other := changes.get(change.key)) is None or change.stamp > other.stamp:
+        if (other := changes.get(change.key)) is None or Precedence.is_later_row(change.stamp, other.stamp):
             changes[change.key] = change
     if job.table and any(key.type != "S" for key in job.table.keys):
         for key in filterfalse(KeyFormat.of(job.table).fits, shard.entries.keys() - changes.keys()):
@@ -136,7 +136,7 @@ def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -
         job=job.id.encode(),
         unmatched_since={since.encode() for since in plan.unmatched_since},
         counted_from=plan.counted_from,
-        is_void=UndoneLoads(assignment.services.ledger, job).is_void,
+        precedence=UndoneLoads(assignment.services.ledger, job).precedence,
     )
 
 
@@ -269,11 +269,13 @@ class _Comparer:
         return self._verify(keys) if widespread else self._trust(keys)
 
     def _trust(self, keys: Sequence[bytes]) -> bool:
-        changes, entries = [], []
+        changes, entries, is_later = [], [], Precedence.is_later_row
         for key in keys:
             change, entry = self._shard.changes[key], self._shard.entries[key]
             # An amendment does not beat a later row of its own file.
-            if entry.row_stamp > change.stamp and Ordering.same_file(entry.row_stamp.decode(), change.stamp.decode()):
+            if is_later(entry.row_stamp, change.stamp) and Precedence.same_file(
+                entry.row_stamp.decode(), change.stamp.decode()
+            ):
                 self._part.kept(entry)
             else:
                 changes.append(change)

@@ -7,6 +7,7 @@ from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
+from bucketload.table.items.precedence import Precedence
 
 
 class ShardMarks:
@@ -19,7 +20,7 @@ class ShardMarks:
 
     def add_member(self, change: StoredChange) -> None:
         group = self._groups.setdefault(texts_of(change.key)[0], [])
-        if group and change.stamp > group[0].stamp:
+        if group and Precedence.is_later_row(change.stamp, group[0].stamp):
             group.clear()
         if not group or change.stamp == group[0].stamp:
             group.append(change)
@@ -34,7 +35,7 @@ class ShardMarks:
         beaten, deletes = set(), []
         for change, partition in members:
             mark, group = found.get(self.marks.group(partition), Mark()), self._groups[partition]
-            if mark.beats(change.stamp.decode()):
+            if self.marks.precedence.beats(mark.stamp, change.stamp.decode()):
                 beaten.add(change.key)
             elif change.key == group[0].key:
                 stale = mark.known - {texts_of(member.key)[1] for member in group}
@@ -43,15 +44,11 @@ class ShardMarks:
 
     def deleted_later(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[bytes]:
         """The keys of those that a tombstone beats. An item with the feed's stamp speaks for itself."""
+        if not changes or not self.marks.may_have_tombstones():
+            return set()
         unstamped = (change for change in changes if self._stamp_name not in stored.get(change.key, ()))
-        has_tombstones = bool(changes) and self.marks.may_have_tombstones()
-        wanted = [(one, self.marks.tombstones(one.key)) for one in unstamped] if has_tombstones else []
-        found = self.marks.read([place for _, places in wanted for place in places], consistent=True)
-        return {
-            change.key
-            for change, places in wanted
-            if any(found[place].beats(change.stamp.decode()) for place in places if place in found)
-        }
+        wanted = {change.key: (change.stamp.decode(), self.marks.tombstones(change.key)) for change in unstamped}
+        return set(self.marks.beaten(wanted, {}, consistent=True))
 
     def _delete(self, key: bytes, stamp: bytes) -> StoredChange:
         item = to_json(self._keys.decode(key) | {self._stamp_name: {"S": stamp.decode()}})

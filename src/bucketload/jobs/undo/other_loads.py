@@ -19,7 +19,7 @@ from bucketload.ledger.scopes import index
 from bucketload.ledger.undo import most_items, only_lost
 from bucketload.review.stored_changes import IN_GROUP, StoredChange, changes_in
 from bucketload.table.items.keys import texts_of
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.precedence import Precedence
 
 # The planner holds one load's keys in memory, and has minutes to read those of the others. Beyond these numbers of
 # changes it assumes that two loads share items.
@@ -195,8 +195,8 @@ class _AppliedLoad:
         own, others = self.job.ordering.stamp(0), other.job.ordering.stamp(0)
         own_order, others_order = (one._terms.order_by if one._terms else () for one in (self, other))
         if own_order or others_order:
-            return own_order == others_order or self.job.place >= other.job.place
-        return Ordering.same_file(own, others) or Ordering.is_later(own, others)
+            return own_order == others_order or not Precedence.uploaded_before(own, others)
+        return Precedence.same_file(own, others) or Precedence.is_later(own, others)
 
     def _shares_dropped_keys(self, other: "_AppliedLoad") -> bool:
         """Whether the other is a snapshot that may have deleted an item, had this load not written or deleted it."""
@@ -216,7 +216,7 @@ class _AppliedLoad:
         for change in other._changes():
             if change.key in stamps:
                 own = stamps[change.key]
-                if own is None or not _is_plain_put(change) or not Ordering.is_later(change.stamp.decode(), own):
+                if own is None or not _is_plain_put(change) or not Precedence.is_later(change.stamp.decode(), own):
                     return True
             elif groups and self.job.feed == other.job.feed and texts_of(change.key)[0] in groups:
                 return True

@@ -192,15 +192,13 @@ class _RestoreSink:
 
     def _spare_those_deleted_later(self, changes: Sequence[_Reversal], items: Sequence[Restoring]) -> None:
         """A later delete or group that found the item gone has left only its mark. The item must not come back."""
-        gone = [
-            (item, self._places(one.change.key))
-            for item, one in zip(items, changes, strict=True)
+        gone = {
+            index: (item.written.stamp, self._places(changes[index].change.key))
+            for index, item in enumerate(items)
             if item.stored is None and item.written.before and item.written.after is None
-        ]
-        marks = self._marks.read([place for _, places in gone for place in places], consistent=True)
-        for item, places in gone:
-            if any(marks[place].beats(item.written.stamp) for place in places if place in marks):
-                item.why_spared = DELETED_BY_LATER_LOAD
+        }
+        for index in self._marks.beaten(gone, {}, consistent=True):
+            items[index].why_spared = DELETED_BY_LATER_LOAD
 
     def _remember_members(self, changes: Iterable[StoredChange]) -> None:
         """A group's mark may have forgotten the items that the load deleted."""

@@ -13,7 +13,8 @@ from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.records.batches import BatchResults, Sink
 from bucketload.table.items.changes import Change, Kind
-from bucketload.table.items.outcomes import Outcome, Result, lost_to
+from bucketload.table.items.outcomes import Outcome, Result
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.requests.stamped import StampedWrite
 
 
@@ -44,19 +45,14 @@ class GroupSink:
         groups = self._groups(changes)
         if not groups:
             return self._inner.write(changes)
-        latest: dict[Place, Mark] = {}
+        standing = self._marks.advance((group.place, group.mark) for group in groups)
+        winners, results, sent = list[_Group](), dict[int, Result](), dict(enumerate(changes))
         for group in groups:
-            if not latest.get(group.place, Mark()).beats(group.mark.stamp):
-                latest[group.place] = group.mark
-        standing = self._marks.advance(latest)
-        winners = [group for group in groups if not standing[group.place].beats(group.mark.stamp)]
-
-        results: dict[int, Result] = {}
-        sent = dict(enumerate(changes))
-        for group in groups:
-            if (later := standing[group.place]).beats(group.mark.stamp):
-                results |= {index: lost_to(group.mark.stamp, later.stamp) for index, _ in group.changes}
+            if not self._is_beaten(group, later := standing[group.place]):
+                winners.append(group)
+            else:
                 for index, _ in group.changes:
+                    results[index] = Precedence.lost_to(group.mark.stamp, later.stamp)
                     del sent[index]
                 # An earlier try may have written them after the later group's deletes, and died before it could look.
                 sent |= self._to_take_back(changes, group, later)
@@ -73,10 +69,13 @@ class GroupSink:
         # Over the whole group, since it may have been written in several batches.
         standing = self._marks.read([group.place for group in winners], consistent=True)
         for group in winners:
-            if (later := standing[group.place]).beats(group.mark.stamp):
+            if self._is_beaten(group, later := standing[group.place]):
                 self._table.write_at_once([self._delete(group, sort) for sort in group.mark.members - later.members])
         self._table.use(self._marks.take_usage())
         return BatchResults([results[index] for index in range(len(changes))], written.cut_short_by)
+
+    def _is_beaten(self, group: _Group, mark: Mark) -> bool:
+        return self._marks.precedence.beats(mark.stamp, group.mark.stamp)
 
     def _groups(self, changes: Sequence[Change]) -> list[_Group]:
         groups: dict[int, _Group] = {}

@@ -17,12 +17,18 @@ from bucketload.table.requests.stamped import StampedWrite
 def request_for(services: Services, job: Job, feed: Feed) -> Request[Change]:
     if not job.place:
         return BatchWrite(services.wire, services.results_table)
-    is_void = UndoneLoads(services.ledger, job).is_void
+    precedence = UndoneLoads(services.ledger, job).precedence
     if job.table is None:
-        return StampedWrite(services.wire, services.results_table, is_void=is_void)
+        return StampedWrite(services.wire, services.results_table, precedence=precedence)
     merges = MergeRegistry(services.ledger.table, job.table).merges(services.feeds())
     if job.merges and set(merges.fields.get(job.stamp_name) or ()) != set(OwnedFields(feed).fields):
         raise FeedChanged(job, "the fields that it owns were changed")
     return StampedWrite(
-        services.wire, job.table.name, KeyFormat.of(job.table), merges, job.stamp_name, feed.mode != "update", is_void
+        services.wire,
+        job.table.name,
+        KeyFormat.of(job.table),
+        merges,
+        job.stamp_name,
+        feed.mode != "update",
+        precedence,
     )

@@ -41,11 +41,11 @@ def sink_for(assignment: Assignment, feed: Feed) -> Iterator[tuple[Sink[Change],
 
 
 def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
-    is_void = UndoneLoads(services.ledger, job).is_void
+    precedence = UndoneLoads(services.ledger, job).precedence
     table = job.table.name if job.table else ""
     patience, is_deleting = patience or Patience(services.clock), partial(_is_deleting_deployed, services, job)
     return Marks(
-        services.ledger.table, table, job.feed or "", job.merges, is_void, pool, patience, is_deleting, job.expires
+        services.ledger.table, table, job.feed or "", job.merges, precedence, pool, patience, is_deleting, job.expires
     )
 
 

@@ -4,7 +4,8 @@ A delete leaves its tombstone, and then removes the item. A put that may have cr
 tombstone afterwards, and if there is one does that delete again. So whichever of the two comes second sees the other.
 A put also looks before it writes, cheaply, so that a deleted item does not show for a moment.
 
-In a table without tombstones, one look at its notice (see `ledger/tables/marks.py`) stands in for a whole batch's looks.
+In a table without tombstones, one look at the table's notice stands in for the looks of a whole batch.
+`ledger/tables/marks.py` describes that notice.
 """
 
 from collections.abc import Sequence
@@ -14,8 +15,8 @@ from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.ledger.tables.throttles import LedgerThrottled
 from bucketload.records.batches import BatchResults, Ending
 from bucketload.table.items.changes import Change, Kind
-from bucketload.table.items.ordering import Ordering
-from bucketload.table.items.outcomes import Outcome, lost_to
+from bucketload.table.items.outcomes import Outcome
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.requests.stamped import StampedWrite
 
 
@@ -71,7 +72,7 @@ class TombstoneSink:
         self._table.write_at_once([request.taking_back(changes[index], stamp) for index, stamp in overtaken.items()])
         for index, stamp in (beaten | overtaken).items():
             if isinstance(results[index], Outcome):
-                results[index] = lost_to(changes[index].stamp or "", stamp)
+                results[index] = Precedence.lost_to(changes[index].stamp or "", stamp)
         for index, change in enumerate(changes):
             if results[index] is Outcome.NO_ITEM and self._has_lost_to_another_load(change, standing):
                 results[index] = Outcome.LOST
@@ -79,18 +80,18 @@ class TombstoneSink:
 
     def _has_lost_to_another_load(self, delete: Change, standing: dict[Place, Mark]) -> bool:
         """Whether a later tombstone kept the delete from leaving its own, which an undo of that load has to know."""
-        mark = standing.get(self._marks.own_tombstone(self._request.keys.encode(delete.attributes)), Mark())
-        return mark.beats(delete.stamp) and not Ordering.same_upload(mark.stamp, delete.stamp or "")
+        mark = standing.get(self._places(delete)[0], Mark())
+        stamp = delete.stamp or ""
+        return self._marks.precedence.beats(mark.stamp, stamp) and not Precedence.same_upload(mark.stamp, stamp)
 
     def _leave_tombstones(self, changes: Sequence[Change]) -> dict[Place, Mark]:
         """Stores a tombstone for each delete, and returns those that stand at their keys."""
-        latest: dict[Place, Mark] = {}
-        for change in changes if self._leaves_tombstones else ():
-            if change.kind is Kind.DELETE:
-                place = self._marks.own_tombstone(self._request.keys.encode(change.attributes))
-                if not latest.get(place, Mark()).beats(change.stamp):
-                    latest[place] = Mark(change.stamp or "")
-        return self._marks.leave_tombstones(latest)
+        deletes = [change for change in changes if change.kind is Kind.DELETE] if self._leaves_tombstones else []
+        return self._marks.leave_tombstones([(self._places(one)[0], Mark(one.stamp or "")) for one in deletes])
+
+    def _places(self, change: Change) -> list[Place]:
+        """Returns the places of the tombstones that concern the change. The first is that of its own feed."""
+        return self._marks.tombstones(self._request.keys.encode(change.attributes))
 
     def _beaten(
         self, changes: Sequence[Change], puts: Sequence[int], known: dict[Place, Mark], *, consistent: bool
@@ -98,13 +99,5 @@ class TombstoneSink:
         """Returns the latest tombstone's stamp for each put that has a later one. `puts` are indexes of `changes`."""
         if not self._has_tombstones:
             return {}
-        marks, encode = self._marks, self._request.keys.encode
-        places = {index: marks.tombstones(encode(changes[index].attributes)) for index in puts}
-        unknown = {place for some in places.values() for place in some} - known.keys()
-        known = known | marks.read(unknown, consistent=consistent)
-        beaten: dict[int, str] = {}
-        for index, some in places.items():
-            for mark in (known[place] for place in some if place in known):
-                if mark.beats(changes[index].stamp) and Ordering.is_later(mark.stamp, beaten.get(index, "")):
-                    beaten[index] = mark.stamp
-        return beaten
+        wanted = {index: (changes[index].stamp or "", self._places(changes[index])) for index in puts}
+        return self._marks.beaten(wanted, known, consistent=consistent)

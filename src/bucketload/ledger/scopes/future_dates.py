@@ -16,7 +16,8 @@ from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Load
 from bucketload.ledger.scopes.scope import Scope
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.ordering import date_of
+from bucketload.table.items.precedence import Precedence
 
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 
@@ -49,9 +50,14 @@ def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job]
 
 def _why_shut_out(ledger: Ledger, job: Job, other: Load, *, can_undo: bool = True) -> str | None:
     date = _date_ahead(ledger, other.stamp)
-    if date is None or job.ordering is None or job.amendment_number or Ordering.place_of(other.stamp) > job.place:
+    if (
+        date is None
+        or job.ordering is None
+        or job.amendment_number
+        or Precedence.uploaded_before(job.place, other.stamp)
+    ):
         return None
-    if not Ordering.is_later(other.stamp, job.ordering.stamp(0)):
+    if not Precedence.is_later(other.stamp, job.ordering.stamp(0)):
         return None
     if can_undo:
         way_out = f"If that date is a mistake, run `bucketload undo {other.job}`, and then retry this job"
@@ -62,5 +68,5 @@ def _why_shut_out(ledger: Ledger, job: Job, other: Load, *, can_undo: bool = Tru
 
 def _date_ahead(ledger: Ledger, stamp: str) -> datetime | None:
     """Returns the date of a stamp's file, if it has one that is still to come."""
-    date = _YEAR_ONE + timedelta(seconds=Ordering.date_of(stamp) or 0)
+    date = _YEAR_ONE + timedelta(seconds=date_of(stamp) or 0)
     return date if date.timestamp() > ledger.now() else None

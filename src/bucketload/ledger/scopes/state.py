@@ -4,7 +4,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review.judgement import Earlier, Load
 from bucketload.ledger.scopes.index import Generation
 from bucketload.ledger.stored import Stored
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.precedence import Precedence
 
 # A file is known as a copy for this many loads.
 LOADS_REMEMBERED = 400
@@ -46,4 +46,4 @@ class ScopeState(Stored):
         """Whether a newer file than the job's has been applied."""
         if self.last is None or self.last.job == job.first_job or job.ordering is None:
             return False
-        return Ordering.is_later(self.last.stamp, job.ordering.stamp(0))
+        return Precedence.is_later(self.last.stamp, job.ordering.stamp(0))

@@ -18,7 +18,7 @@ from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes.scope import Scope
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.precedence import Precedence
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Turns:
         while waiting:
             newest = waiting[0]
             for entry in waiting:
-                newest = entry if Ordering.is_later(entry["stamp"], newest["stamp"]) else newest
+                newest = entry if Precedence.is_later(entry["stamp"], newest["stamp"]) else newest
             if is_current(self.ledger.job(newest["job"]), newest["run"]):
                 return newest
             self._remove(newest)

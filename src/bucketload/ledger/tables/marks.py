@@ -20,11 +20,10 @@ The digest is of the table's name and the key, so a tombstone holds nothing of t
 """
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import cmp_to_key
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
@@ -34,14 +33,15 @@ from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in, stored_units
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.ordering import upload_of
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.requests.condition import Condition
 
 KEYS_AT_ONCE, MOST_TRIES = 100, 20
 # A mark with over twice as many stamps is cut down to these.
 KEPT_STAMPS = 5
-_IN_ORDER = cmp_to_key(lambda one, other: 1 if Ordering.is_later(str(one), str(other)) else -1)
+_Key = TypeVar("_Key")
 
 
 class Place(NamedTuple):
@@ -61,9 +61,6 @@ class Mark(NamedTuple):
     members: frozenset[str] = frozenset()
     known: frozenset[str] = frozenset()
 
-    def beats(self, stamp: str | None) -> bool:
-        return bool(self.stamp) and Ordering.is_later(self.stamp, stamp or "")
-
 
 @dataclass
 class Marks:
@@ -73,8 +70,7 @@ class Marks:
     table: str
     feed: str
     merges: bool
-    # Whether a stamp is that of a load that was undone.
-    is_void: Callable[[str], bool]
+    precedence: Precedence
     pool: Executor
     patience: Patience
     # Whether a deployed feed can leave tombstones that concern this one. Those of format 2 have no notice.
@@ -95,15 +91,12 @@ class Marks:
         self._used.append(Usage(ledger_reads=1))
         return self.patience.until_done(lambda: self.ledger.get(*notice) is not None)
 
-    def leave_tombstones(self, wanted: dict[Place, Mark]) -> dict[Place, Mark]:
+    def leave_tombstones(self, wanted: Collection[tuple[Place, Mark]]) -> dict[Place, Mark]:
         """As `advance`, after the notice that tells the table's other feeds to look for them."""
         if wanted and not self._has_left_notice:
             self._has_left_notice = self.patience.until_done(lambda: self.ledger.put(self._notices()[0]._asdict()))
             self._used.append(Usage(ledger_writes=1))
         return self.advance(wanted)
-
-    def own_tombstone(self, key: bytes) -> Place:
-        return self.tombstones(key)[0]
 
     def tombstones(self, key: bytes) -> list[Place]:
         """A merge also gives way to a delete of the whole item."""
@@ -131,9 +124,28 @@ class Marks:
         items = (item for found in self.pool.map(lambda some: self._get(some, consistent), batches) for item in found)
         return {Place(item["pk"]["S"], item["sk"]["S"]): self._mark(item) for item in items}
 
-    def advance(self, wanted: dict[Place, Mark]) -> dict[Place, Mark]:
-        """Stores each, unless a later one is there. Returns those that stand."""
-        return dict(zip(wanted, self.pool.map(self._advance, wanted, wanted.values()), strict=True))
+    def beaten(
+        self, changes: Mapping[_Key, tuple[str, list[Place]]], known: dict[Place, Mark], *, consistent: bool
+    ) -> dict[_Key, str]:
+        """Returns the winning mark's stamp for each of the changes that a mark beats.
+
+        Each change is given as its stamp and the places of the marks that concern it. The `known` marks are not read.
+        """
+        unknown = {place for _, places in changes.values() for place in places} - known.keys()
+        marks = known | self.read(unknown, consistent=consistent)
+        return {
+            key: winner
+            for key, (stamp, places) in changes.items()
+            if (winner := self.precedence.winner([marks[place].stamp for place in places if place in marks], stamp))
+        }
+
+    def advance(self, wanted: Iterable[tuple[Place, Mark]]) -> dict[Place, Mark]:
+        """Stores the latest mark for each place, unless a later one is there. Returns the marks that then stand."""
+        latest: dict[Place, Mark] = {}
+        for place, mark in wanted:
+            if place not in latest or not Precedence.is_later(latest[place].stamp, mark.stamp):
+                latest[place] = mark
+        return dict(zip(latest, self.pool.map(self._advance, latest, latest.values()), strict=True))
 
     def forget(self, gone: dict[Place, Mark]) -> None:
         """The items that each names as `known` are deleted. A later group may have them again, and is left alone."""
@@ -155,10 +167,8 @@ class Marks:
         found = self.patience.until_done(lambda: list(self.ledger.under(place.pk, f"dropped#{place.sk}#")))
         self._used.append(Usage(ledger_reads=1))
         stamps = [stamp for item in found if item["mark"] == place.sk for stamp in item["dropped"]]
-        if latest := max((stamp for stamp in stamps if not self.is_void(stamp)), key=_IN_ORDER, default=""):
-            condition = Condition("", names={"#h": "stamps"}, values={":h": {"SS": [latest]}})
-            condition.exists(STAMP)
-            self._update(place, "ADD #h :h", condition)
+        if latest := self.precedence.winner(stamps):
+            self._update_existing(place, "ADD #h :h", {"#h": "stamps"}, {":h": {"SS": [latest]}})
 
     def _pk(self, key: bytes) -> str:
         return "mark#" + hashlib.sha256(self.table.encode() + b" " + key).hexdigest()[:32]
@@ -166,10 +176,9 @@ class Marks:
     def _mark(self, item: Attributes) -> Mark:
         stamp = stamp_in(item, STAMP)
         members, known = (frozenset(item.get(name, {}).get("SS", ())) for name in ("members", "known"))
-        if not self.is_void(stamp):
-            return Mark(stamp, members, known)
-        earlier = (one for one in _stamps(item) if not self.is_void(one))
-        return Mark(max(earlier, key=_IN_ORDER, default=""), known=known)
+        if self.precedence.is_undone(stamp):
+            return Mark(self.precedence.winner(_stamps(item)), known=known)
+        return Mark(stamp, members, known)
 
     def _get(self, places: Sequence[Place], consistent: bool) -> list[Attributes]:
         name, found = self.ledger.name, list[Attributes]()
@@ -200,23 +209,21 @@ class Marks:
             done, stored = self._update(place, update, condition)
             if done and len(_stamps(stored)) > 2 * KEPT_STAMPS:
                 self._drop_old_stamps(place, stored)
-            if done or self._mark(stored).beats(mark.stamp):
+            if done or self.precedence.beats(self._mark(stored).stamp, mark.stamp):
                 return self._mark(stored)
         raise TimeoutError("other jobs keep changing the same key")
 
     def _drop_old_stamps(self, place: Place, item: Attributes) -> None:
         """Those of undone loads go first."""
-        kept = sorted((one for one in _stamps(item) if not self.is_void(one)), key=_IN_ORDER)[-KEPT_STAMPS:]
-        old = sorted(set(_stamps(item)) - set(kept))
-        if dropped := sorted((one for one in old if not self.is_void(one)), key=_IN_ORDER):
-            sk = f"dropped#{place.sk}#{Ordering.upload_of(dropped[-1])}"
+        standing = self.precedence.in_order(_stamps(item))
+        old = sorted(set(_stamps(item)) - set(standing[-KEPT_STAMPS:]))
+        if dropped := standing[:-KEPT_STAMPS]:
+            sk = f"dropped#{place.sk}#{upload_of(dropped[-1])}"
             entry = {"pk": place.pk, "sk": sk, "mark": place.sk, "dropped": dropped, "expires": self.expires}
             self.patience.until_done(lambda: self.ledger.put(entry))
             self._used.append(Usage(ledger_writes=1))
-        names, values = {"#h": "stamps", "#d": "has_dropped"}, {":h": {"SS": old}, ":d": {"BOOL": True}}
-        condition = Condition("", names=names, values=dict[str, Any](values))
-        condition.exists(STAMP)
-        self._update(place, "SET #d = :d DELETE #h :h", condition)
+        values: Attributes = {":h": {"SS": old}, ":d": {"BOOL": True}}
+        self._update_existing(place, "SET #d = :d DELETE #h :h", {"#h": "stamps", "#d": "has_dropped"}, values)
 
     def _forget(self, place: Place, mark: Mark) -> None:
         condition = Condition(mark.stamp, names={"#k": "known"}, values={":k": {"SS": sorted(mark.known)}})
@@ -224,9 +231,12 @@ class Marks:
         self._update(place, "DELETE #k :k", condition)
 
     def _remember(self, place: Place, sorts: set[str]) -> None:
-        condition = Condition("", names={"#k": "known"}, values={":k": {"SS": sorted(sorts)}})
+        self._update_existing(place, "ADD #k :k", {"#k": "known"}, {":k": {"SS": sorted(sorts)}})
+
+    def _update_existing(self, place: Place, update: str, names: dict[str, str], values: Attributes) -> None:
+        condition = Condition("", names=names, values=values)
         condition.exists(STAMP)
-        self._update(place, "ADD #k :k", condition)
+        self._update(place, update, condition)
 
     def _update(self, place: Place, update: str, condition: Condition) -> tuple[bool, Attributes]:
         """Whether the condition held, and either way the item as it is afterwards."""

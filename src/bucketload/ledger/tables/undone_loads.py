@@ -9,7 +9,8 @@ from functools import cached_property
 
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.ordering import upload_of
+from bucketload.table.items.precedence import Precedence
 
 
 @dataclass
@@ -21,14 +22,16 @@ class UndoneLoads:
 
     def add(self) -> None:
         if self.job.ordering:
-            upload = Ordering.upload_of(self.job.ordering.stamp(0))
+            upload = upload_of(self.job.ordering.stamp(0))
             self.ledger.table.put({"pk": self._pk, "sk": upload, "job": self.job.id})
 
-    def is_void(self, stamp: str) -> bool:
-        return self.job_of(stamp) is not None
+    @property
+    def precedence(self) -> Precedence:
+        """The rule for who wins in the table, in which the stamps of these loads beat nothing."""
+        return Precedence(lambda stamp: upload_of(stamp) in self._jobs)
 
     def job_of(self, stamp: str) -> str | None:
-        return self._jobs.get(Ordering.upload_of(stamp))
+        return self._jobs.get(upload_of(stamp))
 
     @cached_property
     def _jobs(self) -> dict[str, str]:

@@ -36,7 +36,7 @@ def place(second: int, rank: int, version: int) -> str:
 
 @dataclass(frozen=True)
 class Ordering:
-    """Makes the stamps of one job, and compares any two."""
+    """Makes the stamps of one job. `Precedence` compares them."""
 
     place: str
     # 0 for a file's own rows, and from 1 for its amendments.
@@ -58,45 +58,29 @@ class Ordering:
     def _date(self) -> str:
         return base62(self.dated or 0, _DATE)
 
-    @staticmethod
-    def scheme(stamp: str) -> str:
-        """What all stamps start with that can be compared with this one as text."""
-        if not stamp.startswith(_SCHEME):
-            return ""
-        return stamp[: len(BY_VALUE) + SCHEME_DIGITS] if stamp.startswith(BY_VALUE) else _DATED
 
-    @staticmethod
-    def is_later(stamp: str, other: str) -> bool:
-        """An empty text stands for no stamp, and is earlier than any. Between schemes, upload order decides."""
-        if Ordering.scheme(stamp) == Ordering.scheme(other):
-            return stamp > other
-        return stamp[-WIDTH:] > other[-WIDTH:]
+def scheme_of(stamp: str) -> str:
+    """Returns the start that a stamp shares with all stamps that can be compared with it as text."""
+    if not stamp.startswith(_SCHEME):
+        return ""
+    return stamp[: len(BY_VALUE) + SCHEME_DIGITS] if stamp.startswith(BY_VALUE) else _DATED
 
-    @staticmethod
-    def place_of(stamp: str) -> str:
-        """Returns the place in upload order of the file that a stamp comes from."""
-        return stamp[-WIDTH:][:PLACE_WIDTH]
 
-    @staticmethod
-    def date_of(stamp: str) -> int | None:
-        """Returns the file's date, as `dated` holds it, if that is what orders the stamp."""
-        if not stamp.startswith(_DATED):
-            return None
-        return reduce(lambda number, digit: number * _BASE + _DIGITS.index(digit), stamp[len(_DATED) :][:_DATE], 0)
+def place_of(stamp: str) -> str:
+    """Returns the place in upload order of the file that a stamp comes from."""
+    return stamp[-WIDTH:][:PLACE_WIDTH]
 
-    @staticmethod
-    def upload_of(stamp: str) -> str:
-        """What the stamps of one job have in common."""
-        return Ordering.place_of(stamp) + stamp[-_AMENDMENT:]
 
-    @staticmethod
-    def same_upload(one: str, other: str) -> bool:
-        return Ordering.upload_of(one) == Ordering.upload_of(other)
+def date_of(stamp: str) -> int | None:
+    """Returns the file's date, as `Ordering.dated` holds it, if that is what orders the stamp."""
+    if not stamp.startswith(_DATED):
+        return None
+    return reduce(lambda number, digit: number * _BASE + _DIGITS.index(digit), stamp[len(_DATED) :][:_DATE], 0)
 
-    @staticmethod
-    def same_file(one: str, other: str) -> bool:
-        """A file's amendments count with it."""
-        return Ordering.place_of(one) == Ordering.place_of(other)
+
+def upload_of(stamp: str) -> str:
+    """Returns the part that all stamps of one job have in common: its file's place and its amendment's number."""
+    return place_of(stamp) + stamp[-_AMENDMENT:]
 
 
 def base62(number: int, width: int) -> str:

@@ -3,8 +3,6 @@
 from enum import Enum, auto
 from typing import TypeAlias
 
-from bucketload.table.items.ordering import Ordering
-
 
 class Outcome(Enum):
     STORED = auto()
@@ -28,7 +26,3 @@ class Outcome(Enum):
 
 # An outcome, the error that kept a change out, or None if writing was halted before its time came.
 Result: TypeAlias = Outcome | Exception | None
-
-
-def lost_to(stamp: str, later: str) -> Outcome:
-    return Outcome.LOST_TO_LATER_ROW if Ordering.same_upload(stamp, later) else Outcome.LOST

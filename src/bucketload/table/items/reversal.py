@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in, stamps_on
 from bucketload.table.items.comparison import differing_names, same_value
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import STAMP
 
 DELETED_SINCE = "the item has been deleted since"
@@ -45,8 +45,7 @@ class Reversal:
     stamp_name: str
     # The fields that a merge's stamp stands for, or None if they are not known.
     fields_of: Callable[[str], Collection[str] | None]
-    # Whether a stamp is that of a load that was taken back.
-    is_void: Callable[[str], bool]
+    precedence: Precedence
     # The stamp attributes of the feeds with mode="update", which never create an item.
     updates: Collection[str] = ()
 
@@ -124,8 +123,7 @@ class Reversal:
         return UndoDecision(wanted, why, tuple(spared), not spared or len(spared) < len(touched))
 
     def _bears_its_stamp(self, written: LoadedItem, stored: Attributes) -> bool:
-        stamp = stamp_in(stored, self.stamp_name)
-        return stamp == written.stamp or (Ordering.is_later(stamp, written.stamp) and self.is_void(stamp))
+        return self.precedence.stands_for(stamp_in(stored, self.stamp_name), written.stamp)
 
     def _later_fields(self, written: LoadedItem, stored: Attributes) -> set[str]:
         """Those that later loads have written, even with the value that they had."""
@@ -137,8 +135,7 @@ class Reversal:
 
     def _later_stamps(self, written: LoadedItem, stored: Attributes) -> list[str]:
         """Returns the names of the stamps that later loads have left on the item."""
-        stamps = stamps_on(stored).items()
-        return [name for name, stamp in stamps if Ordering.is_later(stamp, written.stamp) and not self.is_void(stamp)]
+        return self.precedence.winners_on(stored, stamps_on(stored), written.stamp)
 
 
 def _stays(stored: Attributes | None, why: str, fields: list[str]) -> UndoDecision:

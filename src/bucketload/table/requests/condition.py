@@ -6,7 +6,8 @@ from typing import Any
 
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in
-from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.ordering import scheme_of
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import MERGE_NAMES
 from bucketload.table.requests.merges import Merges
 
@@ -22,9 +23,9 @@ class Condition:
 
     def none_later(self, stamp_names: Iterable[str], stored: Attributes | None) -> None:
         """DynamoDB compares stamps only within one scheme. One of another, or a void one, must be as it was seen."""
-        scheme = Ordering.scheme(self.stamp)
+        scheme = scheme_of(self.stamp)
         for name in stamp_names:
-            if stored and (seen := stamp_in(stored, name)) and (Ordering.scheme(seen) != scheme or seen > self.stamp):
+            if stored and (seen := stamp_in(stored, name)) and not Precedence.dynamodb_lets_replace(seen, self.stamp):
                 self.unchanged(name, stored)
                 continue
             slot = self._slot(name)

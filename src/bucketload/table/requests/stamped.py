@@ -5,7 +5,7 @@ stamps that concern it being later. If one is, DynamoDB returns the stored item 
 dropped, or sent again without the fields that later merges own.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -15,8 +15,8 @@ from bucketload.aws import error_code
 from bucketload.table.items.attributes import Attributes, Unstorable
 from bucketload.table.items.changes import Change, Kind, stamp_in, stored_units
 from bucketload.table.items.keys import KeyFormat
-from bucketload.table.items.ordering import Ordering
-from bucketload.table.items.outcomes import Outcome, lost_to
+from bucketload.table.items.outcomes import Outcome
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import MERGE_NAMES, STAMP
 from bucketload.table.requests.condition import Condition
 from bucketload.table.requests.merges import Merges
@@ -41,8 +41,7 @@ class StampedWrite:
     # That of the job's merge, if it is one.
     stamp_name: str = STAMP
     may_create: bool = True
-    # Whether a stamp is that of a load that was undone.
-    is_void: Callable[[str], bool] = lambda _: False
+    precedence: Precedence = field(default_factory=Precedence)
 
     # If it is set, it gets the key and stamp of each put that has replaced an earlier stamp, and so created nothing.
     replaced: set[tuple[tuple[Any, ...], str | None]] | None = None
@@ -98,7 +97,7 @@ class StampedWrite:
         if self.merges:
             condition.merged_only_by(self.merges, stored)
             names = list(self.merges.fields)
-            later = self._later(stamp, stored, names)
+            later = self.precedence.winners_on(stored, names, stamp)
             condition.none_later((name for name in names if name not in later), stored)
             if stored and later:
                 kept = self.merges.owned_by(later).union(later)
@@ -123,7 +122,7 @@ class StampedWrite:
             condition.exists(self.keys.attributes[0][0])
         condition.merged_only_by(self.merges, stored)
         overlapping = self.merges.overlapping(self.stamp_name)
-        later = self._later(stamp, stored, overlapping)
+        later = self.precedence.winners_on(stored, overlapping, stamp)
         taken = self.merges.owned_by(later)
         owned = self.merges.fields[self.stamp_name] or ()
         slots = {f"#{number}": name for number, name in enumerate(owned) if name not in taken}
@@ -150,15 +149,10 @@ class StampedWrite:
             return Outcome.REPLAYED
         if replaced and self.replaced is not None:
             self.replaced.add((change.key, stamp))
-        return Outcome.REPLACED if Ordering.same_upload(stamp, replaced) else Outcome.STORED
-
-    def _later(self, stamp: str, stored: Attributes | None, names: Iterable[str]) -> list[str]:
-        """Those of the stored item's stamps that are later."""
-        others = ((name, stamp_in(stored, name)) for name in names) if stored else ()
-        return [name for name, other in others if Ordering.is_later(other, stamp) and not self.is_void(other)]
+        return Outcome.REPLACED if Precedence.same_upload(stamp, replaced) else Outcome.STORED
 
     def _lost(self, stamp: str, stored: Attributes | None, names: Iterable[str]) -> Outcome | None:
-        if not (later := self._later(stamp, stored, names)):
+        if not (later := self.precedence.winners_on(stored, names, stamp)):
             return None
-        outcomes = {lost_to(stamp, stamp_in(stored, name)) for name in later}
+        outcomes = {Precedence.lost_to(stamp, stamp_in(stored, name)) for name in later}
         return Outcome.LOST if Outcome.LOST in outcomes else Outcome.LOST_TO_LATER_ROW

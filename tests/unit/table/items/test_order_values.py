@@ -7,6 +7,7 @@ import pytest
 from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.order_values import order_text
 from bucketload.table.items.ordering import Ordering, place
+from bucketload.table.items.precedence import Precedence
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 
@@ -36,7 +37,7 @@ def test_stamps_sort_as_their_values_do_and_a_tie_goes_to_the_later_upload(kinds
     for _ in range(2000):
         one, other = ([kind(chance) for kind in kinds] for _ in range(2))
         later, earlier = stamp(*one, upload=2), stamp(*other)
-        assert Ordering.is_later(later, earlier) == (later.encode() > earlier.encode()) == (one >= other)
+        assert Precedence.is_later(later, earlier) == (later.encode() > earlier.encode()) == (one >= other)
         assert not set(later) & set("\t\r\n")
 
 
