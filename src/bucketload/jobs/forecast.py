@@ -8,8 +8,8 @@ from bucketload.cost.estimate import Estimate, ExpectedReview, ExpectedRun
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.records.file_reading import Staged
-from bucketload.records.sampling import Weight
+from bucketload.records.file_reading import StagedFile
+from bucketload.records.sampling import RecordWeight
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.capacity import PARTITION_WRITES, Step
 
@@ -165,7 +165,9 @@ def with_handler(feed: Feed, rate: float) -> float:
     return min(rate, feed.threads * (feed.batch or 1) / feed.handler_seconds) if feed.handler_seconds else rate
 
 
-def quote_for(feed: Feed, budget: Budget, sizing: Sizing, prices: Prices, staged: Staged, weight: Weight) -> Quote:
+def quote_for(
+    feed: Feed, budget: Budget, sizing: Sizing, prices: Prices, staged: StagedFile, weight: RecordWeight
+) -> Quote:
     """For a file that has been read."""
     read = staged.contents.read
     forecast = Forecast(feed, budget.reaching(weight.indexes), sizing, read, weight.own)

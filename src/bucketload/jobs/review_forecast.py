@@ -11,8 +11,8 @@ from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.forecast import Forecast, Quote, with_handler, worker_speed
 from bucketload.jobs.shard_count import shard_count
-from bucketload.records.file_reading import Staged
-from bucketload.records.sampling import Weight
+from bucketload.records.file_reading import StagedFile
+from bucketload.records.sampling import RecordWeight
 from bucketload.table.pacing.budget import Budget
 
 # The share of a snapshot that is taken to change, until Compare has counted.
@@ -44,7 +44,7 @@ class ReviewForecast:
 
     @classmethod
     def of(
-        cls, feed: Feed, writes: Budget, reads: Budget, sizing: Sizing, staged: Staged, weight: Weight
+        cls, feed: Feed, writes: Budget, reads: Budget, sizing: Sizing, staged: StagedFile, weight: RecordWeight
     ) -> "ReviewForecast":
         """For a file that has been read."""
         size = (staged.contents.read, staged.size, len(staged.chunks))

@@ -11,7 +11,7 @@ from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, UNDO, JobKind
 from bucketload.ledger.review.judgement import Compared, Judgement
 from bucketload.ledger.stored import Stored
 from bucketload.records.destination import Destination
-from bucketload.records.file_reading import Contents
+from bucketload.records.file_reading import FileContents
 from bucketload.table.items.changes import merge_stamp
 from bucketload.table.items.ordering import Ordering
 from bucketload.table.items.reserved_names import STAMP
@@ -108,7 +108,7 @@ class Price(Frozen):
     staging: Usage | None = None
 
 
-class Job(Stored, Target, Contents, Price):
+class Job(Stored, Target, FileContents, Price):
     id: str
     upload: Upload
     # Tells a repeated event from the event of another upload with the same contents.

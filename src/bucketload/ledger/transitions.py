@@ -11,7 +11,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Price, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Compared, Judgement
-from bucketload.records.file_reading import Contents
+from bucketload.records.file_reading import FileContents
 
 LONGEST_REFUSAL = 2000
 
@@ -42,14 +42,14 @@ def fail_reading(ledger: Ledger, job: Job, error: str) -> Job | None:
     return _change(ledger, job, error=error)
 
 
-def stage(ledger: Ledger, job: Job, contents: Contents, price: Price) -> Job | None:
+def stage(ledger: Ledger, job: Job, contents: FileContents, price: Price) -> Job | None:
     return _change(ledger, job, **dict(contents), **dict(price))
 
 
 def replan(ledger: Ledger, job: Job) -> Job | None:
     """Forgets the staged file and its checkpoints, so that it is read afresh."""
     return _change(
-        ledger, job, replans=job.replans + 1, compared=None, judgement=None, approved=None, **dict(Contents())
+        ledger, job, replans=job.replans + 1, compared=None, judgement=None, approved=None, **dict(FileContents())
     )
 
 

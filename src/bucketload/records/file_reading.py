@@ -17,7 +17,7 @@ from bucketload.table.items.reserved_names import reserved
 MAX_NOTES, MAX_NOTE = 20, 500
 
 
-class Contents(Frozen):
+class FileContents(Frozen):
     """The facts about a job's file that are known once all of it has been read."""
 
     # This is None until the whole file has been read.
@@ -30,17 +30,17 @@ class Contents(Frozen):
     digest: str = ""
 
 
-class Staged(NamedTuple):
+class StagedFile(NamedTuple):
     """The result of reading a whole file and cutting it into chunks, with a sample of its rows."""
 
-    contents: Contents
+    contents: FileContents
     chunks: list[ChunkRef]
     sample: Sample
     # This is the size of all chunks together, in bytes.
     size: int
 
 
-class Reading:
+class FileReading:
     """A file that is being read for a feed."""
 
     def __init__(self, source: Source, survey: Survey, starts: Sequence[tuple[int, str]] = ()) -> None:
@@ -50,12 +50,12 @@ class Reading:
         self.survey = survey
 
     @staticmethod
-    def open(stream: BinaryIO, key: str, size: int, feed: Feed) -> "Reading":
+    def open(stream: BinaryIO, key: str, size: int, feed: Feed) -> "FileReading":
         options = feed.read_options()
         check_size(key, size, options)
         source = open_for_loading(stream, key, options)
         try:
-            return Reading(source, Survey(feed, source.layout))
+            return FileReading(source, Survey(feed, source.layout))
         except Unreadable as error:
             raise _with_notes(error, source) from None
 
@@ -66,7 +66,7 @@ class Reading:
         *,
         reviewed: bool = False,
         usual: int = MAX_CHUNKS,
-    ) -> Staged:
+    ) -> StagedFile:
         """Reads the whole file, and hands each chunk with its rows to `keep`."""
         chunks, sample, size = [], Sample(), 0
         digest = hashlib.sha256(repr(self.source.layout).encode())
@@ -79,7 +79,7 @@ class Reading:
             keep(chunk, rows)
         contents = self.findings().but(chunks=len(chunks), read=sum(chunk.size for chunk in chunks))
         contents = contents.but(digest=digest.hexdigest()[:16]) if reviewed else contents
-        return Staged(contents, chunks, sample, size)
+        return StagedFile(contents, chunks, sample, size)
 
     def rows(self) -> Iterator[Row]:
         try:
@@ -95,13 +95,13 @@ class Reading:
         """Returns the ordinals of the rejects that the file corrects. Only an amendment has any."""
         return []
 
-    def findings(self) -> Contents:
+    def findings(self) -> FileContents:
         """Returns the file's conventions and notes. Call it once all rows are read."""
         notes = [*self.survey.notes(), *self.source.notes]
         if len(notes) > MAX_NOTES:
             notes[MAX_NOTES - 1 :] = [f"{len(notes) - MAX_NOTES + 1:,} more notes are left out."]
         conventions = self.survey.conventions().model_dump_json()
-        return Contents(conventions=conventions, notes=tuple(shorten(note, MAX_NOTE) for note in notes))
+        return FileContents(conventions=conventions, notes=tuple(shorten(note, MAX_NOTE) for note in notes))
 
 
 def open_for_loading(stream: BinaryIO, key: str, options: ReadOptions) -> Source:

@@ -19,7 +19,7 @@ KEY_TRIAL = 100
 
 
 @dataclass
-class Weight:
+class RecordWeight:
     """The write units that some records take, in a table and in its indexes."""
 
     table: TableShape | None
@@ -74,9 +74,9 @@ class Sample:
             self._chance /= 2
             self._rows = self._random.sample(self._rows, len(self._rows) // 2)
 
-    def weigh(self, destination: Destination, feed: Feed, layout: Layout) -> Weight:
+    def weigh(self, destination: Destination, feed: Feed, layout: Layout) -> RecordWeight:
         preparer = Preparer(*self.without_handler(destination, feed, layout), layout)
-        weight = Weight(destination.table, blind=feed.handler is not None, records=len(self._rows))
+        weight = RecordWeight(destination.table, blind=feed.handler is not None, records=len(self._rows))
         for row in self._rows:
             weight.add(_changes(preparer, row))
         return weight

@@ -17,7 +17,7 @@ from bucketload.feeds.dated import date_in
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, BatchSender, Watcher
 from bucketload.records.destination import Destination, keyed_by
-from bucketload.records.file_reading import Reading
+from bucketload.records.file_reading import FileReading
 from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Progress, SavedProgress
@@ -71,7 +71,7 @@ def load(
         key = feed.prefix + "records.jsonl"
         content = "".join(exact_json.dumps(dict(record)) + "\n" for record in source).encode()
         feed = _for_records(feed)
-    reading, lines = Reading.open(io.BytesIO(content), key, len(content), feed), io.BytesIO()
+    reading, lines = FileReading.open(io.BytesIO(content), key, len(content), feed), io.BytesIO()
     contents = reading.stage(feed, lambda _, rows: lines.write(rows)).contents
     lines.seek(0)
 

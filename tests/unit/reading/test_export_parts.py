@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from bucketload import Feed
 from bucketload.feeds.shaper import Shaper
 from bucketload.reading import ReadOptions, Unreadable, as_found, decode_row, encode_row, open_source
-from bucketload.records.file_reading import Reading
+from bucketload.records.file_reading import FileReading
 
 
 class Sale(BaseModel):
@@ -20,7 +20,7 @@ class Sale(BaseModel):
 
 def sales(data, key, **settings):
     feed = Feed(prefix="", model=Sale, **settings)
-    reading = Reading.open(io.BytesIO(data), key, len(data), feed)
+    reading = FileReading.open(io.BytesIO(data), key, len(data), feed)
     layout, rows = reading.source.layout, list(map(decode_row, map(encode_row, reading.rows())))
     shaper = Shaper(feed, layout, reading.survey.conventions())
     return [shaper.parse(as_found(payload, layout)) for _, payload in rows]

@@ -29,7 +29,7 @@ _DAY = re.compile(r"\D{0,20}\d\d?[-/.] ?\d\d?[-/.] ?\d{2,4}")
 _ESCAPE = re.compile(r"\\(?:/|u([0-9a-fA-F]{4}))")
 
 
-class Gathered(Frozen):
+class GatheredEvidence(Frozen):
     """What a survey has found in some of a job's rows, in a form that can be stored and added to another survey.
 
     Each dict is keyed by field.
@@ -75,14 +75,14 @@ class Evidence:
         self._unlisted_nulls = frozenset() if feed.nulls else LIKELY_NULLS
         self._renamers: dict[int, Renamer] = {}
 
-    def gathered(self) -> Gathered:
+    def gathered(self) -> GatheredEvidence:
         marks, orders = (
             {name: (one.proofs, sorted(one.doubts)) for name, one in questions.items()}
             for questions in (self.marks, self.orders)
         )
-        return Gathered(marks=marks, orders=orders, currencies=self.currencies, likely_nulls=self.likely_nulls)
+        return GatheredEvidence(marks=marks, orders=orders, currencies=self.currencies, likely_nulls=self.likely_nulls)
 
-    def add(self, other: Gathered) -> None:
+    def add(self, other: GatheredEvidence) -> None:
         for questions, found in ((self.marks, other.marks), (self.orders, other.orders)):
             for name, (proofs, doubts) in found.items():
                 questions[name].add(proofs, doubts)

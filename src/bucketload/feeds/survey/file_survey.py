@@ -9,7 +9,7 @@ from bucketload.feeds.feed import Feed
 from bucketload.feeds.merging import OwnedFields
 from bucketload.feeds.model.fields import CONTAINERS, Field, Fields
 from bucketload.feeds.model.validator import default_style
-from bucketload.feeds.survey.evidence import Evidence, Gathered
+from bucketload.feeds.survey.evidence import Evidence, GatheredEvidence
 from bucketload.feeds.survey.header import check_header, columns_found, listed
 from bucketload.feeds.survey.questions import DOUBTS_PER_PROOF, Proof, Question
 from bucketload.feeds.survey.renamed_columns import RenamedColumns, quick_parse
@@ -69,12 +69,12 @@ class Survey:
         batches = self._batches(rows, self._evidence, self._renamed)
         return chain.from_iterable(batches) if self._needs_rows(self._renamed) else rows
 
-    def gathered(self) -> Gathered:
+    def gathered(self) -> GatheredEvidence:
         if self._evidence is None or self._renamed is None:
-            return Gathered()
+            return GatheredEvidence()
         return self._evidence.gathered().but(names=self._renamed.gathered())
 
-    def add(self, gathered: Gathered) -> None:
+    def add(self, gathered: GatheredEvidence) -> None:
         """Adds what another survey has found in further rows."""
         if self._evidence and self._renamed:
             self._evidence.add(gathered)

@@ -28,13 +28,13 @@ from bucketload.ledger.reports.verdict import verdict
 from bucketload.reading import Unreadable, decode_row
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import AS_IT_IS, under_no_feed
-from bucketload.records.file_reading import Reading, Staged
+from bucketload.records.file_reading import FileReading, StagedFile
 from bucketload.records.folders.bookkeeping_files import BOOKKEEPING
 from bucketload.records.folders.listing import check_totals, list_folder
 from bucketload.records.folders.part_reading import PartReading
 from bucketload.records.preparer import Preparer
 from bucketload.records.reject_groups import RejectGroup
-from bucketload.records.sampling import Weight
+from bucketload.records.sampling import RecordWeight
 from bucketload.table.items import ordering
 from bucketload.table.items.attributes import decode_fields
 from bucketload.table.items.reserved_names import reserved
@@ -117,7 +117,7 @@ def dry_run(
             destination, tried_feed = staged.sample.without_handler(destination, feed, layout)
         blind, keyless = tried_feed.handler != feed.handler, tried_feed.key != feed.key
         job = job.but(notes=(*job.notes, *[NOT_RUN] * blind, *[NO_KEYS] * keyless, *[FIRST_LOAD] * feed.snapshot))
-        weight = Weight(job.table, blind, job.read)
+        weight = RecordWeight(job.table, blind, job.read)
         census = cleanup.enter_context(closing(KeyCensus(job.read)))
         trial = Trial(
             tried_feed,
@@ -156,17 +156,17 @@ def dry_run(
 
 
 @contextmanager
-def _reading(source: Path | LocalObjects, upload: Upload, feed: Feed, feeds: Sequence[Feed]) -> Iterator[Reading]:
+def _reading(source: Path | LocalObjects, upload: Upload, feed: Feed, feeds: Sequence[Feed]) -> Iterator[FileReading]:
     if isinstance(source, Path):
         with source.open("rb") as stream:
-            yield Reading.open(stream, upload.key, upload.size, feed)
+            yield FileReading.open(stream, upload.key, upload.size, feed)
     else:
         folder = list_folder(source, source.part(upload.key), feed, feeds, lambda key: bool(BOOKKEEPING.search(key)))
         with closing(PartReading(source, folder, folder.parts, feed)) as reading:
             yield reading
 
 
-def _quote(feed: Feed, setting: Setting, staged: Staged, weight: Weight) -> Quote:
+def _quote(feed: Feed, setting: Setting, staged: StagedFile, weight: RecordWeight) -> Quote:
     writes, prices = budget_for(feed, setting.described), setting.prices
     if not feed.reviewed:
         return quote_for(feed, writes, setting.sizing, prices, staged, weight)

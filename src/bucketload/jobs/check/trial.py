@@ -13,7 +13,7 @@ from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Fault, Progress, SavedProgress
 from bucketload.records.reject_groups import RejectGroups
-from bucketload.records.sampling import Weight
+from bucketload.records.sampling import RecordWeight
 from bucketload.table.items.changes import Change
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.pacing.pacer import Brake
@@ -43,7 +43,7 @@ class Trial:
     batch_units = SMALL_BATCH_UNITS
 
     def __init__(
-        self, feed: Feed, preparer: Preparer, census: KeyCensus, weight: Weight, clock: Clock, starts: Starts = ()
+        self, feed: Feed, preparer: Preparer, census: KeyCensus, weight: RecordWeight, clock: Clock, starts: Starts = ()
     ) -> None:
         self._starts = starts
         self._feed, self._preparer, self._census, self._weight, self._clock = feed, preparer, census, weight, clock

@@ -20,7 +20,7 @@ from bucketload.reading import Layout, Row, Unreadable
 from bucketload.reading.amendment_files import ROW, AmendmentFile, is_amendment_file
 from bucketload.reading.names import fold
 from bucketload.reading.partitions import partitions_in, with_partitions
-from bucketload.records.file_reading import Contents, Reading
+from bucketload.records.file_reading import FileContents, FileReading
 from bucketload.table.items import ordering
 
 HEAD_BYTES = 4096
@@ -67,14 +67,16 @@ def inherit(services: Services, job: Job, name: str) -> Target:
     )
 
 
-def open_reading(services: Services, stream: BufferedReader, job: Job, feed: Feed) -> Reading:
+def open_reading(services: Services, stream: BufferedReader, job: Job, feed: Feed) -> FileReading:
     """Opens a job's file, as a file of fixes if the job is an amendment."""
     return (
-        Amendment(services, stream, job, feed) if job.amends else Reading.open(stream, job.key, job.upload.size, feed)
+        Amendment(services, stream, job, feed)
+        if job.amends
+        else FileReading.open(stream, job.key, job.upload.size, feed)
     )
 
 
-class Amendment(Reading):
+class Amendment(FileReading):
     """The output of `rejects --out`, edited, or else a file in the feed's own form."""
 
     def __init__(self, services: Services, stream: BufferedReader, job: Job, feed: Feed) -> None:
@@ -96,7 +98,7 @@ class Amendment(Reading):
             if source.layout.columns is None:
                 source = with_partitions(source, partitions_in(key, feed.read_options().expected))
         else:
-            source = Reading.open(stream, key, job.upload.size, feed).source
+            source = FileReading.open(stream, key, job.upload.size, feed).source
             source = replace(source, layout=replace(source.layout, delimiter=original.delimiter))
         super().__init__(source, Survey(feed, source.layout))
 
@@ -127,9 +129,9 @@ class Amendment(Reading):
     def fixes(self) -> list[int]:
         return sorted(self._seen)
 
-    def findings(self) -> Contents:
+    def findings(self) -> FileContents:
         note = f"Amends job {self._first.job}, and has its place in upload order."
-        return Contents(conventions=self._conventions, notes=(note, *super().findings().notes))
+        return FileContents(conventions=self._conventions, notes=(note, *super().findings().notes))
 
 
 def _check_nothing_is_missing(plan: FilePlan, feed: Feed, fixes: Layout) -> None:

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from bucketload.feeds import Feed
 from bucketload.feeds.model.terms import Terms
-from bucketload.feeds.survey.evidence import Gathered
+from bucketload.feeds.survey.evidence import GatheredEvidence
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.ledger.job import Job
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Layout
 from bucketload.records.chunks import ChunkRef
-from bucketload.records.file_reading import Contents
+from bucketload.records.file_reading import FileContents
 from bucketload.records.folders.parts import Folder, Part
 
 # As stored. A pack has to be worth its transitions, and each of its parts is a request.
@@ -43,11 +43,11 @@ class StagedPack(Stored):
     layout: Layout
     # The part that the layout is from. None if no part has records or a header.
     first_part: str | None
-    contents: Contents
+    contents: FileContents
     chunks: list[ChunkRef]
     # For each part that has records, the ordinal of its first.
     starts: list[tuple[int, str]]
-    evidence: Gathered
+    evidence: GatheredEvidence
     size: int
     seconds: float
 

@@ -25,7 +25,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.routes import route_of
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
-from bucketload.records.file_reading import MAX_NOTES, Reading, Staged
+from bucketload.records.file_reading import MAX_NOTES, FileReading, StagedFile
 from bucketload.records.folders.listing import check_totals, list_folder
 from bucketload.records.folders.part_reading import check_alike
 from bucketload.records.folders.parts import Part, folder_of
@@ -43,7 +43,7 @@ class PacksLeft(Exception):
 
 
 class StagedFolder(NamedTuple):
-    staged: Staged
+    staged: StagedFile
     layout: Layout
     # What staging has taken beside the planner's own call.
     usage: Usage
@@ -139,7 +139,7 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
     parts = len(plan.folder.parts)
     subject = "The job takes" if plan.folder.notes else "The folder has"
     summary = f"{subject} {parts:,} part{'s' * (parts != 1)}, {len(starts):,} with records."
-    contents = Reading(Source(layout, iter(()), [summary, *plan.folder.notes, *notes]), survey).findings()
+    contents = FileReading(Source(layout, iter(()), [summary, *plan.folder.notes, *notes]), survey).findings()
     contents = contents.but(chunks=len(chunks), read=read, digest=digest.hexdigest()[:16] if reviewed else "")
     services.store.put_plan(job, FilePlan(layout=layout, terms=plan.terms, parts=tuple(starts)))
     services.store.put_manifest(job, chunks)
@@ -147,7 +147,7 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
     usage = Usage(puts=packs + 2, gets=parts + 2 * packs + min(len(chunks), CHUNKS_SAMPLED))
     if packs > 1:
         usage = usage.but(worker_seconds=seconds, transitions=STAGING_TRANSITIONS + packs * CHUNK_TRANSITIONS)
-    return StagedFolder(Staged(contents, chunks, _sample(services, job, chunks), size), layout, usage)
+    return StagedFolder(StagedFile(contents, chunks, _sample(services, job, chunks), size), layout, usage)
 
 
 def _sample(services: Services, job: Job, chunks: list[ChunkRef]) -> Sample:

@@ -14,14 +14,14 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.routes import route_of
 from bucketload.reading import Layout
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef
-from bucketload.records.file_reading import Reading, Staged
+from bucketload.records.file_reading import FileReading, StagedFile
 from bucketload.records.folders.starts import starts_within
 from bucketload.records.folders.table_logs import check_no_log_above
 
 UPLOADS_AT_ONCE = 4
 
 
-def stage(services: Services, job: Job, feed: Feed) -> tuple[Staged, Layout]:
+def stage(services: Services, job: Job, feed: Feed) -> tuple[StagedFile, Layout]:
     if job.key.endswith(".parquet") and job.kind.is_new_upload:
         check_no_log_above(BucketObjects(services.aws.s3, job.upload.bucket), job.key)
     with open_upload(services.aws.s3, job.upload) as stream:
@@ -34,8 +34,8 @@ def stage(services: Services, job: Job, feed: Feed) -> tuple[Staged, Layout]:
 
 
 def store_chunks(
-    services: Services, job: Job, feed: Feed, reading: Reading, part: int = 0, usual: int = MAX_CHUNKS
-) -> Staged:
+    services: Services, job: Job, feed: Feed, reading: FileReading, part: int = 0, usual: int = MAX_CHUNKS
+) -> StagedFile:
     """`part` is the number of a folder's pack. Chunks after the first `usual` are larger."""
     uploads: deque[Future[None]] = deque()
     chunks: list[ChunkRef] = []

@@ -35,8 +35,8 @@ from bucketload.ledger.scopes.future_dates import check_date
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, in_working_order
-from bucketload.records.file_reading import Staged
-from bucketload.records.sampling import Weight
+from bucketload.records.file_reading import StagedFile
+from bucketload.records.sampling import RecordWeight
 
 # The state machine cannot always tell a crash from a throttle, so the planner counts its own tries.
 MAX_READINGS = 3
@@ -199,7 +199,7 @@ def _with_more(quote: Quote, work: Usage) -> Estimate:
     return Estimate(usd=round(before.usd + sum(more.values()), 8), seconds=before.seconds, usd_by_service=rounded(bill))
 
 
-def _quote(services: Services, job: Job, feed: Feed, prices: Prices, staged: Staged, weight: Weight) -> Quote:
+def _quote(services: Services, job: Job, feed: Feed, prices: Prices, staged: StagedFile, weight: RecordWeight) -> Quote:
     writes = LiveBudget(services, job, feed)()
     if not job.reviewed:
         return quote_for(feed, writes, services.sizing, prices, staged, weight)

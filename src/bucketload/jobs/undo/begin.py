@@ -19,7 +19,7 @@ from bucketload.ledger.scopes import index
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.ledger.undo import only_lost
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
-from bucketload.records.file_reading import Contents
+from bucketload.records.file_reading import FileContents
 
 # For a job without a key.
 RECORDS_IN_A_TASK = 20_000
@@ -54,7 +54,7 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     if undo.chunks is None:
         services.store.put_plan(undo, services.store.plan(job.id))
         services.store.put_manifest(undo, tasks)
-        contents = Contents(chunks=len(tasks), read=sum(task.size for task in tasks))
+        contents = FileContents(chunks=len(tasks), read=sum(task.size for task in tasks))
         if transitions.stage(ledger, undo, contents, forecast.price) is None:
             return FINISH
     UndoneLoads(ledger, job).add()

@@ -17,14 +17,14 @@ from bucketload.reading.partitions import partitions_in, with_partitions
 from bucketload.reading.source import EMPTY, NO_ROWS
 from bucketload.reading.streams.text import count_line_ends
 from bucketload.reading.streams.watched import observed
-from bucketload.records.file_reading import MAX_NOTES, Reading, open_for_loading
+from bucketload.records.file_reading import MAX_NOTES, FileReading, open_for_loading
 from bucketload.records.folders.listing import options_for
 from bucketload.records.folders.parts import Folder, Objects, Part
 
 DRAIN_BYTES = 1 << 20
 
 
-class PartReading(Reading):
+class PartReading(FileReading):
     """Some parts of a folder that are being read as one file. The caller must close it."""
 
     def __init__(

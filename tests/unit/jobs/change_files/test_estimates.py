@@ -1,6 +1,6 @@
 import pytest
 
-from bucketload.records.sampling import Weight
+from bucketload.records.sampling import RecordWeight
 from bucketload.table.items.changes import Change, Kind, Membership
 from tests.support.change_files import ChangeFeed
 
@@ -15,7 +15,7 @@ def test_the_estimate_counts_the_looks_for_tombstones_as_the_bill_does():
 
 
 def test_the_weight_of_a_handlers_results_counts_deletes_and_each_group_once():
-    group, weight = Membership(members=[{}, {}]), Weight(None, blind=False, records=2)
+    group, weight = Membership(members=[{}, {}]), RecordWeight(None, blind=False, records=2)
     weight.add([Change({}, 1, (), None, Kind.DELETE), Change({}, 1, (), None, group=group)])
     weight.add([Change({}, 1, (), None, group=group)])
     assert (weight.items, weight.deletes, weight.groups) == (3, 1, 1)
