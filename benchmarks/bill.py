@@ -14,7 +14,7 @@ from benchmarks.plots import bars
 from benchmarks.publish import publish, table
 from bucketload import Feed
 from bucketload.cost.prices import Prices, Sizing
-from bucketload.jobs.forecast import ONE_CORE_MB, Forecast
+from bucketload.jobs.forecasts.forecast import ONE_CORE_MB, Forecast
 from bucketload.table.pacing.budget import Budget
 from tests.support.stacks import Deployed, bucketload, deployed, eventually
 

@@ -9,7 +9,7 @@ from benchmarks.publish import publish, table
 from bucketload import Feed
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.jobs.budgets import budget_for
-from bucketload.jobs.forecast import Forecast
+from bucketload.jobs.forecasts.forecast import Forecast
 from bucketload.observe import logger
 from tests.support.change_files import ChangeFeed
 from tests.support.gate import write_units
@@ -48,7 +48,7 @@ def count(rows: list[tuple[str, int, str]], **settings: Any) -> Counter[str]:
 def rest_of_the_bill() -> float:
     """As the estimate models it for a million keyed records of 200 bytes, against DynamoDB's charge for them."""
     feed, million = Feed(prefix="", key="id"), 1_000_000
-    quote = Forecast(feed, budget_for(feed, {}), Sizing(), million, 1).quote(PRICES, 200 * million, 100, million)
+    quote = Forecast(feed, budget_for(feed, {}), Sizing(), million, 1, 200 * million, 100).quote(PRICES)
     return quote.estimate.usd / PRICES.dynamodb_million_writes - 1
 
 

@@ -13,7 +13,7 @@ from benchmarks.snapshot_runs import Night, Phase, scaled_down
 from bucketload import Feed
 from bucketload.cost.prices import Sizing
 from bucketload.cost.usage import Usage
-from bucketload.jobs.forecast import Forecast
+from bucketload.jobs.forecasts.forecast import Forecast
 from bucketload.jobs.plan import folder_packs
 from bucketload.observe import logger
 from bucketload.table.pacing.budget import Budget
@@ -94,7 +94,7 @@ def _publish_bill() -> None:
     assert (run.report["written"], any(one.report for one in ignored)) == (MILLION // SCALE, False)
 
     size, chunks, units = len(part) * PARTS * SCALE, run.phases["load"].calls, run.total("write units") * SCALE
-    quote = Forecast(FEED, Budget(), Sizing(), MILLION, 1).quote(PRICES, size, chunks, units)
+    quote = Forecast(FEED, Budget(), Sizing(), MILLION, 1, size, chunks, units / MILLION).quote(PRICES)
     staging = stack.ledger.job(run.report["job"]).staging
     seconds = sum(run.phases[step].cpu_seconds for step in STEPS) * SCALE
     work = quote.load.usage.but(transitions=run.transitions)

@@ -9,7 +9,7 @@ from benchmarks.publish import publish, table
 from bucketload import Feed
 from bucketload.cost.prices import Sizing
 from bucketload.jobs.budgets import DESCRIBE_SECONDS, budget_for
-from bucketload.jobs.forecast import BATCHED_RATE, Forecast
+from bucketload.jobs.forecasts.forecast import BATCHED_RATE, Forecast
 from bucketload.jobs.worker.table_sink import LARGEST_BATCH
 from bucketload.records.chunks import CHUNK_RECORDS
 from bucketload.table.pacing.budget import Budget

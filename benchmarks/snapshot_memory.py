@@ -13,9 +13,9 @@ from unittest.mock import patch
 from benchmarks import files
 from benchmarks.publish import publish, table
 from bucketload import Feed
+from bucketload.jobs.forecasts.reviews import CHANGE_BYTES
+from bucketload.jobs.forecasts.task_sizes import shard_count
 from bucketload.jobs.review import shards
-from bucketload.jobs.review_forecast import CHANGE_BYTES
-from bucketload.jobs.shard_count import shard_count
 from bucketload.observe import logger
 from bucketload.records.chunks import CHUNK_BYTES, TIMES_LARGER
 from tests.support.memory.stack import Execution, MemoryStack

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import orjson
 
-from bucketload.jobs import shard_count
+from bucketload.jobs.forecasts import task_sizes
 from bucketload.jobs.review import compare
 from bucketload.records import chunks
 from tests.support.gate import item_size, write_units
@@ -25,7 +25,7 @@ from tests.support.transitions import CountedExecution
 
 SCALED = {
     chunks: ("CHUNK_RECORDS", "CHUNK_BYTES"),
-    shard_count: ("SHARD_KEYS", "SHARD_BYTES"),
+    task_sizes: ("SHARD_KEYS", "SHARD_BYTES"),
     compare: ("SMALLEST_SAMPLE",),
 }
 S3_PUTS, S3_GETS = ("put_object", "list_objects_v2", "list_object_versions"), ("get_object",)

@@ -12,8 +12,8 @@ from bucketload.cost import bill
 from bucketload.cost.estimate import CHUNK_SECONDS
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.jobs.budgets import budget_for, read_budget_for
-from bucketload.jobs.forecast import ONE_CORE_MB, STAMPED_RATE
-from bucketload.jobs.review_forecast import S3_BYTES_A_SECOND
+from bucketload.jobs.forecasts.forecast import ONE_CORE_MB, STAMPED_RATE
+from bucketload.jobs.forecasts.reviews import S3_BYTES_A_SECOND
 from bucketload.observe import logger
 from tests.support.memory.stack import MemoryStack
 from tests.support.stacks import bucketload

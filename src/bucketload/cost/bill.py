@@ -1,30 +1,31 @@
-"""From work to dollars, the same for an estimate and for a job that has run."""
-
-from pydantic import BaseModel, ConfigDict
+"""Turns usage into dollars, in the same way for an estimate and for a job that has run."""
 
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.cost.usage import Usage
+from bucketload.frozen import Frozen
 
-# As in the template; a test ties them to it.
+# These are the functions' sizes in the template. A test ties them to it.
 PLANNER_MB, FINISH_MB = 1769, 512
 FINISH_SECONDS = 1
-# Plan, the Map, Finish, two choices and the last state, and the start.
+# Each run has a transition for its start, Plan, the Map, Finish, two choices and the last state.
 RUN_TRANSITIONS = 7
-# A child's start, and its task.
+# Each chunk has a transition for the start of its child execution, and one for its task.
 CHUNK_TRANSITIONS = 2
 
-# The ledger's share, as benchmarks/bill.py counts it. The job's own item is over 1 KB and in two indexes.
-# The writes for a unit are the budget's, where they were not counted: a large budget takes fewer, a small one more.
+# These are the ledger's units, as benchmarks/bill.py counts them. The job's own item is over 1 KB and in two indexes.
+# WRITES_A_UNIT stands in for the budget's writes where they were not counted. A large budget takes fewer of those,
+# and a small one takes more.
 RUN_WRITES, RUN_READS, INVOCATION_WRITES, INVOCATION_READS = 16, 10, 3, 2
 WRITES_A_WORKER_SECOND, READS_A_WORKER_SECOND, WRITES_A_UNIT = 0.5, 1, 0.002
 
 
-class Tariff(BaseModel):
-    """It is stored with a job, so that the job's bill never changes afterwards."""
+class Tariff(Frozen):
+    """The price in dollars of one unit of each thing that a job uses.
 
-    model_config = ConfigDict(frozen=True)
+    It is stored with the job, so that the job's bill never changes afterwards.
+    """
 
-    # In all of the table's regions together.
+    # This is the price of a write to the feed's table, in all of the table's regions together.
     write_unit: float
     ledger_write: float
     ledger_read: float
@@ -35,11 +36,11 @@ class Tariff(BaseModel):
     message: float
     put: float
     get: float
-    # Of the feed's table. Only a review reads it.
+    # This is the price of a read of the feed's table, which only a review or an undo makes.
     read_unit: float = 0
 
     @classmethod
-    def of(cls, prices: Prices, sizing: Sizing, write_unit: float, read_unit: float = 0) -> "Tariff":
+    def of(cls, prices: Prices, sizing: Sizing, write_unit: float, read_unit: float) -> "Tariff":
         return cls(
             write_unit=write_unit,
             read_unit=read_unit,
@@ -49,7 +50,7 @@ class Tariff(BaseModel):
             worker_gb=sizing.processor_memory_mb / 1024,
             request=prices.lambda_million_requests / 1e6,
             transition=prices.thousand_transitions / 1e3,
-            # Sent, received, hidden and deleted.
+            # A message takes four requests: it is sent, received, hidden and deleted.
             message=4 * prices.sqs_million_requests / 1e6,
             put=prices.s3_thousand_puts / 1e3,
             get=prices.s3_thousand_gets / 1e3,
@@ -82,5 +83,5 @@ class Tariff(BaseModel):
 
 
 def dollars(amount: float) -> str:
-    """With enough digits to tell small bills apart."""
+    """Formats an amount with enough digits to tell small bills apart."""
     return f"${amount:,.2f}" if amount >= 10 or not amount else f"${amount:.{4 if amount >= 0.001 else 6}f}"

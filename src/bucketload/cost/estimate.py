@@ -1,16 +1,15 @@
-"""What a load will cost, and how long it will take."""
+"""Estimates of what a load will cost, and of how long it will take."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pydantic import BaseModel, ConfigDict
-
 from bucketload.cost.bill import CHUNK_TRANSITIONS, RUN_TRANSITIONS, Tariff
 from bucketload.cost.usage import Usage
+from bucketload.frozen import Frozen
 
 PLANNER_BYTES_A_SECOND, PLANNER_START_SECONDS = 45e6, 0.5
-# A worker's time for a chunk apart from its writes.
+# A worker spends this long on a chunk, apart from its writes.
 CHUNK_SECONDS = 0.1
 POLL_SECONDS, POLL_TRANSITIONS = 5, 3
 
@@ -30,20 +29,20 @@ class ExpectedReview:
 class ExpectedRun:
     """The size and the pace that one run of a job is expected to have. An `Estimate` is worked out from it."""
 
+    # With a review, `records` are the changes that it lets through, and `chunks` are the shards that have any.
     records: int
     file_bytes: int
     chunks: int
-    # As DynamoDB bills them, indexes included.
+    # These are the units that DynamoDB bills, with those of the indexes.
     write_units: float
-    in_flight: int
-    # Seconds, and write units a second, as the budget allows them.
-    ramp: Sequence[tuple[float, float]]
-    # Records a second that one worker can take.
+    # One worker can write this many records a second.
     worker_rate: float
-    # With a review, `records` are the changes that it lets through, and `chunks` the shards that have any.
     review: ExpectedReview | None = None
-    # What tombstones and groups' marks take.
-    marks: Usage = field(default_factory=Usage)
+    in_flight: int = 1
+    # Each pair is a number of seconds, and the write units a second that the budget allows for that long.
+    ramp: Sequence[tuple[float, float]] = ()
+    # This is any further work, such as that for tombstones, for groups' marks and for a folder's packs.
+    other: Usage = field(default_factory=Usage)
 
     @property
     def writing_seconds(self) -> float:
@@ -59,7 +58,7 @@ class ExpectedRun:
 
     @property
     def usage(self) -> Usage:
-        writing = self.marks + Usage(
+        writing = self.other + Usage(
             write_units=self.write_units,
             worker_seconds=self.writing_seconds * self.workers + self.chunks * CHUNK_SECONDS,
             invocations=self.chunks,
@@ -70,8 +69,8 @@ class ExpectedRun:
         return writing + self.review.usage if self.review else writing
 
 
-class Estimate(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Estimate(Frozen):
+    """The dollars and the seconds that a job is expected to take."""
 
     usd: float
     seconds: float
@@ -89,7 +88,7 @@ def rounded(bill: dict[str, float]) -> dict[str, float]:
 
 
 def with_polling(load: ExpectedRun, tariff: Tariff) -> float:
-    """The same load if each chunk had a branch that checks on it every 5 s, and all were queued at the start."""
+    """Returns the load's dollars if all chunks were queued at once, each with a branch that checks on it every 5 s."""
     turns = sum(
         math.ceil(load.writing_seconds * done / load.chunks / POLL_SECONDS) for done in range(1, load.chunks + 1)
     )
@@ -97,6 +96,6 @@ def with_polling(load: ExpectedRun, tariff: Tariff) -> float:
 
 
 def with_a_task_per_record(load: ExpectedRun, tariff: Tariff) -> float:
-    """The least that it would cost: the same load, and a child, a message and an invocation for each record."""
+    """Returns the least that the load would cost if each record had its own child, message and invocation."""
     each = CHUNK_TRANSITIONS * tariff.transition + tariff.message + tariff.request
     return Estimate.of(load, tariff).usd + (load.records - load.chunks) * each

@@ -50,18 +50,11 @@ class Prices(BaseModel):
         except ValueError as error:
             raise PricesError(f"{own}: {error}") from None
 
-    def write_unit(self, table_class: str, *, on_demand: bool) -> float:
-        """Returns a write unit's price in one region. If provisioned, that is one unit of capacity for one second."""
-        infrequent = table_class == "STANDARD_INFREQUENT_ACCESS"
-        if on_demand:
-            return (self.dynamodb_million_writes_standard_ia if infrequent else self.dynamodb_million_writes) / 1e6
-        return (self.dynamodb_write_unit_hour_standard_ia if infrequent else self.dynamodb_write_unit_hour) / 3600
-
-    def read_unit(self, table_class: str, *, on_demand: bool) -> float:
-        infrequent = table_class == "STANDARD_INFREQUENT_ACCESS"
-        if on_demand:
-            return (self.dynamodb_million_reads_standard_ia if infrequent else self.dynamodb_million_reads) / 1e6
-        return (self.dynamodb_read_unit_hour_standard_ia if infrequent else self.dynamodb_read_unit_hour) / 3600
+    def table_unit(self, side: Literal["write", "read"], table_class: str, *, on_demand: bool) -> float:
+        """Returns the price of one unit in one region. For a provisioned table, that is its capacity for a second."""
+        name, units = (f"million_{side}s", 1e6) if on_demand else (f"{side}_unit_hour", 3600)
+        suffix = "_standard_ia" if table_class == "STANDARD_INFREQUENT_ACCESS" else ""
+        return float(getattr(self, f"dynamodb_{name}{suffix}") / units)
 
 
 class Sizing(BaseModel):

@@ -7,7 +7,7 @@ STEP_SECONDS = 1
 
 
 def usage_between_maps(
-    *, takes_turn: bool, applied: int, evaluates: bool = False, compared: int = 0, objects: int = 0
+    applied: int, compared: int = 0, objects: int = 0, *, evaluates: bool = False, takes_turn: bool
 ) -> Usage:
     """Returns what one run of a reviewed job or an undo takes beyond a direct run, which has only one Map.
 

@@ -9,7 +9,7 @@ from bucketload import Feed
 from bucketload.cli.commands import change_jobs as command
 from bucketload.cli.exits import Problem
 from bucketload.client.errors import StackError
-from bucketload.client.undo import most_usd
+from bucketload.jobs.forecasts.quotes import most_undo_usd
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import Phase
 from tests.support.catalogue import changed, products, without
@@ -51,7 +51,7 @@ def test_without_a_terminal_it_does_nothing_even_if_a_yes_is_piped_in(stack):
 
 
 def test_the_price_that_it_shows_is_near_what_the_undo_comes_to(stack):
-    shown = most_usd(stack.ledger, stack.ledger.job(stack.bad["job"]))
+    shown = most_undo_usd(stack.ledger, stack.ledger.job(stack.bad["job"]))
     assert 1 <= shown / json.loads(stack.cli("undo", stack.bad["job"], "--yes", "--json").stdout)["usd"] < 1.5
 
 

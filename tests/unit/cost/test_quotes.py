@@ -9,7 +9,7 @@ from bucketload.cost.bill import Tariff
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.cost.usage import Usage
 from bucketload.jobs.budgets import budget_for
-from bucketload.jobs.forecast import Forecast
+from bucketload.jobs.forecasts.forecast import Forecast
 
 MILLION = 1_000_000
 IA = {"TableClass": "STANDARD_INFREQUENT_ACCESS"}
@@ -26,8 +26,8 @@ def replicas(*regions):
 
 def quote(described, records=MILLION, **settings):
     feed = Feed(prefix="", key="id", table="shop", mode="replace", **settings)
-    forecast = Forecast(feed, budget_for(feed, described), Sizing(), records, 1)
-    return forecast.quote(Prices.load(), records * 100, records // 10_000, records)
+    forecast = Forecast(feed, budget_for(feed, described), Sizing(), records, 1, records * 100, records // 10_000)
+    return forecast.quote(Prices.load())
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import pytest
 
 from bucketload import Feed
 from bucketload.cost.prices import Prices, Sizing
-from bucketload.jobs import review_forecast
 from bucketload.jobs.budgets import budget_for, read_budget_for
 from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.forecasts import reviews
+from bucketload.jobs.forecasts.forecast import Forecast
+from bucketload.jobs.forecasts.quotes import quote_file
 from bucketload.jobs.review import compare
-from bucketload.jobs.review_forecast import ReviewForecast
 from tests.support.catalogue import Catalogue, Product, as_file, changed, products
 from tests.support.memory.stack import MemoryStack
 from tests.support.stacks import bucketload
@@ -49,7 +50,7 @@ def test_a_direct_load_has_seven_transitions_and_two_for_each_chunk():
 
 @pytest.mark.parametrize("settings", [{}, {"snapshot": False, "review": True}])
 def test_the_report_has_the_transitions_and_about_the_calls_to_s3_that_a_review_made(settings, monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.shard_count.SHARD_KEYS", 30)
+    monkeypatch.setattr("bucketload.jobs.forecasts.task_sizes.SHARD_KEYS", 30)
     stack = Catalogue(chunk_records=50, **settings)
     for rows in (ROWS, changed(ROWS, ["p1"], name="new"), changed(ROWS, ["p1"], name="new")):
         report, transitions = counted(stack, stack.put("c/a.csv", as_file(rows)))
@@ -106,8 +107,10 @@ def test_the_guard_stops_a_job_whose_reads_pass_the_limit(prices):
 def test_reads_of_over_a_day_are_refused_and_a_provisioned_table_has_its_own_price():
     feed = Feed(prefix="", key="id", table="shop", mode="replace", snapshot=True)
     table = {"ProvisionedThroughput": {"WriteCapacityUnits": 1000, "ReadCapacityUnits": 5}}
-    budgets = budget_for(feed, table), read_budget_for(feed, table)
-    quote = ReviewForecast(feed, *budgets, Sizing(), 1_000_000, 10**8, 28, 1, 1).quote(Prices.load(), 0)
+    file = Forecast(
+        feed, budget_for(feed, table), Sizing(), 1_000_000, 1, 10**8, 28, reads=read_budget_for(feed, table)
+    )
+    quote = quote_file(file, Prices.load(), 0)
     assert "Raise the table's read capacity" in quote.refusal
     assert quote.estimate.usd_by_service["DynamoDB"] == pytest.approx(500_000 / 0.7 / 3600 * 0.00013)
 
@@ -131,7 +134,7 @@ def test_a_share_without_its_per_cent_sign_is_not_guessed_at():
 
 
 def test_the_estimate_has_the_smallest_sample_of_compare():
-    assert review_forecast.SMALLEST_SAMPLE == compare.SMALLEST_SAMPLE
+    assert reviews.SMALLEST_SAMPLE == compare.SMALLEST_SAMPLE
 
 
 def test_check_prices_a_snapshot_as_a_first_load_and_says_so(tmp_path):

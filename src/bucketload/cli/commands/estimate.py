@@ -45,9 +45,7 @@ def estimate(
     from bucketload.cli.output.reports import show_line
     from bucketload.cost.prices import Prices
     from bucketload.feeds import Feed
-    from bucketload.jobs.budgets import budget_for, read_budget_for
-    from bucketload.jobs.forecast import Forecast
-    from bucketload.jobs.review_forecast import ReviewForecast
+    from bucketload.jobs.forecasts.quotes import forecast_without_stack, quote_file
     from bucketload.records.chunks import CHUNK_BYTES, CHUNK_RECORDS, TIMES_LARGER, usual_chunks
     from bucketload.table.items.changes import UNIT_BYTES, write_units
 
@@ -55,29 +53,26 @@ def estimate(
         feed = Feed(prefix="", key="id" if keyed else None, write_limit=write_limit)
     else:
         feed = Feed(prefix="", key="id", table="existing", mode="replace", write_limit=write_limit)
-    if snapshot or changing is not None or verify is not None:
+    snapshot = snapshot or changing is not None or verify is not None
+    if snapshot:
         feed = replace(feed, key="id", snapshot=True, verify=feed.verify if verify is None else verify)
     project = LocalProject.of(None, parameters, None, config_env)
     described = {"ProvisionedThroughput": {"WriteCapacityUnits": provisioned, "ReadCapacityUnits": provisioned}}
-    budget, prices = budget_for(feed, described), Prices.load(project.feeds.parent)
     # Where sizes differ widely, an item's last unit is half full on average.
     units = max(record_bytes / UNIT_BYTES + 0.5, 1) if uneven else write_units(record_bytes)
     size = records * record_bytes
     chunks = math.ceil(max(records / CHUNK_RECORDS, size / CHUNK_BYTES))
-    usual = usual_chunks(reviewed=feed.snapshot, has_handler=False)
+    usual = usual_chunks(reviewed=snapshot, has_handler=False)
     chunks = min(chunks, usual + math.ceil((chunks - usual) / TIMES_LARGER))
-    if feed.snapshot:
-        reads = read_budget_for(feed, described)
-        review = ReviewForecast(feed, budget, reads, project.sizing, records, size, chunks, units, units)
-        quote = review.quote(prices, 1 if changing is None else changing)
-    else:
-        quote = Forecast(feed, budget, project.sizing, records, units).quote(prices, size, chunks, records * units)
+    forecast = forecast_without_stack(feed, described, project.sizing)
+    forecast = replace(forecast, records=records, record_units=units, file_bytes=size, chunks=chunks)
+    quote = quote_file(forecast, Prices.load(project.feeds.parent), 1 if changing is None else changing)
     if as_json:
         print_json(estimate_json(quote))
     else:
         show_estimate(quote)
         show_alternatives(quote)
-        if feed.snapshot and changing is None:
+        if snapshot and changing is None:
             show_line(
                 "note", "This is the feed's first load. For a later one, add the share that changes: --changing 2%"
             )

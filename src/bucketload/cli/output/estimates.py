@@ -8,7 +8,7 @@ from bucketload.cli.output.reports import duration, show_line
 from bucketload.cli.output.terminal import heading, out, text
 from bucketload.cost.bill import dollars
 from bucketload.cost.estimate import with_a_task_per_record, with_polling
-from bucketload.jobs.forecast import Quote
+from bucketload.jobs.forecasts.forecast import Quote
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.capacity import NEW_TABLE_WRITES, burst_seconds
 

@@ -9,9 +9,9 @@ from bucketload.cli.output.changes import FIELDS_SHOWN, ITEM_WIDTH
 from bucketload.cli.output.reports import counted, show_line
 from bucketload.cli.output.terminal import heading, print_json_lines, print_styled_lines, say
 from bucketload.client.stack import Stack
-from bucketload.client.undo import most_usd
 from bucketload.cost.bill import dollars
 from bucketload.error_text import shorten
+from bucketload.jobs.forecasts.quotes import most_undo_usd
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.report import Report
 from bucketload.ledger.review.judgement import ChangeCounts
@@ -34,7 +34,7 @@ def show_intent(stack: Stack, job: Job) -> None:
     else:
         lines = [f"The items of its {counted(job.read, 'record')} are deleted, also those that were edited since"]
         lines += [f"So are its fixes from job {one.id}" for one in stack.ledger.fixes_without_key(job)]
-    if (usd := most_usd(stack.ledger, job)) is not None:
+    if (usd := most_undo_usd(stack.ledger, job)) is not None:
         lines.append(f"It costs at most about {dollars(usd)}, and more only if it has to wait for the table")
     for line in lines:
         say(f"  {line}")

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -14,13 +14,12 @@ from bucketload.clock import Clock
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.feeds import Feed, FeedError
 from bucketload.feeds.dated import date_in
-from bucketload.jobs.budgets import budget_for, read_budget_for
 from bucketload.jobs.check.columns import BLOCK_BYTES, Profile
 from bucketload.jobs.check.key_census import Hot, KeyCensus, Repeated
 from bucketload.jobs.check.local_objects import LocalObjects
 from bucketload.jobs.check.trial import Trial
-from bucketload.jobs.forecast import Quote, quote_for
-from bucketload.jobs.review_forecast import ReviewForecast
+from bucketload.jobs.forecasts.forecast import Quote
+from bucketload.jobs.forecasts.quotes import forecast_without_stack, quote_first_load
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report
@@ -28,7 +27,7 @@ from bucketload.ledger.reports.verdict import verdict
 from bucketload.reading import Unreadable, decode_row
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import AS_IT_IS, under_no_feed
-from bucketload.records.file_reading import FileReading, StagedFile
+from bucketload.records.file_reading import FileReading
 from bucketload.records.folders.bookkeeping_files import BOOKKEEPING
 from bucketload.records.folders.listing import check_totals, list_folder
 from bucketload.records.folders.part_reading import PartReading
@@ -140,7 +139,8 @@ def dry_run(
             while lines := rows.readlines(BLOCK_BYTES):
                 profile.add(list(map(decode_row, lines)))
 
-    quote = _quote(feed, setting, staged, weight)
+    forecast = forecast_without_stack(feed, setting.described, setting.sizing)
+    quote = quote_first_load(forecast, setting.prices, staged, weight)
     job = job.but(estimate=quote.estimate)
     sample = [decode_fields(item.attributes) for item in trial.first_items]
     return DryRun(
@@ -164,16 +164,6 @@ def _reading(source: Path | LocalObjects, upload: Upload, feed: Feed, feeds: Seq
         folder = list_folder(source, source.part(upload.key), feed, feeds, lambda key: bool(BOOKKEEPING.search(key)))
         with closing(PartReading(source, folder, folder.parts, feed)) as reading:
             yield reading
-
-
-def _quote(feed: Feed, setting: Setting, staged: StagedFile, weight: RecordWeight) -> Quote:
-    writes, prices = budget_for(feed, setting.described), setting.prices
-    if not feed.reviewed:
-        return quote_for(feed, writes, setting.sizing, prices, staged, weight)
-    forecast = ReviewForecast.of(feed, writes, read_budget_for(feed, setting.described), setting.sizing, staged, weight)
-    first_load = forecast.quote(prices)
-    # What a snapshot's table holds is not known here, so it is refused only if it would be with nothing changed.
-    return replace(first_load, refusal=forecast.quote(prices, 0).refusal) if feed.snapshot else first_load
 
 
 def _refused(job: Job, reason: str) -> Report:

@@ -1,19 +1,15 @@
 """The first step: claim an upload, have it staged, and list the chunks that are left to do."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bucketload.cost.estimate import Estimate, rounded
 from bucketload.cost.prices import Prices, PricesError
-from bucketload.cost.usage import Usage
 from bucketload.error_text import for_report
 from bucketload.feeds import Feed, FeedError
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.ending.explain import STOPPED, failure_words
-from bucketload.jobs.forecast import Forecast, Quote, quote_for
+from bucketload.jobs.forecasts.quotes import quote_staged_job, tasks_in_flight
 from bucketload.jobs.next_state import FINISH, go_to, map_over
 from bucketload.jobs.plan import amendments
 from bucketload.jobs.plan.claim import claim
@@ -22,10 +18,9 @@ from bucketload.jobs.plan.staging import stage
 from bucketload.jobs.plan.target import choose_target
 from bucketload.jobs.plan.uploads import NotYetVisible
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
-from bucketload.jobs.review_forecast import USUAL_CHANGE, ReviewForecast
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
-from bucketload.ledger.job import Job, Price, Status
+from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
@@ -35,8 +30,6 @@ from bucketload.ledger.scopes.future_dates import check_date
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, in_working_order
-from bucketload.records.file_reading import StagedFile
-from bucketload.records.sampling import RecordWeight
 
 # The state machine cannot always tell a crash from a throttle, so the planner counts its own tries.
 MAX_READINGS = 3
@@ -137,8 +130,7 @@ def _resume(services: Services, job: Job) -> Job | None:
 
 def _in_flight(services: Services, job: Job, records: int) -> int:
     feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
-    budget = LiveBudget(services, job, feed)().reaching(job.indexes)
-    return Forecast(feed, budget, services.sizing, records, job.record_units).in_flight
+    return tasks_in_flight(services, job, feed, records)
 
 
 def _check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:
@@ -177,35 +169,8 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     prices = Prices.load(Path.cwd())
     staged, layout, staging = stage_folder(services, job, feed) if job.folder else (*stage(services, job, feed), None)
     weight = staged.sample.weigh(job.but(**dict(staged.contents)).destination, feed, layout)
-    quote = _quote(services, job, feed, prices, staged, weight)
-    # The estimate has the time for reading already.
-    packs = Usage(transitions=staging.transitions, puts=staging.puts, gets=staging.gets) if staging else Usage()
-    price = Price(
-        record_units=round(weight.own, 3),
-        indexes=tuple(weight.indexes),
-        tariff=quote.tariff,
-        estimate=_with_more(quote, packs),
-        planner_seconds=round(services.now() - began, 3),
-        staging=staging,
-    )
-    if quote.refusal:
-        return transitions.refuse(services.ledger, job, quote.refusal, price)
+    price, refusal = quote_staged_job(services, job, feed, prices, staged, weight, staging)
+    price = price.but(planner_seconds=round(services.now() - began, 3))
+    if refusal:
+        return transitions.refuse(services.ledger, job, refusal, price)
     return transitions.stage(services.ledger, job, staged.contents, price)
-
-
-def _with_more(quote: Quote, work: Usage) -> Estimate:
-    more, before = quote.tariff.bill(work), quote.estimate
-    bill = {service: usd + more[service] for service, usd in before.usd_by_service.items()}
-    return Estimate(usd=round(before.usd + sum(more.values()), 8), seconds=before.seconds, usd_by_service=rounded(bill))
-
-
-def _quote(services: Services, job: Job, feed: Feed, prices: Prices, staged: StagedFile, weight: RecordWeight) -> Quote:
-    writes = LiveBudget(services, job, feed)()
-    if not job.reviewed:
-        return quote_for(feed, writes, services.sizing, prices, staged, weight)
-    reads = LiveBudget(services, job, feed, reads=True)()
-    forecast = ReviewForecast.of(feed, writes, reads, services.sizing, staged, weight)
-    has_index = job.snapshot and not job.amends and not job.follows_unindexed
-    # Its writes are judged once they are counted. Here it is refused only if it could not even find them.
-    refusal = forecast.quote(prices, 0 if has_index else 1, writing=False).refusal
-    return replace(forecast.quote(prices, USUAL_CHANGE if has_index else 1), refusal=refusal)

@@ -7,11 +7,11 @@ from typing import Any
 
 from bucketload.error_text import shorten, with_place
 from bucketload.feeds import Feed, Hold, Summary
+from bucketload.jobs.forecasts.quotes import quote_differences, tasks_in_flight
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.baseline import Baseline
 from bucketload.jobs.review.limits import Case
 from bucketload.jobs.review.other_snapshots import OtherSnapshots
-from bucketload.jobs.review.pricing import apply_in_flight, price_differences
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
@@ -54,7 +54,8 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
     except (Exception, SystemExit) as error:
         transitions.halt(ledger, job, f"the review's rule raised {with_place(error)}. Fix it, deploy, and retry")
         return FINISH
-    price, refusal = price_differences(services, job, feed, findings)
+    changes = judgement.writes + judgement.deletes
+    price, refusal = quote_differences(services, job, feed, changes, findings.counts[Count.UNITS])
 
     lets_through = job.kind.has_effect and not (reasons or refusal)
     judged = transitions.judge(ledger, job, judgement.but(reasons=_first(reasons), applying=lets_through), price)
@@ -77,7 +78,7 @@ def start_applying(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     ]
     if not tasks:
         return FINISH
-    in_flight = apply_in_flight(services, job, feed, sum(task.size for task in tasks))
+    in_flight = tasks_in_flight(services, job, feed, sum(task.size for task in tasks))
     return map_over(services, job, "apply", tasks, in_flight)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from bucketload.jobs.forecasts.task_sizes import shard_count
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.baseline import Baseline
 from bucketload.jobs.review.evaluate import changes_folder
 from bucketload.jobs.review.judge import start_applying
 from bucketload.jobs.services import Services
-from bucketload.jobs.shard_count import shard_count
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Output
 from bucketload.ledger.job import Job

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
-from bucketload.cost.prices import Prices, PricesError
+from bucketload.cost.prices import PricesError
+from bucketload.jobs.forecasts.quotes import quote_undo
+from bucketload.jobs.forecasts.task_sizes import RECORDS_IN_A_TASK
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.services import Services
-from bucketload.jobs.undo.forecast import feed_for_pace, forecast_undo
 from bucketload.jobs.undo.other_loads import why_other_loads_prevent
+from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job
 from bucketload.ledger.refusals import why_not_undo
@@ -21,8 +22,6 @@ from bucketload.ledger.undo import only_lost
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import FileContents
 
-# For a job without a key.
-RECORDS_IN_A_TASK = 20_000
 OWN_ITEMS, FIXES = 0, 1
 COPIES = 16
 
@@ -40,12 +39,12 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
         route_of(ledger, stopped).wait_for_workers(stopped.finished or ledger.now(), services.sleep)
     tasks = _tasks(services, job, fixes) if undo.chunks is None else services.store.manifest(undo)
     try:
-        forecast = forecast_undo(services, job, feed_for_pace(services, job), Prices.load(Path.cwd()), tasks)
+        quote, in_flight = quote_undo(services, job, feed_for_pace(services, job), len(tasks))
     except PricesError as error:
         transitions.refuse(ledger, undo, str(error))
         return FINISH
-    if undo.chunks is None and forecast.refusal:
-        transitions.refuse(ledger, undo, forecast.refusal, forecast.price)
+    if undo.chunks is None and quote.refusal:
+        transitions.refuse(ledger, undo, quote.refusal, quote.price)
         return FINISH
     if any(transitions.begin_undoing(ledger, one, undo) is None for one in (job, *fixes)):
         transitions.refuse(ledger, undo, f"job {job.id} was retried or undone just now, by somebody else")
@@ -55,14 +54,14 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
         services.store.put_plan(undo, services.store.plan(job.id))
         services.store.put_manifest(undo, tasks)
         contents = FileContents(chunks=len(tasks), read=sum(task.size for task in tasks))
-        if transitions.stage(ledger, undo, contents, forecast.price) is None:
+        if transitions.stage(ledger, undo, contents, quote.price) is None:
             return FINISH
     UndoneLoads(ledger, job).add()
     if not _put_state_back(services, job, undo):
         return FINISH
     done = {checkpoint.number for checkpoint in ledger.checkpoints(undo) if not checkpoint.unprocessed}
     left = spread([task for task in tasks if task.number not in done])
-    return map_over(services, undo, "apply", left, forecast.in_flight) if left else FINISH
+    return map_over(services, undo, "apply", left, in_flight) if left else FINISH
 
 
 def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[ChunkRef]:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.undo.begin import FIXES
-from bucketload.jobs.undo.forecast import feed_for_pace
+from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.table_sink import TableSink, table_sink

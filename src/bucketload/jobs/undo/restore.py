@@ -9,7 +9,7 @@ import orjson
 
 from bucketload.jobs.budgets import LiveBudget, read_pacer
 from bucketload.jobs.services import Services
-from bucketload.jobs.undo.forecast import feed_for_pace
+from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
 from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment

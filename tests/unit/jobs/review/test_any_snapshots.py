@@ -119,7 +119,7 @@ def check(seed):
 
 
 def test_the_table_always_equals_the_last_applied_file(monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.shard_count.SHARD_KEYS", 12)
+    monkeypatch.setattr("bucketload.jobs.forecasts.task_sizes.SHARD_KEYS", 12)
     monkeypatch.setattr(compare, "PART_BYTES", 600)
     monkeypatch.setattr(compare, "FIRST_READS", 4)
     faults = sum(map(check, seeds(100)), Counter())

@@ -127,7 +127,7 @@ def test_a_rejected_record_keeps_its_items_and_one_without_an_id_puts_the_delete
 
 
 def test_a_record_with_several_items_counts_once_whichever_shards_they_are_in(monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.shard_count.SHARD_KEYS", 50)
+    monkeypatch.setattr("bucketload.jobs.forecasts.task_sizes.SHARD_KEYS", 50)
 
     def variants(product):
         return [{"id": f"{product.id}-{n}", "name": product.name * (n == 1)} for n in range(int(product.price) % 4)]
@@ -140,7 +140,7 @@ def test_a_record_with_several_items_counts_once_whichever_shards_they_are_in(mo
 
 
 def test_the_number_of_shards_follows_the_size(monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.shard_count.SHARD_KEYS", 30)
+    monkeypatch.setattr("bucketload.jobs.forecasts.task_sizes.SHARD_KEYS", 30)
     stack, counts = Catalogue(review=NO_LIMITS), []
     for size in (20, 400, 400, 50, 50, 0, 90):
         rows = changed(products(size), list(products(size))[::7], name=str(len(counts)))

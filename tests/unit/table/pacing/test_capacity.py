@@ -5,7 +5,7 @@ import pytest
 from bucketload import Feed
 from bucketload.cost.prices import Sizing
 from bucketload.jobs.budgets import budget_for
-from bucketload.jobs.forecast import Forecast
+from bucketload.jobs.forecasts.forecast import Forecast
 from bucketload.table.pacing.capacity import Capacity, burst_bank, burst_seconds, on_demand_limit, partition_seconds
 
 
