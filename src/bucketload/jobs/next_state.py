@@ -11,7 +11,7 @@ FINISH = {"next": "finish"}
 
 
 def go_to(services: Services, job: Job, state: str) -> dict[str, Any]:
-    """With what the states of a Map, and the wait for a turn, have to know."""
+    """Returns the name of the next state, with what a Map and the wait for a turn have to know."""
     takes_turn = route_of(services.ledger, job).takes_turn
     return {"next": state, "job": job.id, "run": job.run, "expires": str(job.expires), "takes_turn": takes_turn}
 

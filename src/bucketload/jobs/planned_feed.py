@@ -14,6 +14,8 @@ from bucketload.records.feed_choice import AS_IT_IS
 
 
 class FeedChanged(FeedError):
+    """A deploy has changed a job's feed in a way that the job cannot go on with."""
+
     def __init__(self, job: Job, change: str) -> None:
         subject = f"the feed {job.feed!r} is not" if job.feed is not None else "the feeds are not"
         super().__init__(
@@ -23,10 +25,10 @@ class FeedChanged(FeedError):
 
 
 def planned_feed(job: Job, feeds: Sequence[Feed], plan: FilePlan) -> Feed:
-    """For the job's own records. Raises `FeedChanged`."""
+    """Returns the feed with which to load the job's own records. Raises `FeedChanged`."""
     feed = feed_to_amend(job, feeds, plan)
     if plan.terms is None:
-        # Format 1 stored no terms. What is left to go by is whether the file's header still fits.
+        # A plan without terms can only be checked by whether the file's header still fits.
         try:
             Survey(feed, plan.layout)
         except Unreadable as error:
@@ -37,7 +39,7 @@ def planned_feed(job: Job, feeds: Sequence[Feed], plan: FilePlan) -> Feed:
 
 
 def feed_to_amend(job: Job, feeds: Sequence[Feed], plan: FilePlan) -> Feed:
-    """For a file of fixes, which may come with a corrected model. Raises `FeedChanged`."""
+    """Returns the feed for a file of fixes, whose model may have been corrected. Raises `FeedChanged`."""
     if job.feed is None:
         if added := match(feeds, job.first_upload.key):
             raise FeedChanged(job, f"the file was under no feed, and is now under {added.label!r}")

@@ -20,20 +20,23 @@ from bucketload.table.requests.wire import Wire
 
 @dataclass(frozen=True)
 class Services:
+    """The clients, the stores and the stack's settings that every step gets."""
+
     aws: Aws
     ledger: Ledger
     store: WorkBucket
     results_table: str
-    # Called only once there is a job to blame, since it runs the user's code.
+    # This function returns the deployed feeds. It runs the user's code, so it is called only once there is a job to
+    # blame.
     feeds: Callable[[], Sequence[Feed]]
     undelivered_queue_url: str
-    # None where nobody is told, as in a benchmark.
+    # The topic is None where nobody is told, as in a benchmark.
     report_topic_arn: str | None = None
     # Only a command gives the name of the stack. A function has it in its environment.
     stack_name: str = ""
     sizing: Sizing = field(default_factory=Sizing)
     table_arns: Sequence[str] = ()
-    # Somebody else's bucket also holds objects that are not meant for us.
+    # Whether the inbox is somebody else's bucket, which also holds objects that are not meant for this stack.
     shares_bucket: bool = False
     # Shell patterns for the keys of objects that start no job.
     ignored: Sequence[str] = ()

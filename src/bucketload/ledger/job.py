@@ -3,6 +3,9 @@
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from pydantic import Field, model_validator
+
+from bucketload import older_formats
 from bucketload.cost.bill import Tariff
 from bucketload.cost.estimate import Estimate
 from bucketload.frozen import Frozen
@@ -25,6 +28,8 @@ UNDO_DAYS = 30
 
 
 class Status(StrEnum):
+    """Where a job stands. Every status but `running` means that its execution has ended."""
+
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     PARTIAL = "partial"
@@ -36,7 +41,7 @@ class Status(StrEnum):
 
     @property
     def complete(self) -> bool:
-        """Every record was dealt with."""
+        """Whether every record of the job was dealt with."""
         return self in (Status.SUCCEEDED, Status.PARTIAL)
 
 
@@ -45,51 +50,52 @@ class Upload(Frozen):
 
     bucket: str
     key: str
-    # None in a bucket without versioning.
+    # The version is None in a bucket without versioning.
     version: str | None
     etag: str
     size: int
-    # LastModified, in epoch seconds.
+    # This is the object's LastModified, in epoch seconds.
     second: int
     # How many versions of this key came before it within that second.
     earlier_versions: int = 0
-    # Why the object could not be found. All of the above then comes from its event alone.
+    # If the object could not be found, this says why. The other fields then come from its event alone.
     unreadable: str | None = None
 
 
 class Amends(Frozen):
-    """The first job of a line of amendments, whose place they all take."""
+    """What an amendment knows of the load that it fixes. All amendments of a load take its place in upload order."""
 
     job: str
     upload: Upload
     read: int
-    # Counted from 1. Of two fixes for one row, the later wins.
+    # Amendments are numbered from 1. Of two fixes for one row, the one with the higher number wins.
     number: int
-    # The feed has no key, so a fix takes its key from the record that it fixes.
+    # Whether the feed has no key. A fix then takes its key from the record that it fixes.
     unkeyed: bool = False
 
 
 class Target(Frozen):
-    """Where a job's items go, and whom they beat. It is chosen before the file is read."""
+    """The feed, the table and the place in upload order that were chosen for a job before its file was read."""
 
-    # None for a file under no feed.
+    # The feed's name. It is None if the file is under no feed.
     feed: str | None = None
-    # The job's place in upload order. Empty without a key.
+    # The job's place in upload order, which its stamps start with. It is empty if the feed has no key.
     place: str = ""
     amends: Amends | None = None
-    # None for the stack's own table.
+    # The keys and indexes of an existing table. It is None for the stack's own table.
     table: TableShape | None = None
     merges: bool = False
-    # None for a replace, and in format 1.
+    # The attribute that holds a merge's stamp. It is None for a replace, and where the feed's usual name applies.
     merge_stamp: str | None = None
-    # The date in its key, as `Ordering` takes it.
+    # The date in the object's key, in seconds from the year 1, if the feed is `dated`.
     dated: int | None = None
-    # It takes the reviewed path.
+    # These two fields decide the job's route. Ask `route_of`, and not the fields.
     reviewed: bool = False
     snapshot: bool = False
-    # Its upload is the marker of a folder of parts.
+    # Whether the job's upload is the marker of a folder of parts.
     folder: bool = False
-    # The feed has loaded items that its index does not know. In the stack's own table, so many tasks scan for them.
+    # Whether the feed has loaded items that its index lacks. If those are in the stack's own table, `scan_segments`
+    # tasks scan for them.
     follows_unindexed: bool = False
     scan_segments: int = 0
 
@@ -109,14 +115,17 @@ class Price(Frozen):
 
 
 class Job(Stored, Target, FileContents, Price):
+    """One version of one upload, or one undo, with all that has been decided about it so far."""
+
     id: str
     upload: Upload
-    # Tells a repeated event from the event of another upload with the same contents.
+    # S3's sequencer tells a repeated event from the event of another upload with the same contents.
     sequencer: str | None = None
     asked_to_amend: str | None = None
-    # For a job that only shows what a file would change: the key that the file would have in the inbox.
+    # In a preview, this is the key that the file would have in the inbox.
     preview_of: str | None = None
-    # An undo has the upload and the target of the job that it takes back. That job names it from its first write on.
+    # In an undo, `undoes` is the job that is taken back, whose upload and target it shares. That job names the undo in
+    # `undone_by` from the undo's first write on.
     undoes: str | None = None
     undone_by: str | None = None
     # The name of the stack's own table, for the report.
@@ -134,22 +143,26 @@ class Job(Stored, Target, FileContents, Price):
 
     # A reviewed job's last comparison and judgement, and the judgement that somebody has approved.
     compared: Compared | None = None
-    # When that comparison began. Format 2 did not store it.
+    # When that comparison began, if that is known.
     compared_at: float | None = None
     judgement: Judgement | None = None
     approved: Judgement | None = None
-    # For a snapshot that came too late, the key of the newer file.
+    # If the job is a snapshot that came too late, this is the key of the newer file.
     superseded_by: str | None = None
 
-    # Why it is refused, unless it turns out to have written something.
+    # Why the job is refused. If it turns out to have written something, it fails instead.
     refusal: str | None = None
 
-    # Why its workers must stop, although the execution goes on to its end.
+    # Why the job's workers must stop, although its execution goes on to its end.
     halt: str | None = None
     error: str | None = None
     totals: Totals | None = None
     # The last run whose report was published.
     announced: int = 0
+    # Whether its workers count the ledger writes that share out the budget. This field is not stored.
+    counts_budget_writes: bool = Field(default=True, exclude=True)
+
+    _from_older_formats = model_validator(mode="before")(staticmethod(older_formats.job))
 
     @property
     def kind(self) -> JobKind:
@@ -195,17 +208,17 @@ class Job(Stored, Target, FileContents, Price):
 
     @property
     def key(self) -> str:
-        """The object key that people know it by."""
+        """The object key by which people know the job."""
         return self.preview_of or self.upload.key
 
     @property
     def first_job(self) -> str:
-        """Its own id, or that of the job that it amends."""
+        """The id of the job that it amends, or its own id if it is no amendment."""
         return self.amends.job if self.amends else self.id
 
     @property
     def current_judgement(self) -> Judgement | None:
-        """That of its last comparison, unless a new run is about to compare again."""
+        """The judgement of its last comparison. It is None if a new run is about to compare again."""
         judgement, compared = self.judgement, self.compared
         is_current = judgement and compared and judgement.run == compared.run
         return judgement if judgement and is_current and (judgement.applying or judgement.run == self.run) else None
@@ -233,7 +246,7 @@ class Job(Stored, Target, FileContents, Price):
 
     @property
     def first_upload(self) -> Upload:
-        """Its own, the one that it amends, or the one that it previews."""
+        """The upload that its records belong to: its own, the one that it amends, or the one that it previews."""
         if self.preview_of:
             return self.upload.but(key=self.preview_of)
         return self.amends.upload if self.amends else self.upload

@@ -37,30 +37,32 @@ Map: TypeAlias = Callable[[Callable[[str], Job | None], Iterable[str]], Iterable
 
 
 class Ledger:
+    """Reads and writes jobs and their checkpoints in the ledger table."""
+
     def __init__(self, table: LedgerTable, now: Callable[[], float] = time.time) -> None:
         self.table, self.now = table, now
 
     def job(self, job_id: str) -> Job | None:
-        """An expired job is gone. DynamoDB deletes its items up to days later, and not all at once."""
+        """Returns the job, or None if it is unknown or has expired. DynamoDB deletes expired items up to days later."""
         job = self.stored_job(job_id)
         return job if job and job.expires > self.now() else None
 
     def link(self, execution: str, job: Job) -> None:
-        """Let whoever knows only the execution find its job."""
+        """Notes the job of an execution, so that whoever knows only the execution can find it."""
         self.table.put({"pk": f"execution#{execution}", "sk": "job", "job": job.id, "expires": job.expires})
 
     def linked(self, execution: str) -> Job | None:
-        """The job that this execution has tried to claim, whoever has it now."""
+        """Returns the job that this execution has tried to claim, whoever owns it now."""
         link = self.table.get(f"execution#{execution}", "job")
         return self.job(link["job"]) if link else None
 
     def job_of(self, execution: str) -> Job | None:
-        """The job that this execution owns."""
+        """Returns the job that this execution owns."""
         job = self.linked(execution)
         return job if job and job.execution == execution else None
 
     def count_for_amendments(self, job_id: str, counter: str, amount: int, expires: int) -> int:
-        """Raise one of the counters that a job's amendments share, and return it."""
+        """Raises one of the counters that a job's amendments share, and returns its new value."""
         update = f"ADD #{counter} :amount SET expires = :expires"
         counted = self.table.update(job_id, "amendments", update, amount=amount, expires=expires)
         return int(counted[counter])
@@ -69,7 +71,7 @@ class Ledger:
         self.table.put({"pk": amends.job, "sk": f"amendment#{amends.number:04}", "job": job.id, "expires": job.expires})
 
     def amendments(self, job_id: str) -> list[Job]:
-        """Oldest first."""
+        """Returns a job's amendments, oldest first."""
         linked = (self.job(item["job"]) for item in self.table.under(job_id, "amendment#"))
         return [job for job in linked if job]
 
@@ -93,7 +95,7 @@ class Ledger:
         return Checkpoint.model_validate(item) if item else None
 
     def commit(self, job: Job, checkpoint: Checkpoint, kind: str = "load") -> bool:
-        """Store a checkpoint if it is the next revision."""
+        """Stores a checkpoint if it is the next revision. Returns False if another worker has committed first."""
         item = {"pk": job.id, "sk": f"{_chunks(job, kind)}{checkpoint.number:05}", "expires": job.expires}
         return self.table.put(
             item | checkpoint.model_dump(exclude_defaults=True) | {"v": checkpoint.v, "revision": checkpoint.revision},
@@ -102,34 +104,37 @@ class Ledger:
         )
 
     def checkpoints(self, job: Job, kind: str = "load") -> list[Checkpoint]:
-        """In file order. A chunk that nobody has begun has none."""
+        """Returns the checkpoints of one kind of task, by number. A task that nobody has begun has none."""
         return [Checkpoint.model_validate(item) for item in self.table.under(job.id, _chunks(job, kind))]
 
     def has_written(self, job: Job, kind: str) -> bool:
-        """As far as its workers have committed. It reads no further than the first chunk that has."""
+        """Whether a task of that kind has committed any write. It stops reading at the first one that has."""
         items = self.table.under(job.id, _chunks(job, kind), Limit=25)
         return any(Checkpoint.model_validate(item).usage.write_units for item in items)
 
     def failures(self, job: Job) -> dict[int, dict[str, str]]:
-        """The `Error` and `Cause` of each chunk whose task failed in the job's current run."""
+        """Returns the `Error` and `Cause` of each task that failed in the job's current run, by its number."""
         items = self.table.under(job.id, f"failure#{job.run}#")
         return {int(item["sk"].rpartition("#")[2]): json.loads(item["failure"]) for item in items}
 
     def newest(
         self, statuses: Iterable[Status] = Status, since: float = 0, before: float = math.inf, each: Map = map
     ) -> Iterator[Job]:
-        """The jobs that started from `since` on and before `before`, in epoch seconds. `each` may read ahead."""
+        """Yields the jobs that started from `since` on and before `before`, newest first.
+
+        Both times are in epoch seconds. `each` works like `map`, and may read the jobs ahead.
+        """
         pages = (self._index("by-status", "#status = :value", status) for status in statuses)
         entries = heapq.merge(*pages, key=lambda entry: entry["started"], reverse=True)
         recent = takewhile(lambda entry: float(entry["started"]) >= since, entries)
         return self._jobs((entry for entry in recent if float(entry["started"]) < before), each)
 
     def jobs_for(self, key: str) -> Iterator[Job]:
-        """The jobs of an object key, newest first."""
+        """Yields the jobs of an object key, newest first."""
         return self._jobs(self._index("by-key", "#key = :value", key))
 
     def stored_job(self, job_id: str) -> Job | None:
-        """Even if it has expired."""
+        """Returns the job even if it has expired."""
         item = self.table.get(job_id, "job")
         return Job.model_validate(item) if item else None
 

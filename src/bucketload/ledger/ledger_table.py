@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class LedgerTable:
-    """Plain values in, plain values out."""
+    """The ledger's DynamoDB table. Its methods take and return plain Python values."""
 
     def __init__(self, client: DynamoDBClient, name: str) -> None:
         self.client = client
@@ -27,18 +27,18 @@ class LedgerTable:
         return decode_fields(reply["Item"]) if "Item" in reply else None
 
     def put(self, item: Mapping[str, Any], condition: str | None = None, **values: Any) -> bool:
-        """False if the condition does not hold."""
+        """Stores an item. Returns False if the condition does not hold."""
         expressions = _expressions({"ConditionExpression": condition}, values)
         return self._write(self.client.put_item, Item=_encode(item), **expressions)[0]
 
     def update(self, pk: str, sk: str, update: str, **values: Any) -> dict[str, Any]:
-        """Returns the item as it is afterwards."""
+        """Updates an item, and returns it as it is afterwards."""
         return self.try_update(pk, sk, update, None, **values)[1]
 
     def try_update(
         self, pk: str, sk: str, update: str, condition: str | None, **values: Any
     ) -> tuple[bool, dict[str, Any]]:
-        """Whether the condition held, and either way the item as it is afterwards."""
+        """Updates an item if the condition holds. Returns whether it did, and the item as it is afterwards."""
         return self._write(
             self.client.update_item,
             Key=_encode({"pk": pk, "sk": sk}),
@@ -48,12 +48,12 @@ class LedgerTable:
         )
 
     def delete(self, pk: str, sk: str, condition: str | None = None, **values: Any) -> None:
-        """Nothing happens if the condition does not hold."""
+        """Deletes an item, unless the condition does not hold."""
         expressions = _expressions({"ConditionExpression": condition}, values)
         self._write(self.client.delete_item, Key=_encode({"pk": pk, "sk": sk}), **expressions)
 
     def under(self, pk: str, prefix: str, **options: Any) -> Iterator[dict[str, Any]]:
-        """The items whose sort keys start with the prefix."""
+        """Yields the items under a partition key whose sort keys start with the prefix."""
         condition = "pk = :pk AND begins_with(sk, :prefix)"
         return self.query(condition, {"ConsistentRead": True, **options}, pk=pk, prefix=prefix)
 
@@ -81,7 +81,7 @@ def _encode(fields: Mapping[str, Any]) -> Attributes:
 
 
 def _expressions(expressions: Mapping[str, str | None], values: Mapping[str, Any]) -> dict[str, Any]:
-    """In an expression `#name` stands for the attribute `name`, and `:name` for that one of the values."""
+    """Returns a request's expressions, in which `#name` is the attribute `name` and `:name` is that value."""
     request: dict[str, Any] = {kind: text for kind, text in expressions.items() if text}
     if names := re.findall(r"#(\w+)", " ".join(request.values())):
         request["ExpressionAttributeNames"] = {f"#{name}": name for name in names}

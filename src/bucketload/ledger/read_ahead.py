@@ -8,12 +8,12 @@ from typing import TypeVar
 Source = TypeVar("Source")
 Read = TypeVar("Read")
 
-# It also bounds how many results are in memory, and how much is read in vain if the listing is not read to its end.
+# So many reads run at once. That also bounds the results in memory, and what is read in vain if a listing is cut short.
 AHEAD = 4
 
 
 def read_ahead(read: Callable[[Source], Read], sources: Iterable[Source], ahead: int = AHEAD) -> Iterator[Read]:
-    """As `map`, on threads. The first source is read alone, since many callers want no more."""
+    """Works like `map`, on threads. The first source is read alone, since many callers want no more."""
     rest = iter(sources)
     for first in rest:
         yield read(first)

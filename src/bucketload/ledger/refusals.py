@@ -50,7 +50,7 @@ def why_not_amend(job: Job, now: float) -> str | None:
 
 
 def why_not_undo(ledger: Ledger, job: Job, undo: str | None = None) -> str | None:
-    """`undo` is the id of the job that is to undo it, once there is one."""
+    """Returns why the job cannot be undone. `undo` is the id of the job that is to do it, once there is one."""
     if job.undone_by and job.undone_by != undo:
         if job.status is Status.UNDONE:
             return f"it has been undone already, by job {job.undone_by}"
@@ -89,7 +89,10 @@ def _why_never_undone(ledger: Ledger, job: Job) -> str | None:
 
 
 def _may_have_written(ledger: Ledger, job: Job) -> bool:
-    """A job counts even if all of its rows have lost, since it has to be undone before the load that beat them."""
+    """Whether there is anything to undo.
+
+    A job counts even if all of its rows have lost, since it has to be undone before the load that beat them.
+    """
     route = route_of(ledger, job)
     if route.compares_first:
         return (

@@ -6,6 +6,6 @@ from bucketload.frozen import Frozen
 
 
 class Stored(Frozen):
-    """Outlives a deploy, so it says which format it is in."""
+    """The base of data that outlives a deploy. Its field `v` says which format it was stored in."""
 
     v: Literal[1, 2] = 2

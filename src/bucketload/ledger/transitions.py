@@ -25,7 +25,7 @@ def claim(ledger: Ledger, job: Job) -> Job:
 
 
 def match_feed(ledger: Ledger, job: Job, feed: str) -> Job | None:
-    """From now on the job never loads its file as it is, even if it is refused before it has a target."""
+    """Notes the job's feed, so that a retry keeps to it even if the job was refused before it had a target."""
     return _change(ledger, job, feed=feed)
 
 
@@ -34,7 +34,7 @@ def begin_reading(ledger: Ledger, job: Job, target: Target) -> Job | None:
 
 
 def postpone_reading(ledger: Ledger, job: Job) -> Job | None:
-    """Takes back `begin_reading`'s count. `job` is as it was before that."""
+    """Takes back the try that `begin_reading` has counted. `job` is the job as it was before that."""
     return _change(ledger, job, readings=job.readings)
 
 
@@ -54,7 +54,7 @@ def replan(ledger: Ledger, job: Job) -> Job | None:
 
 
 def supersede(ledger: Ledger, job: Job, newer_key: str) -> Job | None:
-    """A newer snapshot has been applied, so all of this one's records count as superseded."""
+    """Notes that a newer snapshot has been applied, so that all of this job's records count as superseded."""
     return _change(ledger, job, superseded_by=newer_key)
 
 
@@ -93,12 +93,12 @@ def cancel(ledger: Ledger, job: Job) -> Job | None:
 
 
 def announce(ledger: Ledger, job: Job) -> Job | None:
-    """The report of its current run has been published."""
+    """Notes that the report of the job's current run has been published."""
     return _change(ledger, job, announced=job.run)
 
 
 def reopen(ledger: Ledger, job: Job, execution: str) -> Job | None:
-    """A new run, with a new owner. The job keeps its id, its checkpoints and its place in upload order.
+    """Starts a new run with a new owner. The job keeps its id, its checkpoints and its place in upload order.
 
     To reopen a held job is to approve it.
     """
@@ -109,7 +109,7 @@ def reopen(ledger: Ledger, job: Job, execution: str) -> Job | None:
 
 
 def begin_undoing(ledger: Ledger, job: Job, undo: Job) -> Job | None:
-    """From now on the job cannot be retried, amended or undone by another."""
+    """Notes the job's undo. From then on it cannot be retried, amended or undone by another."""
     return _change(ledger, job, undone_by=undo.id)
 
 

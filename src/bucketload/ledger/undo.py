@@ -17,6 +17,8 @@ from bucketload.table.items.attributes import decode_fields
 
 
 class Spared(NamedTuple):
+    """An item of which an undo has left some fields as they are, and the reason."""
+
     key: dict[str, Any]
     fields: list[str]
     why: str
@@ -28,7 +30,7 @@ def only_lost(job: Job) -> bool:
 
 
 def most_items(job: Job) -> int:
-    """That an undo would write. Without a key it counts records."""
+    """Returns the most items that an undo of the job would write. Without a key, it counts records."""
     if only_lost(job):
         return 0
     judgement = job.current_judgement

@@ -23,10 +23,12 @@ from bucketload.table.items import ordering
 
 
 class Rank(NamedTuple):
+    """The number that orders an object key among those that were uploaded in the same second."""
+
     value: int
-    # 1 for the first key that was ranked in this second, 2 for the next.
+    # The arrival is 1 for the first key that was ranked in this second, and 2 for the next.
     arrival: int = 0
-    # Negative or positive: the length of the falling or rising run of keys that it continued.
+    # This is the length of the run of keys that it continued. It is negative if that run was falling.
     run: int = 0
 
 
@@ -34,7 +36,7 @@ LOWEST, HIGHEST = Rank(0), Rank(ordering.RANKS - 1)
 
 
 def between(below: Rank, above: Rank, arrival: int, salt: int = 0) -> Rank:
-    """A rank between two others. `salt` moves it a little, so that two stacks do not give the same one.
+    """Returns a rank between two others. `salt` moves it a little, so that two stacks do not give the same one.
 
     Halving the gap would use it up after 71 keys that arrive in order, as the files of a folder do.
     So the longer a run of keys has gone in one direction, the smaller the step it takes.
@@ -50,7 +52,7 @@ def between(below: Rank, above: Rank, arrival: int, salt: int = 0) -> Rank:
 
 
 def place_after_all(job: Job) -> str:
-    """For a preview, which takes no rank: after every upload of its second."""
+    """Returns a place after every upload of the job's second. A preview takes it, since it gets no rank."""
     return ordering.place(job.upload.second, HIGHEST.value, 0)
 
 

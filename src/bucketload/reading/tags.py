@@ -11,6 +11,8 @@ from datetime import date, datetime, time, timedelta
 from decimal import Context, Decimal
 from typing import Any
 
+from bucketload import older_formats
+
 # Durations are computed in this context, because the user's code may have lowered the thread's decimal precision.
 _EXACT = Context(prec=40)
 
@@ -31,9 +33,7 @@ _EXACT_READERS: dict[str, Callable[[Any], Any]] = {
     "_src_int": lambda text: int(Decimal(text)),
     "_src_map": lambda parts: dict(zip(untag_exactly(parts[::2]), untag_exactly(parts[1::2]), strict=True)),
 }
-# Rows staged in format 1 have these tags without the prefix, and a duration as days, seconds and microseconds.
-_EXACT_READERS |= {name.removeprefix("_src_"): read for name, read in _EXACT_READERS.items()}
-_EXACT_READERS["duration"] = lambda parts: timedelta(*parts)
+_EXACT_READERS |= older_formats.tag_readers(_EXACT_READERS)
 
 _WRITERS: dict[type, Callable[[Any], Any]] = {
     date: lambda value: {"_src_date": value.isoformat()},

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from bucketload import older_formats
 from bucketload.table.items.attributes import Attribute
 
 # JSON records can each have names of their own, so only this many are followed.
@@ -93,10 +94,8 @@ class Findings:
 
 
 def _field_findings(stored: dict[str, Any]) -> FieldFindings:
-    # Format 2 also stored a sample of the new values.
-    stored.pop("sample", None)
     stored["factors"] = Counter(stored["factors"])
-    return FieldFindings(**stored)
+    return FieldFindings(**older_formats.field_findings(stored))
 
 
 class Count:

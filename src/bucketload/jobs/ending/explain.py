@@ -26,7 +26,7 @@ def lines_of(chunk: ChunkRef) -> str:
 
 
 def place_of(services: Services, job: Job, chunk: ChunkRef) -> str:
-    """A chunk of a folder can reach over several parts."""
+    """Names the file and the lines of a chunk. A chunk of a folder can reach over several parts."""
     if not (job.folder and chunk.first_line):
         return f"{job.key}, {lines_of(chunk)}"
     starts = services.store.plan(job.id).parts
@@ -44,7 +44,7 @@ def why_denied(error: Exception) -> str:
 
 
 def explain(services: Services, attempts: int, task: ChunkTask) -> str:
-    """The cause for a task whose message has used up its attempts."""
+    """Returns the cause for a task whose message has used up its attempts."""
     job = services.ledger.job(task.job)
     checkpoint = job and services.ledger.checkpoint(job, task.chunk.number, task.chunk.kind)
     checkpoint = checkpoint or Checkpoint(number=task.chunk.number, size=task.chunk.size)
@@ -57,7 +57,7 @@ def explain(services: Services, attempts: int, task: ChunkTask) -> str:
 
 
 def _errors(checkpoint: Checkpoint) -> list[str]:
-    """The latest first."""
+    """Returns the errors in a checkpoint, the latest first."""
     errors = [f"line {fault.line}: {fault.error}" for fault in reversed(checkpoint.faults)]
     if checkpoint.error:
         return [checkpoint.error, *errors]

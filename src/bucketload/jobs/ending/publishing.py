@@ -33,7 +33,7 @@ class NotPublished(Exception):
 
 
 def publish(aws: Aws, topic_arn: str, outcome: Report, *, stack: str, run: int) -> None:
-    """The topic comes first, so that people are told even while EventBridge fails."""
+    """Sends a report to the topic and then as an event, so that people are told even while EventBridge fails."""
     outcome = without_record_text(outcome)
     tell(aws, topic_arn, outcome.status.value, outcome.key, outcome.feed, outcome.model_dump_json(indent=2))
     event = JobEnded(**dict(outcome), stack=stack, kind="undo" if outcome.undoes else "load", run=run)
@@ -46,7 +46,7 @@ def publish(aws: Aws, topic_arn: str, outcome: Report, *, stack: str, run: int) 
 
 
 def tell(aws: Aws, topic_arn: str, status: str, about: str, feed: str | None, message: str) -> None:
-    """A subscription can filter by the status and the feed."""
+    """Sends a message to a topic, with attributes by which a subscription can filter: the status and the feed."""
     attributes = {"status": status} | ({} if feed is None else {"feed": ascii_name(feed)})
     aws.sns.publish(
         TopicArn=topic_arn,

@@ -21,7 +21,7 @@ CHUNKS_SAMPLED = 5
 
 
 def finish_after(services: Services, ended: Mapping[str, Any]) -> dict[str, Any]:
-    """For the status event of an execution that may not have reached its last step: no job stays running."""
+    """Ends the job of an execution that was stopped, timed out or failed, so that no job stays running."""
     execution = ended["executionArn"]
     # A stop does not stop a planner, which may yet make its claim. It looks for this mark once it has.
     services.ledger.note_end(execution, int(services.now()) + DAY)
@@ -35,7 +35,7 @@ def finish_after(services: Services, ended: Mapping[str, Any]) -> dict[str, Any]
 
 
 def finish(services: Services, execution: str, failure: Mapping[str, str] | None) -> dict[str, Any]:
-    """Returns the report. `failure` is what the state machine caught, if anything."""
+    """Ends the execution's job, and returns its report. `failure` is what the state machine caught, if anything."""
     job = services.ledger.job_of(execution)
     if job is None:
         return {
@@ -81,7 +81,7 @@ def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> 
 
 
 def _some_rejects(services: Services, job: Job) -> RejectGroups:
-    """Those of a few chunks from all over the file."""
+    """Returns the rejects of a few chunks from all over the file, grouped by their reasons."""
     groups = RejectGroups()
     checkpoints = [*services.ledger.checkpoints(job), *services.ledger.checkpoints(job, "apply")]
     with_rejects = spread([checkpoint for checkpoint in checkpoints if checkpoint.rejects])

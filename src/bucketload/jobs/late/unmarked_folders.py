@@ -15,12 +15,12 @@ from bucketload.ledger.folders.waiting_parts import (
 )
 
 WAIT_HOURS, FOLDERS_NAMED = 6, 20
-# So that a check ends in its function's time. The next one takes the rest.
+# A check takes this many folders, so that it ends in its function's time. The next one takes the rest.
 FOLDERS_A_CHECK = 1000
 
 
 def check_folders(services: Services, topic_arn: str, stack: str) -> None:
-    """One message for each feed, since a folder can have thousands of partitions. A crash can repeat it."""
+    """Sends one message for each feed, since a folder can have thousands of partitions. A crash can repeat it."""
     table, due = services.ledger.table, services.now() - WAIT_HOURS * 3600
     overdue = (folder for folder in waiting_folders(table) if folder.second < due and not folder.told)
     unmarked: dict[str, list[WaitingFolder]] = defaultdict(list)

@@ -24,7 +24,7 @@ from bucketload.records.file_reading import FileContents, FileReading
 from bucketload.table.items import ordering
 
 HEAD_BYTES = 4096
-# Their ordinals are held in memory.
+# A file may have this many fixes, since their ordinals are held in memory.
 MOST_FIXES = 5_000_000
 
 
@@ -40,11 +40,11 @@ def job_to_amend(services: Services, name: str) -> Job:
 
 
 def inherit(services: Services, job: Job, name: str) -> Target:
-    """An amendment has the target of the job that it amends. One of an amendment counts with the first."""
+    """Returns the target of the job that is amended. An amendment of an amendment counts with the first job."""
     amended = job_to_amend(services, name)
     if reason := why_not_amend(amended, services.now()):
         raise Unreadable(f"job {name} cannot be amended: {reason}")
-    # In format 1, an amendment without a key has no place, and numbers its records afresh.
+    # An amendment that has no place numbers its records afresh, so it is a first job itself.
     first = amended.amends if amended.amends and amended.place else None
     first = first or Amends(
         job=amended.id, upload=amended.first_upload, read=amended.read, number=0, unkeyed=not amended.place
@@ -77,7 +77,7 @@ def open_reading(services: Services, stream: BufferedReader, job: Job, feed: Fee
 
 
 class Amendment(FileReading):
-    """The output of `rejects --out`, edited, or else a file in the feed's own form."""
+    """The reading of a file of fixes: either the edited output of `rejects --out`, or a file in the feed's own form."""
 
     def __init__(self, services: Services, stream: BufferedReader, job: Job, feed: Feed) -> None:
         assert job.amends
@@ -89,7 +89,7 @@ class Amendment(FileReading):
         self._given: deque[int | None] = deque()
         self._ordinals: deque[int | None] = deque()
         self._seen: set[int] = set()
-        # Amendment are uploaded to another folder, but have the path fields of the file that they fix.
+        # Amendments are uploaded to another folder, but take the path fields of the file that they fix.
         key = join(dirname(job.amends.upload.key), basename(job.upload.key))
         if is_amendment_file(stream.peek(HEAD_BYTES)[:HEAD_BYTES]):
             rejects_file = AmendmentFile(stream, job.upload.key, original)
@@ -121,7 +121,7 @@ class Amendment(FileReading):
             yield row
 
     def ordinals(self, count: int) -> list[int] | None:
-        """A row that was not in the original file comes after all that were, and after those of earlier fixes."""
+        """Returns the ordinals of the next rows. A new row comes after the original file's, and after earlier fixes."""
         known = [self._ordinals.popleft() for _ in range(count)]
         added = self._ledger.count_for_amendments(self._first.job, "rows", count, self._job.expires)
         return [new if old is None else old for new, old in enumerate(known, self._first.read + added - count)]
@@ -135,7 +135,7 @@ class Amendment(FileReading):
 
 
 def _check_nothing_is_missing(plan: FilePlan, feed: Feed, fixes: Layout) -> None:
-    """Rejects lack what the feed did not read. If it reads that now, a default would take the value's place."""
+    """Refuses fixes that lack a column which the feed reads now, since a default would take its place."""
     if plan.terms is None or plan.terms.names_read is None:
         return
     then, now = plan.terms.names_read, Terms.of(feed).names_read

@@ -23,9 +23,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BucketObjects:
+    """Lists and opens the objects of a folder in S3."""
+
     s3: S3Client
     bucket: str
-    # None for the objects as they are now.
+    # The marker at whose time the objects are seen. Without one, they are seen as they are now.
     marker: Upload | None = None
     # What stands in front of each key. A preview's objects lie under a prefix of their own.
     root: str = ""
@@ -35,7 +37,7 @@ class BucketObjects:
         return cls(s3, job.upload.bucket, job.upload, job.upload.key.removesuffix(job.key))
 
     def under(self, prefix: str) -> Iterator[Part]:
-        """An object that was not there yet is `late`, unless it belongs to a later version of the marker."""
+        """Yields the objects under a prefix. One that came after the marker is `late`, unless a newer marker has it."""
         second = self.marker.second if self.marker else None
         late_counts = None
         for key, entries in groupby(self._entries(self.root + prefix), itemgetter("Key")):
@@ -57,7 +59,7 @@ class BucketObjects:
         return open_upload(self.s3, Upload(bucket=self.bucket, key=self.root + part.key, **pinned))
 
     def _is_last_marker(self) -> bool:
-        """A writer that overwrites the folder deletes the marker first, which ends it as a new version does."""
+        """Whether the marker has been neither written again nor deleted, as a writer that overwrites does first."""
         assert self.marker
         versions = (one for one in self._entries(self.marker.key) if one["Key"] == self.marker.key)
         return all(_second(one) <= self.marker.second for one in versions)
@@ -73,7 +75,7 @@ class BucketObjects:
         )
 
     def _entries(self, prefix: str) -> Iterator[Mapping[str, Any]]:
-        """By key, newest first. One without an ETag is a delete marker."""
+        """Yields S3's versions by key, newest first. An entry without an ETag is a delete marker."""
         try:
             for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.bucket, Prefix=prefix):
                 entries: list[Any] = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]

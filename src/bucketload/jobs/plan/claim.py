@@ -24,7 +24,7 @@ from bucketload.records.folders.parts import folder_of
 
 
 def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job | None:
-    """The job of an S3 event or of a command, unless another execution has it. Its owner may come again."""
+    """Returns the job of an S3 event or a command, or None if another execution has it. Its owner may call again."""
     ledger = services.ledger
     if job := ledger.job_of(execution):
         return _with_its_parts(services, job)
@@ -40,7 +40,7 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     def is_wanted(key: str) -> bool:
         return "amends" in event or "preview" in event or is_ours(services, key)
 
-    # Before S3 is asked, or somebody else's short-lived object would be looked for again and again.
+    # This check comes before S3 is asked, or somebody else's short-lived object would be looked for again and again.
     if not any(map(is_wanted, notice.possible_keys)):
         logger.info("The object starts no job", key=notice.key)
         _note_if_part(services, notice)
@@ -96,7 +96,7 @@ def is_ours(services: Services, key: str) -> bool:
     try:
         feed = match(services.feeds(), key)
     except FeedError:
-        # Nobody can tell. A refused job says why, and can be retried.
+        # Without the feeds nobody can tell. The object gets a refused job, which says why and can be retried.
         return True
     if feed and feed.folder:
         return is_marker
@@ -104,7 +104,7 @@ def is_ours(services: Services, key: str) -> bool:
 
 
 def _note_if_part(services: Services, notice: Notice) -> None:
-    """So that the scheduled check can tell if its marker never comes."""
+    """Notes a part of a folder, so that the scheduled check can tell if its marker never comes."""
     keys = notice.possible_keys
     if any(starts_no_job(key, services.ignored) for key in keys):
         return
@@ -125,7 +125,7 @@ def _awaits_whole_snapshot(services: Services, upload: Upload) -> bool:
 
 
 def _export_summary(services: Services, manifest: Upload) -> Upload | None:
-    """Whichever of a DynamoDB export's four manifest files sees all of them claims the summary's job."""
+    """Returns the summary of a DynamoDB export once all four manifest files are there, since it names the job."""
     found = manifests(BucketObjects(services.aws.s3, manifest.bucket), manifest.key)
     if found is None:
         return None

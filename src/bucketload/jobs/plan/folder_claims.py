@@ -28,7 +28,7 @@ _LEFT_OUT = {
 
 
 def takes_new_parts_only(services: Services, job: Job) -> bool:
-    """A snapshot is always its whole folder, and a preview has copies of its own."""
+    """Whether the job claims its parts. A snapshot is always its whole folder, and a preview has copies."""
     return job.kind.is_new_upload and not route_of(services.ledger, job).replaces_scope
 
 
@@ -111,7 +111,7 @@ class NewParts:
         return self._outcome(claim.job) is PartsOutcome.LOADED
 
     def _record_earlier_loads(self, unclaimed: list[Part]) -> None:
-        """Claims parts in the name of the jobs that loaded them without a claim, as all jobs of format 2 did."""
+        """Claims parts in the name of the jobs that have loaded them without a claim."""
         by_marker: dict[str, list[Part]] = {}
         for part in unclaimed:
             for marker in self._markers_over(part):

@@ -18,16 +18,19 @@ from bucketload.records.chunks import ChunkRef
 from bucketload.records.file_reading import FileContents
 from bucketload.records.folders.parts import Folder, Part
 
-# As stored. A pack has to be worth its transitions, and each of its parts is a request.
+# These are the bytes of a pack as stored, and its parts. A pack has to be worth its transitions, and each part takes a
+# request.
 SMALLEST_PACK, LARGEST_PACK, MOST_IN_A_PACK = 16 << 20, 64 << 20, 250
 
 
 class FolderPlan(Stored):
+    """A folder's parts, divided into packs, with the settings under which they are staged."""
+
     folder: Folder
     # The first part of each pack.
     packs: tuple[int, ...]
     terms: Terms
-    # All else that decides how it is staged.
+    # This text holds all other settings that decide how the folder is staged.
     settings: str
 
     def parts_of(self, pack: int) -> Sequence[Part]:
@@ -38,7 +41,7 @@ class FolderPlan(Stored):
 
 
 class StagedPack(Stored):
-    """Ordinals and chunks' numbers count from its own start."""
+    """What staging one pack has produced. Its ordinals and its chunks' numbers count from its own start."""
 
     layout: Layout
     # The part that the layout is from. None if no part has records or a header.

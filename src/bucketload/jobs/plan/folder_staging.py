@@ -16,7 +16,7 @@ from bucketload.ledger.job import Job, is_current
 from bucketload.reading import Layout, Unreadable
 from bucketload.records.folders.part_reading import PartReading
 
-# Over all packs, so many chunks are of the usual size. The others are larger, so that the Map can take them all.
+# This many chunks of a folder are of the usual size. The others are larger, so that the Map can take them all.
 USUAL_CHUNKS = 2000
 
 
@@ -36,7 +36,7 @@ def stage_task(services: Services, task: ChunkTask) -> None:
 
 @lru_cache(maxsize=1)
 def _parsed(stored: bytes) -> FolderPlan:
-    """The plan lists all parts, and a function that stays warm stages many packs of one folder."""
+    """Parses a folder's plan once. It lists all parts, and a warm function stages many packs of one folder."""
     return FolderPlan.model_validate_json(stored)
 
 

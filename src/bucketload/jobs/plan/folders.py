@@ -32,17 +32,21 @@ from bucketload.records.folders.parts import Part, folder_of
 from bucketload.records.sampling import Sample
 
 FETCHES, CHUNKS_SAMPLED = 16, 8
-# The Map, the planner's second call, and the choice after it.
+# Staging takes these transitions: the Map, the planner's second call, and the choice after it.
 STAGING_TRANSITIONS = 3
 
 
 class PacksLeft(Exception):
+    """Some packs of a folder are not staged yet, and the state machine has to run a Map for them."""
+
     def __init__(self, plan: FolderPlan, numbers: list[int]) -> None:
         self.tasks = [ChunkRef(kind="stage", number=number, size=len(plan.parts_of(number))) for number in numbers]
         self.first_parts = {number: plan.parts_of(number)[0].key for number in numbers}
 
 
 class StagedFolder(NamedTuple):
+    """A folder whose packs have all been staged and put together."""
+
     staged: StagedFile
     layout: Layout
     # What staging has taken beside the planner's own call.
@@ -50,7 +54,7 @@ class StagedFolder(NamedTuple):
 
 
 def stage_folder(services: Services, job: Job, feed: Feed) -> StagedFolder:
-    """Raises `PacksLeft` if there is work for the Map, and `Unreadable`."""
+    """Stages a folder. Raises `PacksLeft` if there is work for the Map, and `Unreadable` if it is refused."""
     present = set(services.store.names(f"staged/{job.id}/"))
     plan = FolderPlan.model_validate_json(services.store.get(plan_name(job))) if plan_name(job) in present else None
     if plan is None or not plan.fits(feed, job) or not keeps_its_parts(services, job, plan.folder):
@@ -94,7 +98,7 @@ def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
 
 
 def _wait_for_close_parts(services: Services, marker: Part) -> None:
-    """The check for unmarked folders takes a part that closely follows a marker as listed, so it has to be."""
+    """Waits for parts that closely follow the marker, since the check for unmarked folders takes them as listed."""
     longest = EVENT_LAG_SECONDS + 1
     if (left := marker.second + longest - services.now()) > 0:
         services.sleep(min(left, longest))
@@ -108,7 +112,7 @@ def _packs(services: Services, job: Job, count: int) -> Iterator[StagedPack]:
 
 
 def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) -> StagedFolder:
-    """Numbers and dates are settled here, over all parts."""
+    """Numbers the packs' chunks and records as one file, and settles numbers and dates over all parts."""
     layout, digest = Layout(plan.folder.format or "csv"), hashlib.sha256()
     survey = Survey(feed, layout)
     chunks: list[ChunkRef] = []

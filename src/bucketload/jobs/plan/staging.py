@@ -36,7 +36,7 @@ def stage(services: Services, job: Job, feed: Feed) -> tuple[StagedFile, Layout]
 def store_chunks(
     services: Services, job: Job, feed: Feed, reading: FileReading, part: int = 0, usual: int = MAX_CHUNKS
 ) -> StagedFile:
-    """`part` is the number of a folder's pack. Chunks after the first `usual` are larger."""
+    """Stores the rows as chunks. `part` is the number of a folder's pack. Chunks after the first `usual` are larger."""
     uploads: deque[Future[None]] = deque()
     chunks: list[ChunkRef] = []
     reviewed = route_of(services.ledger, job).compares_first

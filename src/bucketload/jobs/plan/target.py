@@ -21,7 +21,7 @@ SEGMENT_BYTES, MOST_SEGMENTS = 2 << 30, 200
 
 
 def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
-    """The feed comes with its table's keys as its own."""
+    """Returns the job's feed, with its table's keys as its own, and the job's target."""
     if job.asked_to_amend:
         target = job.target if job.amends else amendments.inherit(services, job, job.asked_to_amend)
         assert target.amends

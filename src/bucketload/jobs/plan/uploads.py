@@ -1,4 +1,4 @@
-"""From an S3 event to the exact object version that it is about."""
+"""Finds the exact object version that an S3 event is about, and opens it."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ class Notice:
 
     @property
     def possible_keys(self) -> list[str]:
-        """AWS does not say whether the key is URL-encoded, so the version or the ETag has to tell."""
+        """The key as given and URL-decoded. AWS does not say which is meant, so the version or the ETag has to tell."""
         return list(dict.fromkeys([self.key, unquote_plus(self.key)]))
 
 
@@ -89,7 +89,7 @@ def starts_no_job(key: str, ignored: Iterable[str]) -> bool:
 
 
 def is_ignored(key: str, ignored: Iterable[str]) -> bool:
-    """`ignored` holds the shell patterns of the parameter IgnoredObjects, which match in any letter case."""
+    """Whether a key fits one of the shell patterns of the parameter IgnoredObjects, in any letter case."""
     return any(fnmatchcase(key.casefold(), pattern.strip().casefold()) for pattern in ignored)
 
 
@@ -104,7 +104,7 @@ def job_id(upload: Upload) -> str:
 
 
 def find_upload(s3: S3Client, notice: Notice) -> Upload:
-    """The version that the event names or, if it names none, the one with its ETag that is nearest in time.
+    """Returns the version that the event names or, if it names none, the nearest in time with its ETag.
 
     Raises `NotYetVisible` if there is none, and it is too early to call the upload gone.
     """
@@ -134,7 +134,7 @@ def _matching(s3: S3Client, notice: Notice) -> Upload | None:
 
 
 def _replaces(entry: Mapping[str, Any], notice: Notice) -> bool:
-    """Only a write without a version destroys an upload, and only one that has none. Other versions stay."""
+    """Whether this entry has destroyed the event's upload, which can happen only if neither has a version."""
     unversioned = notice.version is None and version_of(entry.get("VersionId")) is None
     return unversioned and entry["LastModified"].timestamp() >= notice.second - EVENT_DELAY_SECONDS
 
@@ -159,7 +159,7 @@ def _unreadable(notice: Notice, why: str) -> Upload:
 
 
 def versions(bucket: str, listed: Iterable[Mapping[str, Any]]) -> list[Upload]:
-    """From ListObjectVersions' entries for one key. Oldest first."""
+    """Returns the uploads of one key, oldest first, given its entries from ListObjectVersions."""
     uploads: list[Upload] = []
     per_second: Counter[int] = Counter()
     for entry in reversed(list(listed)):
@@ -179,7 +179,7 @@ def versions(bucket: str, listed: Iterable[Mapping[str, Any]]) -> list[Upload]:
 
 
 def open_upload(s3: S3Client, upload: Upload) -> io.BufferedReader:
-    """A stream of exactly that version. Opening it and reading it can raise `Unreadable` or `NotYetVisible`."""
+    """Returns a stream of exactly that version. Opening and reading can raise `Unreadable` or `NotYetVisible`."""
     pin = {"VersionId": upload.version} if upload.version else {"IfMatch": f'"{upload.etag}"'}
 
     def get_object(**resuming: str) -> Mapping[str, Any]:
@@ -203,7 +203,7 @@ def _seems_missing(error: ClientError) -> bool:
 
 
 def _why_unreadable(error: ClientError) -> str | None:
-    """None for an error that another try may not meet."""
+    """Returns why the object is refused, or None for an error that another try may not meet."""
     match code := error_code(error) or "":
         case "NoSuchKey" | "NoSuchVersion" | "PreconditionFailed":
             return GONE
@@ -217,7 +217,7 @@ def _why_unreadable(error: ClientError) -> str | None:
 
 
 def _listing(s3: S3Client, bucket: str, key: str) -> tuple[list[Mapping[str, Any]], list[Mapping[str, Any]]]:
-    """The versions of a key, and its delete markers."""
+    """Returns the versions of a key, and its delete markers."""
     listed: list[Mapping[str, Any]] = []
     delete_markers: list[Mapping[str, Any]] = []
     # A key is listed before all longer keys that start with it, and its newest version first.
@@ -230,5 +230,5 @@ def _listing(s3: S3Client, bucket: str, key: str) -> tuple[list[Mapping[str, Any
 
 
 def version_of(version: str | None) -> str | None:
-    """S3 calls the version of an unversioned object "null"."""
+    """Returns None for the version of an unversioned object, which S3 calls "null"."""
     return None if version == "null" else version

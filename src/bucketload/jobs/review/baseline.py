@@ -13,7 +13,7 @@ from bucketload.jobs.review.unmatched_rejects import find_unmatched, store_unmat
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
-from bucketload.ledger.review.judgement import IndexedFor, Load
+from bucketload.ledger.review.judgement import AppliedFile, IndexedFor
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
 from bucketload.ledger.scopes.state import LOADS_REMEMBERED, ScopeState
@@ -80,7 +80,7 @@ class Baseline:
         stamp = job.ordering.stamp(0) if job.ordering else ""
         return state.but(
             loads=state.loads + 1,
-            last=Load(job=job.id, key=job.upload.key, stamp=stamp, at=int(job.started)),
+            last=AppliedFile(job=job.id, key=job.upload.key, stamp=stamp, at=int(job.started)),
             # A file that changes nothing says nothing about what is usual.
             widespread=tuple(case.widespread())[:MOST_REMEMBERED] if case.summary.fields else state.widespread,
             files=(*state.files, job.digest)[-LOADS_REMEMBERED:],

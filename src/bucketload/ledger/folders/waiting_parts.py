@@ -22,6 +22,8 @@ _UNCHANGED = "#second = :second"
 
 
 class WaitingFolder(Stored):
+    """A folder in which parts have arrived, and whose marker may still be to come."""
+
     feed: str
     # An event's key may or may not be URL-encoded, so its folder can have two spellings.
     spellings: tuple[str, ...]
@@ -39,7 +41,7 @@ def note_told(table: LedgerTable, folder: WaitingFolder) -> None:
 
 
 def forget_parts(table: LedgerTable, folder: WaitingFolder) -> None:
-    """Unless a newer part has arrived."""
+    """Removes the note of a folder, unless a newer part has arrived in it."""
     table.delete("waiting", _hash(folder.spellings[0]), _UNCHANGED, second=folder.second)
 
 
@@ -67,5 +69,5 @@ def _put(table: LedgerTable, folder: WaitingFolder, condition: str) -> None:
 
 
 def _hash(folder: str) -> str:
-    """A folder's name can be too long for a key, or empty."""
+    """Returns a digest of a folder's name, since the name itself can be too long for a key, or empty."""
     return hashlib.sha256(folder.encode()).hexdigest()[:32]

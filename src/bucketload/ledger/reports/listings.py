@@ -1,4 +1,4 @@
-"""A job's rejects and its unprocessed records, in line order, with a few chunks' in memory at a time."""
+"""Lists a job's rejects and its unprocessed records in line order, holding only a few chunks in memory."""
 
 import heapq
 from base64 import b64decode
@@ -32,7 +32,7 @@ def rejects(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
 
 
 def unprocessed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
-    """In the form of rejects, with the last exception as the reason."""
+    """Yields the records that are left, in the form of rejects whose reason is the last exception."""
     return _with_parts(store, job, _left(ledger, store, job))
 
 
@@ -62,13 +62,13 @@ def _left(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecor
             ordinal, row = rows[position]
             reason = faults[position].error if position in faults else checkpoint.error or NOT_TRIED
             listed = for_list(decode_row(row), ordinal, reason, header.layout, names_read)
-            # Format 1 did not store which columns the feed reads.
+            # Without the terms it is not known which columns the feed reads, so the record is withheld.
             found.append(listed if header.terms else replace(listed, record=None))
         yield from sorted(found, key=_order(job))
 
 
 def _not_applied(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
-    """One for each change of a record, with its item in place of the record, shard by shard."""
+    """Yields the changes that Apply has not written, shard by shard. Each has its item in place of the record."""
     applied = {checkpoint.number: checkpoint for checkpoint in ledger.checkpoints(job, "apply")}
     for shard in ledger.checkpoints(job, "compare"):
         checkpoint = applied.get(shard.number)
@@ -89,22 +89,22 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
         return iter(())
     chunks = [checkpoint for checkpoint in ledger.checkpoints(job) if checkpoint.rejects]
     columns = store.plan(job.id).layout.columns if chunks else None
-    # The few that DynamoDB refused in a review's Apply come in the order of shards.
+    # The few records that DynamoDB refused in a review's Apply are stored in the order of shards.
     shards = ledger.checkpoints(job, "apply") if job.compared else []
     by_line = _order(job)
     refused = sorted((reject for shard in shards for reject in store.lists.rejects(shard, None)), key=by_line)
-    # Only two ahead, since the rejects of one chunk can take hundreds of megabytes.
+    # Only two chunks are read ahead, since the rejects of one can take hundreds of megabytes.
     listed = chain.from_iterable(read_ahead(lambda chunk: store.lists.rejects(chunk, columns), chunks, 2))
     return heapq.merge(listed, refused, key=by_line) if refused else listed
 
 
 def _order(job: Job) -> Callable[[RejectedRecord], Any]:
-    """Lines start again in each part of a folder, and an amendment's ordinals are those of the first job."""
+    """Returns the sort key of rejects. Lines restart in each part, and an amendment has the first job's ordinals."""
     return attrgetter("ordinal") if job.folder else attrgetter("line", "ordinal")
 
 
 def _mended(ledger: Ledger, store: WorkBucket, job: Job) -> dict[int, str]:
-    """By ordinal, the last of the later amendments that has loaded a fix."""
+    """Returns, for the ordinal of each mended reject, the last amendment that has loaded a fix for it."""
     mended: dict[int, str] = {}
     for amendment in ledger.amendments(job.first_job):
         if amendment.amendment_number > job.amendment_number and amendment.status.complete:

@@ -1,4 +1,4 @@
-"""What a job has come to."""
+"""The report, which says what a job has come to."""
 
 from datetime import UTC, datetime
 
@@ -18,12 +18,14 @@ INEXACT = (
 
 
 class Report(Frozen):
+    """A job's status, counts and cost, as the commands show them and as the topic and the event send them."""
+
     job: str
     bucket: str
     key: str
     # The object's version. None in a bucket without versioning.
     version: str | None
-    # None until the job has named it.
+    # The table's name is None until the job has chosen it.
     table: str | None
     status: Status
     read: int
@@ -35,17 +37,17 @@ class Report(Frozen):
     unprocessed: int
     items: int
     deleted: int
-    # None unless the job is reviewed, and has been judged.
+    # The changes are None unless the job is reviewed, and has been judged.
     changes: ChangeCounts | None
-    # Nothing was written. The status and the counts are those that a load would come to.
+    # A preview writes nothing. Its status and its counts are those that a load would come to.
     preview: bool
-    # For an undo, the job that it takes back, and the items of which something stays as it is.
+    # In an undo, these are the job that it takes back, and the number of items of which something stays as it is.
     undoes: str | None
     spared: int
     undone_by: str | None
     error: str | None
     notes: tuple[str, ...]
-    # None for a file that was under no feed, or was never read.
+    # The feed is None for a file that was under no feed, or was never read.
     feed: str | None
     estimate: Estimate | None
     # What the job has used so far. The dollars are worked out from it, and are no invoice.
@@ -58,7 +60,7 @@ class Report(Frozen):
     read_units: int
     # Writes to the ledger that shared out the budget.
     budget_writes: int
-    # Write units a second, from the first write to the last.
+    # The rate is in write units a second, from the first write to the last.
     rate: int | None
     throttles: int
     limited_by: str | None
@@ -76,8 +78,9 @@ class Report(Frozen):
         billed = usage.but(transitions=transitions, puts=usage.puts + (job.chunks or 0))
         bill = {}
         if job.tariff:
-            # Format 1 did not count the ledger writes for the budget.
-            bill = job.tariff.bill(billed, runs=job.run, planner_seconds=job.planner_seconds, budget_counted=job.v > 1)
+            bill = job.tariff.bill(
+                billed, runs=job.run, planner_seconds=job.planner_seconds, budget_counted=job.counts_budget_writes
+            )
         return cls(
             job=job.id,
             bucket=job.upload.bucket,

@@ -8,12 +8,12 @@ from bucketload.records.reject_groups import RejectGroups
 
 
 def all_rejected(counts: Counts, read: int) -> bool:
-    """A few skipped records, such as a footer, make no difference."""
+    """Whether all records were rejected. A few skipped records, such as a footer, make no difference."""
     return counts.rejected + counts.skipped == read and counts.rejected > counts.skipped
 
 
 def verdict(counts: Counts, groups: Callable[[], RejectGroups]) -> tuple[Status, str | None]:
-    """The status, and the error if there is one. `groups` is called only if every record is rejected."""
+    """Returns the status, and the error if there is one. `groups` is called only if every record is rejected."""
     if not all_rejected(counts, counts.records):
         return Status.PARTIAL if counts.rejected else Status.SUCCEEDED, None
     commonest = groups().commonest_first()[0]

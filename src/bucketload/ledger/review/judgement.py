@@ -25,7 +25,7 @@ class Compared(Frozen):
     revision: int
 
 
-class Load(Frozen):
+class AppliedFile(Frozen):
     job: str
     key: str
     # That of its first row, which orders it among the feed's files.
@@ -37,7 +37,7 @@ class Earlier(Frozen):
     """The part of a feed's state that a load changes and that its undo puts back. `ScopeState` describes the fields."""
 
     applied: str | None = None
-    last: Load | None = None
+    last: AppliedFile | None = None
     widespread: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     items: int = 0

@@ -14,20 +14,24 @@ from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.stored import Stored
 
-# Longer than a job is kept: the last load of a yearly feed matters until the second deadline after it.
+# A load is kept longer than its job, because the last load of a yearly feed matters until the second deadline after it.
 LOAD_KEEP_DAYS = 750
-# About as many as one read unit pays for.
+# One read unit pays for about this many loads.
 LOADS_IN_A_PAGE = 20
 
 
 class FeedLoad(Stored):
+    """A load that counts towards its scope's deadlines."""
+
     job: str
-    # Not `key`, which an index of the ledger uses.
+    # This field is not called `key`, because an index of the ledger uses that name.
     object_key: str
     finished: float
 
 
 class DeployedFeed(Frozen):
+    """What the ledger knows of a deployed feed. The commands read it, since they cannot import the feeds file."""
+
     name: str
     prefix: str = ""
     pattern: str | None = None
@@ -53,11 +57,13 @@ class DeployedFeed(Frozen):
 
 
 class DeployedFeeds(Stored):
+    """The list of all deployed feeds, as one item of the ledger."""
+
     feeds: tuple[DeployedFeed, ...]
 
 
 def deployed_feeds(table: LedgerTable) -> tuple[DeployedFeed, ...] | None:
-    """None until the check has run."""
+    """Returns the deployed feeds, or None until the scheduled check has listed them."""
     item = table.get("feeds", "deployed")
     return DeployedFeeds.model_validate(item).feeds if item else None
 
@@ -76,7 +82,7 @@ def _loads(scope: Scope, page: int) -> Iterator[FeedLoad]:
 
 
 def record_load(scope: Scope, job: Job) -> None:
-    """Does nothing for a job that does not meet a deadline."""
+    """Notes a job as its scope's latest load, unless it is not one that meets a deadline."""
     if job.finished and _meets_deadline(job):
         load = FeedLoad(job=job.id, object_key=job.key, finished=job.finished)
         scope.put(_load_key(job), {**load.model_dump(), "expires": int(job.finished) + LOAD_KEEP_DAYS * DAY})

@@ -14,7 +14,7 @@ from bucketload.feeds import Feed
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.review.judgement import Load
+from bucketload.ledger.review.judgement import AppliedFile
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.table.items.ordering import date_of
 from bucketload.table.items.precedence import Precedence
@@ -22,7 +22,7 @@ from bucketload.table.items.precedence import Precedence
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 
 
-def give_way(ledger: Ledger, job: Job, newer: Load) -> None:
+def give_way(ledger: Ledger, job: Job, newer: AppliedFile) -> None:
     """Supersedes a snapshot that has lost to a newer one, or refuses it if that one is dated in the future."""
     if reason := _why_shut_out(ledger, job, newer):
         transitions.refuse(ledger, job, reason)
@@ -40,7 +40,7 @@ def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job]
     for note in ledger.table.under(scope.pk, "ahead#"):
         other = ledger.job(note["job"])
         if other and other.status is not Status.UNDONE and (other.status is Status.RUNNING or has_written(other)):
-            ahead = Load(job=other.id, key=other.key, stamp=note["stamp"], at=int(other.started))
+            ahead = AppliedFile(job=other.id, key=other.key, stamp=note["stamp"], at=int(other.started))
             if reason := _why_shut_out(ledger, job, ahead, can_undo=other.reviewed):
                 return reason
     if date := _date_ahead(ledger, stamp):
@@ -48,7 +48,7 @@ def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job]
     return None
 
 
-def _why_shut_out(ledger: Ledger, job: Job, other: Load, *, can_undo: bool = True) -> str | None:
+def _why_shut_out(ledger: Ledger, job: Job, other: AppliedFile, *, can_undo: bool = True) -> str | None:
     date = _date_ahead(ledger, other.stamp)
     if (
         date is None

@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 
 import orjson
 
+from bucketload import older_formats
 from bucketload.frozen import Frozen
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.review.judgement import IndexedFor
@@ -34,10 +35,7 @@ def content_of(lines: Sequence[bytes]) -> bytes:
 
 def _lines_in(content: bytes) -> list[bytes]:
     lines = content.splitlines()
-    if lines[:1] == [_VERSION_LINE]:
-        return lines[1:]
-    # An object of format 2 has no line with its version, and its entries lack `missing_since`.
-    return [b"\t\t".join(line.rsplit(b"\t", 1)) for line in lines]
+    return lines[1:] if lines[:1] == [_VERSION_LINE] else older_formats.index_lines(lines)
 
 
 def absent_keys(content: bytes) -> Iterator[bytes]:
@@ -47,14 +45,16 @@ def absent_keys(content: bytes) -> Iterator[bytes]:
 
 
 class Generation(Frozen):
+    """One whole version of a scope's index, as one run of a job has written it."""
+
     feed: str
     job: str
     run: int
     shards: int
-    # The feed's items, once the job is complete.
+    # How many items the scope has once the job is complete.
     items: int
     indexed_for: IndexedFor
-    # Every write and delete that it lists is known to have happened.
+    # Whether every write and delete that it lists is known to have happened.
     settled: bool = False
 
     @property
@@ -75,7 +75,7 @@ def put_shards(bucket: WorkBucket, generation: Generation, parts: Sequence[Seque
 
 
 def parts_by_shard(bucket: WorkBucket, generation: Generation, shards: int) -> list[list[str]]:
-    """For each of `shards`, which may be more or fewer than the generation's, the objects that hold its entries."""
+    """Returns the objects with the entries of each of `shards`, which may be more or fewer than the generation's."""
     own: list[list[str]] = orjson.loads(bucket.get(f"{generation.folder}shards.json"))
     found = []
     for shard in range(shards):
@@ -86,10 +86,10 @@ def parts_by_shard(bucket: WorkBucket, generation: Generation, shards: int) -> l
 
 
 def entries(content: bytes, generation: Generation, shard: int, shards: int) -> Iterator[Entry]:
-    """Those of one object that fall into the shard. Only an entry that is in doubt keeps its intent."""
+    """Yields the entries of one object that fall into the shard. Only an entry that is in doubt keeps its intent."""
     slots, has_others = slots_of(shard, shards), shards > generation.shards
     for line in _lines_in(content):
-        # As `_make`, which takes as long again as the split.
+        # This does what `_make` does, in half the time.
         entry = tuple.__new__(Entry, line.split(b"\t"))
         if has_others and slot_of(entry.key) not in slots:
             continue

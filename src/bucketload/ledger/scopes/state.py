@@ -1,7 +1,7 @@
 """What is remembered of a reviewed scope from one load to the next."""
 
 from bucketload.ledger.job import Job
-from bucketload.ledger.review.judgement import Earlier, Load
+from bucketload.ledger.review.judgement import AppliedFile, Earlier
 from bucketload.ledger.scopes.index import Generation
 from bucketload.ledger.stored import Stored
 from bucketload.table.items.precedence import Precedence
@@ -13,10 +13,10 @@ LOADS_REMEMBERED = 400
 class ScopeState(Stored):
     """The last load, the index and the history of a scope, in one item that changes as a whole."""
 
-    # Raised by whoever takes the turn, so that an earlier holder can no longer change the state.
+    # Whoever takes the turn raises the revision, so that an earlier holder can no longer change the state.
     revision: int = 0
     loads: int = 0
-    last: Load | None = None
+    last: AppliedFile | None = None
     # The job that was last let through: a load, an amendment, or an undo until it is complete.
     applied: str | None = None
     index: Generation | None = None

@@ -23,13 +23,15 @@ from bucketload.table.items.precedence import Precedence
 
 @dataclass(frozen=True)
 class Turns:
+    """The queue in which a scope's jobs wait for their turn."""
+
     ledger: Ledger
     scope: Scope
     token: Callable[[str], Token]
     sleep: Callable[[float], None]
 
     def wait(self, job: Job, token: str) -> None:
-        """The token's task is answered once the job has the turn."""
+        """Puts the job in the queue. The token's task is answered once the job has the turn."""
         assert job.ordering
         entry = {"job": job.id, "run": job.run, "stamp": job.ordering.stamp(0), "token": token, "expires": job.expires}
         self.ledger.table.put({"pk": self.scope.pk, "sk": f"waiting#{job.id}", **entry})
@@ -40,6 +42,7 @@ class Turns:
         return entry is not None and entry["run"] == job.run
 
     def pass_on(self) -> None:
+        """Gives the turn to the newest waiting job, unless a running job has it."""
         table = self.ledger.table
         while True:
             turn = table.get(self.scope.pk, "turn")
@@ -66,7 +69,7 @@ class Turns:
             )
 
     def _newest(self, waiting: list[dict[str, Any]]) -> dict[str, Any] | None:
-        """Of those whose jobs still run. The others are removed on the way."""
+        """Returns the newest entry whose job still runs. The entries of other jobs are removed on the way."""
         while waiting:
             newest = waiting[0]
             for entry in waiting:
