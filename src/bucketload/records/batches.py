@@ -20,7 +20,7 @@ from bucketload.records.handler_calls import Overdue, Results
 from bucketload.records.progress import Fault, KeysDiffer, Progress
 from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.outcomes import Outcome, Result
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.request import U, U_contra
 
 # This many exceptions in a row look like an outage, and trying more records now would only add to it.
@@ -47,7 +47,7 @@ class Ending(Enum):
     STOPPED = auto()
 
     @classmethod
-    def after(cls, waiting: Waiting) -> "Ending":
+    def after(cls, waiting: PacerWait) -> "Ending":
         """Returns the reason why work that was waiting for a budget has not been finished."""
         return cls.NO_BUDGET if waiting.missed else cls.OUT_OF_TIME
 

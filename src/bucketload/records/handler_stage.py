@@ -15,7 +15,7 @@ from bucketload.records.handler_calls import QUEUED, Calls, Results
 from bucketload.records.preparer import CallFailed, Preparer
 from bucketload.table.items.changes import Change
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 
 # A row can take a hundred times its size once it is parsed, so threads take larger ones one at a time.
 LARGE_ROW_BYTES = 256 << 10
@@ -58,7 +58,7 @@ class HandlerStage(Source[Change]):
 
     def results(self, positions: Sequence[int], sender: BatchSender[Change]) -> Results[_Prepared]:
         clock = sender.clock
-        self._waiting = Waiting(sender.deadline.seconds_to_start, sender.watcher.stopped, clock.now, clock.sleep)
+        self._waiting = PacerWait(sender.deadline.seconds_to_start, sender.watcher.stopped, clock.now, clock.sleep)
         if self._pacer:
             self._pacer.expect(len(positions))
         if self._feed.batch:

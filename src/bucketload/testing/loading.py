@@ -33,7 +33,7 @@ from bucketload.testing.memory_table import MemoryTable
 JOB_ID = "testing-00000000"
 
 
-class Report(Counts):
+class LoadReport(Counts):
     read: int
     notes: tuple[str, ...]
 
@@ -43,7 +43,7 @@ class Loaded:
     # The whole table after the load, without bucketload's own attributes.
     items: list[dict[str, Any]]
     rejects: list[RejectedRecord]
-    report: Report
+    report: LoadReport
 
 
 def load(
@@ -104,7 +104,7 @@ def load(
     counts = memory.apply(collector.changes, may_be_rejected)
     counts += Counts(skipped=prepared.skipped, rejected=prepared.rejected)
     return Loaded(
-        memory.items(), progress.new_rejects, Report(read=contents.read, notes=contents.notes, **dict(counts))
+        memory.items(), progress.new_rejects, LoadReport(read=contents.read, notes=contents.notes, **dict(counts))
     )
 
 

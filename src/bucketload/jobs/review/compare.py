@@ -30,7 +30,7 @@ from bucketload.table.items.portions import portions
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.unparsed import Unparsed
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.reader import THREADS, IsKnown, Read, Reader
 
 PART_BYTES = 32 << 20
@@ -153,7 +153,7 @@ class _Comparer:
         self._assignment, self._shard, self._rules, self._reader = assignment, shard, rules, reader
         services, self._part, self._most_reads = assignment.services, Decisions(rules), MOST_READS
         stopped = assignment.checkpointer.stopped
-        self._waiting = Waiting(assignment.deadline.seconds_to_start, stopped, services.now, services.sleep)
+        self._waiting = PacerWait(assignment.deadline.seconds_to_start, stopped, services.now, services.sleep)
         # Of the keys that are being taken: how much JSON their items may have, how much they had, and if it was more.
         self._may_hold, self._held, self._was_too_large = math.inf, 0, False
         self._checkpoint = assignment.checkpointer.checkpoint

@@ -22,7 +22,7 @@ from bucketload.observe import logger, metrics
 from bucketload.records.batches import OUTAGE, Ended, Ending
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.deadline import Deadline
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 
 CROWDED_SECONDS = 60
 # A batch is some 15,000 small objects with no cycle among them. At its default the collector walks them all, twice.
@@ -49,9 +49,9 @@ class Assignment:
         """Returns the job's feed, for a task that has no chunk whose header could say what was planned."""
         return planned_feed(self.job, self.services.feeds(), self.services.store.plan(self.job.id))
 
-    def waiting(self) -> Waiting:
+    def waiting(self) -> PacerWait:
         """For work that ends with storing what it has found, and so needs time for that."""
-        return Waiting(
+        return PacerWait(
             self.deadline.seconds_to_start, self.checkpointer.stopped, self.services.now, self.services.sleep
         )
 

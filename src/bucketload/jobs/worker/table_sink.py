@@ -12,7 +12,7 @@ from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Usage
 from bucketload.records.batches import BatchResults, Ending
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.request import Request, U
 from bucketload.table.requests.writer import Writer
 
@@ -43,7 +43,7 @@ class TableSink(Generic[U]):
         if not items:
             return BatchResults([])
         clock, checkpointer = self._clock, self._checkpointer
-        waiting = Waiting(self._deadline.seconds_to_write, checkpointer.stopped, clock.now, clock.sleep)
+        waiting = PacerWait(self._deadline.seconds_to_write, checkpointer.stopped, clock.now, clock.sleep)
         began = clock.now()
         try:
             work = self._writer.write(items, waiting)

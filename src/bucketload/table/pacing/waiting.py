@@ -9,7 +9,7 @@ from bucketload.table.pacing.pacer import Pacer
 LOOK_SECONDS = 0.25
 
 
-class Waiting:
+class PacerWait:
     """Sleeps until a pacer's turn comes, unless the worker is stopped or out of time. It is thread-safe."""
 
     def __init__(

@@ -12,7 +12,7 @@ from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.unparsed import Unparsed
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.batch_get import MOST_KEYS, found_and_unread, request_for
 from bucketload.table.requests.connections import ReplyTooLarge
 from bucketload.table.requests.request import Consumed, Lookup, Reply
@@ -105,7 +105,7 @@ class Reader:
     def read(
         self,
         keys: Sequence[bytes],
-        waiting: Waiting,
+        waiting: PacerWait,
         *,
         consistent: bool,
         is_known: IsKnown | None = None,

@@ -15,7 +15,7 @@ from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.request import Consumed, Request, U
 
 # After one of these errors DynamoDB will never take the item, however often it is sent.
@@ -66,7 +66,7 @@ class Writer(Generic[U]):
         self._replies = 0
         pacer.cap_weight = self._weight
 
-    def write(self, items: Sequence[U], waiting: Waiting) -> SendResults:
+    def write(self, items: Sequence[U], waiting: PacerWait) -> SendResults:
         work = SendResults([None] * len(items))
         errors: Counter[int] = Counter()
         conflicts: Counter[int] = Counter()
@@ -111,7 +111,7 @@ class Writer(Generic[U]):
         return work
 
     def _pass(
-        self, items: list[U], threads: int, waiting: Waiting, resting: Counter[Any], work: SendResults
+        self, items: list[U], threads: int, waiting: PacerWait, resting: Counter[Any], work: SendResults
     ) -> list[Result]:
         """Offers each item once. A key whose partition is throttled is counted in `resting`, and sits out the pass."""
         results: list[Result] = [None] * len(items)

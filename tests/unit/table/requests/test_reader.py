@@ -8,7 +8,7 @@ from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.capacity import Capacity
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.reader import Reader
 from tests.support.memory.stack import MemoryStack
 
@@ -30,7 +30,7 @@ def test_requests_begin_with_one_key_and_grow_to_a_hundred_or_a_megabyte(item_by
     pacer = Pacer(MemoryTimeline(), lambda: budget.units, account.now)
     with ThreadPoolExecutor(1) as pool:
         reader = Reader(account.dynamodb, stack.results, keys, pool, pacer, lambda: budget)
-        waiting = Waiting(lambda: 60, bool, account.now, account.sleep)
+        waiting = PacerWait(lambda: 60, bool, account.now, account.sleep)
         read = reader.read([keys.encode(item) for item in items], waiting, consistent=consistent)
     assert read.items == {keys.encode(item): item for item in items}
     assert (sizes[0], max(sizes)) == (1, most_keys)

@@ -11,7 +11,7 @@ from bucketload.table.items.outcomes import Outcome
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.capacity import Capacity
 from bucketload.table.pacing.pacer import Pacer
-from bucketload.table.pacing.waiting import Waiting
+from bucketload.table.pacing.waiting import PacerWait
 from bucketload.table.requests.request import Consumed
 from bucketload.table.requests.writer import Writer
 
@@ -54,7 +54,7 @@ def attempt(table, keys, budget, cap=None):
     pacer = Pacer(timeline, lambda: budget.units, now, cap=cap)
     with ThreadPoolExecutor(2) as pool:
         items = [Change({}, 1, (key,), "stamp") for key in range(keys)]
-        work = Writer(table, pool, pacer, lambda: budget).write(items, Waiting(lambda: 60, bool, now, lambda _: None))
+        work = Writer(table, pool, pacer, lambda: budget).write(items, PacerWait(lambda: 60, bool, now, lambda _: None))
     return work, timeline
 
 
