@@ -5,14 +5,13 @@ Nothing here knows of AWS or of feeds.
 
 from bucketload.reading.formats import check_size, open_source
 from bucketload.reading.records import as_found, to_record
-from bucketload.reading.source import BadRecord, Broken, Layout, Payload, ReadOptions, Row, Source, Unreadable
+from bucketload.reading.source import BadRecord, Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.staged_rows import decode_row, encode_row
 
 __all__ = [
     "BadRecord",
     "Broken",
     "Layout",
-    "Payload",
     "ReadOptions",
     "Row",
     "Source",

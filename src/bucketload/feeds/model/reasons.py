@@ -67,13 +67,12 @@ def faulty_fields(error: ValidationError) -> frozenset[str]:
 
 def _fault(details: ErrorDetails) -> str:
     """Describes one error. The description never quotes a value that the model does not read."""
+    message, value = _message(details), details["input"]
     if details["type"] in _UNKNOWN_FIELD:
-        return _message(details)
-    if details["type"].startswith("missing") or details["input"] is None:
+        return message
+    if details["type"].startswith("missing") or value is None:
         return "missing"
-    return (
-        _message(details) if _may_hold_fields(details["input"]) else f"{_message(details)}: {shown(details['input'])}"
-    )
+    return message if _may_hold_fields(value) else f"{message}: {shown(value)}"
 
 
 def _may_hold_fields(value: object) -> bool:

@@ -59,9 +59,8 @@ class _Level:
         self._inner: dict[str, _Level] = {}
 
     def gathered(self) -> SeenNames:
-        return SeenNames(
-            seen=tuple(sorted(self._seen)), inner={key: one.gathered() for key, one in self._inner.items()}
-        )
+        inner = {field_id: level.gathered() for field_id, level in self._inner.items()}
+        return SeenNames(seen=tuple(sorted(self._seen)), inner=inner)
 
     def add(self, other: SeenNames) -> None:
         self.read_names(other.seen)
@@ -163,9 +162,8 @@ class RenamedColumns:
         self._columns = columns
         self._root = _Level(feed, fields, [fields.root], "", ())
         computed = feed.model.model_computed_fields if feed.model else ()
-        self._no_rename = set(
-            map(fold_with_signs, (*feed.key_names, *feed.id_names, *computed, *(feed.extra_columns or ())))
-        )
+        accounted_for = (*feed.key_names, *feed.id_names, *computed, *(feed.extra_columns or ()))
+        self._no_rename = set(map(fold_with_signs, accounted_for))
         # A separator at the end of each line makes a column with no name. It counts only once it has a value.
         self._unnamed = {index: name for index, name in enumerate(columns or ()) if name == f"column_{index + 1}"}
         self._root.read_names(name for index, name in enumerate(columns or ()) if index not in self._unnamed)

@@ -108,16 +108,15 @@ def _try(lines: list[str], first_line: int, delimiter: str, options: ReadOptions
     if not rows:
         return None
 
+    table = [row for _, row in rows]
     if options.columns is not None:
-        fits = [_fits(row, len(options.columns), options.short_rows) for _, row in rows]
-        width = max(len(row) for _, row in rows) if len(options.columns) > 1 else 1
-        return _SeparatorTrial(
-            TableStart(dialect, first_line), width, None, (0, sum(fits) / len(fits)), [row for _, row in rows]
-        )
+        fits = [_fits(row, len(options.columns), options.short_rows) for row in table]
+        width = max(map(len, table)) if len(options.columns) > 1 else 1
+        return _SeparatorTrial(TableStart(dialect, first_line), width, None, (0, sum(fits) / len(fits)), table)
 
     header = Header(0) if options.header_line else find_header(rows, options.expected)
     line, names = rows[header.index]
-    titles, body = tuple(rows[: header.index]), [row for _, row in rows[header.index + 1 :]]
+    titles, body = tuple(rows[: header.index]), table[header.index + 1 :]
     fits = [_fits(row, len(names), options.short_rows) for row in body] or [True]
     share = sum(fits) / len(fits)
     rank = (

@@ -26,7 +26,6 @@ MAX_VECTOR_BYTES = 256_000_000
 _VECTOR_ROWS = 2048
 _BATCH_ROWS = 512
 _BATCH_BYTES = 1024 * 1024
-_TOO_MUCH = f"the file unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB, which is the limit. Split it."
 _FILE = "read_parquet($path, hive_partitioning = false, int96_as = 'struct')"
 
 
@@ -115,7 +114,7 @@ def _measure(engine: Engine, table: str, columns: list[SqlSelection], longest_gr
 
 def _check_sizes(unpacked: int, widest: int) -> None:
     if unpacked > MAX_UNPACKED_BYTES:
-        raise Unreadable(_TOO_MUCH)
+        raise Unreadable(f"the file unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB, which is the limit. Split it.")
     if widest > MAX_ROW_BYTES:
         raise Unreadable(f"a row unpacks to {widest:,} bytes; a record can have {MAX_RECORD_LABEL}. Trim it.")
 

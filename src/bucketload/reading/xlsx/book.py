@@ -129,10 +129,8 @@ def _sheets(workbook: Element, links: dict[str, Relationship]) -> Iterator[Sheet
     """Yields the sheets that hold cells, which leaves out charts and macros."""
     for sheet in workbook.iterfind("{*}sheets/{*}sheet"):
         link_id = next((value for name, value in sheet.items() if name.endswith("}id")), "")
-        if link_id and links[link_id].kind == "worksheet":
-            yield Sheet(
-                unescaped(sheet.attrib["name"]), links[link_id].part, sheet.get("state", "visible") == "visible"
-            )
+        if link_id and (link := links[link_id]).kind == "worksheet":
+            yield Sheet(unescaped(sheet.attrib["name"]), link.part, sheet.get("state", "visible") == "visible")
 
 
 def _is_set(workbook: Element, tag: str, attribute: str) -> bool:

@@ -44,7 +44,7 @@ class PartReading(FileReading):
             survey = Survey(feed, self._layout, sees_all_rows=not is_pack)
         except Unreadable as error:
             self.close()
-            raise self._named(error) from None
+            raise (Unreadable(f"the part {self.first_part}: {error}") if self.first_part else error) from None
         super().__init__(Source(self._layout, chain(first, self._rows), self._notes), survey, self._starts)
 
     def close(self) -> None:
@@ -114,9 +114,6 @@ class PartReading(FileReading):
         if self.first_part is None:
             self.first_part, self._layout = part.key, layout
         check_alike(self._layout, self.first_part, layout)
-
-    def _named(self, error: Unreadable) -> Unreadable:
-        return Unreadable(f"the part {self.first_part}: {error}") if self.first_part else error
 
 
 def check_alike(first: Layout, first_key: str, other: Layout) -> None:
