@@ -74,7 +74,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
 
 
 def _plan_undo(services: Services, undo: Job) -> dict[str, Any]:
-    """It is checked again once it has the feed's turn, but it should not wait for that only to be refused."""
+    """Refuses an undo that is not allowed, so that it need not wait for its turn first. It is checked again then."""
     ledger = services.ledger
     job = route_of(ledger, undo).load
     if job and (reason := why_not_undo(ledger, job, undo.id) or why_busy(ledger, job, undo.id)):
@@ -84,7 +84,7 @@ def _plan_undo(services: Services, undo: Job) -> dict[str, Any]:
 
 
 def _stage_packs(services: Services, job: Job, left: PacksLeft, *, tried: bool) -> dict[str, Any]:
-    """After the Map the planner is called again, with what it has returned here."""
+    """Starts the Map that stages a folder's packs. If that Map has run already, it fails the job instead."""
     if not tried:
         return map_over(services, job, "stage", left.tasks, services.sizing.max_workers)
     number, key = min(left.first_parts.items())
@@ -95,7 +95,7 @@ def _stage_packs(services: Services, job: Job, left: PacksLeft, *, tried: bool) 
 
 
 def _scans(services: Services, job: Job) -> list[ChunkRef]:
-    """They share a Map with the chunks, so their numbers come after those."""
+    """Returns the scans that are left. They share a Map with the chunks, so their numbers come after those."""
     scans = [
         ChunkRef(kind="adopt", number=MAX_CHUNKS + segment, first=segment, size=1)
         for segment in range(job.scan_segments)
@@ -105,7 +105,7 @@ def _scans(services: Services, job: Job) -> list[ChunkRef]:
 
 
 def _resume(services: Services, job: Job) -> Job | None:
-    """A job that is staged already goes on as it was planned, is planned afresh, or is halted."""
+    """Decides whether a job that is staged already goes on as planned, is planned afresh, or is halted."""
     ledger, checkpoints = services.ledger, services.ledger.checkpoints(job)
     try:
         services.feeds()
@@ -138,7 +138,7 @@ def _check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:
 
 
 def _read(services: Services, job: Job) -> Job | None:
-    """The job once it is staged or refused, or None if it was cancelled meanwhile."""
+    """Reads the job's file. Returns the job once it is staged or refused, or None if it was cancelled meanwhile."""
     ledger = services.ledger
     if job.readings >= MAX_READINGS:
         cause = job.error or f"the planner crashed or ran out of time on each of {MAX_READINGS} tries. See its log"

@@ -23,7 +23,7 @@ from bucketload.records.chunks import ChunkRef
 from bucketload.review.difference import DifferenceKind
 from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 
-# In a report, which has to fit in the ledger and in an execution's output.
+# These limit what a report lists, since it has to fit in the ledger and in an execution's output.
 FIELDS_LISTED, LONGEST_NAME, REASONS_LISTED = 100, 200, 20
 FETCHES = 16
 
@@ -147,7 +147,7 @@ def _own_rule(case: Case) -> dict[str, str]:
 
 
 def _unapproved(job: Job, changes: ChangeCounts, reasons: dict[str, str]) -> dict[str, str]:
-    """An approval covers the reasons that were shown, for as long as the changes have not grown."""
+    """Returns the reasons that still hold the job. An approval covers those shown, unless the changes have grown."""
     approved = job.approved
     if approved is None or not reasons:
         return reasons

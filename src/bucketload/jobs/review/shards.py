@@ -61,7 +61,7 @@ def _put_plans(services: Services, job: Job, baseline: Baseline, outputs: Sequen
     starts = [slots_of(shard, shards).start for shard in range(shards)] + [SLOTS]
 
     def read(name: str, output: Output) -> tuple[Sequence[int], bytes]:
-        """Where each shard starts in the object, and its rejects' ids."""
+        """Returns where each shard starts in one of Evaluate's objects, and the ids of that object's rejects."""
         offsets = offsets_in(bucket.get_range(name, 0, HEADER_BYTES))
         return array("I", (offsets[slot] for slot in starts)), bucket.get_range(name, offsets[-1], output.size)
 

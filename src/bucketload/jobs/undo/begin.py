@@ -70,7 +70,7 @@ def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[ChunkRef]:
 
 
 def _to_restore(services: Services, job: Job) -> Iterator[ChunkRef]:
-    """One for each part of the differences, in the shards that Apply has begun."""
+    """Yields one task for each part of the differences, in the shards that Apply has begun."""
     begun = {checkpoint.number for checkpoint in services.ledger.checkpoints(job, "apply")}
     for shard in services.ledger.checkpoints(job, "compare"):
         for part, output in enumerate(shard.outputs):
@@ -85,7 +85,7 @@ def _to_remove(_: Services, job: Job) -> Iterator[ChunkRef]:
 
 
 def _fixes_to_remove(services: Services, job: Job, fixes: list[Job]) -> Iterator[ChunkRef]:
-    """A fix has the ordinal of its record. A row that the file did not have comes after all that it had."""
+    """Yields the tasks for a job's fixes. A fix has its record's ordinal, and a new row comes after all others."""
     if not fixes:
         return
     added = services.ledger.count_for_amendments(job.id, "rows", 0, job.expires)
@@ -98,7 +98,10 @@ def _fixes_to_remove(services: Services, job: Job, fixes: list[Job]) -> Iterator
 
 
 def _put_state_back(services: Services, job: Job, undo: Job) -> bool:
-    """Before the first write. False if another job has taken the turn, after this one was stopped."""
+    """Makes the scope's state what it was before the load, which has to be done before the first write.
+
+    Returns False if another job has taken the turn, after this one was stopped.
+    """
     if not (job.keyed and job.judgement) or only_lost(job):
         return True
     scope = route_of(services.ledger, undo).scope
@@ -116,7 +119,7 @@ def _put_state_back(services: Services, job: Job, undo: Job) -> bool:
 
 
 def _store_overlay(services: Services, job: Job, undo: Job) -> index.Generation:
-    """The job's own entries for its differences, as they were before it had written any, to lay over the index."""
+    """Stores the load's entries for its differences as they were before its writes, to be laid over the index."""
     indexed_for = job.judgement and job.judgement.indexed_for
     assert job.compared
     assert indexed_for

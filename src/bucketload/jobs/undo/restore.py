@@ -110,7 +110,9 @@ def _not_done(services: Services, job: Job, shard: Checkpoint) -> tuple[set[byte
         return set(), set()
     of_records, deletes = differences.writes(services.store, job.id, shard) if applied.unprocessed else ([], [])
     lines = of_records + deletes
-    left = {StoredChange.of(lines[position]).key for position in applied.left}
+    # A record's delete that was tried has left its tombstone, and an older row that met it may have deleted the item.
+    half_done = {at for at in applied.deferred if at < len(of_records) and StoredChange.of(lines[at]).removes}
+    left = {StoredChange.of(lines[position]).key for position in applied.left if position not in half_done}
     return left, differences.already_gone(services.store, job.id, applied)
 
 

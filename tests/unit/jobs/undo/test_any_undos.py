@@ -123,3 +123,17 @@ def test_an_undo_leaves_the_table_as_if_its_load_had_never_come_or_names_the_loa
     seen = sum(map(check, seeds(15)), Counter())
     assert seen.keys() == {"succeeded", "cancelled", "refused", "newest undone", "older undone"}
     print(dict(seen))
+
+
+def test_an_item_comes_back_if_an_older_row_has_completed_the_delete_of_a_cancelled_load():
+    history = History(0)
+    stack = history.stack = ChangeFeed(review=True)
+    history.groups = False
+    stack.run(stack.event(("c", 1, "z")))
+    history.chance.random = lambda: 1
+    cancelled = history._run(stack.event(("c", 4, "-")), writes=0)
+    assert (cancelled["status"], stack.stored()) == ("cancelled", {"c": "z"})
+    older = stack.run(stack.event(("c", 3, "y")))
+    assert (older["superseded"], stack.stored()) == (1, {})
+    assert [stack.undo(report)["status"] for report in (older, cancelled)] == ["succeeded"] * 2
+    assert stack.stored() == {"c": "z"}
