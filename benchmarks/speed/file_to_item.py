@@ -10,7 +10,7 @@ from unittest.mock import patch
 from benchmarks.speed import reading_by_hand
 from benchmarks.speed.measuring import Figures, microseconds
 from bucketload import Feed
-from bucketload.jobs.budgets import LiveBudget, write_pacer
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.load import step
 from bucketload.jobs.worker.table_sink import LARGEST_BATCH
 from bucketload.observe import logger
@@ -45,7 +45,7 @@ def ours(path: Path, feed: Feed, records: int) -> Figures:
 
     def sink_for(assignment: Any, feed: Feed) -> Any:
         budget = LiveBudget(assignment.services, assignment.job, feed)
-        return nullcontext((sink, write_pacer(assignment.services, feed, budget)))
+        return nullcontext((sink, budget.pacer()))
 
     stack.account.rule = timed
     # The functions print their metrics.

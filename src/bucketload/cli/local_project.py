@@ -17,7 +17,7 @@ from bucketload.cli.sam_config import parameter_overrides
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.deployment import DEFAULT_STAGE
 from bucketload.feeds import Feed, load_feeds
-from bucketload.jobs.check.dry_run import Setting
+from bucketload.jobs.check.dry_run import StackStandIn
 from bucketload.project import project_root
 from bucketload.table.items.table_shape import TableShape
 
@@ -96,13 +96,13 @@ class LocalProject:
             fault = error.errors()[0]
             raise Problem(f"the parameter {fault['loc'][0]}: {fault['msg']}", WRONG_USAGE) from None
 
-    def setting_for(self, feed: Feed, feeds: Sequence[Feed] = ()) -> Setting:
+    def setting_for(self, feed: Feed, feeds: Sequence[Feed] = ()) -> StackStandIn:
         if feed.table and feed.table not in self.tables:
             raise Problem(
                 f"the feed {feed.label!r} writes to the table {feed.table!r}. Save its description with "
                 f"`aws dynamodb describe-table --table-name {feed.table} > table.json`, and give --table table.json",
                 WRONG_USAGE,
             )
-        setting = Setting(sizing=self.sizing, prices=Prices.load(self.feeds.parent), feeds=feeds)
+        setting = StackStandIn(sizing=self.sizing, prices=Prices.load(self.feeds.parent), feeds=feeds)
         table = self.tables.get(feed.table or "")
         return replace(setting, table=table.shape, described=table.description) if table else setting

@@ -57,6 +57,13 @@ class LiveBudget:
                 self._read()
         return self._budget
 
+    def pacer(self) -> Pacer:
+        """Returns a pacer that shares this budget with all other workers on the table, and keeps to `write_limit`."""
+        ledger, limit = self._services.ledger.table, self._budget.write_limit
+        name = f"reads#{self.table}" if self._side is READS else f"table#{self.table}"
+        cap = (LedgerTimeline(ledger, f"feed#{self._feed.label}"), limit) if limit else None
+        return Pacer(LedgerTimeline(ledger, name), lambda: self().units, self._services.now, cap=cap)
+
     def _read(self) -> None:
         self._read_at = self._services.now()
         aws = self._services.aws
@@ -66,22 +73,12 @@ class LiveBudget:
         self._budget = self._budget_for(self._feed, described, self._scalings)
 
 
-def write_pacer(services: Services, feed: Feed, budget: LiveBudget) -> Pacer:
-    ledger = services.ledger.table
-    cap = (LedgerTimeline(ledger, f"feed#{feed.label}"), feed.write_limit) if feed.write_limit else None
-    return Pacer(LedgerTimeline(ledger, f"table#{budget.table}"), lambda: budget().units, services.now, cap=cap)
-
-
-def read_pacer(services: Services, budget: LiveBudget) -> Pacer:
-    return Pacer(LedgerTimeline(services.ledger.table, f"reads#{budget.table}"), lambda: budget().units, services.now)
-
-
 def handler_pacer(services: Services, feed: Feed) -> Pacer | None:
-    if not (rate := feed.records_per_second):
-        return None
-    return call_pacer(LedgerTimeline(services.ledger.table, f"handler#{feed.label}"), rate, services.now)
+    """Returns the pacer that all of a feed's workers share for calls to its handler, if it limits them."""
+    return call_pacer(LedgerTimeline(services.ledger.table, f"handler#{feed.label}"), feed, services.now)
 
 
-def call_pacer(timeline: Timeline, rate: float, now: Callable[[], float]) -> Pacer:
-    """Returns a pacer for calls to a handler, at `rate` records a second."""
-    return Pacer(timeline, lambda: rate, now, grace=HANDLER_GRACE, kept_units=0)
+def call_pacer(timeline: Timeline, feed: Feed, now: Callable[[], float]) -> Pacer | None:
+    """Returns a pacer that holds a feed's handler to `records_per_second`, or None if that is not set."""
+    rate = feed.records_per_second
+    return Pacer(timeline, lambda: rate, now, grace=HANDLER_GRACE, kept_units=0) if rate else None

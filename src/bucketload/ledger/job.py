@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 from bucketload import older_formats
 from bucketload.cost.bill import Tariff
 from bucketload.cost.estimate import Estimate
+from bucketload.cost.usage import Usage
 from bucketload.frozen import Frozen
-from bucketload.ledger.checkpoint import Totals, Usage
+from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, UNDO, JobKind
 from bucketload.ledger.review.judgement import Compared, Judgement
 from bucketload.ledger.stored import Stored

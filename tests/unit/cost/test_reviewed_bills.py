@@ -7,7 +7,7 @@ import pytest
 from bucketload import Feed
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.jobs.budgets import budget_for, read_budget_for
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 from bucketload.jobs.forecasts import reviews
 from bucketload.jobs.forecasts.forecast import Forecast
 from bucketload.jobs.forecasts.quotes import quote_file
@@ -140,6 +140,6 @@ def test_the_estimate_has_the_smallest_sample_of_compare():
 def test_check_prices_a_snapshot_as_a_first_load_and_says_so(tmp_path):
     (tmp_path / "a.csv").write_text(as_file(ROWS))
     feed = Feed(prefix="c/", model=Product, key="id", snapshot=True)
-    report = dry_run(tmp_path / "a.csv", "c/a.csv", feed, Setting(), run_handler=False).report
+    report = dry_run(tmp_path / "a.csv", "c/a.csv", feed, StackStandIn(), run_handler=False).report
     assert report.estimate.usd_by_service["DynamoDB"] == pytest.approx(200 * (WRITE + READ))
     assert any("first load" in note for note in report.notes)

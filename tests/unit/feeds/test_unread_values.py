@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from bucketload import Feed
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 
 SSN = "078-05-1120"
 
@@ -51,7 +51,7 @@ PERSON = {"ssn": SSN, "id": "a"}
 def test_a_value_that_the_model_does_not_read_is_never_quoted(tmp_path, name, content, settings, words):
     (tmp_path / name).write_text(content)
     feed = Feed(prefix="", **{"model": Person} | settings)
-    found = dry_run(tmp_path / name, name, feed, Setting(), run_handler=False)
+    found = dry_run(tmp_path / name, name, feed, StackStandIn(), run_handler=False)
     said = str([found.report.error, found.report.notes, [group.reason for group in found.reject_groups]])
     assert words in said
     assert SSN not in said

@@ -74,9 +74,9 @@ def check(
                 {name: value for name, value in asdict(group).items() if name != "parts" or value}
                 for group in found.reject_groups
             ],
-            "repeated_keys": [repeated._asdict() for repeated in found.repeated_keys],
-            "similar_keys": found.similar_keys,
-            "hot_keys": [hot._asdict() for hot in found.hot_keys],
+            "repeated_keys": [repeated._asdict() for repeated in found.keys.repeated],
+            "similar_keys": found.keys.similar,
+            "hot_keys": [hot._asdict() for hot in found.keys.hot],
         }
         if found.quote:
             details["estimate"] = estimate_json(found.quote)
@@ -112,15 +112,15 @@ def _show_details(found: DryRun) -> None:
     _section("Rejects", groups[:GROUPS_SHOWN] + more)
     _section(
         "Repeated keys (the last row stays)",
-        [f"{one.key}: {one.rows:,} rows, from line {one.first_line} to {one.last_line}" for one in found.repeated_keys],
+        [f"{one.key}: {one.rows:,} rows, from line {one.first_line} to {one.last_line}" for one in found.keys.repeated],
     )
     _section(
         "Keys that differ only in spaces, case or Unicode form (each is an item of its own)",
-        [f"{one!a} and {other!a}" for one, other in found.similar_keys],
+        [f"{one!a} and {other!a}" for one, other in found.keys.similar],
     )
     _section(
         "Hot partition keys (each takes 1,000 write units a second at most)",
-        [f"{hot.key}: {hot.write_units:,} write units, so at least {hot.seconds:,} s" for hot in found.hot_keys],
+        [f"{hot.key}: {hot.write_units:,} write units, so at least {hot.seconds:,} s" for hot in found.keys.hot],
     )
 
 

@@ -4,13 +4,13 @@ from rich.table import Table
 
 from bucketload.cli.output.terminal import out, text
 from bucketload.error_text import shorten
-from bucketload.jobs.check.columns import Profile
+from bucketload.jobs.check.columns import FileProfile
 
 SHOWN, NAME_WIDTH = 100, 60
 _WORDS = {"str": "text", "int": "whole number", "Decimal": "number", "bool": "true or false", "Any": "any"}
 
 
-def show_columns(profile: Profile) -> None:
+def show_columns(profile: FileProfile) -> None:
     table = Table("Column", "Type", "Blanks", "Examples", box=None, pad_edge=False)
     for column in list(profile.columns.values())[:SHOWN]:
         kind, _ = profile.type_of(column)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from bucketload.jobs.check.feed_draft import Draft, DraftField
+from bucketload.jobs.check.feed_draft import DraftField, FeedDraft
 
 _WIDTH, _LONGEST_NAME = 120, 40
 # The model's own body uses these, so a field must not hide them.
@@ -17,7 +17,7 @@ _DATE_TYPES = ("date", "datetime")
 _IMPORTS = {"datetime": ("date", "datetime"), "decimal": ("Decimal",), "typing": ("Any",)}
 
 
-def feeds_file(draft: Draft, prefix: str) -> str:
+def feeds_file(draft: FeedDraft, prefix: str) -> str:
     types = {field.type for field in draft.fields}
     clashes = any(_name(field.column) in types.intersection(_DATE_TYPES) for field in draft.fields)
     if clashes:

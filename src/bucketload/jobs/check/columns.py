@@ -185,7 +185,7 @@ class Column:
         return "str"
 
 
-class Profile:
+class FileProfile:
     """The columns of one file. Its memory does not grow with the rows."""
 
     def __init__(self, layout: Layout, nulls: Collection[str] = ()) -> None:

@@ -1,4 +1,4 @@
-"""What a load would come to, with the same reader, model and item rules, and no AWS."""
+"""Works out what a load would come to, with the same reader, model and item rules, but without AWS."""
 
 import tempfile
 import time
@@ -14,12 +14,12 @@ from bucketload.clock import Clock
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.feeds import Feed, FeedError
 from bucketload.feeds.dated import date_in
-from bucketload.jobs.check.columns import BLOCK_BYTES, Profile
-from bucketload.jobs.check.key_census import Hot, KeyCensus, Repeated
+from bucketload.jobs.check.columns import BLOCK_BYTES, FileProfile
+from bucketload.jobs.check.key_census import KeyCensus, KeyFindings
 from bucketload.jobs.check.local_objects import LocalObjects
-from bucketload.jobs.check.trial import Trial
+from bucketload.jobs.check.trial import TrialRun
 from bucketload.jobs.forecasts.forecast import Quote
-from bucketload.jobs.forecasts.quotes import forecast_without_stack, quote_first_load
+from bucketload.jobs.forecasts.quotes import quote_first_load
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report
@@ -39,7 +39,7 @@ from bucketload.table.items.attributes import decode_fields
 from bucketload.table.items.reserved_names import reserved
 from bucketload.table.items.table_shape import TableShape
 
-# As long as a real one, since it is part of an unkeyed item's size.
+# This id is as long as a real job's, since it is part of the size of an item without a key.
 JOB_ID = "dry-run-00000000"
 NOT_RUN = "The handler was not run, so it may yet skip, reject or change records. --run-handler runs it."
 NO_KEYS = "The handler computes the key, so keys were not checked."
@@ -48,28 +48,28 @@ FIRST_LOAD = "The estimate is for a first load. `estimate --changing 2%` shows a
 
 @dataclass(frozen=True)
 class DryRun:
+    """All that `check` has found out about a file. For a file that could not be read, there is only the report."""
+
     report: Report
+    # These are the first few items, as they would be stored.
     sample: list[dict[str, Any]] = field(default_factory=list)
     reject_groups: list[RejectGroup] = field(default_factory=list)
-    repeated_keys: list[Repeated] = field(default_factory=list)
-    hot_keys: list[Hot] = field(default_factory=list)
-    # None for a file that could not be read.
+    keys: KeyFindings = field(default_factory=KeyFindings)
     quote: Quote | None = None
-    similar_keys: list[tuple[str, str]] = field(default_factory=list)
-    profile: Profile | None = None
+    profile: FileProfile | None = None
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What stands in for a stack."""
+class StackStandIn:
+    """The settings, the prices and the table that a dry run uses in the place of a deployed stack."""
 
-    # DescribeTable's account of the feed's table, where that is an existing one.
+    # These two describe the feed's table, if that is an existing one. `described` is what DescribeTable returns.
     table: TableShape | None = None
     described: Mapping[str, Any] = field(default_factory=dict)
     sizing: Sizing = field(default_factory=Sizing)
     prices: Prices = field(default_factory=Prices.load)
     feeds: Sequence[Feed] = ()
-    # Whether a file under no feed is refused, as a stack does. Otherwise it is taken as it is.
+    # This says whether a file under no feed is refused, as a stack does. Otherwise it is taken as it is.
     requires_feed: bool = False
     clock: Clock = field(default_factory=Clock)
 
@@ -78,12 +78,12 @@ def dry_run(
     source: Path | LocalObjects,
     key: str,
     feed: Feed,
-    setting: Setting,
+    setting: StackStandIn,
     *,
     run_handler: bool,
     with_columns: bool = False,
 ) -> DryRun:
-    """`key` is the file's object key, or that of the folder's marker."""
+    """Tries a file, or a folder of parts. `key` is the file's object key, or that of the folder's marker."""
     now, path = time.time(), source if isinstance(source, Path) else source.paths[key]
     upload = Upload(bucket="", key=key, version=None, etag="", size=path.stat().st_size, second=int(now))
     feed = keyed_by(feed, setting.table)
@@ -118,14 +118,8 @@ def dry_run(
         job = job.but(notes=(*job.notes, *[NOT_RUN] * blind, *[NO_KEYS] * keyless, *[FIRST_LOAD] * feed.snapshot))
         weight = RecordWeight(job.table, blind, job.read)
         census = cleanup.enter_context(closing(KeyCensus(job.read)))
-        trial = Trial(
-            tried_feed,
-            Preparer(destination, tried_feed, layout, starts=reading.starts),
-            census,
-            weight,
-            setting.clock,
-            reading.starts,
-        )
+        preparer = Preparer(destination, tried_feed, layout, starts=reading.starts)
+        trial = TrialRun(tried_feed, preparer, census, weight, setting.clock, reading.starts)
         rows.seek(0)
         numbered = enumerate(rows)
         for chunk in staged.chunks:
@@ -133,26 +127,18 @@ def dry_run(
                 break
         keys = census.findings(len(feed.key_names) > 1)
         trial.counts += keys.correction
-        profile = Profile(layout, feed.nulls) if with_columns else None
+        profile = FileProfile(layout, feed.nulls) if with_columns else None
         if profile:
             rows.seek(0)
             while lines := rows.readlines(BLOCK_BYTES):
                 profile.add(list(map(decode_row, lines)))
 
-    forecast = forecast_without_stack(feed, setting.described, setting.sizing)
-    quote = quote_first_load(forecast, setting.prices, staged, weight)
+    quote = quote_first_load(feed, setting.described, setting.sizing, setting.prices, staged, weight)
     job = job.but(estimate=quote.estimate)
     sample = [decode_fields(item.attributes) for item in trial.first_items]
-    return DryRun(
-        _refused(job, quote.refusal) if quote.refusal else _report(job, trial),
-        [{name: item[name] for name in item if not (keyless and reserved([name]))} for item in sample],
-        trial.rejects.commonest_first(),
-        keys.repeated,
-        keys.hot,
-        quote,
-        keys.similar,
-        profile,
-    )
+    sample = [{name: item[name] for name in item if not (keyless and reserved([name]))} for item in sample]
+    report = _refused(job, quote.refusal) if quote.refusal else _report(job, trial)
+    return DryRun(report, sample, trial.rejects.commonest_first(), keys, quote, profile)
 
 
 @contextmanager
@@ -170,11 +156,10 @@ def _refused(job: Job, reason: str) -> Report:
     return Report.of(job.but(status=Status.REFUSED, error=f"{job.upload.key}: {reason}", read=0), Totals())
 
 
-def _report(job: Job, trial: Trial) -> Report:
-    if fault := trial.first_fault:
-        job = job.but(
-            status=Status.FAILED, error=f"{trial.faulty_part or job.upload.key}, line {fault.line}: {fault.error}"
-        )
+def _report(job: Job, trial: TrialRun) -> Report:
+    if trial.first_fault:
+        fault, part = trial.first_fault
+        job = job.but(status=Status.FAILED, error=f"{part or job.upload.key}, line {fault.line}: {fault.error}")
     else:
         status, error = verdict(trial.counts, lambda: trial.rejects)
         job = job.but(status=status, error=error and f"{job.upload.key}: {error}")

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from bucketload.jobs.check.columns import MOST_COLUMNS, Profile
+from bucketload.jobs.check.columns import MOST_COLUMNS, FileProfile
 from bucketload.jobs.check.unique_columns import UniqueColumns
 from bucketload.reading import ReadOptions, Unreadable
 from bucketload.reading.source import ESCAPE_ADVICE
@@ -26,7 +26,7 @@ class DraftField:
 
 
 @dataclass(frozen=True)
-class Draft:
+class FeedDraft:
     """The feed that `new` proposes for a file, with the numbers of whole and of broken records that it saw."""
 
     fields: list[DraftField]
@@ -36,7 +36,7 @@ class Draft:
     broken: int
 
 
-def draft_feed(file: Path, encoding: str | None) -> Draft:
+def draft_feed(file: Path, encoding: str | None) -> FeedDraft:
     """Proposes a feed for a file, which is read again if it seems to use backslash escapes. Raises `Unreadable`."""
     try:
         draft, seems_escaped = _draft(file, encoding, None)
@@ -48,10 +48,10 @@ def draft_feed(file: Path, encoding: str | None) -> Draft:
     return _draft(file, encoding, "\\")[0]
 
 
-def _draft(file: Path, encoding: str | None, escape: str | None) -> tuple[Draft, bool]:
+def _draft(file: Path, encoding: str | None, escape: str | None) -> tuple[FeedDraft, bool]:
     with file.open("rb") as stream:
         source = open_for_loading(stream, file.name, ReadOptions(encoding=encoding, escape=escape))
-        profile = Profile(source.layout)
+        profile = FileProfile(source.layout)
         with closing(UniqueColumns(profile)) as unique:
             unique.add(profile.read(source.rows))
             if profile.has_more_columns:
@@ -71,10 +71,10 @@ def _draft(file: Path, encoding: str | None, escape: str | None) -> tuple[Draft,
                 and (field.type in ("str", "int") or (field.type == "date" and unique.has_iso_dates(field.column)))
             ]
             key = unique.first(allowed) if profile.records > 1 else ()
-    return Draft(fields, key, settings, profile.records, profile.broken), profile.seems_escaped
+    return FeedDraft(fields, key, settings, profile.records, profile.broken), profile.seems_escaped
 
 
-def _nulls(profile: Profile, fields: list[DraftField]) -> dict[str, str | list[str]]:
+def _nulls(profile: FileProfile, fields: list[DraftField]) -> dict[str, str | list[str]]:
     """Returns the `nulls` setting, if the file needs one.
 
     The setting holds for all columns. So a marker that a text column has too is not listed, as it may be meant there.
@@ -95,7 +95,7 @@ def _nulls(profile: Profile, fields: list[DraftField]) -> dict[str, str | list[s
     return {"nulls": sorted({marker for field in typed for marker in markers[field.column]})} if typed else {}
 
 
-def _conventions(profile: Profile, fields: list[DraftField]) -> dict[str, str | list[str]]:
+def _conventions(profile: FileProfile, fields: list[DraftField]) -> dict[str, str | list[str]]:
     """Returns the feed's one decimal mark and one date order. The first column that shows one sets it."""
     settings: dict[str, str | list[str]] = {}
     for field in fields:

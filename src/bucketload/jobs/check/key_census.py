@@ -10,6 +10,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -26,7 +27,7 @@ PARTITION_SLOTS = 1 << 16
 _FREE, _TAKEN, _SHARED = range(3)
 
 
-class Repeated(NamedTuple):
+class RepeatedKey(NamedTuple):
     """A key that several rows of the file have."""
 
     key: str
@@ -35,7 +36,7 @@ class Repeated(NamedTuple):
     last_line: int
 
 
-class Hot(NamedTuple):
+class HotKey(NamedTuple):
     """A partition key with more writes than one partition takes in a second."""
 
     key: str
@@ -44,15 +45,16 @@ class Hot(NamedTuple):
     seconds: int
 
 
-class KeyFindings(NamedTuple):
+@dataclass(frozen=True)
+class KeyFindings:
     """What the census has found out about a file's keys."""
 
-    repeated: list[Repeated]
+    repeated: Sequence[RepeatedKey] = ()
     # The keys of each pair differ only in spaces, case or Unicode form.
-    similar: list[tuple[str, str]]
-    hot: list[Hot]
+    similar: Sequence[tuple[str, str]] = ()
+    hot: Sequence[HotKey] = ()
     # Adding this corrects counts that have taken every key as new.
-    correction: Counts
+    correction: Counts = field(default_factory=Counts)
 
 
 class _Batch(NamedTuple):
@@ -129,13 +131,13 @@ class KeyCensus:
             yield from totals.items()
 
 
-def _repeated(database: sqlite3.Connection, with_sort_key: bool) -> list[Repeated]:
+def _repeated(database: sqlite3.Connection, with_sort_key: bool) -> list[RepeatedKey]:
     found = database.execute(
         "SELECT partition, sort, rows, first, last FROM keys WHERE rows > 1 "
         "ORDER BY rows DESC, first, partition, sort LIMIT ?",
         [SHOWN],
     )
-    return [Repeated(f"{key} / {sort}" if with_sort_key else str(key), *rest) for key, sort, *rest in found]
+    return [RepeatedKey(f"{key} / {sort}" if with_sort_key else str(key), *rest) for key, sort, *rest in found]
 
 
 def _similar(database: sqlite3.Connection, with_sort_key: bool) -> list[tuple[str, str]]:
@@ -150,14 +152,14 @@ def _similar(database: sqlite3.Connection, with_sort_key: bool) -> list[tuple[st
     return list(found)
 
 
-def _hot(database: sqlite3.Connection) -> list[Hot]:
+def _hot(database: sqlite3.Connection) -> list[HotKey]:
     found = database.execute(
         "SELECT partition, sum(units) AS total FROM partitions GROUP BY partition HAVING total > ? "
         "ORDER BY total DESC, partition LIMIT ?",
         # A key with less than a second's worth is over before it can be hot.
         [PARTITION_WRITES, SHOWN],
     )
-    return [Hot(str(key), units, math.ceil(partition_seconds(units))) for key, units in found]
+    return [HotKey(str(key), units, math.ceil(partition_seconds(units))) for key, units in found]
 
 
 def _correction(database: sqlite3.Connection) -> Counts:

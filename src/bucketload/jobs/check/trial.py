@@ -1,4 +1,4 @@
-"""The record loop as `check` runs it: with no table behind it, and all the time that it needs."""
+"""Runs records through the model and the handler as a load does, but with no table and no time limit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,12 +19,12 @@ from bucketload.table.items.outcomes import Outcome
 from bucketload.table.pacing.pacer import Brake
 
 ITEMS_SHOWN = 3
-# It gives up where a load's ten attempts would all have ended early.
+# A trial gives up after this many failures in a row, by when a load's ten attempts would all have ended early.
 TRIAL_OUTAGE = 10 * OUTAGE
 
 
 class _OwnTimeline:
-    """One that no other worker shares."""
+    """A pacer's timeline in memory, which no other worker shares."""
 
     brake, writes, _free_at = Brake(), 0, 0.0
 
@@ -37,8 +37,8 @@ class _OwnTimeline:
         self.brake = brake
 
 
-class Trial:
-    """It is the loop's sink and its watcher."""
+class TrialRun:
+    """Runs a file's chunks for `check`. It takes the table's place, and counts what would have been written."""
 
     batch_units = SMALL_BATCH_UNITS
 
@@ -47,16 +47,15 @@ class Trial:
     ) -> None:
         self._starts = starts
         self._feed, self._preparer, self._census, self._weight, self._clock = feed, preparer, census, weight, clock
-        rate = feed.records_per_second
-        self._pacer = call_pacer(_OwnTimeline(), rate, clock.now) if rate else None
+        self._pacer = call_pacer(_OwnTimeline(), feed, clock.now)
         self.counts = Counts()
-        self.first_fault: Fault | None = None
-        self.faulty_part: str | None = None
+        # This is the first record at which the feed's code raised, with the key of its part if it is in a folder.
+        self.first_fault: tuple[Fault, str | None] | None = None
         self.first_items: list[Change] = []
         self.rejects = RejectGroups()
 
     def run(self, rows: Sequence[tuple[int, bytes]]) -> bool:
-        """Takes one chunk. Returns whether to go on to the next."""
+        """Runs one chunk. Returns whether to go on to the next."""
         records = HandlerStage(rows, self._feed, self._preparer, self._pacer, TRIAL_OUTAGE)
         progress, waited = Progress(SavedProgress(size=len(rows))), 0.0
         while True:
@@ -71,12 +70,12 @@ class Trial:
         rejects = sorted(progress.new_rejects, key=lambda reject: reject.ordinal)
         self.rejects.add(replace(reject, part=part_of(self._starts, reject.ordinal)) for reject in rejects)
         if progress.new_faults and not self.first_fault:
-            self.first_fault = min(progress.new_faults, key=lambda fault: fault.position)
-            self.faulty_part = part_of(self._starts, rows[self.first_fault.position][0])
+            fault = min(progress.new_faults, key=lambda fault: fault.position)
+            self.first_fault = fault, part_of(self._starts, rows[fault.position][0])
         return ended.reason is not Ending.OUTAGE
 
     def write(self, items: Sequence[Change]) -> BatchResults:
-        """Takes every key as new. The census corrects the counts at the end."""
+        """Counts the changes as if every key were new. The census corrects the counts at the end."""
         self._weight.add(items)
         shown = self.first_items
         if len(shown) < ITEMS_SHOWN or min([item.line for item in items]) < shown[-1].line:

@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import chain, combinations, islice
 
 from bucketload.feeds.values.numbers import is_cut
-from bucketload.jobs.check.columns import Block, Profile
+from bucketload.jobs.check.columns import Block, FileProfile
 from bucketload.jobs.check.spool import Spool
 
 # Keys stand near the front, and the number of pairs grows with the square.
@@ -20,7 +20,7 @@ _ISO_DATE = re.compile("....-..-..", re.DOTALL)
 class UniqueColumns:
     """Keeps the first columns' texts on disk, to find a key. Ask it only about columns that have no blank."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: FileProfile) -> None:
         self._profile = profile
         # Each column's texts are kept here, for as long as all of them can be in a key.
         self._texts: dict[str, Spool[list[str]]] = {}

@@ -12,7 +12,7 @@ from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.forecasts.refusals import why_reads_too_slow, why_too_dear, why_writes_too_slow
 from bucketload.table.pacing.budget import Budget
-from bucketload.table.pacing.capacity import PARTITION_WRITES, Capacity, Step
+from bucketload.table.pacing.capacity import PARTITION_WRITES, Capacity, RampStep
 
 # A worker with the default memory is taken to write this many records a second, without a key and with one. That is
 # about half of what benchmarks/speed/tasks.py finds, which leaves room for TLS and slower cores.
@@ -128,7 +128,7 @@ class Forecast:
         return Usage(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + self.groups))
 
     @property
-    def _ramp(self) -> list[Step]:
+    def _ramp(self) -> list[RampStep]:
         return list(self.budget.ramp(max(self.records, 1) * self._units, self._handler_limit * self._units))
 
     @property

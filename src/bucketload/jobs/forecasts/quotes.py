@@ -49,12 +49,14 @@ def quote_file(file: Forecast, prices: Prices, changing: float = 1, *, writing: 
     return quote_review(file, prices, changing, keeps_index=file.feed.snapshot, writing=writing)
 
 
-def quote_first_load(empty: Forecast, prices: Prices, staged: StagedFile, weight: RecordWeight) -> Quote:
+def quote_first_load(
+    feed: Feed, described: Mapping[str, Any], sizing: Sizing, prices: Prices, staged: StagedFile, weight: RecordWeight
+) -> Quote:
     """Prices a file for `check`, which does not know what the table holds."""
-    file = _with_file(empty, staged, weight)
+    file = _with_file(forecast_without_stack(feed, described, sizing), staged, weight)
     quote = quote_file(file, prices)
     # A snapshot is refused only if it would be even with nothing changed.
-    return replace(quote, refusal=quote_file(file, prices, 0).refusal) if file.feed.snapshot else quote
+    return replace(quote, refusal=quote_file(file, prices, 0).refusal) if feed.snapshot else quote
 
 
 def quote_staged_job(

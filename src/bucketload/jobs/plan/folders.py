@@ -8,6 +8,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from bucketload.cost.bill import CHUNK_TRANSITIONS
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.feeds.markers import producer_of
 from bucketload.feeds.model.terms import Terms
@@ -19,7 +20,6 @@ from bucketload.jobs.plan.folder_staging import stage_pack
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import FilePlan
-from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
 from bucketload.ledger.routes import route_of

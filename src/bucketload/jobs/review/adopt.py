@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from bucketload.jobs.budgets import LiveBudget, read_pacer
+from bucketload.cost.usage import Usage
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.ledger.checkpoint import Usage
 from bucketload.records.batches import Ended, Ending
 from bucketload.review.stored_changes import Grouped
 from bucketload.table.items.keys import KeyFormat
@@ -24,7 +24,7 @@ NEXT_PAGE = Lookup(("page",), MEGABYTE_UNITS)
 def adopt(assignment: Assignment) -> Ended:
     services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
     budget = LiveBudget(services, job, assignment.feed(), reads=True)
-    pacer = read_pacer(services, budget)
+    pacer = budget.pacer()
     checkpointer.work_with(None, [pacer])
     checkpoint, waiting = checkpointer.checkpoint, assignment.waiting()
     scan, pages = _Scan(assignment), checkpoint.offset

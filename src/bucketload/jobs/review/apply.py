@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
 from bucketload.jobs.worker.stored_list import StoredList
-from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.review import differences
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Sink, Source

@@ -7,13 +7,14 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import filterfalse
 
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.jobs.budgets import LiveBudget, read_pacer
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.rules import comparison_for, indexed_for
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
-from bucketload.ledger.checkpoint import Output, Usage
+from bucketload.ledger.checkpoint import Output
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.scopes import index
@@ -62,7 +63,7 @@ def compare(assignment: Assignment) -> Ended:
     services, job, feed = assignment.services, assignment.job, assignment.feed()
     plan = ShardPlan.model_validate_json(services.store.get(plan_name(job, assignment.chunk.number)))
     budget = LiveBudget(services, job, feed, reads=True)
-    pacer = read_pacer(services, budget)
+    pacer = budget.pacer()
     assignment.checkpointer.work_with(None, [pacer])
     with ThreadPoolExecutor(max(THREADS, FETCHES)) as pool:
         marks = marks_for(services, job, pool, Patience(services.clock, assignment.deadline.seconds_to_start))

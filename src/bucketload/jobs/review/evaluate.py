@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from operator import attrgetter
 
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import handler_pacer
 from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.review.rules import comparison_for
 from bucketload.jobs.worker.record_loop import send_in_batches, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
+from bucketload.ledger.checkpoint import Checkpoint, Output
 from bucketload.records.batches import SMALL_BATCH_UNITS, BatchResults, Ended
 from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer

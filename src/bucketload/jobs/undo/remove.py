@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from bucketload.jobs.budgets import LiveBudget, read_pacer
+from bucketload.cost.usage import Usage
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.undo.begin import FIXES
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
-from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.job import fixes_prefix
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Ending, Source
@@ -27,7 +27,7 @@ def remove(assignment: Assignment) -> Ended:
     assert undo.undoes
     prefix, feed = fixes_prefix(undo.undoes) if chunk.part == FIXES else undo.undoes, feed_for_pace(services, undo)
     budget, finder = LiveBudget(services, undo, feed, reads=True), PartitionKeys(services.wire, services.results_table)
-    reads, deletes = read_pacer(services, budget), BatchWrite(services.wire, services.results_table)
+    reads, deletes = budget.pacer(), BatchWrite(services.wire, services.results_table)
     with ThreadPoolExecutor(finder.threads) as pool, table_sink(assignment, feed, deletes) as table:
         sink = _RemoveSink(assignment, finder, Writer(finder, pool, reads, budget), table)
         assignment.checkpointer.work_with(None, [table.pacer, reads])

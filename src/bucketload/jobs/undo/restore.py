@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from bucketload.jobs.budgets import LiveBudget, read_pacer
+from bucketload.cost.usage import Usage
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
@@ -16,7 +17,7 @@ from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
-from bucketload.ledger.checkpoint import Checkpoint, Usage
+from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
 from bucketload.ledger.tables.marks import Marks, Place
@@ -48,7 +49,7 @@ def restore(assignment: Assignment) -> Ended:
     part = _Part(services, job, load, shard, chunk.part)
     assignment.checkpointer.use(Usage(gets=2))
     budget = LiveBudget(services, undo, feed, reads=True)
-    request, reads = Restore(services.wire, budget.table, load.reversal), read_pacer(services, budget)
+    request, reads = Restore(services.wire, budget.table, load.reversal), budget.pacer()
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
         sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool))

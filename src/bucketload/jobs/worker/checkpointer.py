@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Protocol
 
+from bucketload.cost.usage import Usage
 from bucketload.jobs.services import Services
 from bucketload.jobs.worker.spending import Spending
 from bucketload.ledger import transitions
-from bucketload.ledger.checkpoint import Checkpoint, Usage
+from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import LEASE_SECONDS

@@ -8,8 +8,8 @@ before these writes, so this one takes back the members that the later one lacks
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.table_sink import TableSink
-from bucketload.ledger.checkpoint import Usage
 from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.records.batches import BatchResults, Sink
 from bucketload.table.items.changes import Change, Kind

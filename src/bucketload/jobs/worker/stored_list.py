@@ -2,9 +2,10 @@
 
 import secrets
 
+from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.checkpointer import COMMIT_SECONDS
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.ledger.checkpoint import Checkpoint, Output, Usage
+from bucketload.ledger.checkpoint import Checkpoint, Output
 from bucketload.ledger.review.differences import object_name
 from bucketload.records.progress import Progress
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Generic
 
+from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.jobs.budgets import LiveBudget, write_pacer
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.ending.explain import why_denied
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.ledger.checkpoint import Usage
 from bucketload.records.batches import BatchResults, Ending
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import PacerWait
@@ -25,7 +25,7 @@ WRITE_SECONDS = 4
 def table_sink(assignment: Assignment, feed: Feed, request: Request[U]) -> Iterator["TableSink[U]"]:
     services, job = assignment.services, assignment.job
     budget = LiveBudget(services, job, feed)
-    pacer = write_pacer(services, feed, budget)
+    pacer = budget.pacer()
     with ThreadPoolExecutor(request.threads) as pool:
         yield TableSink(assignment, Writer(request, pool, pacer, budget), request, pacer)
 

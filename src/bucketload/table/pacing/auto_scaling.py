@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.table.pacing.budget import Scalings
-from bucketload.table.pacing.capacity import Scaling, Side
+from bucketload.table.pacing.capacity import CapacitySide, Scaling
 
 if TYPE_CHECKING:
     from bucketload.aws import Aws
 
 
-def describe_scaling(aws: Aws, described: Mapping[str, Any], side: Side) -> Scalings | None:
+def describe_scaling(aws: Aws, described: Mapping[str, Any], side: CapacitySide) -> Scalings | None:
     """Returns the auto scaling of a table and of its indexes, or None if AWS does not tell."""
     table = f"table/{described['TableName']}"
     names: dict[str, str | None] = {table: None}

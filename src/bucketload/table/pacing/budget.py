@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from bucketload.table.pacing.capacity import USUAL_TARGET, WRITES, Capacity, Scaling, Side, Step
+from bucketload.table.pacing.capacity import USUAL_TARGET, WRITES, Capacity, CapacitySide, RampStep, Scaling
 
 # By default, loads use at most this share of a table that has traffic of its own.
 SHARED_TABLE_SHARE = 0.5
@@ -30,7 +30,7 @@ class Budget:
         share: float | None,
         write_limit: float | None,
         scalings: Scalings | None = None,
-        side: Side = WRITES,
+        side: CapacitySide = WRITES,
     ) -> "Budget":
         """Makes the budget for a table as DescribeTable describes it.
 
@@ -74,7 +74,7 @@ class Budget:
         """Returns the budget for a load that is known to write to these indexes and to no others."""
         return replace(self, indexes={name: index for name, index in self.indexes.items() if name in indexes})
 
-    def ramp(self, units: float, at_most: float) -> Iterator[Step]:
+    def ramp(self, units: float, at_most: float) -> Iterator[RampStep]:
         """Yields the rates at which that many units can be spent, as if every write reached every index."""
         return self.tightest.ramp(units, self.share, min(at_most, self.write_limit or at_most))
 

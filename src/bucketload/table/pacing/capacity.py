@@ -18,7 +18,7 @@ BURST_SECONDS = 300
 PARTITION_WRITES, PARTITION_READS = 1000, 3000
 
 
-class Side(NamedTuple):
+class CapacitySide(NamedTuple):
     """A table's writes or its reads. Each has a capacity of its own, under the same rules."""
 
     # This is the word in AWS's names, such as WriteCapacityUnits and MaxReadRequestUnits.
@@ -34,8 +34,8 @@ class Side(NamedTuple):
         return table.get("GlobalSecondaryIndexes", []) if self.reaches_indexes else []
 
 
-WRITES = Side("Write", NEW_TABLE_WRITES, PARTITION_WRITES, reaches_indexes=True)
-READS = Side("Read", NEW_TABLE_READS, PARTITION_READS, reaches_indexes=False)
+WRITES = CapacitySide("Write", NEW_TABLE_WRITES, PARTITION_WRITES, reaches_indexes=True)
+READS = CapacitySide("Read", NEW_TABLE_READS, PARTITION_READS, reaches_indexes=False)
 
 
 def on_demand_limit(
@@ -43,7 +43,7 @@ def on_demand_limit(
     warm: float = 0,
     maximum: float = math.inf,
     quota: float = DEFAULT_QUOTA,
-    side: Side = WRITES,
+    side: CapacitySide = WRITES,
 ) -> float:
     """Returns the rate that an on-demand table takes without throttling."""
     # Warm throughput cannot be above the quota, so where it seems to be, the quota has been raised.
@@ -60,12 +60,12 @@ def burst_seconds(provisioned: float, load: float) -> float:
     return burst_bank(provisioned) / (load - provisioned) if load > provisioned else math.inf
 
 
-def partition_seconds(units: float, side: Side = WRITES) -> float:
+def partition_seconds(units: float, side: CapacitySide = WRITES) -> float:
     """Returns the least time that those units take on one partition key, whatever the table's capacity."""
     return units / side.partition
 
 
-class Step(NamedTuple):
+class RampStep(NamedTuple):
     """A stretch of time during which a load runs at one rate, before the table grows."""
 
     seconds: float
@@ -90,7 +90,7 @@ class Capacity:
     maximum: float = math.inf
     # This is None for a capacity that is on demand or fixed.
     scaling: Scaling | None = None
-    side: Side = WRITES
+    side: CapacitySide = WRITES
 
     @classmethod
     def of(
@@ -98,7 +98,7 @@ class Capacity:
         table: Mapping[str, Any],
         index: Mapping[str, Any] | None = None,
         scaling: Scaling | None = None,
-        side: Side = WRITES,
+        side: CapacitySide = WRITES,
     ) -> "Capacity":
         """Reads the capacity of a table, or of one of its indexes, from what DescribeTable returns."""
         described = index or table
@@ -110,16 +110,16 @@ class Capacity:
         warm = described.get("WarmThroughput", {}).get(f"{side.name}UnitsPerSecond", 0)
         return cls(on_demand_limit(warm=warm, maximum=maximum, side=side), maximum=maximum, side=side)
 
-    def ramp(self, units: float, share: float = 1, at_most: float = math.inf) -> Iterator[Step]:
+    def ramp(self, units: float, share: float = 1, at_most: float = math.inf) -> Iterator[RampStep]:
         """Yields the quickest way to spend that many units with a share of the capacity, never above `at_most`."""
         limit, seconds = self.now, GROWTH_SECONDS if self.on_demand else SCALING_SECONDS
         while units > 0:
             rate = min(limit * share, at_most)
             grown = self._grown(limit, rate)
             if units <= rate * seconds or min(grown * share, at_most) == rate:
-                yield Step(units / rate, rate)
+                yield RampStep(units / rate, rate)
                 return
-            yield Step(seconds, rate)
+            yield RampStep(seconds, rate)
             units, limit = units - rate * seconds, grown
 
     def _grown(self, limit: float, rate: float) -> float:

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 from bucketload import Feed
 from bucketload.feeds import FeedError
 from bucketload.feeds.survey.file_survey import Survey
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 from bucketload.reading import Layout
 
 
@@ -71,7 +71,7 @@ def check(tmp_path):
     def check(name, records, model=User, **settings):
         write(tmp_path / name, records)
         feed = Feed(prefix="", model=model, format="dynamodb-json" if name.endswith("export") else None, **settings)
-        return dry_run(tmp_path / name, name, feed, Setting(), run_handler=False).report
+        return dry_run(tmp_path / name, name, feed, StackStandIn(), run_handler=False).report
 
     return check
 

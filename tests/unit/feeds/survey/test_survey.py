@@ -14,7 +14,7 @@ from bucketload.feeds.shaper import Shaper
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.feeds.values import dates, numbers
 from bucketload.feeds.values.conventions import Conventions
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 from bucketload.reading import Layout, Unreadable, open_source, to_record
 
 
@@ -133,7 +133,9 @@ def test_the_quick_search_misses_no_proof_of_a_decimal_mark(text):
 
 def test_of_many_notes_those_on_dates_and_decimals_come_first_and_the_rest_are_counted(tmp_path):
     (tmp_path / "a.csv").write_text("id;a;b;on;stops" + ";x" * 31 + "\n1;1,5;;31/01/2024;" + ";y" * 31 + "\n")
-    notes = dry_run(tmp_path / "a.csv", "a.csv", Feed(prefix="", model=Row), Setting(), run_handler=False).report.notes
+    notes = dry_run(
+        tmp_path / "a.csv", "a.csv", Feed(prefix="", model=Row), StackStandIn(), run_handler=False
+    ).report.notes
     assert ("day first" in notes[0], "decimal comma" in notes[1]) == (True, True)
     assert (len(notes), notes[-1]) == (20, "14 more notes are left out.")
 

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field, model_validator
 
 from bucketload import Feed, RetryLater
 from bucketload.clock import Clock
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 from tests.support.memory.stack import START, MemoryAccount
 from tests.support.stacks import books
 
@@ -27,7 +27,7 @@ def clock():
 def check(tmp_path, clock):
     def check(content=THIRTY_RECORDS, name="a.csv", **settings):
         (tmp_path / name).write_text(content)
-        found = dry_run(tmp_path / name, name, Feed(prefix="", **settings), Setting(clock=clock), run_handler=True)
+        found = dry_run(tmp_path / name, name, Feed(prefix="", **settings), StackStandIn(clock=clock), run_handler=True)
         return found.report.model_dump()
 
     return check

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from bucketload import Feed
 from bucketload.cli.local_project import DescribedTable
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 from tests.support.account import SHOP
 
 
@@ -21,7 +21,9 @@ def rehearse(tmp_path):
     def rehearse(content, **settings):
         (tmp_path / "a.csv").write_text(content)
         feed = Feed(prefix="", table="shop", **settings)
-        return dry_run(tmp_path / "a.csv", "a.csv", feed, Setting(DescribedTable.read(SHOP).shape), run_handler=True)
+        return dry_run(
+            tmp_path / "a.csv", "a.csv", feed, StackStandIn(DescribedTable.read(SHOP).shape), run_handler=True
+        )
 
     return rehearse
 
@@ -63,7 +65,7 @@ def test_a_ttl_is_stored_in_seconds_or_its_record_is_rejected(rehearse):
 def test_a_small_index_slows_the_estimate_only_of_a_file_that_reaches_it(tmp_path):
     shop = DescribedTable.read(SHOP)
     small = [shop.description["GlobalSecondaryIndexes"][0] | {"OnDemandThroughput": {"MaxWriteRequestUnits": 2}}]
-    setting = Setting(shop.shape, shop.description | {"GlobalSecondaryIndexes": small})
+    setting = StackStandIn(shop.shape, shop.description | {"GlobalSecondaryIndexes": small})
 
     def seconds(index_keys):
         (tmp_path / "a.csv").write_text("PK,SK,GSI1PK,GSI1SK\n" + "".join(f"{n},x,{index_keys}\n" for n in range(100)))
@@ -125,6 +127,6 @@ def test_a_number_key_under_a_model_is_a_plain_number_too(tmp_path, kind):
 
     (tmp_path / "a.csv").write_text("id,price\n" + "".join(f'"{value}",$2.50\n' for value in ["1", *NOT_PLAIN]))
     report = dry_run(
-        tmp_path / "a.csv", "a.csv", Feed(prefix="", key="id", model=Row), Setting(), run_handler=False
+        tmp_path / "a.csv", "a.csv", Feed(prefix="", key="id", model=Row), StackStandIn(), run_handler=False
     ).report
     assert (report.written, report.rejected) == (1, len(NOT_PLAIN))

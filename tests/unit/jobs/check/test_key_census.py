@@ -6,7 +6,7 @@ import pytest
 
 from bucketload import Delete, Feed
 from bucketload.jobs.check import key_census
-from bucketload.jobs.check.dry_run import Setting, dry_run
+from bucketload.jobs.check.dry_run import StackStandIn, dry_run
 from tests.support.memory.stack import MemoryStack
 
 
@@ -17,7 +17,7 @@ def check(request, monkeypatch, tmp_path):
 
     def check(feed, content):
         (tmp_path / "a.csv").write_text(content)
-        return dry_run(tmp_path / "a.csv", "a.csv", feed, Setting(), run_handler=True)
+        return dry_run(tmp_path / "a.csv", "a.csv", feed, StackStandIn(), run_handler=True)
 
     return check
 
@@ -47,6 +47,6 @@ def test_repeated_similar_and_hot_keys_are_found_across_chunks(check):
     found = check(
         Feed(prefix="", name="f", key=("a", "b"), chunk_records=500), as_csv([*rows, ("hot", 7), ("Cold", 1)])
     )
-    assert found.repeated_keys == [("f#hot / 7", 2, 9, 3102)]
-    assert found.similar_keys == [("f#Cold / 1", "f#cold / 1")]
-    assert found.hot_keys == [("f#hot", 1201, 2)]
+    assert found.keys.repeated == [("f#hot / 7", 2, 9, 3102)]
+    assert found.keys.similar == [("f#Cold / 1", "f#cold / 1")]
+    assert found.keys.hot == [("f#hot", 1201, 2)]
