@@ -5,14 +5,20 @@ feeds         deployed             the DeployedFeeds, as the scheduled check las
 feed#<feed>   loaded#<time>#<job>  a FeedLoad
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from bucketload.feeds.schedule import Schedule
 from bucketload.frozen import Frozen
 from bucketload.ledger.job import DAY, Job
-from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.stored import Stored
+
+# `check` imports this module, and starts much sooner without boto3.
+if TYPE_CHECKING:
+    from bucketload.ledger.ledger_table import LedgerTable
 
 # A load is kept longer than its job, because the last load of a yearly feed matters until the second deadline after it.
 LOAD_KEEP_DAYS = 750

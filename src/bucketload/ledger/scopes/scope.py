@@ -9,13 +9,18 @@ The ledger holds these items for it. Only the notes of held jobs expire.
     feed#<scope>   ...           see turns.py, deadlines.py and future_dates.py
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bucketload.ledger.job import Job
-from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.scopes.state import ScopeState
+
+# `check` imports this module, and starts much sooner without boto3.
+if TYPE_CHECKING:
+    from bucketload.ledger.ledger_table import LedgerTable
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Scope:
     is_read_only: bool = False
 
     @classmethod
-    def of(cls, table: LedgerTable, job: Job) -> "Scope":
+    def of(cls, table: LedgerTable, job: Job) -> Scope:
         return cls(table, job.scope, is_read_only=not job.kind.has_effect)
 
     @property
