@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -13,7 +14,7 @@ import pytest
 
 from bucketload import Feed
 from bucketload.testing import load, load_feeds
-from tests.support.memory.stack import MemoryStack
+from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.stacks import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -87,6 +88,27 @@ def test_repeated_keys_and_rejects_without_a_key_count_as_on_a_stack(tmp_path, s
     feed = Feed(prefix="", key="id", **settings)
     first = written(tmp_path, "a.csv", "id,v\na,1\nb,1\nc,1\n")
     agree((feed, first), (feed, written(tmp_path, "b.csv", "\n".join(["id,v", *rows.split()]))))
+
+
+@pytest.mark.parametrize(("days_later", "unchanged"), [(1, 1), (300, 0)])
+def test_a_snapshot_renews_an_expiry_time_only_when_a_stack_would(tmp_path, days_later, unchanged):
+    feed, table = Feed(prefix="", table="shop", mode="replace", snapshot=True), existing_table(ttl="expires")
+    stack, items = MemoryStack(feed, tables=[table]), []
+    time_to_live = {"TimeToLiveStatus": "ENABLED", "AttributeName": "expires"}
+    described = written(tmp_path, "table.json", json.dumps({"Table": table, "TimeToLiveDescription": time_to_live}))
+
+    def both(name, days):
+        """The stack has a clock of its own, so each load's expiry times are counted from its own present."""
+        on_stack = stack.load(name, json.dumps({"id": "a", "expires": stack_began + days * 86_400}).encode())
+        return on_stack, load(feed, [{"id": "a", "expires": began + days * 86_400}], items=items, table=described)
+
+    began, stack_began = int(time.time()), int(stack.account.now())
+    items = both("a.jsonl", 100)[1].items
+    report, loaded = both("b.jsonl", 100 + days_later)
+
+    assert (loaded.report.unchanged, loaded.report.written) == (report["unchanged"], report["written"])
+    assert loaded.report.unchanged == unchanged
+    assert loaded.items[0]["expires"] - began == stack.items("shop")[0]["expires"] - stack_began
 
 
 def test_order_by_decides_between_records():

@@ -1,57 +1,17 @@
 """What becomes of one key, given its row, its entry in the index and the stored item. Nothing here calls AWS."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bucketload.review.difference import Difference, DifferenceKind
 from bucketload.review.findings import Count, Findings, RecordOutcome
 from bucketload.review.index_entry import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
+from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import ONE_OF_SEVERAL, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
-from bucketload.table.items.changes import Kind, stamp_in, stamps_on, stored_units, write_units
-from bucketload.table.items.comparison import Comparison
-from bucketload.table.items.keys import KeyFormat
+from bucketload.table.items.changes import stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import STAMP
-
-
-@dataclass(frozen=True)
-class DecisionRules:
-    comparison: Comparison
-    keys: KeyFormat
-    snapshot: bool
-    may_create: bool
-    # In the stack's own table, every item under a feed's name is that feed's.
-    own_table: bool
-    stamp_name: str
-    # That of the job's deletes. None in a feed without a key.
-    stamp: str | None
-    now: float
-    since_last_load: float
-    job: bytes
-    # The ids of rejected records.
-    rejected: Container[bytes]
-    # These three are described in `ShardPlan`.
-    keeps_absent: bool
-    unmatched_since: Container[bytes]
-    counted_from: str
-    precedence: Precedence
-
-    def seems_unchanged(self, change: StoredChange, entry: Entry | None) -> bool:
-        """By the index alone."""
-        if entry is None or entry.fingerprint != change.fingerprint:
-            return False
-        return entry.expiry == change.expiry or not self.needs_new_expiry(int(entry.expiry), int(change.expiry))
-
-    def needs_new_expiry(self, stored: int, wanted: int) -> bool:
-        """A later expiry waits until half of the item's life is left, or too little to outlast a missed load."""
-        if stored == wanted or not 0 < stored < wanted:
-            return stored != wanted
-        return stored - self.now < max((wanted - self.now) / 2, 2 * self.since_last_load)
-
-    def keeps(self, entry: Entry) -> bool:
-        """Whether an item without a change stays because its record is rejected, or because nothing is deleted."""
-        return self.keeps_absent or entry.record_id in self.rejected
 
 
 @dataclass
@@ -100,7 +60,7 @@ class Decisions:
                 Count.WRITES,
             )
             return
-        if stored is None and not rules.may_create:
+        if stored is None and rules.feed.mode == "update":
             self._record([change], RecordOutcome.SKIPPED)
             return
 
@@ -153,14 +113,13 @@ class Decisions:
             self.size += len(self.kept_items[-1])
             return
         assert rules.stamp
-        since = rules.stamp if rules.own_table else known.stamp.decode()
+        since = known.stamp.decode() if rules.table else rules.stamp
         if Precedence.is_later(self._latest(stored, but=rules.stamp_name), since):
             self.findings.counts[Count.SPARED] += 1
         elif self._has_fields(stored):
-            item = to_json(rules.keys.decode(entry.key) | {rules.stamp_name: {"S": rules.stamp}})
-            change = StoredChange(entry.key, rules.stamp.encode(), kind=Kind.DELETE.value.encode(), item=item)
+            change = rules.delete(entry.key, rules.stamp.encode())
             self._differ(Difference(DifferenceKind.DELETED, change, stored), Count.DELETES)
-            if rules.comparison.owned is None and not rules.own_table:
+            if rules.comparison.owned is None and rules.table:
                 self.findings.taken_over.append(entry.key.decode())
             self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
 
@@ -193,7 +152,7 @@ class Decisions:
 
     def _needs_stamp(self, known: Entry | None, stored: Attributes) -> bool:
         """A feed stamps an item that it takes over, so that an undo gives it back, and its old feed leaves it alone."""
-        if self.rules.own_table:
+        if self.rules.table is None:
             return False
         if self.rules.stamp_name != STAMP:
             return known is None
@@ -210,8 +169,8 @@ class Decisions:
     def _resolved(self, entry: Entry, stored: Attributes | None) -> Entry | None:
         """An entry without its doubt. None if the write that would have made the item the feed's never happened."""
         if entry.intent == TO_WRITE and entry.row_stamp.decode() in stamps_on(stored).values():
-            entry = entry._replace(stamp=entry.row_stamp)
-        if entry.stamp == NOT_OWNED and self.rules.own_table:
+            entry = entry.written()
+        if entry.stamp == NOT_OWNED and self.rules.table is None:
             entry = entry._replace(stamp=b"")
         if entry.intent:
             entry = entry._replace(intent=b"")

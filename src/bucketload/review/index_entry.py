@@ -24,6 +24,10 @@ class Entry(NamedTuple):
     # `TO_WRITE` or `TO_DELETE` while it is not known whether the entry's job has done that. The entry is then in doubt.
     intent: bytes = b""
 
+    def written(self) -> "Entry":
+        """Returns the entry as it is once its row is known to have been written."""
+        return self._replace(stamp=self.row_stamp, intent=b"")
+
 
 def line_of(entry: tuple[bytes, bytes, bytes, bytes, bytes, bytes, bytes, bytes]) -> bytes:
     """Returns the stored line of an `Entry`. It also takes its parts in a plain tuple, which is far quicker to make."""

@@ -9,16 +9,18 @@ After the lines come the ids of the rejected records, one a line.
 """
 
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 import orjson
 
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Change, Kind
-from bucketload.table.items.keys import SLOTS, slot_of, texts_of
+from bucketload.table.items.comparison import Comparison
+from bucketload.table.items.keys import SLOTS, KeyFormat, slot_of, texts_of
 
 _OFFSETS = struct.Struct(f"<{SLOTS + 1}I")
 HEADER_BYTES = _OFFSETS.size
@@ -71,30 +73,36 @@ class StoredChange(NamedTuple):
 _TABS = len(StoredChange._fields) - 1
 
 
+def lines_of(changes: Sequence[Change], keys: KeyFormat, comparison: Comparison) -> Iterator[tuple[int, bytes]]:
+    """Yields the slot and the line of each change. All changes of a record have to be given together."""
+    of_record = Counter(map(attrgetter("ordinal"), changes))
+    for change in changes:
+        item, stamp = change.attributes, (change.stamp or "").encode()
+        key, fingerprint, expiry = keys.encode(item), comparison.fingerprint(item), comparison.expiry(item)
+        flag = (ONE_OF_SEVERAL if of_record[change.ordinal] > 1 else b"") + (IN_GROUP if change.group else b"")
+        # The kind's `value` is a property, and several times slower than `_value_`.
+        middle = f"{change.record_id}\t{expiry}\t{change.ordinal}\t{change.line}\t{change.kind._value_}".encode()
+        line = b"\t".join((key, stamp, fingerprint, middle, flag, b"%d" % change.units, to_json(item)))
+        # A group has to be compared as a whole, so its slot is that of its partition key.
+        yield slot_of(texts_of(key)[0].encode() if change.group else key), line
+
+
 class Grouped:
-    """One object, while it is being filled."""
+    """One object of changes that are grouped by slot, while it is being filled in memory."""
 
     def __init__(self) -> None:
         self._slots: defaultdict[int, list[bytes]] = defaultdict(list)
         self._reject_ids: list[bytes] = []
         self.size = self.changes = 0
 
-    def add(self, key: bytes, change: Change, fingerprint: bytes, expiry: int, *, one_of_several: bool) -> None:
-        flag = (ONE_OF_SEVERAL if one_of_several else b"") + (IN_GROUP if change.group else b"")
-        # `value` is a property, and several times slower.
-        middle = f"{change.record_id}\t{expiry}\t{change.ordinal}\t{change.line}\t{change.kind._value_}".encode()
-        stamp, item = (change.stamp or "").encode(), to_json(change.attributes)
-        line = b"\t".join((key, stamp, fingerprint, middle, flag, b"%d" % change.units, item))
-        # A group has to be compared as a whole.
-        self._add(slot_of(texts_of(key)[0].encode() if change.group else key), line)
+    def add(self, lines: Iterable[tuple[int, bytes]]) -> None:
+        for slot, line in lines:
+            self._slots[slot].append(line)
+            self.size += len(line) + 1
+            self.changes += 1
 
     def adopt(self, key: bytes) -> None:
-        self._add(slot_of(key), StoredChange(key, kind=ADOPTED).as_line())
-
-    def _add(self, slot: int, line: bytes) -> None:
-        self._slots[slot].append(line)
-        self.size += len(line) + 1
-        self.changes += 1
+        self.add([(slot_of(key), StoredChange(key, kind=ADOPTED).as_line())])
 
     def add_reject_ids(self, ids: Iterable[str]) -> None:
         self._reject_ids += (one.encode() + b"\n" for one in ids)

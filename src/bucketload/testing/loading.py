@@ -10,6 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from bucketload import exact_json
 from bucketload.clock import Clock
 from bucketload.feeds import Feed, FeedError
@@ -22,14 +24,18 @@ from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Progress, SavedProgress
 from bucketload.records.record_ids import RecordIds
-from bucketload.table.items.changes import Change, merge_stamp
+from bucketload.review.index_entry import Entry
+from bucketload.review.rules import DecisionRules
+from bucketload.review.stored_changes import StoredChange, lines_of
+from bucketload.table.items.attributes import Attributes, encode_fields, to_json
+from bucketload.table.items.changes import Change, OwnTable, merge_stamp, own_fields
 from bucketload.table.items.ordering import Ordering, place
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.items.table_shape import TableShape
-from bucketload.testing.memory_table import MemoryTable
+from bucketload.testing.memory_table import load_directly, load_reviewed
 
-# As long as a real one, since it is part of an unkeyed item's size.
+# This id is as long as a real one, since it is part of the size of an item without a key.
 JOB_ID = "testing-00000000"
 
 
@@ -40,6 +46,8 @@ class LoadReport(Counts):
 
 @dataclass(frozen=True)
 class Loaded:
+    """The result of a load in a test."""
+
     # The whole table after the load, without bucketload's own attributes.
     items: list[dict[str, Any]]
     rejects: list[RejectedRecord]
@@ -75,37 +83,65 @@ def load(
     contents = reading.stage(feed, lambda _, rows: lines.write(rows)).contents
     lines.seek(0)
 
+    ordering = Ordering(place(int(now.timestamp()), 0, 0)) if feed.key else None
+    stamp_name = merge_stamp(feed.label) if feed.merges else STAMP
     destination = Destination(
         job=JOB_ID,
         object_key=key,
         uploaded_at=now,
         conventions=contents.conventions,
         partition_prefix=JOB_ID,
-        ordering=Ordering(place(int(now.timestamp()), 0, 0)) if feed.key else None,
-        stamp_name=merge_stamp(feed.label) if feed.merges else STAMP,
+        ordering=ordering,
+        stamp_name=stamp_name,
         table=shape,
     )
-    preparer, collector = Preparer(destination, feed, reading.source.layout), _Collector()
+    preparer, collector = (
+        Preparer(destination, feed, reading.source.layout, RecordIds(feed) if feed.snapshot else None),
+        _Collector(),
+    )
     stage = HandlerStage(list(enumerate(lines)), feed, preparer)
     progress = Progress(SavedProgress(size=contents.read))
     # With no time to wait, RetryLater is raised like any other exception.
     BatchSender(stage, collector, collector, progress, Clock(), waited=math.inf).run(range(contents.read))
 
-    ids = RecordIds(feed)
-    rejected = {one for reject in progress.new_rejects for one in ids.of_reject(reject)}
-
-    items = list(items)
-    has_unmatched = bool(rejected - set(map(ids.of_record, items)))
-
-    def may_be_rejected(item: dict[str, Any]) -> bool:
-        return bool(rejected) and (has_unmatched or ids.of_record(item) in rejected)
-
-    memory, prepared = MemoryTable(feed, shape, items), progress.saved().counts
-    counts = memory.apply(collector.changes, may_be_rejected)
-    counts += Counts(skipped=prepared.skipped, rejected=prepared.rejected)
-    return Loaded(
-        memory.items(), progress.new_rejects, LoadReport(read=contents.read, notes=contents.notes, **dict(counts))
+    rules = DecisionRules(
+        feed, shape, feed.snapshot, JOB_ID.encode(), stamp_name, ordering and ordering.stamp(0), now.timestamp()
     )
+    stored, entries = _as_loaded_earlier(rules, items)
+    rules = _with_rejects(rules, progress.new_rejects, entries)
+    changes = [StoredChange.of(line) for _, line in lines_of(collector.changes, rules.keys, rules.comparison)]
+    changes.sort(key=lambda change: (change.stamp, int(change.ordinal)))
+    after = load_reviewed(rules, changes, entries, stored) if feed.reviewed else load_directly(rules, changes, stored)
+    prepared = progress.saved().counts
+    counts = after.counts + Counts(skipped=prepared.skipped, rejected=prepared.rejected)
+    report = LoadReport(read=contents.read, notes=contents.notes, **dict(counts))
+    return Loaded([own_fields(item) for item in after.items.values()], progress.new_rejects, report)
+
+
+def _as_loaded_earlier(
+    rules: DecisionRules, items: Iterable[Mapping[str, Any]]
+) -> tuple[dict[bytes, Attributes], dict[bytes, Entry]]:
+    """Returns the table and the index as they would be if the feed had loaded these items before any other file."""
+    feed, stamp, stored, entries = rules.feed, Ordering(place(0, 0, 0)).stamp(0), {}, {}
+    own_table, ids = OwnTable("given", feed.label, feed.key_names), RecordIds(feed)
+    for number, fields in enumerate(items):
+        item = encode_fields(fields)[0] if rules.table else own_table.with_key(fields, number, 0)[0]
+        key = rules.keys.encode(item)
+        stored[key] = orjson.loads(to_json(item | {rules.stamp_name: {"S": stamp}}))
+        if rules.snapshot:
+            fingerprint = rules.comparison.fingerprint(item)
+            entries[key] = Entry(key, fingerprint, stamp.encode(), record_id=ids.of_record(fields).encode())
+    return stored, entries
+
+
+def _with_rejects(
+    rules: DecisionRules, rejects: Iterable[RejectedRecord], entries: Mapping[bytes, Entry]
+) -> DecisionRules:
+    """Returns rules that keep the rejected records' items, and all absent items if a reject matches no item."""
+    ids = RecordIds(rules.feed)
+    rejected = {one.encode() for reject in rejects for one in ids.of_reject(reject)}
+    has_unmatched = rejected - {entry.record_id for entry in entries.values()}
+    return replace(rules, rejected=rejected, unmatched_since={rules.job} if has_unmatched else ())
 
 
 def _shape(feed: Feed, file: str | PathLike[str] | None) -> TableShape | None:
@@ -121,14 +157,14 @@ def _shape(feed: Feed, file: str | PathLike[str] | None) -> TableShape | None:
 
 
 def _for_records(feed: Feed) -> Feed:
-    """Without the settings that say how the feed's files are written."""
+    """Returns the feed without the settings that say how the feed's files are written."""
     names = "format encoding compression records delimiter quote escape columns header_line short_rows skip_rows"
     defaults: dict[str, Any] = {name: getattr(Feed, name) for name in [*names.split(), "trailer", "sheet"]}
     return replace(feed, **defaults)
 
 
 class _Collector(Watcher):
-    """The record loop's sink and its watcher. It keeps the changes, and raises the first exception."""
+    """Stands in for a task's sink and its watcher. It keeps the changes, and raises the first exception."""
 
     batch_units = 1000
 

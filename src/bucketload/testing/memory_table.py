@@ -1,112 +1,118 @@
-"""A table in memory, which takes all the changes of one file at once."""
+"""Applies a file's changes to a table in memory, with the comparison and the decisions of a stack.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+A table is a dictionary of items in DynamoDB's JSON, by their encoded keys.
+"""
+
+from collections.abc import Container, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
-from bucketload.feeds import Feed
-from bucketload.feeds.merging import OwnedFields
 from bucketload.records.progress import Counts, Progress, SavedProgress
-from bucketload.table.items.attributes import Attributes, decode_fields, encode_fields
-from bucketload.table.items.changes import Change, OwnTable
-from bucketload.table.items.comparison import Comparison
-from bucketload.table.items.keys import KeyFormat
+from bucketload.review.decisions import Decisions
+from bucketload.review.difference import Difference
+from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
+from bucketload.review.index_entry import TO_DELETE, Entry
+from bucketload.review.latest_changes import LatestChanges
+from bucketload.review.rules import DecisionRules
+from bucketload.review.stored_changes import StoredChange
+from bucketload.table.items.attributes import Attributes
+from bucketload.table.items.changes import stamp_in
+from bucketload.table.items.keys import texts_of
 from bucketload.table.items.outcomes import Outcome
-from bucketload.table.items.reserved_names import reserved
-from bucketload.table.items.table_shape import TableShape
-
-_Key = tuple[str, ...]
+from bucketload.table.items.precedence import Precedence
 
 
-class MemoryTable:
-    def __init__(self, feed: Feed, shape: TableShape | None, items: Iterable[Mapping[str, Any]]) -> None:
-        """`items` count as the feed's own, and as older than any record."""
-        self._feed, self._keys = feed, KeyFormat.of(shape)
-        self._owned = OwnedFields(feed).fields if feed.merges else None
-        self._comparison = Comparison({*dict(self._keys.attributes), *feed.volatile}, self._owned)
-        own = OwnTable("given", feed.label, feed.key_names)
-        given = [encode_fields(item)[0] if shape else own.with_key(item, n, 0)[0] for n, item in enumerate(items)]
-        self._before = {self._key(item): item for item in given}
-        self._items = dict(self._before)
-        self._written: set[_Key] = set()
-        self._further_deleted = 0
-        # For each key, the stamp of the file's latest delete.
-        self._tombstones: dict[_Key, str] = {}
+class AfterLoad(NamedTuple):
+    """The table in memory after a load, and what the load found and counted."""
 
-    def items(self) -> list[dict[str, Any]]:
-        return [_fields(item) for item in self._items.values()]
+    items: dict[bytes, Attributes]
+    # The feed's index, which is empty unless the feed is a snapshot.
+    entries: dict[bytes, Entry]
+    # What the comparison found, which is empty unless the feed is reviewed.
+    findings: Findings
+    # The counts of the records that have changes, and of the items.
+    counts: Counts
 
-    def apply(self, changes: Sequence[Change], keeps: Callable[[dict[str, Any]], bool]) -> Counts:
-        """The winning row is applied last. `keeps` says whether an item stays that a snapshot lacks."""
-        in_order = sorted(changes, key=lambda change: (change.stamp or "", change.ordinal))
-        records = [list(record) for _, record in groupby(in_order, lambda change: change.ordinal)]
-        self._tombstones = {self._key(one.attributes): one.stamp or "" for one in in_order if one.kind.removes}
-        outcomes = [self._apply_record(record) for record in records]
-        if self._feed.snapshot:
-            for key in self._before.keys() - {self._key(change.attributes) for change in changes}:
-                if not keeps(_fields(self._before[key])):
-                    self._remove_further(key)
-        same = set(filter(self._is_as_before, self._written)) if self._feed.snapshot else set()
-        progress, unchanged = Progress(SavedProgress(size=len(records))), 0
-        for position, (record, results) in enumerate(zip(records, outcomes, strict=True)):
-            differing = [
-                result
-                for change, result in zip(record, results, strict=True)
-                if result is not Outcome.STORED or self._key(change.attributes) not in same
-            ]
-            if differing:
-                progress.stored(position, differing)
-            else:
-                unchanged += 1
-        self._items |= {key: self._before[key] for key in same}
-        return progress.saved().counts + Counts(unchanged=unchanged, deleted=self._further_deleted)
 
-    def _apply_record(self, changes: Sequence[Change]) -> list[Outcome]:
-        listed = {self._key(change.attributes) for change in changes}
-        for partition in {self._key(change.attributes)[0] for change in changes if change.group}:
-            for key in [key for key in self._items if key[0] == partition and key not in listed]:
-                self._remove_further(key)
-        return [self._apply(change) for change in changes]
+def load_reviewed(
+    rules: DecisionRules,
+    changes: Sequence[StoredChange],
+    entries: Mapping[bytes, Entry],
+    stored: Mapping[bytes, Attributes],
+) -> AfterLoad:
+    """Compares the whole file with the index and the stored items, and applies the differences."""
+    decisions, items = _decide(rules, changes, entries, stored), dict(stored)
+    differences = _apply(decisions, items)
+    listed = (Entry._make(line[:-1].split(b"\t")) for line in decisions.entries)
+    index = {entry.key: entry.written() if entry.intent else entry for entry in listed if entry.intent != TO_DELETE}
+    records = RecordOutcomes()
+    records.add(decisions.findings)
+    counts = Counts(
+        **{outcome: records.count(outcome) for outcome in RecordOutcome.ALL},
+        items=sum(not one.change.removes for one in differences),
+        deleted=sum(one.change.removes and one.before is not None for one in differences),
+    )
+    superseded = len({change.ordinal for change in changes}) - counts.records
+    return AfterLoad(items, index, decisions.findings, counts.but(superseded=superseded))
 
-    def _apply(self, change: Change) -> Outcome:
-        key = self._key(change.attributes)
-        if change.kind.removes:
-            self._written.discard(key)
-            return Outcome.DELETED if self._remove(key) else Outcome.NO_ITEM
-        if self._tombstones.get(key, "") > (change.stamp or ""):
+
+def load_directly(
+    rules: DecisionRules, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]
+) -> AfterLoad:
+    """Applies one record after another, as a feed without a review does. The winning rows have to come last."""
+    items, tombstones = dict(stored), {change.key: change.stamp for change in changes if change.removes}
+
+    def outcome_of(change: StoredChange) -> Outcome:
+        if change.removes:
+            return Outcome.DELETED if change.key in items else Outcome.NO_ITEM
+        if Precedence.is_later_row(tombstones.get(change.key, b""), change.stamp):
             return Outcome.LOST_TO_LATER_ROW
-        if self._feed.mode == "update" and key not in self._items:
-            return Outcome.NOT_CREATED
-        self._items[key] = self._not_owned(key) | change.attributes
-        outcome = Outcome.REPLACED if key in self._written else Outcome.STORED
-        self._written.add(key)
-        return outcome
+        if change.key not in items:
+            return Outcome.NOT_CREATED if rules.feed.mode == "update" else Outcome.STORED
+        is_from_file = Precedence.same_upload(stamp_in(items[change.key], rules.stamp_name), change.stamp.decode())
+        return Outcome.REPLACED if is_from_file else Outcome.STORED
 
-    def _remove(self, key: _Key) -> bool:
-        """A merge removes only its own fields. Returns whether there was an item."""
-        if key not in self._items:
-            return False
-        if self._owned is None:
-            del self._items[key]
+    records = [list(record) for _, record in groupby(changes, attrgetter("ordinal"))]
+    progress, replaced_by_groups = Progress(SavedProgress(size=len(records))), 0
+    for position, record in enumerate(records):
+        outcomes = {change.key: outcome_of(change) for change in record}
+        progress.stored(position, list(outcomes.values()))
+        decisions = _decide(rules, record, {}, items)
+        _apply(decisions, items, {key for key in outcomes if outcomes[key] is Outcome.LOST_TO_LATER_ROW})
+        replaced_by_groups += decisions.findings.counts[Count.DELETES]
+    return AfterLoad(items, {}, Findings(), progress.saved().counts + Counts(deleted=replaced_by_groups))
+
+
+def _decide(
+    rules: DecisionRules,
+    changes: Sequence[StoredChange],
+    entries: Mapping[bytes, Entry],
+    stored: Mapping[bytes, Attributes],
+) -> Decisions:
+    """Does what a Compare task does. It has no marks, so a group replaces every item under its partition key."""
+    (latest, groups, _), decisions = LatestChanges.of(changes), Decisions(rules)
+    decisions.findings.counts[Count.BEFORE] = len(entries)
+    # The keys are taken in the order of the changes, so that new items come in that order too.
+    for key in dict.fromkeys([*(change.key for change in changes), *entries, *(stored if groups else ())]):
+        if key in latest:
+            decisions.present(latest[key], entries.get(key), stored.get(key))
+        elif key in entries:
+            decisions.absent(entries[key], stored.get(key))
+        elif group := groups.get(texts_of(key)[0]):
+            decisions.replaced_by_group(rules.delete(key, group[0].stamp), stored.get(key))
+    return decisions
+
+
+def _apply(decisions: Decisions, items: dict[bytes, Attributes], beaten: Container[bytes] = ()) -> list[Difference]:
+    """Writes the differences to `items`, apart from those of the `beaten` keys, and returns them all."""
+    differences = list(map(Difference.of, map(StoredChange.of, decisions.writes), decisions.before))
+    for difference in differences:
+        change, rules = difference.change, decisions.rules
+        if change.key in beaten or (change.removes and difference.before is None):
+            continue
+        if after := difference.after(rules.comparison.owned, rules.stamp_name):
+            items[change.key] = after
         else:
-            self._items[key] = self._keys.of_texts(key) | self._not_owned(key)
-        return True
-
-    def _remove_further(self, key: _Key) -> None:
-        self._written.discard(key)
-        self._further_deleted += self._remove(key)
-
-    def _not_owned(self, key: _Key) -> Attributes:
-        if self._owned is None:
-            return {}
-        return {name: value for name, value in self._items.get(key, {}).items() if name not in self._owned}
-
-    def _is_as_before(self, key: _Key) -> bool:
-        return key in self._before and not self._comparison.differing(self._before[key], self._items[key])
-
-    def _key(self, item: Attributes) -> _Key:
-        return tuple(self._keys.texts(item))
-
-
-def _fields(item: Attributes) -> dict[str, Any]:
-    return decode_fields({name: value for name, value in item.items() if not reserved([name])})
+            del items[change.key]
+    return differences

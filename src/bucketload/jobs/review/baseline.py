@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 from bucketload.feeds import Feed
 from bucketload.jobs.review.limits import Case
-from bucketload.jobs.review.rules import indexed_for
 from bucketload.jobs.review.unmatched_rejects import find_unmatched, store_unmatched, stored_unmatched
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
@@ -94,7 +93,7 @@ class IndexBaseline(Baseline):
 
     def __init__(self, services: Services, job: Job, feed: Feed) -> None:
         super().__init__(services, job, feed)
-        self.indexed_for = indexed_for(feed)
+        self.indexed_for = IndexedFor.of(feed)
 
     def can_go_on_applying(self) -> bool:
         return self.job.was_let_through and self.stored.index is not None and self.stored.index.job == self.job.id

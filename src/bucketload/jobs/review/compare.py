@@ -5,26 +5,28 @@ import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.review.marked import ShardMarks
-from bucketload.jobs.review.rules import comparison_for, indexed_for
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.checkpoint import Output
 from bucketload.ledger.review import differences
+from bucketload.ledger.review.judgement import IndexedFor
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.scopes import index
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.records.batches import Ended, Ending
-from bucketload.review.decisions import DecisionRules, Decisions
+from bucketload.review.decisions import Decisions
 from bucketload.review.findings import Count
 from bucketload.review.index_entry import TO_DELETE, Entry, line_of
-from bucketload.review.stored_changes import ADOPTED, IN_GROUP, StoredChange, changes_in
+from bucketload.review.latest_changes import LatestChanges
+from bucketload.review.rules import DecisionRules
+from bucketload.review.stored_changes import StoredChange, changes_in
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.portions import portions
@@ -56,7 +58,7 @@ FETCHES = 12
 class _Shard:
     changes: dict[bytes, StoredChange]
     entries: dict[bytes, Entry]
-    marked: ShardMarks
+    groups: dict[str, list[StoredChange]]
 
 
 def compare(assignment: Assignment) -> Ended:
@@ -67,24 +69,25 @@ def compare(assignment: Assignment) -> Ended:
     assignment.checkpointer.work_with(None, [pacer])
     with ThreadPoolExecutor(max(THREADS, FETCHES)) as pool:
         marks = marks_for(services, job, pool, Patience(services.clock, assignment.deadline.seconds_to_start))
-        marked = ShardMarks(marks, KeyFormat.of(job.table), job.stamp_name)
-        shard = _load(assignment, feed, plan, pool, marked)
+        shard = _load(assignment, feed, plan, pool)
         rules = _rules(assignment, feed, plan, shard)
         reader = Reader(services.wire, budget.table, rules.keys, pool, pacer, budget)
-        comparer = _Comparer(assignment, shard, rules, reader, _share(feed, shard), plan.loads)
+        comparer = _Comparer(
+            assignment, shard, ShardMarks(marks, rules, shard.groups), reader, _share(feed, shard), plan.loads
+        )
         return comparer.run(pacer)
 
 
-def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, marked: ShardMarks) -> _Shard:
+def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor) -> _Shard:
     """Only the last row of each key is kept."""
-    bucket, job, shard = assignment.services.store, assignment.job, _Shard({}, {}, marked)
+    bucket, job, shard = assignment.services.store, assignment.job, _Shard({}, {}, {})
     assert job.compared
     parts = [(layer, name) for layer, names in plan.index_parts for name in names]
     for layer, name in parts:
         found = index.entries(bucket.get(name), layer, assignment.chunk.number, job.compared.shards)
         shard.entries |= {entry.key: entry for entry in found}
     if plan.generation:
-        was, now = plan.generation.indexed_for, indexed_for(feed)
+        was, now = plan.generation.indexed_for, IndexedFor.of(feed)
         # A load that went past the index may have changed any item.
         if job.follows_unindexed or was.but(id=()) != now.but(id=()):
             shard.entries = {key: entry._replace(fingerprint=b"") for key, entry in shard.entries.items()}
@@ -94,22 +97,16 @@ def _load(assignment: Assignment, feed: Feed, plan: ShardPlan, pool: Executor, m
         elif was.key == now.key and was.id != now.id:
             # No reject could match an old id. Items under an old key are meant to go, rejected or not.
             shard.entries = {key: entry._replace(record_id=b"") for key, entry in shard.entries.items()}
-    changes = shard.changes
-    for first in range(0, len(plan.ranges), FETCHES):
-        for content in pool.map(lambda wanted: bucket.get_range(*wanted), plan.ranges[first : first + FETCHES]):
-            for change in changes_in(content):
-                if change.kind == ADOPTED:
-                    known = shard.entries.get(change.key) or Entry(change.key, b"", b"")
-                    shard.entries[change.key] = known._replace(fingerprint=b"")
-                elif change.flag.endswith(IN_GROUP):
-                    marked.add_member(change)
-                elif (other := changes.get(change.key)) is None or Precedence.is_later_row(change.stamp, other.stamp):
-                    changes[change.key] = change
-    for change in marked.members():
-        if (other := changes.get(change.key)) is None or Precedence.is_later_row(change.stamp, other.stamp):
-            changes[change.key] = change
+    contents = (
+        content
+        for first in range(0, len(plan.ranges), FETCHES)
+        for content in pool.map(lambda wanted: bucket.get_range(*wanted), plan.ranges[first : first + FETCHES])
+    )
+    shard.changes, shard.groups, adopted = LatestChanges.of(chain.from_iterable(map(changes_in, contents)))
+    for key in adopted:
+        shard.entries[key] = shard.entries.get(key, Entry(key, b"", b""))._replace(fingerprint=b"")
     if job.table and any(key.type != "S" for key in job.table.keys):
-        for key in filterfalse(KeyFormat.of(job.table).fits, shard.entries.keys() - changes.keys()):
+        for key in filterfalse(KeyFormat.of(job.table).fits, shard.entries.keys() - shard.changes.keys()):
             del shard.entries[key]
     assignment.checkpointer.use(Usage(gets=len(plan.ranges) + len(parts) + 1))
     return shard
@@ -122,11 +119,9 @@ def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -
         ids = assignment.services.store.lines(reject_ids_name(job)) if absent else ()
         rejected = absent.intersection(ids)
     return DecisionRules(
-        comparison=comparison_for(job, feed),
-        keys=KeyFormat.of(job.table),
+        feed=feed,
+        table=job.table,
         snapshot=job.snapshot,
-        may_create=feed.mode != "update",
-        own_table=job.table is None,
         stamp_name=job.stamp_name,
         stamp=job.ordering.stamp(0) if job.ordering else None,
         # Not the clock: every attempt has to take the keys in the same order.
@@ -149,8 +144,9 @@ class _Comparer:
     """A position is a key. First come those that need a consistent read, then the verified share, then the rest."""
 
     def __init__(
-        self, assignment: Assignment, shard: _Shard, rules: DecisionRules, reader: Reader, share: float, loads: int
+        self, assignment: Assignment, shard: _Shard, marked: ShardMarks, reader: Reader, share: float, loads: int
     ) -> None:
+        self._marked, rules = marked, marked.rules
         self._assignment, self._shard, self._rules, self._reader = assignment, shard, rules, reader
         services, self._part, self._most_reads = assignment.services, Decisions(rules), MOST_READS
         stopped = assignment.checkpointer.stopped
@@ -222,7 +218,7 @@ class _Comparer:
 
     def _doubtful(self, keys: Sequence[bytes]) -> bool:
         """Like the others, it returns whether it had the time. If not, it has taken none of the keys."""
-        marked, changes = self._shard.marked, [self._shard.changes[key] for key in keys if key in self._shard.changes]
+        marked, changes = self._marked, [self._shard.changes[key] for key in keys if key in self._shard.changes]
         beaten, deletes = marked.look_up(changes)
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
         found = self._read([*keys, *(one.key for one in deletes)] if self._rules.stamp else [], consistent=True).items

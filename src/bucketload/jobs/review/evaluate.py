@@ -1,15 +1,12 @@
 """Runs the model and the handler on a chunk, and stores its changes. Nothing is written to the table."""
 
 import secrets
-from collections import Counter
 from collections.abc import Sequence
-from operator import attrgetter
 
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.budgets import handler_pacer
 from bucketload.jobs.planned_feed import planned_feed
-from bucketload.jobs.review.rules import comparison_for
 from bucketload.jobs.worker.record_loop import send_in_batches, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Checkpoint, Output
@@ -18,7 +15,8 @@ from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
 from bucketload.records.record_ids import RecordIds
-from bucketload.review.stored_changes import Grouped
+from bucketload.review.rules import comparison_for
+from bucketload.review.stored_changes import Grouped, lines_of
 from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
@@ -57,7 +55,7 @@ class _ObjectSink:
 
     def __init__(self, assignment: Assignment, feed: Feed, ids: RecordIds | None) -> None:
         self._assignment, self._ids = assignment, ids
-        self._keys, self._comparison = KeyFormat.of(assignment.job.table), comparison_for(assignment.job, feed)
+        self._keys, self._comparison = KeyFormat.of(assignment.job.table), comparison_for(feed, assignment.job.table)
         self.start_over()
 
     def start_over(self) -> None:
@@ -66,11 +64,7 @@ class _ObjectSink:
         self._stored: Output | None = None
 
     def write(self, changes: Sequence[Change]) -> BatchResults:
-        comparison, of_record = self._comparison, Counter(map(attrgetter("ordinal"), changes))
-        for change in changes:
-            item, several = change.attributes, of_record[change.ordinal] > 1
-            key, fingerprint = self._keys.encode(item), comparison.fingerprint(item)
-            self._grouped.add(key, change, fingerprint, comparison.expiry(item), one_of_several=several)
+        self._grouped.add(lines_of(changes, self._keys, self._comparison))
         return BatchResults([Outcome.STORED] * len(changes))
 
     def is_due(self, seconds: float) -> bool:

@@ -13,11 +13,11 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.review.differences import KEPT, differences, object_name, owned_fields
+from bucketload.ledger.review.differences import KEPT, in_part, object_name, owned_fields, parts_with_changes
 from bucketload.review.difference import Difference, DifferenceKind
-from bucketload.table.items.attributes import Attributes, decode_fields
+from bucketload.table.items.attributes import decode_fields
+from bucketload.table.items.changes import own_fields
 from bucketload.table.items.keys import KeyFormat
-from bucketload.table.items.reserved_names import reserved
 
 # The template's lifecycle rule follows this; a test ties them together.
 CHANGES_DAYS = 45
@@ -38,14 +38,13 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
         return
     shown = _shown_as(bucket, job)
 
-    def fetched(part: Checkpoint) -> Iterator[Difference]:
+    def fetched(part: str) -> Iterator[Difference]:
         # Taking the first one reads the part's objects. The others are parsed only as they are taken.
-        found = differences(bucket, job.id, part)
+        found = in_part(bucket, job.id, part)
         return chain(list(islice(found, 1)), found)
 
     shards = ledger.checkpoints(job, "compare")
-    parts = (shard.but(outputs=(part,)) for shard in shards for part in shard.outputs if part.changes)
-    for found in read_ahead(fetched, parts):
+    for found in read_ahead(fetched, chain.from_iterable(map(parts_with_changes, shards))):
         yield from (shown(one) for one in found if one.how is not DifferenceKind.SAME)
     yield from _kept_items(bucket, job, shards)
 
@@ -56,30 +55,28 @@ def _kept_items(bucket: WorkBucket, job: Job, shards: list[Checkpoint]) -> Itera
     for part in (part for shard in shards for part in shard.outputs if part.kept):
         for item in map(orjson.loads, bucket.get(object_name(job.id, part.name, KEPT)).splitlines()):
             key = decode_fields(keys.decode(keys.encode(item)), b64decode)
-            yield ItemChange("kept", key, _own_fields(item), _own_fields(item))
+            yield ItemChange("kept", key, own_fields(item), own_fields(item))
 
 
 def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[str, list[ItemChange]]:
     """Up to `each` of every kind that a judged job has. Only parts that hold a kind still wanted are read."""
     assert job.current_judgement
     totals, shown = job.current_judgement.changes, _shown_as(bucket, job)
-    wanted: Counter[DifferenceKind] = Counter(
-        {how: min(each, getattr(totals, how)) for how in DifferenceKind if how is not DifferenceKind.SAME}
-    )
+    wanted = Counter({how: min(each, getattr(totals, how)) for how in DifferenceKind if how is not DifferenceKind.SAME})
     found: dict[str, list[ItemChange]] = {how: [] for how in +wanted}
-    parts = ((shard, part) for shard in ledger.checkpoints(job, "compare") for part in shard.outputs if part.changes)
-    for shard, part in parts:
+    shards = ledger.checkpoints(job, "compare")
+    for part in chain.from_iterable(map(parts_with_changes, shards)):
         if not wanted.total():
             break
-        in_part = orjson.loads(bucket.get(object_name(job.id, part.name, "findings")))["counts"]
-        if not any(in_part.get(how) for how in +wanted):
+        counts = orjson.loads(bucket.get(object_name(job.id, part, "findings")))["counts"]
+        if not any(counts.get(how) for how in +wanted):
             continue
-        for difference in differences(bucket, job.id, shard.but(outputs=(part,))):
+        for difference in in_part(bucket, job.id, part):
             if wanted[difference.how]:
                 wanted[difference.how] -= 1
                 found[difference.how].append(shown(difference))
     if job.current_judgement.kept:
-        found[KEPT] = list(islice(_kept_items(bucket, job, ledger.checkpoints(job, "compare")), each))
+        found[KEPT] = list(islice(_kept_items(bucket, job, shards), each))
     return found
 
 
@@ -87,20 +84,12 @@ def _shown_as(bucket: WorkBucket, job: Job) -> Callable[[Difference], ItemChange
     keys, owned = KeyFormat.of(job.table), owned_fields(bucket, job)
 
     def shown(difference: Difference) -> ItemChange:
+        before, after = difference.before, difference.after(owned, job.stamp_name)
         return ItemChange(
-            "deleted" if difference.how is DifferenceKind.DELETED else "changed" if difference.before else "added",
+            "deleted" if difference.how is DifferenceKind.DELETED else "changed" if before else "added",
             decode_fields(keys.decode(difference.change.key), b64decode),
-            _own_fields(difference.before),
-            _own_fields(difference.after(owned, job.stamp_name)),
+            before and own_fields(before),
+            after and own_fields(after),
         )
 
     return shown
-
-
-def _own_fields(item: Attributes | None) -> dict[str, Any] | None:
-    if item is None:
-        return None
-    fields = dict(item)
-    for name in reserved(item):
-        del fields[name]
-    return decode_fields(fields, b64decode)

@@ -29,11 +29,16 @@ def object_name(job: str, part: str, kind: str) -> str:
     return f"changes/{job}/{part}.{kind}"
 
 
+def parts_with_changes(shard: Checkpoint) -> list[str]:
+    """Returns the names of the parts that have differences. `shard` is the checkpoint of a Compare task."""
+    return [output.name for output in shard.outputs if output.changes]
+
+
 def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes], list[bytes]]:
     """A shard's changes of records, and its deletes of absent items, which belong to no line of the file."""
     of_records: list[bytes] = []
     deletes: list[bytes] = []
-    for part in (output.name for output in shard.outputs if output.changes):
+    for part in parts_with_changes(shard):
         for line in bucket.get(object_name(job, part, "writes")).splitlines():
             (of_records if int(StoredChange.of(line).line) else deletes).append(line)
     return of_records, deletes
@@ -46,7 +51,7 @@ def already_gone(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes
 
 def differences(bucket: WorkBucket, job: str, shard: Checkpoint) -> Iterator[Difference]:
     """`shard` is the checkpoint of its Compare task."""
-    for part in (output.name for output in shard.outputs if output.changes):
+    for part in parts_with_changes(shard):
         yield from in_part(bucket, job, part)
 
 

@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from bucketload.feeds import Feed
+from bucketload.feeds.merging import OwnedFields
 from bucketload.frozen import Frozen
 
 
@@ -51,6 +53,11 @@ class IndexedFor(Frozen):
     mode: str | None
     owned: tuple[str, ...]
     id: tuple[str, ...]
+
+    @classmethod
+    def of(cls, feed: Feed) -> "IndexedFor":
+        owned = tuple(sorted(OwnedFields(feed).fields)) if feed.merges else ()
+        return cls(table=feed.table, key=feed.key_names, mode=feed.mode, owned=owned, id=feed.id_names)
 
 
 class Judgement(Frozen):

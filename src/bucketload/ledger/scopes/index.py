@@ -98,4 +98,4 @@ def entries(content: bytes, generation: Generation, shard: int, shards: int) -> 
         elif not generation.settled:
             yield entry._replace(fingerprint=b"")
         elif entry.intent == TO_WRITE:
-            yield entry._replace(stamp=entry.row_stamp, intent=b"")
+            yield entry.written()

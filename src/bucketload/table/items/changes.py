@@ -123,6 +123,12 @@ def stored_units(item: Attributes) -> int:
     return write_units(encode_fields(decode_fields(item, b64decode))[1])
 
 
+def own_fields(item: Attributes) -> dict[str, Any]:
+    """Returns an item from DynamoDB's JSON as plain values, without bucketload's own attributes."""
+    ours = reserved(item)
+    return decode_fields({name: value for name, value in item.items() if name not in ours}, b64decode)
+
+
 def stamps_on(item: Attributes | None) -> dict[str, str]:
     """By the names of their attributes."""
     return {name: value["S"] for name, value in (item or {}).items() if name.startswith(STAMP) and "S" in value}

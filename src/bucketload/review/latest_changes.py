@@ -1,0 +1,39 @@
+"""Picks the change that counts for each key, where a file has several."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+from bucketload.review.stored_changes import ADOPTED, IN_GROUP, StoredChange
+from bucketload.table.items.keys import texts_of
+from bucketload.table.items.precedence import Precedence
+
+
+class LatestChanges(NamedTuple):
+    """A file's changes, without those that a later row of the same file replaces."""
+
+    by_key: dict[bytes, StoredChange]
+    # The changes of the file's last group under each partition key.
+    groups: dict[str, list[StoredChange]]
+    # The keys of the items that the feed had before it was a snapshot.
+    adopted: list[bytes]
+
+    @classmethod
+    def of(cls, changes: Iterable[StoredChange]) -> "LatestChanges":
+        by_key, groups, adopted = latest = cls({}, {}, [])
+        is_later = Precedence.is_later_row
+        for change in changes:
+            if change.kind == ADOPTED:
+                adopted.append(change.key)
+            elif change.flag.endswith(IN_GROUP):
+                group = groups.setdefault(texts_of(change.key)[0], [])
+                if not group or is_later(change.stamp, group[0].stamp):
+                    group[:] = [change]
+                elif change.stamp == group[0].stamp:
+                    group.append(change)
+            elif (other := by_key.get(change.key)) is None or is_later(change.stamp, other.stamp):
+                by_key[change.key] = change
+        for change in chain.from_iterable(groups.values()):
+            if (other := by_key.get(change.key)) is None or is_later(change.stamp, other.stamp):
+                by_key[change.key] = change
+        return latest
