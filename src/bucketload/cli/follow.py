@@ -7,7 +7,7 @@ from itertools import islice
 from bucketload.cli.exits import INTERRUPTED, Problem
 from bucketload.cli.output.changes import show_changes
 from bucketload.cli.output.progress import job_bar
-from bucketload.cli.output.reports import show_line, show_next_steps, show_rejects, show_report
+from bucketload.cli.output.reports import show_line, show_next_steps, show_rejects, show_report, show_unprocessed
 from bucketload.cli.output.terminal import say
 from bucketload.cli.output.undo import SPARED_SHOWN, show_spared
 from bucketload.client.deployed_stack import Started
@@ -64,9 +64,8 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool
     show_report(report, as_json)
     if as_json:
         return
-    held = report.status is Status.HELD
-    if report.unprocessed and not (held or throwaway or report.undoes):
-        show_line("unprocessed", f"`bucketload rejects {report.job} --unprocessed` lists them")
+    if not throwaway:
+        show_unprocessed(report)
     if report.rejected:
         show_rejects(islice(listings.rejects(stack.ledger, stack.store, stack.job(report.job)), REJECTS_SHOWN), as_json)
         if report.rejected > REJECTS_SHOWN:
@@ -76,7 +75,7 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool
         show_spared(stack, report, as_json, SPARED_SHOWN)
     if not throwaway:
         show_next_steps(report)
-    elif held:
+    elif report.status is Status.HELD:
         show_line("next", "this stack ends with the command. To try `approve`, use `bucketload local` and `upload`")
         show_changes(stack, stack.job(report.job), as_json)
 
@@ -86,6 +85,6 @@ def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
     if not jobs:
         return Problem("interrupted", INTERRUPTED)
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
-    is_undo = len(jobs) == 1 and (job := stack.ledger.job(jobs[0])) and job.undoes
+    is_undo = len(jobs) == 1 and (job := stack.ledger.job(jobs[0])) and not stack.route(job).has_records
     doing = "undoing" if is_undo else "loading"
     return Problem(f"{doing} goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED)

@@ -11,17 +11,19 @@ from bucketload.client.errors import StackError
 from bucketload.ledger.job import DAY, Job, Status
 from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.review.judgement import Judgement
+from bucketload.ledger.routes.direct import Route
 
 
-def judgement_of(job: Job) -> Judgement:
-    """Raises `StackError` for a job that has none."""
-    if job.undoes:
+def judgement_of(route: Route) -> Judgement:
+    """Returns the judgement of the route's job. If the job has none, it raises a `StackError` that says why."""
+    job = route.job
+    if not route.has_records:
         reason = f"it is an undo. Job {job.undoes} has the changes that it takes back"
     elif job.superseded_by:
         reason = f"the newer {job.superseded_by} was applied first, so it changes nothing"
     elif job.current_judgement:
         return job.current_judgement
-    elif job.chunks is not None and not job.reviewed:
+    elif job.chunks is not None and not route.compares_first:
         reason = (
             "it was loaded without a review. Set review=True on its feed, "
             "or run `bucketload preview FILE` before a load"
@@ -32,14 +34,6 @@ def judgement_of(job: Job) -> Judgement:
         reason = f"it was never compared with the table. Its status is {job.status}"
         reason += f" ({job.error})" if job.error else ""
     raise StackError(f"job {job.id} has no changes to show: {reason}")
-
-
-@contextmanager
-def reading_differences(job: Job) -> Iterator[None]:
-    """Raises `StackError` if the job has no differences, or if the block finds that they have expired."""
-    judgement_of(job)
-    with explaining_expiry(job):
-        yield
 
 
 @contextmanager

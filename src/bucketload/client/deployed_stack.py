@@ -17,6 +17,8 @@ from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job, Upload
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import Route
 
 # DescribeExecution is eventually consistent, and may not see an execution that has just started.
 UNSEEN_SECONDS = 20
@@ -93,6 +95,9 @@ class DeployedStack:
     def ignored(self) -> list[str]:
         """The patterns for objects that start no job."""
         return self.parameters.get("IgnoredObjects", "").split(",")
+
+    def route(self, job: Job) -> Route:
+        return route_of(self.ledger, job)
 
     def link_to(self, execution: str) -> str:
         """The execution's page in the console, or just its ARN where there is no console to link to."""

@@ -33,7 +33,7 @@ FEW = 100
 
 def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[dict[str, Any]]:
     """For a job that is no snapshot. An item that a later upload has replaced belongs to that upload's job."""
-    if not job.chunks or job.preview_of:
+    if not job.chunks:
         return iter(())
     table = job.table.name if job.table else results_table
     if job.ordering:
@@ -78,7 +78,7 @@ def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, precedence: Preced
     An undone snapshot leaves its stamp in the entries. Unless it added their items, they are the last load's again.
     """
     state = Scope.of(ledger.table, job).state()
-    if state.index is None or job.ordering is None or job.preview_of:
+    if state.index is None or job.ordering is None:
         return
     own, is_last = job.ordering.stamp(0), state.last is not None and state.last.job == job.id
     for entry in _entries(bucket, state.index, state.overlays):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from botocore.exceptions import ClientError
 
 from bucketload.client import uploads, waiting
-from bucketload.client.changes import explaining_expiry, reading_differences
+from bucketload.client.changes import explaining_expiry, judgement_of
 from bucketload.client.deployed_stack import DeployedStack, Started
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.results import results, snapshot_results
@@ -19,7 +19,6 @@ from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.refusals import why_busy, why_not_amend, why_not_approve, why_not_retry, why_not_undo
 from bucketload.ledger.reports.report import Report, report
 from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
-from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import Phase
 from bucketload.ledger.undo import Spared, spared_items
 
@@ -36,6 +35,11 @@ def _ignore(_: object) -> None:
     pass
 
 
+def _refuse(job: Job, action: str, reason: str | None) -> None:
+    if reason:
+        raise StackError(f"job {job.id} cannot be {action}: {reason}")
+
+
 class Stack(DeployedStack):
     """A deployed stack, with all that the commands can do to its jobs.
 
@@ -48,14 +52,15 @@ class Stack(DeployedStack):
         Args:
             job: The job that wrote them.
         """
-        if job.undoes:
+        route = self.route(job)
+        if not route.has_records:
             raise StackError(
                 f"job {job.id} has no items: it is the undo of job {job.undoes}. "
                 f"`bucketload changes {job.id}` lists what it has spared"
             )
-        if job.status is Status.UNDONE:
+        if job.status is Status.UNDONE or not job.kind.has_effect:
             return iter(())
-        if job.snapshot:
+        if route.replaces_scope:
             return snapshot_results(self.aws.dynamodb, self.outputs["ResultsTable"], job, self.ledger, self.store)
         return results(self.aws.dynamodb, self.outputs["ResultsTable"], job)
 
@@ -65,7 +70,8 @@ class Stack(DeployedStack):
         Args:
             job: A reviewed job or a preview.
         """
-        with reading_differences(job):
+        judgement_of(self.route(job))
+        with explaining_expiry(job):
             yield from listed_changes(self.ledger, self.store, job)
 
     def change_examples(self, job: Job, each: int) -> dict[str, list[ItemChange]]:
@@ -75,7 +81,8 @@ class Stack(DeployedStack):
             job: A reviewed job or a preview.
             each: How many of each kind, at most.
         """
-        with reading_differences(job):
+        judgement_of(self.route(job))
+        with explaining_expiry(job):
             return examples(self.ledger, self.store, job, each)
 
     def phase(self, name: str) -> Phase:
@@ -84,7 +91,7 @@ class Stack(DeployedStack):
         Args:
             name: A job's id, or an object key for its newest job.
         """
-        return route_of(self.ledger, self.job(name)).phase()
+        return self.route(self.job(name)).phase()
 
     def upload(
         self, files: Sequence[uploads.LocalFile], on_bytes: Callable[[int], None] | None = None
@@ -153,8 +160,7 @@ class Stack(DeployedStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        if reason := why_not_amend(job, time.time()):
-            raise StackError(f"job {job.id} cannot be amended: {reason}")
+        _refuse(job, "amended", why_not_amend(job, time.time()))
         return job
 
     def amend(self, job: Job, path: Path, on_bytes: Callable[[int], None] | None = None) -> Started:
@@ -176,8 +182,7 @@ class Stack(DeployedStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        if reason := why_not_retry(job, time.time()):
-            raise StackError(f"job {job.id} cannot be retried: {reason}")
+        _refuse(job, "retried", why_not_retry(job, time.time()))
         return Started(job.id, self.start({"retry": job.id}), job.upload, job.run)
 
     def approve(self, name: str) -> Started:
@@ -187,8 +192,7 @@ class Stack(DeployedStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        if reason := why_not_approve(job, time.time()):
-            raise StackError(f"job {job.id} cannot be approved: {reason}")
+        _refuse(job, "approved", why_not_approve(job, time.time()))
         return Started(job.id, self.start({"approve": job.id}), job.upload, job.run)
 
     def check_undo(self, job: Job) -> None:
@@ -197,8 +201,7 @@ class Stack(DeployedStack):
         Args:
             job: The load to take back.
         """
-        if reason := why_not_undo(self.ledger, job) or why_busy(self.ledger, job):
-            raise StackError(f"job {job.id} cannot be undone: {reason}")
+        _refuse(job, "undone", why_not_undo(self.ledger, job) or why_busy(self.ledger, job))
 
     def undo(self, name: str, notify: Callable[[str], None] = _ignore) -> Started:
         """Start a new job that takes a load back, and wait until that job exists.
@@ -246,7 +249,7 @@ class Stack(DeployedStack):
         except ClientError:
             if (self.execution(job.execution) or {}).get("status") == "RUNNING":
                 raise
-        deadline, kind = time.monotonic() + LAST_COMMITS_SECONDS, route_of(self.ledger, job).writing_tasks
+        deadline, kind = time.monotonic() + LAST_COMMITS_SECONDS, self.route(job).writing_tasks
         while time.monotonic() < deadline and any(chunk.active for chunk in self.ledger.checkpoints(job, kind)):
             time.sleep(0.3)
         return report(self.ledger, job)

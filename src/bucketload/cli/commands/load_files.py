@@ -33,7 +33,7 @@ def preview(
     except KeyboardInterrupt:
         later = f"`bucketload changes {started.job} --stack {stack.name}` shows it once it has ended"
         raise Problem(f"the preview goes on, and writes nothing. {later}", INTERRUPTED) from None
-    if marker and (job := stack.job(report.job)).reviewed and not job.folder:
+    if marker and stack.route(job := stack.job(report.job)).compares_first and not job.folder:
         raise not_a_folder_feed(marker)
     if not as_json:
         show_outcome(stack, report, as_json)

@@ -21,13 +21,13 @@ def changes(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
     from bucketload.ledger.reports.report import report
 
     found = stack.job(job)
-    if found.undoes:
+    if not stack.route(found).has_records:
         undo = report(stack.ledger, found)
         if not as_json:
             show_report(undo, as_json)
         show_spared(stack, undo, as_json)
         return
-    judgement_of(found)
+    judgement_of(stack.route(found))
     if as_json:
         show_changes(stack, found, as_json)
         return
@@ -72,7 +72,7 @@ def results(stack: ChosenStack, job: JobName, limit: Limit = None, as_json: AsJs
     any_shown = print_json_lines(islice(stack.results(found), limit))
     if found.status is Status.UNDONE:
         say(f"Job {found.id} has been undone. `bucketload changes {found.undone_by}` lists the items that were spared.")
-    elif found.snapshot and not any_shown:
+    elif stack.route(found).replaces_scope and not any_shown:
         say(f"Job {found.id} has no items. Those of a snapshot belong to the last applied file that has their rows.")
 
 

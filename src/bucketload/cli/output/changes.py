@@ -26,7 +26,7 @@ def show_changes(stack: Stack, job: Job, as_json: bool) -> None:
     if as_json:
         print_json_lines(change._asdict() for change in stack.changes(job))
         return
-    judgement = judgement_of(job)
+    judgement = judgement_of(stack.route(job))
     counts = judgement.changes
     _show_fields(counts.fields)
     for kind, examples in stack.change_examples(job, EXAMPLES).items():

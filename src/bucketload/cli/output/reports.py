@@ -94,6 +94,12 @@ def show_report(report: Report, as_json: bool) -> None:
         show_line("note", note)
 
 
+def show_unprocessed(report: Report) -> None:
+    """Shows the command that lists the records which a job has left, if it has left any."""
+    if report.unprocessed and not (report.status is Status.HELD or report.undoes):
+        show_line("unprocessed", f"`bucketload rejects {report.job} --unprocessed` lists them")
+
+
 def show_next_steps(report: Report, *, changes_shown: bool = False) -> None:
     """What a person can do about a held job. For any other it shows nothing."""
     if report.status is not Status.HELD or report.preview:
