@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from bucketload.cli import sam_config
+from bucketload.cli.project import sam_config
 from tests.support.stacks import ROOT
 from tests.support.template import PARAMETERS, RESOURCES
 

@@ -1,12 +1,10 @@
 """Decorators that make Lambda handlers for a task queue and for its dead-letter queue."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import BaseModel
@@ -14,14 +12,11 @@ from pydantic import BaseModel
 from bucketload.callback.dead_letters import fail_tasks
 from bucketload.callback.defaults import default_mailbox, variable
 from bucketload.callback.heartbeats import heartbeats
-from bucketload.callback.messages import Mailbox, Task
+from bucketload.callback.messages import BatchResponse, Mailbox, Task
 from bucketload.callback.tokens import Token
 from bucketload.callback.worker import Waiting, Worker
 
-if TYPE_CHECKING:
-    from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
-
-Handler = Callable[[dict[str, Any], LambdaContext], "PartialItemFailureResponse"]
+Handler = Callable[[dict[str, Any], LambdaContext], BatchResponse]
 Result = Mapping[str, Any] | BaseModel | Waiting
 
 
@@ -60,7 +55,7 @@ def worker_handler(
     import_module("aws_lambda_powertools.utilities.batch")
 
     def decorate(work: Callable[[Task, Attempt], Result]) -> Handler:
-        def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
+        def handler(event: dict[str, Any], context: LambdaContext) -> BatchResponse:
             messages = mailbox(model)
 
             def seconds_left() -> float:
@@ -97,7 +92,7 @@ def dead_letter_handler(
     """
 
     def decorate(explain: Callable[[Task], str]) -> Handler:
-        def handler(event: dict[str, Any], _: LambdaContext) -> PartialItemFailureResponse:
+        def handler(event: dict[str, Any], _: LambdaContext) -> BatchResponse:
             return fail_tasks(mailbox(model), event, explain)
 
         return handler

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from aws_lambda_powertools import Logger, Metrics
 from aws_lambda_powertools.metrics import MetricUnit
@@ -21,16 +21,16 @@ if TYPE_CHECKING:
     from mypy_boto3_stepfunctions import SFNClient
 
 Task = TypeVar("Task", bound=BaseModel)
+# These name two types of Powertools as text, because their modules are slow to import.
+Message: TypeAlias = "SQSRecord"
+BatchResponse: TypeAlias = "PartialItemFailureResponse"
 
 
 class Clients(Protocol):
     """The AWS clients that the protocol needs."""
 
-    @property
-    def states(self) -> SFNClient: ...
-
-    @property
-    def sqs(self) -> SQSClient: ...
+    states: SFNClient
+    sqs: SQSClient
 
 
 class Invalid(Exception):
@@ -55,14 +55,12 @@ class Mailbox(Generic[Task]):
     # What may be logged of an exception, whose message can quote a record or a token.
     for_log: Callable[[BaseException], str]
 
-    def handle(
-        self, event: dict[str, Any], answer: Callable[[SQSRecord, Token, Task], None]
-    ) -> PartialItemFailureResponse:
+    def handle(self, event: dict[str, Any], answer: Callable[[Message, Token, Task], None]) -> BatchResponse:
         """Call `answer` for each valid message. A message stays in its queue only if that raises."""
         # It is slow to import, and code that only answers a token has no use for it.
         from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
 
-        def handler(record: SQSRecord) -> None:
+        def handler(record: Message) -> None:
             with ExitStack() as context:
                 context.enter_context(self.logger.append_context_keys(message_id=record.message_id))
                 try:
@@ -80,7 +78,7 @@ class Mailbox(Generic[Task]):
         if self.metrics is not None:
             self.metrics.add_metric(metric, MetricUnit.Count, 1)
 
-    def _open(self, record: SQSRecord, answer: Callable[[SQSRecord, Token, Task], None], context: ExitStack) -> None:
+    def _open(self, record: Message, answer: Callable[[Message, Token, Task], None], context: ExitStack) -> None:
         body = _body(record)
         try:
             token = Token(self.aws.states, body.get("token"))
@@ -112,7 +110,7 @@ def park(aws: Clients, queue_url: str, body: str, reason: str) -> None:
     aws.sqs.send_message(QueueUrl=queue_url, MessageBody=body, MessageAttributes={"ERROR_MESSAGE": attribute})
 
 
-def _body(record: SQSRecord) -> dict[str, Any]:
+def _body(record: Message) -> dict[str, Any]:
     try:
         body = json.loads(record.body)
     except (ValueError, RecursionError):

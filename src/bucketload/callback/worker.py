@@ -1,7 +1,5 @@
 """The worker's side of a callback task: heartbeat, work, and an answer now or later."""
 
-from __future__ import annotations
-
 import math
 import random
 import traceback
@@ -9,17 +7,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Final, Generic
+from typing import Any, Final, Generic
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.callback.delays import retry_delay
-from bucketload.callback.messages import Invalid, Mailbox, Task
+from bucketload.callback.messages import BatchResponse, Invalid, Mailbox, Message, Task
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED, CONTINUE, PAUSES, Closed, Token, Unusable
-
-if TYPE_CHECKING:
-    from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
-    from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 # A message that would start with less than this share of the function's time waits for a fresh start.
 SMALLEST_TURN = 0.5
@@ -59,7 +53,7 @@ class Worker(Generic[Task]):
         event: dict[str, Any],
         seconds_left: Callable[[], float],
         work: Callable[[Task, int, Token], Mapping[str, Any] | Waiting],
-    ) -> PartialItemFailureResponse:
+    ) -> BatchResponse:
         """Answer the tasks in an SQS `event`. `seconds_left` gives the time until the function is ended.
 
         `work` gets a task, its attempt and its token, and returns a result or `WAITING`. Or it raises `Invalid`,
@@ -85,7 +79,7 @@ class Worker(Generic[Task]):
                         raise
             raise Continue("the messages before it used up the function's time")
 
-        def answer(record: SQSRecord, token: Token, task: Task) -> None:
+        def answer(record: Message, token: Token, task: Task) -> None:
             token.heartbeat()
             try:
                 turn = work if record.message_id == records[0].message_id else later_turn
@@ -108,12 +102,12 @@ class Worker(Generic[Task]):
 
         return self.mailbox.handle(event, answer)
 
-    def _delay(self, record: SQSRecord) -> int:
+    def _delay(self, record: Message) -> int:
         attempt = _attempt(record)
         # After the last attempt there is nothing to wait for but the move to the dead-letter queue.
         return 1 if attempt >= self.max_attempts else retry_delay(self.first_delay, attempt, random.random())
 
-    def _hide(self, record: SQSRecord, seconds: int) -> None:
+    def _hide(self, record: Message, seconds: int) -> None:
         # Should this fail, the message still comes back, only later.
         with suppress(ClientError, BotoCoreError):
             self.mailbox.aws.sqs.change_message_visibility(
@@ -121,5 +115,5 @@ class Worker(Generic[Task]):
             )
 
 
-def _attempt(record: SQSRecord) -> int:
+def _attempt(record: Message) -> int:
     return int(record.attributes.approximate_receive_count)

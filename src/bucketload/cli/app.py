@@ -15,9 +15,10 @@ from bucketload.cli.commands.show_records import changes, get, rejects, results
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import with_stack_options
 
-# These two list the commands in the order of `--help`. The commands on a stack stand under their headings there.
-WITHOUT_AWS: list[Callable[..., None]] = [init.init, new.new, check.check, estimate.estimate, run.run, local.local]
-ON_A_STACK: dict[str, list[Callable[..., None]]] = {
+WITHOUT_AWS = "Without AWS"
+# The commands stand in the order of `--help`, under their headings there. All but the first group work on a stack.
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    WITHOUT_AWS: [init.init, new.new, check.check, estimate.estimate, run.run, local.local],
     "Load": [preview, upload],
     "Look": [feeds, jobs, status, changes, rejects, results, get],
     "Act": [approve, retry, cancel, undo, sweep],
@@ -32,11 +33,9 @@ app = Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in WITHOUT_AWS:
-    app.command(rich_help_panel="Without AWS")(command)
-for panel, commands in ON_A_STACK.items():
+for panel, commands in COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(with_stack_options(command))
+        app.command(rich_help_panel=panel)(command if panel == WITHOUT_AWS else with_stack_options(command))
 
 
 def _version(asked: bool) -> None:

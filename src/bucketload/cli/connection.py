@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import boto3
 
 from bucketload.aws import Aws
-from bucketload.cli.sam_config import sam_config
+from bucketload.cli.project.sam_config import sam_config
 from bucketload.client.errors import StackError
 from bucketload.client.stack import DEFAULT_NAME, Stack
 

@@ -13,6 +13,13 @@ class Problem(Exception):
         self.code = code
 
 
+class WrongUsage(Problem):
+    """A problem with the arguments that a command was given."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, WRONG_USAGE)
+
+
 def exit_code(statuses: Iterable[str]) -> int:
     found = set(statuses)
     if found & {"failed", "refused", "cancelled", "undone"}:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.cli.object_keys import key_for
 from bucketload.cli.output.terminal import say
 from bucketload.client.folders import names_a_job
@@ -26,10 +26,9 @@ def local_files(paths: Sequence[Path], prefix: str) -> list[LocalFile]:
         if path.is_dir():
             found += _in_folder(path, prefix)
         elif is_marker(key := key_for(prefix, path.name)):
-            raise Problem(
+            raise WrongUsage(
                 f"{path}: {key} is the name of a hidden or bookkeeping file, which starts no job. "
-                "Rename the file, or give another prefix",
-                WRONG_USAGE,
+                "Rename the file, or give another prefix"
             )
         else:
             found.append(LocalFile(path, key))
@@ -40,7 +39,6 @@ def _in_folder(folder: Path, prefix: str) -> list[LocalFile]:
     names = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
     _check_no_table_log(folder)
     markers = set(filter(names_a_job, names))
-    has_marker = bool(markers)
     found, left_out = [], []
     for name in names:
         key, is_hidden = key_for(prefix, name), "/." in f"/{name}"
@@ -49,9 +47,7 @@ def _in_folder(folder: Path, prefix: str) -> list[LocalFile]:
         elif markers.intersection(outer_markers(name)):
             # The table's own marker covers this partition.
             left_out.append(key)
-        elif (
-            has_marker and not (is_hidden or is_in_leftovers(key)) and (producer_of(key) or "/_committed_" in f"/{key}")
-        ):
+        elif markers and not (is_hidden or is_in_leftovers(key)) and (producer_of(key) or "/_committed_" in f"/{key}"):
             found.append(LocalFile(folder / name, key, is_bookkeeping=True))
         else:
             left_out.append(key)
@@ -59,7 +55,7 @@ def _in_folder(folder: Path, prefix: str) -> list[LocalFile]:
         more = f" and {len(left_out) - NAMES_SHOWN:,} more" if len(left_out) > NAMES_SHOWN else ""
         say(f"{folder}: left out as hidden or bookkeeping files: {', '.join(left_out[:NAMES_SHOWN])}{more}", "dim")
     if not found:
-        raise Problem(f"{folder}: there are no files to load in this folder", WRONG_USAGE)
+        raise WrongUsage(f"{folder}: there are no files to load in this folder")
     if any(producer_of(name) == "spark" for name in markers):
         found = _oldest_write_first(found)
     # A marker says that all else is there.
@@ -81,25 +77,20 @@ def _check_no_table_log(folder: Path) -> None:
     for log in TABLE_LOGS:
         for found in (*whole.rglob(log), *(above / log for above in whole.parents)):
             if found.is_dir():
-                raise Problem(f"{folder}: {why_not_logged_table(f'{found.parent}/', log)}", WRONG_USAGE)
+                raise WrongUsage(f"{folder}: {why_not_logged_table(f'{found.parent}/', log)}")
 
 
 def only_marker(folder: Path, files: Sequence[LocalFile]) -> str:
     """The key of the one job that a folder of parts would be."""
     markers = [file.key for file in files if names_a_job(file.key)]
     if not markers:
-        raise Problem(
-            f"{folder} has no _SUCCESS or manifest, so it is not one load. Name one of its files", WRONG_USAGE
-        )
+        raise WrongUsage(f"{folder} has no _SUCCESS or manifest, so it is not one load. Name one of its files")
     if len(markers) > 1:
-        raise Problem(
-            f"{folder} holds {len(markers):,} loads, such as {markers[0]}. Name a folder with one", WRONG_USAGE
-        )
+        raise WrongUsage(f"{folder} holds {len(markers):,} loads, such as {markers[0]}. Name a folder with one")
     return markers[0]
 
 
 def not_a_folder_feed(marker: str) -> Problem:
-    return Problem(
-        f"no feed with folder=True takes {marker}, so each part would be a job. Give --prefix, or name one part",
-        WRONG_USAGE,
+    return WrongUsage(
+        f"no feed with folder=True takes {marker}, so each part would be a job. Give --prefix, or name one part"
     )

@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import WrongUsage
 from bucketload.cli.output.terminal import say
-from bucketload.cli.sam_config import parameter_overrides
+from bucketload.cli.project.sam_config import parameter_overrides
 from bucketload.cost.prices import Prices, Sizing
 from bucketload.deployment import DEFAULT_STAGE
 from bucketload.feeds import Feed, load_feeds
@@ -44,7 +44,7 @@ class DescribedTable:
             return cls(table, TableShape.of(table, found.get("TimeToLiveDescription", {})))
         except (ValueError, KeyError, TypeError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-            raise Problem(f"{path} is not the JSON of `aws dynamodb describe-table`: {cause}", WRONG_USAGE) from None
+            raise WrongUsage(f"{path} is not the JSON of `aws dynamodb describe-table`: {cause}") from None
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class LocalProject:
         cls, feeds: Path | None, parameters: Sequence[str] | None, tables: Sequence[Path] | None, config_env: str | None
     ) -> "LocalProject":
         if wrong := [pair for pair in parameters or () if "=" not in pair]:
-            raise Problem(f"--parameter takes KEY=VALUE, not {wrong[0]!r}", WRONG_USAGE)
+            raise WrongUsage(f"--parameter takes KEY=VALUE, not {wrong[0]!r}")
         configured = {name: value for name, value in parameter_overrides(config_env).items() if name in FROM_SAM_CONFIG}
         nearest = (folder / FEEDS_FILE for folder in (Path.cwd(), *Path.cwd().parents))
         own = feeds or next(filter(Path.is_file, nearest), None)
@@ -94,14 +94,13 @@ class LocalProject:
             return Sizing.model_validate(self.parameters)
         except ValidationError as error:
             fault = error.errors()[0]
-            raise Problem(f"the parameter {fault['loc'][0]}: {fault['msg']}", WRONG_USAGE) from None
+            raise WrongUsage(f"the parameter {fault['loc'][0]}: {fault['msg']}") from None
 
     def setting_for(self, feed: Feed, feeds: Sequence[Feed] = ()) -> StackStandIn:
         if feed.table and feed.table not in self.tables:
-            raise Problem(
+            raise WrongUsage(
                 f"the feed {feed.label!r} writes to the table {feed.table!r}. Save its description with "
-                f"`aws dynamodb describe-table --table-name {feed.table} > table.json`, and give --table table.json",
-                WRONG_USAGE,
+                f"`aws dynamodb describe-table --table-name {feed.table} > table.json`, and give --table table.json"
             )
         setting = StackStandIn(sizing=self.sizing, prices=Prices.load(self.feeds.parent), feeds=feeds)
         table = self.tables.get(feed.table or "")

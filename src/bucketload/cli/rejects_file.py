@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.cli.output.terminal import say
 from bucketload.client.stack import Stack
 from bucketload.ledger import refusals
@@ -16,12 +16,12 @@ def write_rejects(stack: Stack, name: str, path: Path) -> None:
     if reason := refusals.why_not_amend(job, time.time()):
         raise Problem(f"job {job.id}: {reason}")
     if path.exists():
-        raise Problem(f"{path} exists, and may hold fixes. Remove it, or choose another name", WRONG_USAGE)
+        raise WrongUsage(f"{path} exists, and may hold fixes. Remove it, or choose another name")
     layout, suffix = stack.store.plan(job.id).layout_read, path.suffix.lower()
     as_csv = suffix == ".csv" and layout.format == "csv"
     if not as_csv and suffix not in (".jsonl", ".ndjson"):
         choice = ".csv or .jsonl" if layout.format == "csv" else ".jsonl, since CSV would lose the values' types"
-        raise Problem(f"name the file {choice}", WRONG_USAGE)
+        raise WrongUsage(f"name the file {choice}")
     # Without the byte order mark, Excel does not read CSV as UTF-8.
     with path.open("w", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:
         open_rejects = (reject for reject in listings.rejects(stack.ledger, stack.store, job) if not reject.mended_by)

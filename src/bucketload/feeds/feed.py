@@ -5,10 +5,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bucketload.feeds.markers import producer_of
 from bucketload.feeds.settings.checks import check_settings
@@ -115,22 +115,8 @@ class Feed(FeedSettings):
             from bucketload.feeds.model.fields import Fields
 
             expected = [name for field in Fields(self.model).root.fields for name in field.wanted.spellings]
-        return ReadOptions(
-            format=self.format,
-            encoding=self.encoding,
-            delimiter=self.delimiter,
-            columns=None if self.columns is None else tuple(self.columns),
-            header_line=self.header_line,
-            quote=self.quote,
-            escape=self.escape,
-            skip_rows=self.skip_rows,
-            records=self.records,
-            compression=self.compression,
-            short_rows=self.short_rows,
-            only_records=bool(self.order_by or self.deletes),
-            sheet=self.sheet,
-            trailer=self.trailer,
-            expected=tuple(
-                dict.fromkeys([*expected, *self.key_names, *(self.fields or ()), *(self.extra_columns or ())])
-            ),
-        )
+        expected += [*self.key_names, *(self.fields or ()), *(self.extra_columns or ())]
+        derived = {"only_records": bool(self.order_by or self.deletes), "expected": tuple(dict.fromkeys(expected))}
+        # Every other option is the feed's setting of the same name.
+        settings: dict[str, Any] = vars(self) | derived
+        return ReadOptions(**{option.name: settings[option.name] for option in fields(ReadOptions)})

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option, confirm
 
-from bucketload.cli.exits import INTERRUPTED, WRONG_USAGE, Problem, exit_code
+from bucketload.cli.exits import INTERRUPTED, Problem, WrongUsage, exit_code
 from bucketload.cli.options import AsJson, JobName
 from bucketload.cli.output.terminal import out, print_json, say, text
 from bucketload.cli.stack_options import ChosenStack
@@ -50,7 +50,7 @@ def undo(
     if not yes:
         if not _has_terminal():
             how = f"`bucketload undo {found.id} --yes` goes ahead"
-            raise Problem(f"nothing was undone, since there is no terminal to ask at. {how}", WRONG_USAGE)
+            raise WrongUsage(f"nothing was undone, since there is no terminal to ask at. {how}")
         if not confirm(f"Undo job {found.id}?", err=True):
             raise Problem("nothing was undone")
     try:

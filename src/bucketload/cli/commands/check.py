@@ -38,13 +38,13 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Dry run, offline: the report that a load would give, with first items, rejects and repeated keys."""
-    from bucketload.cli.dependencies import missing_dependencies
     from bucketload.cli.local_project import LocalProject
     from bucketload.cli.object_keys import key_for
     from bucketload.cli.output.columns import show_columns
     from bucketload.cli.output.estimates import estimate_json, show_estimate
     from bucketload.cli.output.reports import show_line, show_report
-    from bucketload.cli.sam_config import architecture_mismatches
+    from bucketload.cli.project.dependencies import missing_dependencies
+    from bucketload.cli.project.sam_config import architecture_mismatches
     from bucketload.jobs.check.dry_run import dry_run
     from bucketload.jobs.check.local_objects import LocalObjects
     from bucketload.records.feed_choice import AS_IT_IS, feed_for

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 import tempfile
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -12,9 +11,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.cli.output.terminal import say
-from bucketload.cli.project_files import USERS_FILES, our_files
+from bucketload.cli.project.project_files import USERS_FILES, our_files
 from bucketload.project import project_root
 
 # A project holds its own copy of the functions, so that its build asks no registry for bucketload.
@@ -49,13 +48,10 @@ def init(
 def _create(folder: Path) -> None:
     if folder.is_dir() and (there := [path.name for path in folder.iterdir() if path.name != ".git"]):
         hint = "To take a newer release, add --upgrade" if (folder / VERSION).is_file() else "Choose a new or empty one"
-        raise Problem(f"the folder {folder} already holds {there[0]}. {hint}", WRONG_USAGE)
+        raise WrongUsage(f"the folder {folder} already holds {there[0]}. {hint}")
     yours = {name: project_root() / name for name in USERS_FILES}
-    for name, source in (
-        yours | {"README.md": STARTER / "README.md", "tests/test_feeds.py": STARTER / "test_feeds.py"}
-    ).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)
+    yours |= {"README.md": STARTER / "README.md", "tests/test_feeds.py": STARTER / "test_feeds.py"}
+    _write(folder, {name: source.read_bytes() for name, source in yours.items()})
     # With one name for all, a second project's deploy would replace the first one's feeds.
     stack = "-".join(["bucketload", *re.findall("[a-z0-9]+", folder.resolve().name.lower())])[:STACK_NAME_LENGTH]
     config = folder / "samconfig.toml"
@@ -68,7 +64,7 @@ def _create(folder: Path) -> None:
 
 def _upgrade(folder: Path, *, overwrite: bool) -> None:
     if not (folder / VERSION).is_file():
-        raise Problem(f"{folder} is not a project that `bucketload init` has written", WRONG_USAGE)
+        raise WrongUsage(f"{folder} is not a project that `bucketload init` has written")
     was = (folder / VERSION).read_text(encoding="utf-8").strip()
     own_dependencies, ours = _own_dependencies(folder), our_files()
     old, new = _written_checksums(folder), _checksums(ours)

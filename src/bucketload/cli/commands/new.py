@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.cli.output.terminal import say
 
 
@@ -22,7 +22,7 @@ def new(
     from bucketload.reading import Unreadable
 
     if not (folder := key_for(prefix, "")):
-        raise Problem("--prefix needs the name of a folder, such as orders", WRONG_USAGE)
+        raise WrongUsage("--prefix needs the name of a folder, such as orders")
     # A feed checks its own settings.
     Feed(prefix=folder, encoding=encoding)
     try:

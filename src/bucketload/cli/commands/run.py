@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from bucketload import exact_json
-from bucketload.cli.exits import WRONG_USAGE, Problem, exit_code
+from bucketload.cli.exits import WrongUsage, exit_code
 from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, Files, Parameters, Prefix, Tables
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import ChosenStack
@@ -44,9 +44,9 @@ def run(
     to_load = local_files(files, prefix)
     for target in filter(None, (out, rejects)):
         if not target.parent.is_dir():
-            raise Problem(f"{target}: there is no such folder", WRONG_USAGE)
+            raise WrongUsage(f"{target}: there is no such folder")
         if target.exists() and any(target.samefile(file.path) for file in to_load):
-            raise Problem(f"{target} is one of the files to load, and would be overwritten", WRONG_USAGE)
+            raise WrongUsage(f"{target} is one of the files to load, and would be overwritten")
     with local_stack(project, TRIAL_PARAMETERS, None, to_load, takes_any_file=not prefix) as (_, stack):
         with upload_bar(to_load) as on_bytes:
             uploads = list(stack.upload(to_load, on_bytes))

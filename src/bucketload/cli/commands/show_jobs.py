@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from bucketload.cli.exits import WRONG_USAGE, Problem, exit_code
+from bucketload.cli.exits import WrongUsage, exit_code
 from bucketload.cli.options import AsJson, JobName, Limit
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import ChosenStack, FindStack
@@ -45,12 +45,11 @@ def jobs(
     from bucketload.ledger.reports.report import report
 
     if since and until and since > until:
-        raise Problem("--since is after --until, so no job can match. Swap them", WRONG_USAGE)
+        raise WrongUsage("--since is after --until, so no job can match. Swap them")
     stack = find_stack()
-    statuses = status or []
-    if unknown := set(statuses) - set(Status):
-        raise Problem(f"there is no status {unknown.pop()!r}. There are: {', '.join(Status)}", WRONG_USAGE)
-    wanted = [one for one in Status if not statuses or one in statuses]
+    if unknown := set(status or ()) - set(Status):
+        raise WrongUsage(f"there is no status {unknown.pop()!r}. There are: {', '.join(Status)}")
+    wanted = [one for one in Status if not status or one in status]
     start = since.replace(tzinfo=UTC).timestamp() if since else 0
     end = until.replace(tzinfo=UTC).timestamp() + DAY if until else math.inf
     started = stack.ledger.newest(wanted, start, end, read_ahead)

@@ -84,7 +84,7 @@ def get(
     as_json: AsJson = False,
 ) -> None:
     """Print one item of the stack's own table as JSON."""
-    from bucketload.client.items import get_item
+    from bucketload.client.results import get_item
 
     values = [key] if second_key is None else [key, second_key]
     item = get_item(stack, feed, *values)

@@ -102,8 +102,11 @@ def _check_reading(feed: FeedSettings) -> None:
         raise FeedError(f"short_rows must be True or False, or a regular expression, not {feed.short_rows!r}")
     if feed.sheet is not None and not _is_name(feed.sheet):
         raise FeedError(f'sheet must be a sheet\'s name, such as "Prices", not {feed.sheet!r}')
-    if feed.trailer is not None:
-        _check_trailer(feed.trailer)
+    if feed.trailer is not None and _groups_in(feed.trailer) != 1:
+        raise FeedError(
+            'trailer must be a regular expression with one group for the count, such as r"END,(\\d+)", '
+            f"not {feed.trailer!r}"
+        )
     if feed.decimal not in (None, ".", ","):
         raise FeedError(f'decimal must be "." or ",", not {feed.decimal!r}')
     if feed.date_order not in (None, "dmy", "mdy"):
@@ -185,8 +188,7 @@ def _check_review(feed: FeedSettings) -> None:
             raise FeedError(f"{setting} needs a key or a table, to tell which rows are the same item")
     if feed.id is not None and not (isinstance(feed.id, str | tuple) and feed.id and all(map(_is_name, feed.id_names))):
         raise FeedError(f"id must be a column's name, or a list of names, not {feed.id!r}")
-    if not (isinstance(feed.volatile, tuple) and all(map(_is_name, feed.volatile))):
-        raise FeedError(f'volatile must be a list of names, like ["exported_at"], not {feed.volatile!r}')
+    _check_names("volatile", feed.volatile, '["exported_at"]')
     _check_amount("verify", "none" if feed.verify is None else feed.verify, 0, 1)
     _check_amount("read_share", feed.read_share, 0.01, 1)
     if feed.dated is not None:
@@ -292,14 +294,6 @@ def _groups_in(pattern: object) -> int | None:
     with suppress(re.error):
         return re.compile(pattern).groups if isinstance(pattern, str) else None
     return None
-
-
-def _check_trailer(pattern: object) -> None:
-    if _groups_in(pattern) == 1:
-        return
-    raise FeedError(
-        f'trailer must be a regular expression with one group for the count, such as r"END,(\\d+)", not {pattern!r}'
-    )
 
 
 def _refuse_reserved(what: str, names: Sequence[str]) -> None:

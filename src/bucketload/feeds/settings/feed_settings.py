@@ -71,19 +71,15 @@ class FeedSettings:
 
     @property
     def key_names(self) -> tuple[str, ...]:
-        if self.key is None:
-            return ()
-        return (self.key,) if isinstance(self.key, str) else self.key
+        return _names(self.key)
 
     @property
     def id_names(self) -> tuple[str, ...]:
-        if self.id is None:
-            return self.key_names
-        return (self.id,) if isinstance(self.id, str) else tuple(self.id)
+        return self.key_names if self.id is None else _names(self.id)
 
     @property
     def order_names(self) -> tuple[str, ...]:
-        return (self.order_by,) if isinstance(self.order_by, str) else tuple(self.order_by or ())
+        return _names(self.order_by)
 
     @property
     def merges(self) -> bool:
@@ -104,3 +100,7 @@ class FeedSettings:
         if self.fields is None and self.model:
             return (*self.model.model_fields, *self.model.model_computed_fields)
         return tuple(self.fields or ())
+
+
+def _names(setting: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (setting,) if isinstance(setting, str) else tuple(setting or ())

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.cli.exits import WrongUsage
 
 SAM_CONFIG = Path("samconfig.toml")
 DEFAULT_ARCHITECTURE = "arm64"
@@ -15,7 +15,7 @@ def sam_config(name: str | None, command: str = "deploy") -> dict[str, Any]:
     """As in SAM, a named environment takes nothing from `default`."""
     environment = _environments().get(name or "default", None if name else {})
     if not isinstance(environment, dict):
-        raise Problem(f"there is no environment {name!r} in {SAM_CONFIG.absolute()}", WRONG_USAGE)
+        raise WrongUsage(f"there is no environment {name!r} in {SAM_CONFIG.absolute()}")
     sections = [environment.get(section, {}).get("parameters", {}) for section in ("global", command)]
     return {setting: value for section in sections for setting, value in section.items()}
 
@@ -48,4 +48,4 @@ def _environments() -> dict[str, Any]:
     try:
         return tomllib.loads(SAM_CONFIG.read_text(encoding="utf-8-sig")) if SAM_CONFIG.is_file() else {}
     except ValueError as error:
-        raise Problem(f"{SAM_CONFIG}: {error}", WRONG_USAGE) from None
+        raise WrongUsage(f"{SAM_CONFIG}: {error}") from None
