@@ -27,7 +27,7 @@ from bucketload.feeds import load_feeds
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
 from bucketload.jobs.tasks import process
-from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.local.emulator import Emulator
 from bucketload.observe import logger
 
@@ -152,7 +152,7 @@ class Seeder:
         state = plan(services, self._upload("finish"), execution)
         job = stack.job(state["job"])
         for chunk in stack.store.manifest(job):
-            process(services, ChunkTask(job=job.id, run=job.run, chunk=chunk), lambda: WAIT_SECONDS)
+            process(services, TaskMessage(job=job.id, run=job.run, chunk=chunk), lambda: WAIT_SECONDS)
         return {"state": state, "execution": execution}
 
 

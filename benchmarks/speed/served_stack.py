@@ -16,9 +16,9 @@ from bucketload import Feed
 from bucketload.aws import Aws
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import WorkBucket
-from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.observe import logger
 from tests.support.memory.stack import Execution, MemoryStack
 
@@ -58,9 +58,9 @@ class ServedStack(MemoryStack):
     def services(self) -> Services:
         return self._services
 
-    def tasks_of(self, state: dict[str, Any]) -> list[ChunkTask]:
+    def tasks_of(self, state: dict[str, Any]) -> list[TaskMessage]:
         chunks = json.loads(self.store.get(state["manifest"])) if "manifest" in state else []
-        return [ChunkTask(job=state["job"], run=state["run"], chunk=chunk) for chunk in chunks]
+        return [TaskMessage(job=state["job"], run=state["run"], chunk=chunk) for chunk in chunks]
 
     def item_count(self) -> int:
         return self.aws.dynamodb.describe_table(TableName=self.results)["Table"]["ItemCount"]

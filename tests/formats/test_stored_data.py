@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.local.deploy import ARTEFACTS
 from tests.support.faults import as_csv, rigged, rows
 from tests.support.stacks import books, deployed, eventually, json_lines
@@ -24,7 +24,7 @@ def fix_the_reject(stack, report, folder):
 @pytest.mark.parametrize("version", sorted(HERE.glob("v*.json")), ids=lambda path: path.stem)
 def test_stored_jobs_can_be_read_retried_amended_and_superseded(version, tmp_path):
     stored = json.loads(version.read_text())
-    assert ChunkTask.model_validate(stored["task"]).model_dump(exclude_unset=True) == stored["task"]
+    assert TaskMessage.model_validate(stored["task"]).model_dump(exclude_unset=True) == stored["task"]
     with deployed(HERE / "feeds.py", {"FIXED": "yes"}) as stack:
         for table in ("LedgerTable", "ResultsTable"):
             for item in stored[table]:

@@ -9,8 +9,8 @@ from bucketload.callback.tokens import CONTINUE, PAUSES
 from bucketload.jobs.plan.target import MOST_SEGMENTS
 from bucketload.jobs.review.step import STEPS
 from bucketload.jobs.tasks import WORK
-from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.job import DAY, KEEP_DAYS, RETRY_DAYS
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.reading.limits import MAX_PARQUET_BYTES
 from bucketload.records.chunks import MAX_CHUNKS
 from bucketload.records.folders.parts import MOST_PARTS
@@ -109,7 +109,7 @@ def test_the_wait_for_a_turn_sends_a_valid_task_and_keeps_the_state():
     filled = {
         name.removesuffix(".$"): {"$.job": "a" * 16, "$.run": 1}[value] for name, value in task.items() if "$" in name
     }
-    kind = ChunkTask.model_validate({"v": task["v"], "chunk": task["chunk"]} | filled).chunk.kind
+    kind = TaskMessage.model_validate({"v": task["v"], "chunk": task["chunk"]} | filled).chunk.kind
     assert (kind, kind in WORK, TURN["ResultPath"]) == ("turn", False, None)
 
 

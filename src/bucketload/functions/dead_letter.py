@@ -3,10 +3,10 @@
 from bucketload.callback import dead_letter_handler
 from bucketload.functions.runtime import entry_point, mailbox, services, settings
 from bucketload.jobs.ending.explain import explain
-from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.ledger.tasks import TaskMessage
 
 
 @entry_point
-@dead_letter_handler(ChunkTask, mailbox=mailbox)
-def handler(task: ChunkTask) -> str:
+@dead_letter_handler(TaskMessage, mailbox=mailbox)
+def handler(task: TaskMessage) -> str:
     return explain(services(), settings().max_attempts, task)

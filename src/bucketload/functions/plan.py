@@ -8,7 +8,7 @@ from bucketload.functions.runtime import entry_point, make_clients_early, servic
 from bucketload.jobs.plan.folder_staging import stage_task
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.steps_between_maps import run_step
-from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.ledger.tasks import TaskMessage
 
 make_clients_early()
 
@@ -16,7 +16,7 @@ make_clients_early()
 @entry_point
 def handler(event: dict[str, Any], _: LambdaContext) -> dict[str, Any]:
     if "task" in event:
-        stage_task(services(), ChunkTask.model_validate(event["task"]))
+        stage_task(services(), TaskMessage.model_validate(event["task"]))
         return {}
     if "step" in event:
         return run_step(services(), event["step"], event["execution"])

@@ -15,9 +15,9 @@ from bucketload.feeds import load_feeds
 from bucketload.functions.redaction import redacted
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import WorkBucket
-from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.observe import for_log, logger, metrics
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ def make_clients_early(*names: str) -> None:
             getattr(services().aws, name)
 
 
-def mailbox(model: type[ChunkTask]) -> Mailbox[ChunkTask]:
+def mailbox(model: type[TaskMessage]) -> Mailbox[TaskMessage]:
     return Mailbox(
         services().aws,
         model,

@@ -1,4 +1,16 @@
-"""Hands each task of the queue to the code for its kind."""
+"""Hands each task of the queue to the function for its kind. `WORK` is the registry of those functions.
+
+To add a kind of task:
+
+1. In ledger/tasks.py, add a subclass of `TaskRef` with the task's inputs, and list it in `_Kinds`. If its checkpoint
+   needs further fields, name a subclass of `Checkpoint` as its `checkpoint`.
+2. Write a function that takes an `Assignment` and the task, and add it to `WORK` here. To send units in paced,
+   checkpointed batches, it gives a `Source` and a `Sink` to `send_in_batches`, as jobs/undo/remove.py does.
+3. In the step that plans the work, hand a list of the tasks to `map_over`.
+
+A job's checkpoints are keyed by the task's number. If the new tasks share their numbers with other tasks of the same
+job, give them a prefix of their own in `_chunks` in ledger/ledger.py.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,13 +28,14 @@ from bucketload.jobs.review.evaluate import evaluate
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.remove import remove
 from bucketload.jobs.undo.restore import restore
-from bucketload.jobs.worker.serving import CROWDED_SECONDS, current_job, serve
-from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.jobs.worker.serving import CROWDED_SECONDS, Assignment, current_job, serve
 from bucketload.ledger.tables.throttles import LedgerThrottled
+from bucketload.ledger.tasks import TaskMessage
+from bucketload.records.batches import Ended
 
-# For the calls that follow a sleep, up to the task's answer.
+# A sleep has to leave this many seconds for the calls that follow it, up to the task's answer.
 SPARE_SECONDS = 2
-WORK = {
+WORK: dict[str, Callable[[Assignment, Any], Ended]] = {
     "load": load,
     "evaluate": evaluate,
     "adopt": adopt,
@@ -33,7 +46,9 @@ WORK = {
 }
 
 
-def process(services: Services, task: ChunkTask, seconds_left: Callable[[], float], attempt: int = 1) -> dict[str, Any]:
+def process(
+    services: Services, task: TaskMessage, seconds_left: Callable[[], float], attempt: int = 1
+) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
     try:
         return serve(services, task, seconds_left, attempt, WORK[task.chunk.kind])
@@ -44,7 +59,7 @@ def process(services: Services, task: ChunkTask, seconds_left: Callable[[], floa
         raise Continue("its requests are throttled", CROWDED_SECONDS) from error
 
 
-def wait_for_turn(services: Services, task: ChunkTask, token: str, seconds_left: Callable[[], float]) -> bool:
+def wait_for_turn(services: Services, task: TaskMessage, token: str, seconds_left: Callable[[], float]) -> bool:
     """Returns whether the job is in its feed's queue. Whoever passes it the turn then answers its task."""
 
     def sleep(seconds: float) -> None:

@@ -1,13 +1,14 @@
-"""A chunk's task and its checkpoint, and what checkpoints add up to."""
+"""The checkpoint that every kind of task has, and the totals that a job's checkpoints add up to."""
 
 from bucketload.cost.usage import Usage as Usage
 from bucketload.frozen import Frozen
 from bucketload.ledger.stored import Stored
-from bucketload.records.chunks import ChunkRef
 from bucketload.records.progress import Counts, SavedProgress
 
 
 class Totals(Frozen):
+    """The counts and the usage of a whole job."""
+
     counts: Counts = Counts()
     usage: Usage = Usage()
     unprocessed: int = 0
@@ -15,43 +16,31 @@ class Totals(Frozen):
     changes_left: int = 0
     # An undo's items of which something stays as it is.
     spared: int = 0
-    # The split between written and superseded may be off.
+    # Whether the split between written and superseded may be off.
     inexact: bool = False
 
 
-class ChunkTask(Stored):
-    """What a message asks for."""
-
-    job: str
-    run: int
-    chunk: ChunkRef
-
-
-class Output(Frozen):
-    """An object that a task of a review has stored."""
+class StoredObject(Frozen):
+    """An object that a task has stored in the work bucket, with its number of changes and its size in bytes."""
 
     name: str
     changes: int
     size: int
-    # Compare: how many items without a row are kept because of unmatched rejects.
-    kept: int = 0
-    # Compare: how many keys leave a snapshot's index without a delete, since their items are gone or another feed's.
-    dropped: int = 0
 
 
 class Checkpoint(Stored, SavedProgress):
-    """A chunk's progress, with what its workers have to tell each other."""
+    """A task's progress, with what its workers have to tell each other. Some kinds add fields: see tasks.py."""
 
     number: int
-    # Raised by each commit, so that of two workers on one chunk only one can commit the same step.
+    # Each commit raises it, so that of two workers on one task only one can commit the same step.
     revision: int = 0
     usage: Usage = Usage()
     # The newest objects of the chunk's lists of counted rejects, and of faults.
     rejects: str | None = None
     all_faults: str | None = None
-    # A worker is on it, or died there, so there may be writes that are not counted yet.
+    # Whether a worker is on the task, or died there, so there may be writes that are not counted yet.
     active: bool = False
-    # Times a worker found the chunk still marked active.
+    # How often a worker has found the task still marked active.
     deaths: int = 0
     # Positions that a worker had in hand when it died, or has now.
     suspects: tuple[int, ...] = ()
@@ -59,23 +48,15 @@ class Checkpoint(Stored, SavedProgress):
     renewed_at: int = 0
     # The last run of the job to have come to this chunk.
     run: int = 0
-    # The pause that a handler has asked for, and the seconds of all pauses in that run.
+    # The end of the pause that a handler has asked for, and the seconds of all pauses in that run.
     not_before: float = 0
     waited: float = 0
-    # What ended the last attempt, if it was no one record.
+    # The error that ended the last attempt, if no single record caused it.
     error: str | None = None
     # Items that have gone without a change of their own, such as those that a group no longer has.
     further_deleted: int = 0
-
-    # Only the tasks of a review and of an undo have these.
-    outputs: tuple[Output, ...] = ()
-    # Adopt: the last key that was scanned.
-    scanned_to: str | None = None
-    # Compare: the share of unchanged items that is read, and how many of those have differed.
-    verified_share: float | None = None
-    strays: int = 0
-    # Apply: how many of its positions are the changes of records. The rest are deletes.
-    writes: int = 0
+    # The objects in which the task has stored its results. A direct load has none.
+    outputs: tuple[StoredObject, ...] = ()
 
     @property
     def may_have_uncounted_writes(self) -> bool:

@@ -23,12 +23,13 @@ import heapq
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Amends, Job, Status
+from bucketload.ledger.tasks import ApplyCheckpoint, CompareCheckpoint, checkpoint_type
 
 if TYPE_CHECKING:
     from bucketload.ledger.ledger_table import LedgerTable
@@ -92,7 +93,7 @@ class Ledger:
 
     def checkpoint(self, job: Job, number: int, kind: str = "load") -> Checkpoint | None:
         item = self.table.get(job.id, f"{_chunks(job, kind)}{number:05}")
-        return Checkpoint.model_validate(item) if item else None
+        return checkpoint_type(kind).model_validate(item) if item else None
 
     def commit(self, job: Job, checkpoint: Checkpoint, kind: str = "load") -> bool:
         """Stores a checkpoint if it is the next revision. Returns False if another worker has committed first."""
@@ -103,9 +104,15 @@ class Ledger:
             previous=checkpoint.revision - 1,
         )
 
-    def checkpoints(self, job: Job, kind: str = "load") -> list[Checkpoint]:
+    @overload
+    def checkpoints(self, job: Job, kind: Literal["compare"]) -> Sequence[CompareCheckpoint]: ...
+    @overload
+    def checkpoints(self, job: Job, kind: Literal["apply"]) -> Sequence[ApplyCheckpoint]: ...
+    @overload
+    def checkpoints(self, job: Job, kind: str = "load") -> Sequence[Checkpoint]: ...
+    def checkpoints(self, job: Job, kind: str = "load") -> Sequence[Checkpoint]:
         """Returns the checkpoints of one kind of task, by number. A task that nobody has begun has none."""
-        return [Checkpoint.model_validate(item) for item in self.table.under(job.id, _chunks(job, kind))]
+        return [checkpoint_type(kind).model_validate(item) for item in self.table.under(job.id, _chunks(job, kind))]
 
     def has_written(self, job: Job, kind: str) -> bool:
         """Whether a task of that kind has committed any write. It stops reading at the first one that has."""

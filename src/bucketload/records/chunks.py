@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import Annotated, ClassVar, Literal, TypeVar
+
+from pydantic import ConfigDict, Field
 
 from bucketload.frozen import Frozen
 from bucketload.reading import Row, Unreadable, encode_row
+from bucketload.records.progress import SavedProgress
 
 T = TypeVar("T")
 
@@ -22,23 +25,43 @@ TIMES_LARGER, FIRST_REVIEWED, FIRST_LOADED = 4, 4, 24
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-class ChunkRef(Frozen):
-    """An entry of a manifest: a chunk, a shard or a segment of a scan, and the work to do on it."""
+class TaskRef(Frozen):
+    """An entry of a manifest, which becomes one task. ledger/tasks.py lists the kinds."""
 
-    kind: Literal["load", "evaluate", "adopt", "compare", "apply", "turn", "restore", "remove", "stage"] = "load"
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    kind: str
+    # The number is unique within the task's Map. The size counts its positions, as far as they are known in advance.
     number: int
-    # In a folder, the pack that it comes from and its number there. An undo gives `part` and `first` other meanings.
-    part: int = 0
+    size: int
+    # An error message names the task by these words, with its number filled in.
+    described_as: ClassVar[str] = "shard {}"
+    # A kind whose checkpoint has further fields names that type here.
+    checkpoint: ClassVar[type[SavedProgress] | None] = None
+
+    def describe(self) -> str:
+        return self.described_as.format(self.number)
+
+
+class ChunkRef(TaskRef):
+    """A chunk of a file's records, and the task that loads it or evaluates it for a review."""
+
+    kind: Literal["load", "evaluate"] = "load"
+    # In a folder, these are the pack that the chunk comes from and its number there.
+    pack: Annotated[int, Field(alias="part")] = 0
     within: int = 0
     # The ordinal of its first record within the file, counted from 0.
     first: int = 0
-    size: int
     first_line: int = 0
     last_line: int = 0
 
+    def describe(self) -> str:
+        first, last = self.first_line, self.last_line
+        return f"line {first}" if first == last else f"lines {first}-{last}"
+
 
 def usual_chunks(*, reviewed: bool, has_handler: bool) -> int:
-    """How many of a file's chunks are of the usual size. A slow handler needs many, to keep all workers busy."""
+    """Returns how many of a file's chunks are of the usual size. A slow handler needs many, to keep workers busy."""
     if reviewed:
         return FIRST_REVIEWED
     return MAX_CHUNKS if has_handler else FIRST_LOADED
@@ -47,14 +70,14 @@ def usual_chunks(*, reviewed: bool, has_handler: bool) -> int:
 def cut(
     rows: Iterable[Row], chunk_records: int | None, *, usual: int = MAX_CHUNKS
 ) -> Iterator[tuple[ChunkRef, bytearray]]:
-    """Each chunk with its encoded rows, one a line. Those after the first `usual` are larger."""
+    """Yields each chunk with its encoded rows, one a line. Those after the first `usual` are larger."""
     wanted = chunk_records or CHUNK_RECORDS
     remaining = iter(rows)
     first = 0
     for number in range(MAX_CHUNKS):
         larger = TIMES_LARGER if number >= usual and not chunk_records else 1
         limit = larger * (wanted if number < SMALL_CHUNKS else max(wanted, CHUNK_RECORDS))
-        # One buffer, since orjson keeps 4 KB allocated behind each small result.
+        # The rows share one buffer, since orjson keeps 4 KB allocated behind each small result.
         lines = bytearray()
         size = first_line = 0
         for row in islice(remaining, limit):
@@ -73,12 +96,12 @@ def cut(
 
 
 def in_working_order(chunks: Sequence[ChunkRef]) -> list[ChunkRef]:
-    """Spread, and the larger ones first, so that the job does not end by waiting for one of those."""
+    """Returns the chunks spread, with the larger ones first, so that the job does not end by waiting for those."""
     return sorted(spread(chunks), key=lambda chunk: chunk.size <= CHUNK_RECORDS)
 
 
 def spread(things: Sequence[T]) -> list[T]:
-    """The same things, so ordered that any few neighbours come from all over the sequence.
+    """Returns the same things, so ordered that any few neighbours come from all over the sequence.
 
     A sorted file then does not heat one partition. Striding by the golden ratio has none of the unlucky
     stretches of a random shuffle.

@@ -27,12 +27,12 @@ from bucketload.jobs.steps_between_maps import run_step
 from bucketload.jobs.tasks import process, wait_for_turn
 from bucketload.ledger import transitions
 from bucketload.ledger.bucket.work_bucket import WorkBucket
-from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.job import Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.reports import listings
 from bucketload.ledger.review.changes import listed_changes
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.ledger.undo import spared_items
 from bucketload.reading.amendment_files import write_csv
 from tests.support.memory.dynamodb import MemoryDynamoDb
@@ -202,7 +202,7 @@ class MemoryStack:
         if "manifest" not in state:
             return []
         _, manifest = self.account.s3.buckets[self.store._bucket][state["manifest"]][-1]
-        return [ChunkTask(job=state["job"], run=state["run"], chunk=one) for one in json.loads(manifest)]
+        return [TaskMessage(job=state["job"], run=state["run"], chunk=one) for one in json.loads(manifest)]
 
     def new_execution(self):
         return next(self._executions)
@@ -320,7 +320,7 @@ class Execution:
 
     def _has_turn(self, chunk):
         if not self._asked_for_turn:
-            task = ChunkTask(job=self.data["job"], run=self.data["run"], chunk=chunk)
+            task = TaskMessage(job=self.data["job"], run=self.data["run"], chunk=chunk)
             self._asked_for_turn = True
             if not self._call(lambda: wait_for_turn(self.stack.services, task, self.name, lambda: self.stack.timeout)):
                 return True

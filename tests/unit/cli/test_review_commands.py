@@ -146,7 +146,7 @@ def test_a_change_at_the_end_of_a_long_value_is_shown_and_stays_text(stack):
 
 def test_examples_come_from_few_parts_even_for_a_rare_kind(stack, monkeypatch):
     monkeypatch.setattr("bucketload.jobs.review.compare.PART_BYTES", 1)
-    monkeypatch.setattr("bucketload.jobs.review.compare.MOST_READS", 50)
+    monkeypatch.setattr("bucketload.jobs.review.read_rounds.MOST_READS", 50)
     job, fetched = stack.night(without(products(1000), ["p2"]))["job"], []
     stack.account.rule = lambda operation, request, apply: fetched.append(request.get("Key")) or apply()
     shown = stack.cli("changes", job).stdout

@@ -6,33 +6,24 @@ from contextlib import suppress
 
 from bucketload.error_text import for_report, shorten
 from bucketload.jobs.services import Services
-from bucketload.ledger.checkpoint import Checkpoint, ChunkTask
+from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
-from bucketload.records.chunks import ChunkRef
+from bucketload.ledger.tasks import TaskMessage
+from bucketload.records.chunks import ChunkRef, TaskRef
 from bucketload.records.folders.starts import part_of
 
 STOPPED = "the execution was stopped"
 DIED = "the worker died without an error: a crash, too little memory, or a timeout. See the processor's log"
 
 
-def lines_of(chunk: ChunkRef) -> str:
-    if not chunk.first_line:
-        return {"turn": "waiting for its turn", "adopt": "scanning the table"}.get(
-            chunk.kind, f"{'part' if chunk.kind in ('restore', 'remove') else 'shard'} {chunk.number}"
-        )
-    if chunk.first_line == chunk.last_line:
-        return f"line {chunk.first_line}"
-    return f"lines {chunk.first_line}-{chunk.last_line}"
-
-
-def place_of(services: Services, job: Job, chunk: ChunkRef) -> str:
+def place_of(services: Services, job: Job, chunk: TaskRef) -> str:
     """Names the file and the lines of a chunk. A chunk of a folder can reach over several parts."""
-    if not (job.folder and chunk.first_line):
-        return f"{job.key}, {lines_of(chunk)}"
+    if not (job.folder and isinstance(chunk, ChunkRef)):
+        return f"{job.key}, {chunk.describe()}"
     starts = services.store.plan(job.id).parts
     first, last = part_of(starts, chunk.first), part_of(starts, chunk.first + chunk.size - 1)
     if first == last:
-        return f"{first}, {lines_of(chunk)}"
+        return f"{first}, {chunk.describe()}"
     return f"{first}, line {chunk.first_line}, to {last}, line {chunk.last_line}"
 
 
@@ -43,14 +34,15 @@ def why_denied(error: Exception) -> str:
     )
 
 
-def explain(services: Services, attempts: int, task: ChunkTask) -> str:
+def explain(services: Services, attempts: int, task: TaskMessage) -> str:
     """Returns the cause for a task whose message has used up its attempts."""
     job = services.ledger.job(task.job)
     checkpoint = job and services.ledger.checkpoint(job, task.chunk.number, task.chunk.kind)
     checkpoint = checkpoint or Checkpoint(number=task.chunk.number, size=task.chunk.size)
+    noun = "records" if isinstance(task.chunk, ChunkRef) else "items"
     return (
-        f"{place_of(services, job, task.chunk) if job else f'{task.job}, {lines_of(task.chunk)}'}: "
-        f"{checkpoint.unprocessed} of {checkpoint.size} {'records' if task.chunk.first_line else 'items'} unprocessed "
+        f"{place_of(services, job, task.chunk) if job else f'{task.job}, {task.chunk.describe()}'}: "
+        f"{checkpoint.unprocessed} of {checkpoint.size} {noun} unprocessed "
         f"after {attempts} attempt{'s' * (attempts != 1)}. "
         f"Last error: {'. Before that: '.join(_errors(checkpoint))}"
     )

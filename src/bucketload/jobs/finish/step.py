@@ -6,7 +6,7 @@ from typing import Any
 from bucketload.callback.messages import park
 from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED
 from bucketload.jobs.ending.end import JobEnding, end_job
-from bucketload.jobs.ending.explain import STOPPED, failure_words, lines_of
+from bucketload.jobs.ending.explain import STOPPED, failure_words
 from bucketload.jobs.finish.snapshots import clear_up_scope
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import DAY, Job, Status
@@ -100,7 +100,7 @@ def _causes(services: Services, job: Job, failure: Mapping[str, str] | None) -> 
             causes.append(found["Cause"])
         else:
             is_chunk = number < (job.chunks or 0) and not job.compared
-            where = lines_of(services.store.manifest(job)[number]) if is_chunk else f"task {number}"
+            where = services.store.tasks(job)[number].describe() if is_chunk else f"task {number}"
             causes.append(f"{job.key}, {where}: {failure_words(found)}")
     if len(failures) > CAUSES_SHOWN:
         causes.append(f"{len(failures) - CAUSES_SHOWN} more chunks failed.")

@@ -11,8 +11,8 @@ from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.bucket.work_bucket import FilePlan
-from bucketload.ledger.checkpoint import ChunkTask
 from bucketload.ledger.job import Job, is_current
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.reading import Layout, Unreadable
 from bucketload.records.folders.part_reading import PartReading
 
@@ -20,7 +20,7 @@ from bucketload.records.folders.part_reading import PartReading
 USUAL_CHUNKS = 2000
 
 
-def stage_task(services: Services, task: ChunkTask) -> None:
+def stage_task(services: Services, task: TaskMessage) -> None:
     job = services.ledger.job(task.job)
     if job is None or not is_current(job, task.run):
         return

@@ -23,6 +23,7 @@ from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
 from bucketload.ledger.routes import route_of
+from bucketload.ledger.tasks import StageTask
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import MAX_NOTES, FileReading, StagedFile
@@ -40,7 +41,7 @@ class PacksLeft(Exception):
     """Some packs of a folder are not staged yet, and the state machine has to run a Map for them."""
 
     def __init__(self, plan: FolderPlan, numbers: list[int]) -> None:
-        self.tasks = [ChunkRef(kind="stage", number=number, size=len(plan.parts_of(number))) for number in numbers]
+        self.tasks = [StageTask(number=number, size=len(plan.parts_of(number))) for number in numbers]
         self.first_parts = {number: plan.parts_of(number)[0].key for number in numbers}
 
 

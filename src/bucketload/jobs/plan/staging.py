@@ -45,7 +45,7 @@ def store_chunks(
     with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:
 
         def upload(chunk: ChunkRef, rows: bytearray) -> None:
-            chunks.append(chunk.but(part=part, within=chunk.number) if job.folder else chunk)
+            chunks.append(chunk.but(pack=part, within=chunk.number) if job.folder else chunk)
             parts = starts_within(reading.starts, chunk.first, chunk.size)
             header = common.but(ordinals=reading.ordinals(chunk.size), parts=parts)
             uploads.append(pool.submit(services.store.put_chunk, job, chunks[-1], header, rows))

@@ -27,9 +27,10 @@ from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.future_dates import check_date
+from bucketload.ledger.tasks import AdoptTask, AnyTask
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
-from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, in_working_order
+from bucketload.records.chunks import MAX_CHUNKS, in_working_order
 
 # The state machine cannot always tell a crash from a throttle, so the planner counts its own tries.
 MAX_READINGS = 3
@@ -65,7 +66,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     logger.info("Planned", records=job.read, chunks=len(left))
     if not route.compares_first:
         return map_over(services, job, "load", left, _in_flight(services, job, sum(chunk.size for chunk in left)))
-    tasks = [*_scans(services, job), *(chunk.but(kind="evaluate") for chunk in left)]
+    tasks: list[AnyTask] = [*_scans(services, job), *(chunk.but(kind="evaluate") for chunk in left)]
     return (
         map_over(services, job, "evaluate", tasks, services.sizing.max_workers)
         if tasks
@@ -94,12 +95,9 @@ def _stage_packs(services: Services, job: Job, left: PacksLeft, *, tried: bool) 
     return FINISH | {"job": job.id}
 
 
-def _scans(services: Services, job: Job) -> list[ChunkRef]:
+def _scans(services: Services, job: Job) -> list[AdoptTask]:
     """Returns the scans that are left. They share a Map with the chunks, so their numbers come after those."""
-    scans = [
-        ChunkRef(kind="adopt", number=MAX_CHUNKS + segment, first=segment, size=1)
-        for segment in range(job.scan_segments)
-    ]
+    scans = [AdoptTask(number=MAX_CHUNKS + segment, segment=segment, size=1) for segment in range(job.scan_segments)]
     done = {one.number for one in services.ledger.checkpoints(job, "adopt") if not one.unprocessed} if scans else ()
     return [scan for scan in scans if scan.number not in done]
 

@@ -8,6 +8,7 @@ from bucketload.cost.usage import Usage
 from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
 from bucketload.jobs.worker.serving import Assignment
+from bucketload.ledger.tasks import AdoptCheckpoint, AdoptTask
 from bucketload.records.batches import Ended, Ending
 from bucketload.review.stored_changes import Grouped
 from bucketload.table.items.keys import KeyFormat
@@ -21,13 +22,14 @@ from bucketload.table.requests.writer import Writer
 NEXT_PAGE = Lookup(("page",), MEGABYTE_UNITS)
 
 
-def adopt(assignment: Assignment) -> Ended:
+def adopt(assignment: Assignment, task: AdoptTask) -> Ended:
     services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
     budget = LiveBudget(services, job, assignment.feed(), reads=True)
     pacer = budget.pacer()
     checkpointer.work_with(None, [pacer])
     checkpoint, waiting = checkpointer.checkpoint, assignment.waiting()
-    scan, pages = _Scan(assignment), checkpoint.offset
+    assert isinstance(checkpoint, AdoptCheckpoint)
+    scan, pages = _Scan(assignment, task.segment, checkpoint.scanned_to), checkpoint.offset
     with ThreadPoolExecutor(scan.threads) as pool:
         sender = Writer(scan, pool, pacer, budget)
         while not scan.is_done and scan.found.size < OBJECT_BYTES:
@@ -50,11 +52,11 @@ class _Scan:
 
     size, threads = 1, 1
 
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, segment: int, after: str | None) -> None:
         self._wire, self._keys = assignment.services.wire, KeyFormat()
         self._request: dict[str, Any] = {
             "TableName": assignment.services.results_table,
-            "Segment": assignment.chunk.first,
+            "Segment": segment,
             "TotalSegments": assignment.job.scan_segments,
             "ConsistentRead": True,
             "FilterExpression": "begins_with(#pk, :feed)",
@@ -65,7 +67,7 @@ class _Scan:
         }
         self.found, self.is_done = Grouped(), False
         # The key after which the next page starts.
-        self.after = assignment.checkpointer.checkpoint.scanned_to
+        self.after = after
 
     def send(self, pages: Sequence[Lookup]) -> Reply:
         start: dict[str, Any] = {"ExclusiveStartKey": self._keys.decode(self.after.encode())} if self.after else {}

@@ -9,6 +9,7 @@ from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
 from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.ledger.review import differences
+from bucketload.ledger.tasks import ApplyTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Sink, Source
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
@@ -17,9 +18,9 @@ from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 from bucketload.table.items.outcomes import Outcome
 
 
-def apply(assignment: Assignment) -> Ended:
+def apply(assignment: Assignment, task: ApplyTask) -> Ended:
     services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
-    compared = services.ledger.checkpoint(job, assignment.chunk.number, "compare")
+    compared = services.ledger.checkpoint(job, task.number, "compare")
     assert compared
     # Deletes come last, so that an item whose key has changed is never missing.
     of_records, deletes = differences.writes(services.store, job.id, compared)

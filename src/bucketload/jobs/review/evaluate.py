@@ -9,8 +9,9 @@ from bucketload.jobs.budgets import handler_pacer
 from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.worker.record_loop import send_in_batches, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.ledger.checkpoint import Checkpoint, Output
+from bucketload.ledger.checkpoint import Checkpoint, StoredObject
 from bucketload.records.batches import SMALL_BATCH_UNITS, BatchResults, Ended
+from bucketload.records.chunks import ChunkRef
 from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
@@ -26,16 +27,16 @@ OBJECT_BYTES = 48 << 20
 COMMIT_SECONDS = 20
 
 
-def evaluate(assignment: Assignment) -> Ended:
+def evaluate(assignment: Assignment, chunk: ChunkRef) -> Ended:
     if paused := sit_out_pause(assignment):
         return paused
     services, job = assignment.services, assignment.job
-    header, rows = services.store.chunk(job, assignment.chunk)
+    header, rows = services.store.chunk(job, chunk)
     feed = planned_feed(job, services.feeds(), header)
     ids = RecordIds(feed) if job.snapshot else None
     sink, calls = _ObjectSink(assignment, feed, ids), handler_pacer(services, feed)
     assignment.checkpointer.work_with(header.layout.columns, [calls] if calls else [], sink)
-    preparer = Preparer(job.destination, feed, header.layout, ids, header.starts(assignment.chunk))
+    preparer = Preparer(job.destination, feed, header.layout, ids, header.starts(chunk))
     return send_in_batches(assignment, HandlerStage(rows, feed, preparer, calls, assignment.outage), sink)
 
 
@@ -43,11 +44,11 @@ def changes_folder(job: str) -> str:
     return f"staged/{job}/changes/"
 
 
-def store_grouped(assignment: Assignment, grouped: Grouped) -> Output:
+def store_grouped(assignment: Assignment, grouped: Grouped) -> StoredObject:
     content, name = grouped.content(), secrets.token_hex(6)
     assignment.services.store.put(changes_folder(assignment.job.id) + name, content)
     assignment.checkpointer.use(Usage(puts=1))
-    return Output(name=name, changes=grouped.changes, size=len(content))
+    return StoredObject(name=name, changes=grouped.changes, size=len(content))
 
 
 class _ObjectSink:
@@ -61,7 +62,7 @@ class _ObjectSink:
     def start_over(self) -> None:
         self._grouped = Grouped()
         # The object that holds what `_grouped` had at the last commit.
-        self._stored: Output | None = None
+        self._stored: StoredObject | None = None
 
     def write(self, changes: Sequence[Change]) -> BatchResults:
         self._grouped.add(lines_of(changes, self._keys, self._comparison))

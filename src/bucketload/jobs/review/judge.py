@@ -19,7 +19,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement
 from bucketload.ledger.routes.direct import add_up
-from bucketload.records.chunks import ChunkRef
+from bucketload.ledger.tasks import ApplyTask
 from bucketload.review.difference import DifferenceKind
 from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 
@@ -72,7 +72,7 @@ def start_applying(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
     """Hands out the shards that have changes left."""
     done = {one.number for one in services.ledger.checkpoints(job, "apply") if not one.unprocessed}
     tasks = [
-        ChunkRef(kind="apply", number=shard.number, size=size)
+        ApplyTask(number=shard.number, size=size)
         for shard in services.ledger.checkpoints(job, "compare")
         if shard.number not in done and (size := sum(output.changes for output in shard.outputs))
     ]

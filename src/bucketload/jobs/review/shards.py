@@ -12,14 +12,14 @@ from bucketload.jobs.review.evaluate import changes_folder
 from bucketload.jobs.review.judge import start_applying
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
-from bucketload.ledger.checkpoint import Output
+from bucketload.ledger.checkpoint import StoredObject
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.review.judgement import Compared
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes import index
-from bucketload.records.chunks import ChunkRef
+from bucketload.ledger.tasks import CompareTask
 from bucketload.review.stored_changes import HEADER_BYTES, offsets_in
 from bucketload.table.items.keys import SLOTS, slots_of
 
@@ -51,16 +51,16 @@ def plan_shards(services: Services, job: Job, baseline: Baseline) -> dict[str, A
     compared = transitions.compare(ledger, job, Compared(run=job.run, shards=shards, revision=baseline.state.revision))
     if compared is None:
         return FINISH
-    tasks = [ChunkRef(kind="compare", number=shard, size=1) for shard in range(shards)]
+    tasks = [CompareTask(number=shard, size=1) for shard in range(shards)]
     return map_over(services, job, "compare", tasks, services.sizing.max_workers)
 
 
-def _put_plans(services: Services, job: Job, baseline: Baseline, outputs: Sequence[Output], shards: int) -> None:
+def _put_plans(services: Services, job: Job, baseline: Baseline, outputs: Sequence[StoredObject], shards: int) -> None:
     bucket, state, layers = services.store, baseline.state, baseline.layers()
     names = [changes_folder(job.id) + output.name for output in outputs]
     starts = [slots_of(shard, shards).start for shard in range(shards)] + [SLOTS]
 
-    def read(name: str, output: Output) -> tuple[Sequence[int], bytes]:
+    def read(name: str, output: StoredObject) -> tuple[Sequence[int], bytes]:
         """Returns where each shard starts in one of Evaluate's objects, and the ids of that object's rejects."""
         offsets = offsets_in(bucket.get_range(name, 0, HEADER_BYTES))
         return array("I", (offsets[slot] for slot in starts)), bucket.get_range(name, offsets[-1], output.size)

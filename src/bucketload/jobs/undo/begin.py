@@ -18,11 +18,11 @@ from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
 from bucketload.ledger.tables.undone_loads import UndoneLoads
+from bucketload.ledger.tasks import AnyTask, RemoveTask, RestoreTask
 from bucketload.ledger.undo import only_lost
-from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
+from bucketload.records.chunks import MAX_CHUNKS, spread
 from bucketload.records.file_reading import FileContents
 
-OWN_ITEMS, FIXES = 0, 1
 COPIES = 16
 
 
@@ -37,7 +37,7 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     fixes = ledger.fixes_without_key(job)
     for stopped in (job, *fixes):
         route_of(ledger, stopped).wait_for_workers(stopped.finished or ledger.now(), services.sleep)
-    tasks = _tasks(services, job, fixes) if undo.chunks is None else services.store.manifest(undo)
+    tasks = _tasks(services, job, fixes) if undo.chunks is None else services.store.tasks(undo)
     try:
         quote, in_flight = quote_undo(services, job, feed_for_pace(services, job), len(tasks))
     except PricesError as error:
@@ -64,27 +64,27 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     return map_over(services, undo, "apply", left, in_flight) if left else FINISH
 
 
-def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[ChunkRef]:
+def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[AnyTask]:
     tasks = [*(_to_restore if job.reviewed else _to_remove)(services, job), *_fixes_to_remove(services, job, fixes)]
     return [task.but(number=number) for number, task in enumerate(tasks)]
 
 
-def _to_restore(services: Services, job: Job) -> Iterator[ChunkRef]:
+def _to_restore(services: Services, job: Job) -> Iterator[AnyTask]:
     """Yields one task for each part of the differences, in the shards that Apply has begun."""
     begun = {checkpoint.number for checkpoint in services.ledger.checkpoints(job, "apply")}
     for shard in services.ledger.checkpoints(job, "compare"):
         for part, output in enumerate(shard.outputs):
             if output.changes and shard.number in begun:
-                yield ChunkRef(kind="restore", number=0, part=part, first=shard.number, size=output.changes)
+                yield RestoreTask(number=0, shard=shard.number, part=part, size=output.changes)
 
 
-def _to_remove(_: Services, job: Job) -> Iterator[ChunkRef]:
+def _to_remove(_: Services, job: Job) -> Iterator[AnyTask]:
     step = max(RECORDS_IN_A_TASK, 2 * job.read // MAX_CHUNKS)
     for first in range(0, job.read, step):
-        yield ChunkRef(kind="remove", number=0, part=OWN_ITEMS, first=first, size=min(step, job.read - first))
+        yield RemoveTask(number=0, first=first, size=min(step, job.read - first))
 
 
-def _fixes_to_remove(services: Services, job: Job, fixes: list[Job]) -> Iterator[ChunkRef]:
+def _fixes_to_remove(services: Services, job: Job, fixes: list[Job]) -> Iterator[AnyTask]:
     """Yields the tasks for a job's fixes. A fix has its record's ordinal, and a new row comes after all others."""
     if not fixes:
         return
@@ -94,7 +94,7 @@ def _fixes_to_remove(services: Services, job: Job, fixes: list[Job]) -> Iterator
     for ordinal in sorted(fixed.union(range(job.read, job.read + added))):
         blocks.setdefault(ordinal // RECORDS_IN_A_TASK, []).append(ordinal)
     for block in blocks.values():
-        yield ChunkRef(kind="remove", number=0, part=FIXES, first=block[0], size=block[-1] - block[0] + 1)
+        yield RemoveTask(number=0, of_fixes=True, first=block[0], size=block[-1] - block[0] + 1)
 
 
 def _put_state_back(services: Services, job: Job, undo: Job) -> bool:

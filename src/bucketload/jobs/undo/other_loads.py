@@ -5,7 +5,7 @@ load's rows. It is not enough where one of the two has deleted the item or repla
 has lost, since neither leaves a trace on the item. Such a load has to be undone first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 from bucketload.feeds.model.terms import Terms
@@ -181,7 +181,7 @@ class _AppliedLoad:
         return self.job.started if any(one.active or one.deaths for one in self._applied) else self.compared_by
 
     @cached_property
-    def _applied(self) -> list[Checkpoint]:
+    def _applied(self) -> Sequence[Checkpoint]:
         return self._services.ledger.checkpoints(self.job, "apply")
 
     @cached_property

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.budgets import LiveBudget
-from bucketload.jobs.undo.begin import FIXES
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.worker.record_loop import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.job import fixes_prefix
+from bucketload.ledger.tasks import RemoveTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Ending, Source
 from bucketload.table.items.changes import Change, Kind, unkeyed_partition
@@ -22,16 +22,16 @@ from bucketload.table.requests.request import Lookup
 from bucketload.table.requests.writer import Writer
 
 
-def remove(assignment: Assignment) -> Ended:
-    services, undo, chunk = assignment.services, assignment.job, assignment.chunk
+def remove(assignment: Assignment, task: RemoveTask) -> Ended:
+    services, undo = assignment.services, assignment.job
     assert undo.undoes
-    prefix, feed = fixes_prefix(undo.undoes) if chunk.part == FIXES else undo.undoes, feed_for_pace(services, undo)
+    prefix, feed = fixes_prefix(undo.undoes) if task.of_fixes else undo.undoes, feed_for_pace(services, undo)
     budget, finder = LiveBudget(services, undo, feed, reads=True), PartitionKeys(services.wire, services.results_table)
     reads, deletes = budget.pacer(), BatchWrite(services.wire, services.results_table)
     with ThreadPoolExecutor(finder.threads) as pool, table_sink(assignment, feed, deletes) as table:
         sink = _RemoveSink(assignment, finder, Writer(finder, pool, reads, budget), table)
         assignment.checkpointer.work_with(None, [table.pacer, reads])
-        return send_in_batches(assignment, _Partitions(prefix, chunk.first), sink)
+        return send_in_batches(assignment, _Partitions(prefix, task.first), sink)
 
 
 class _Partitions(Source[Lookup]):

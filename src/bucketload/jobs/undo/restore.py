@@ -21,6 +21,7 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
 from bucketload.ledger.tables.marks import Marks, Place
+from bucketload.ledger.tasks import RestoreTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Ending, Source
 from bucketload.review.difference import Difference
@@ -39,14 +40,14 @@ MOST_READ_BYTES = 32 << 20
 PORTION_BYTES = 2 << 20
 
 
-def restore(assignment: Assignment) -> Ended:
-    services, undo, chunk = assignment.services, assignment.job, assignment.chunk
+def restore(assignment: Assignment, task: RestoreTask) -> Ended:
+    services, undo = assignment.services, assignment.job
     job = services.ledger.job(undo.undoes or "")
     assert job
-    shard = services.ledger.checkpoint(job, chunk.first, "compare")
+    shard = services.ledger.checkpoint(job, task.shard, "compare")
     assert shard
     load, feed = LoadToUndo(services, job), feed_for_pace(services, job)
-    part = _Part(services, job, load, shard, chunk.part)
+    part = _Part(services, job, load, shard, task.part)
     assignment.checkpointer.use(Usage(gets=2))
     budget = LiveBudget(services, undo, feed, reads=True)
     request, reads = Restore(services.wire, budget.table, load.reversal), budget.pacer()

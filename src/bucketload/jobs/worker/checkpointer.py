@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Protocol, TypeVar, cast
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.services import Services
@@ -14,11 +14,14 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import LEASE_SECONDS
+from bucketload.ledger.tasks import checkpoint_type
 from bucketload.observe import for_log, logger
 from bucketload.records.batches import Watcher
-from bucketload.records.chunks import ChunkRef
+from bucketload.records.chunks import TaskRef
 from bucketload.records.progress import Progress
 from bucketload.table.pacing.pacer import Pacer
+
+C = TypeVar("C", bound=Checkpoint)
 
 COMMIT_SECONDS = 2
 WATCH_SECONDS = 1
@@ -43,7 +46,7 @@ class Buffer(Protocol):
 class Checkpointer(Watcher):
     """One worker's hold on one task: it commits the checkpoint, meters the work and notices when the job stops."""
 
-    def __init__(self, services: Services, job: Job, chunk: ChunkRef, attempt: int) -> None:
+    def __init__(self, services: Services, job: Job, chunk: TaskRef, attempt: int) -> None:
         self._services, self._job, self._kind = services, job, chunk.kind
         self._buffer: Buffer | None = None
         self._committed_at = self._watched_at = self._seen_running_at = self._metered_at = services.now()
@@ -53,7 +56,7 @@ class Checkpointer(Watcher):
         self.spending = Spending(services, job)
         self._columns: Sequence[str] | None = None
         self._pacers: Sequence[Pacer] = ()
-        new = Checkpoint(number=chunk.number, size=chunk.size)
+        new = checkpoint_type(chunk.kind)(number=chunk.number, size=chunk.size)
         self.checkpoint = services.ledger.checkpoint(job, chunk.number, chunk.kind) or new
         if self.checkpoint.run != job.run:
             after_retry = tuple(record.but(may_start_again=True) for record in self.checkpoint.partly_written)
@@ -129,9 +132,10 @@ class Checkpointer(Watcher):
         self._commit_progress(progress, checkpoint)
         self._entered = False
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        """A commit for work that has no records. Raises `Overtaken`."""
+    def save(self, checkpoint: C) -> C:
+        """Commits the checkpoint of work that sends no batches, and returns it as stored. Raises `Overtaken`."""
         self._commit(checkpoint.but(error=None))
+        return cast(C, self.checkpoint)
 
     def note(self, error: str | None) -> None:
         """Keep what this worker has used, and an error that belongs to no one record."""

@@ -16,11 +16,11 @@ from bucketload.feeds import Feed
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.jobs.worker.checkpointer import Checkpointer, Overtaken
-from bucketload.ledger.checkpoint import Checkpoint, ChunkTask
+from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job, is_current
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.observe import logger, metrics
 from bucketload.records.batches import OUTAGE, Ended, Ending
-from bucketload.records.chunks import ChunkRef
 from bucketload.records.deadline import Deadline
 from bucketload.table.pacing.waiting import PacerWait
 
@@ -39,7 +39,6 @@ class Assignment:
 
     services: Services
     job: Job
-    chunk: ChunkRef
     checkpointer: Checkpointer
     deadline: Deadline
     # How many handler exceptions in a row end an attempt.
@@ -56,7 +55,7 @@ class Assignment:
         )
 
 
-def current_job(services: Services, task: ChunkTask) -> Job | None:
+def current_job(services: Services, task: TaskMessage) -> Job | None:
     """None if the task's run has been stopped, or has ended."""
     job = services.ledger.job(task.job)
     if job is None:
@@ -66,10 +65,10 @@ def current_job(services: Services, task: ChunkTask) -> Job | None:
 
 def serve(
     services: Services,
-    task: ChunkTask,
+    task: TaskMessage,
     seconds_left: Callable[[], float],
     attempt: int,
-    work: Callable[[Assignment], Ended],
+    work: Callable[[Assignment, Any], Ended],
 ) -> dict[str, Any]:
     """Returns the task's result once there is nothing more to do."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
@@ -84,7 +83,7 @@ def serve(
         # The last attempt tries every record, so that a long run of bad ones cannot keep the rest out.
         outage = OUTAGE if attempt < services.max_attempts else math.inf
         try:
-            ended = work(Assignment(services, job, task.chunk, checkpointer, Deadline.of(seconds_left), outage))
+            ended = work(Assignment(services, job, checkpointer, Deadline.of(seconds_left), outage), task.chunk)
         except FeedChanged as change:
             checkpointer.halt(str(change))
         except Overtaken:

@@ -5,7 +5,7 @@ import secrets
 from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.checkpointer import COMMIT_SECONDS
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.ledger.checkpoint import Checkpoint, Output
+from bucketload.ledger.checkpoint import Checkpoint, StoredObject
 from bucketload.ledger.review.differences import object_name
 from bucketload.records.progress import Progress
 
@@ -23,7 +23,7 @@ class StoredList:
     def _begin_object(self) -> None:
         self._lines: list[bytes] = []
         # The object that holds what `_lines` had at the last commit.
-        self._stored: Output | None = None
+        self._stored: StoredObject | None = None
 
     def add(self, line: bytes) -> None:
         self._lines.append(line + b"\n")
@@ -41,7 +41,7 @@ class StoredList:
         name, content = secrets.token_hex(6), b"".join(self._lines)
         self._assignment.services.store.put(object_name(self._assignment.job.id, name, self._kind), content)
         self._assignment.checkpointer.use(Usage(puts=1))
-        self._stored = output = Output(name=name, changes=len(self._lines), size=len(content))
+        self._stored = output = StoredObject(name=name, changes=len(self._lines), size=len(content))
         if len(content) >= LIST_BYTES:
             self._begin_object()
         return checkpoint.but(outputs=(*earlier, output))

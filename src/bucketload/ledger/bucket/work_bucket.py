@@ -28,6 +28,7 @@ from bucketload.ledger.bucket.record_lists import RecordLists
 from bucketload.ledger.bucket.s3_stream import open_object, read_range
 from bucketload.ledger.job import Job
 from bucketload.ledger.stored import Stored
+from bucketload.ledger.tasks import AnyTask
 from bucketload.reading import Layout
 from bucketload.records.chunks import ChunkRef, spread
 from bucketload.records.folders.starts import Starts
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 DELETES_AT_ONCE, DELETE_TRIES = 1000, 4
-_MANIFEST = TypeAdapter(list[ChunkRef])
+_MANIFEST = TypeAdapter(list[AnyTask])
 
 
 class NotDeleted(Exception):
@@ -92,10 +93,15 @@ class WorkBucket:
     def plan(self, job_id: str) -> FilePlan:
         return FilePlan.model_validate_json(self.get(f"rejects/{job_id}/layout.json"))
 
-    def put_manifest(self, job: Job, chunks: list[ChunkRef], name: str = "manifest") -> str:
-        return self.put(f"staged/{job.id}/{name}.json", _MANIFEST.dump_json(chunks))
+    def put_manifest(self, job: Job, tasks: Sequence[AnyTask], name: str = "manifest") -> str:
+        return self.put(f"staged/{job.id}/{name}.json", _MANIFEST.dump_json([*tasks]))
 
     def manifest(self, job: Job) -> list[ChunkRef]:
+        """Returns the chunks of the job's file."""
+        return [task for task in self.tasks(job) if isinstance(task, ChunkRef)]
+
+    def tasks(self, job: Job) -> list[AnyTask]:
+        """Returns the tasks that the job was planned with: the chunks of a load, or the parts of an undo."""
         return _MANIFEST.validate_json(self.get(f"staged/{job.id}/manifest.json"))
 
     def delete_staged(self, job: Job) -> None:
@@ -143,5 +149,5 @@ class WorkBucket:
 
 def _chunk_name(job: Job, chunk: ChunkRef) -> str:
     """A folder's chunks are stored before their numbers are known."""
-    name = f"packs/{chunk.part}-{chunk.within}" if job.folder else f"{chunk.number:05}"
+    name = f"packs/{chunk.pack}-{chunk.within}" if job.folder else f"{chunk.number:05}"
     return f"staged/{job.id}/{name}.jsonl"

@@ -15,6 +15,7 @@ from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
 from bucketload.ledger.routes import route_of
+from bucketload.ledger.tasks import ApplyCheckpoint
 from bucketload.reading import decode_row
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.folders.starts import part_of
@@ -75,7 +76,7 @@ def _not_applied(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[Reject
         if checkpoint and not checkpoint.unprocessed:
             continue
         of_records, _ = differences.writes(store, job.id, shard)
-        checkpoint = checkpoint or Checkpoint(number=shard.number, size=len(of_records))
+        checkpoint = checkpoint or ApplyCheckpoint(number=shard.number, size=len(of_records))
         faults = store.lists.faults(checkpoint)
         for position in (position for position in checkpoint.left if position < len(of_records)):
             change = StoredChange.of(of_records[position])

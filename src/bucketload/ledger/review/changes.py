@@ -2,18 +2,18 @@
 
 from base64 import b64decode
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
 import orjson
 
 from bucketload.ledger.bucket.work_bucket import WorkBucket
-from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review.differences import KEPT, in_part, object_name, owned_fields, parts_with_changes
+from bucketload.ledger.tasks import CompareCheckpoint
 from bucketload.review.difference import Difference, DifferenceKind
 from bucketload.table.items.attributes import decode_fields
 from bucketload.table.items.changes import own_fields
@@ -49,7 +49,7 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
     yield from _kept_items(bucket, job, shards)
 
 
-def _kept_items(bucket: WorkBucket, job: Job, shards: list[Checkpoint]) -> Iterator[ItemChange]:
+def _kept_items(bucket: WorkBucket, job: Job, shards: Sequence[CompareCheckpoint]) -> Iterator[ItemChange]:
     """Yields the items that the file lacks, and that are kept because of unmatched rejects."""
     keys = KeyFormat.of(job.table)
     for part in (part for shard in shards for part in shard.outputs if part.kept):

@@ -10,6 +10,7 @@ from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.routes.direct import Phase, Route, add_up
 from bucketload.ledger.scopes.future_dates import give_way
 from bucketload.ledger.scopes.state import ScopeState
+from bucketload.ledger.tasks import ApplyCheckpoint
 from bucketload.records.progress import Counts
 
 
@@ -102,7 +103,7 @@ class SnapshotRoute(ReviewedRoute):
             self.scope.settle(self.job)
 
 
-def _reviewed_totals(job: Job, evaluated: Totals, applied: Sequence[Checkpoint]) -> Totals:
+def _reviewed_totals(job: Job, evaluated: Totals, applied: Sequence[ApplyCheckpoint]) -> Totals:
     """Works out the books from the judgement and from how far Apply has come.
 
     In Apply a position is one change, and in each shard the records' changes come before the deletes.

@@ -36,9 +36,10 @@ from bucketload.table.items.changes import stamp_in, stored_units
 from bucketload.table.items.ordering import upload_of
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import STAMP
+from bucketload.table.requests.batch_get import MOST_KEYS, get_all
 from bucketload.table.requests.condition import Condition
 
-KEYS_AT_ONCE, MOST_TRIES = 100, 20
+MOST_TRIES = 20
 # A mark with over twice as many stamps is cut down to these.
 KEPT_STAMPS = 5
 _Key = TypeVar("_Key")
@@ -120,7 +121,7 @@ class Marks:
     def read(self, places: Collection[Place], *, consistent: bool) -> dict[Place, Mark]:
         """Only those that exist."""
         wanted = list(set(places))
-        batches = (wanted[first : first + KEYS_AT_ONCE] for first in range(0, len(wanted), KEYS_AT_ONCE))
+        batches = (wanted[first : first + MOST_KEYS] for first in range(0, len(wanted), MOST_KEYS))
         items = (item for found in self.pool.map(lambda some: self._get(some, consistent), batches) for item in found)
         return {Place(item["pk"]["S"], item["sk"]["S"]): self._mark(item) for item in items}
 
@@ -158,8 +159,8 @@ class Marks:
     def revive(self, places: Collection[Place]) -> None:
         """Gives each mark that is left with undone loads' stamps the latest stamp that it has dropped."""
         wanted = list(places)
-        for first in range(0, len(wanted), KEYS_AT_ONCE):
-            items = self._get(wanted[first : first + KEYS_AT_ONCE], consistent=True)
+        for first in range(0, len(wanted), MOST_KEYS):
+            items = self._get(wanted[first : first + MOST_KEYS], consistent=True)
             emptied = [item for item in items if "has_dropped" in item and not self._mark(item).stamp]
             list(self.pool.map(self._revive, (Place(item["pk"]["S"], item["sk"]["S"]) for item in emptied)))
 
@@ -181,17 +182,8 @@ class Marks:
         return Mark(stamp, members, known)
 
     def _get(self, places: Sequence[Place], consistent: bool) -> list[Attributes]:
-        name, found = self.ledger.name, list[Attributes]()
-        request: Any = {name: {"Keys": [place.key for place in places], "ConsistentRead": consistent}}
-
-        def read_the_rest() -> bool | None:
-            nonlocal request
-            reply: Any = self.ledger.client.batch_get_item(RequestItems=request)
-            found.extend(reply["Responses"].get(name, []))
-            request = reply.get("UnprocessedKeys")
-            return None if request else True
-
-        self.patience.until_done(read_the_rest)
+        ledger, keys = self.ledger, [place.key for place in places]
+        found = get_all(ledger.client, ledger.name, keys, consistent=consistent, until_done=self.patience.until_done)
         self._used.append(Usage(ledger_reads=len(places) * (1 if consistent else 0.5)))
         return found
 

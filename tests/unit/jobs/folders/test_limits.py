@@ -10,7 +10,7 @@ from bucketload import Feed
 from bucketload.cost.bill import FINISH_MB, PLANNER_MB
 from bucketload.jobs.plan.folder_packs import pack
 from bucketload.jobs.plan.folder_staging import USUAL_CHUNKS
-from bucketload.ledger.checkpoint import ChunkTask
+from bucketload.ledger.tasks import TaskMessage
 from bucketload.records.chunks import CHUNK_BYTES, CHUNK_RECORDS, MAX_CHUNKS, TIMES_LARGER, ChunkRef
 from bucketload.records.folders.parts import MOST_BYTES, MOST_PARTS, MOST_RECORDS, MOST_REVIEWED_RECORDS, Part
 from tests.support.folders import redshift, spark
@@ -91,8 +91,8 @@ def test_any_folder_of_200_million_records_and_250_gb_fits_the_chunks():
 
 def test_a_maps_results_and_its_largest_task_fit_a_payload():
     assert len(json.dumps(list(range(max(MOST_PARTS, MAX_CHUNKS))))) < PAYLOAD_BYTES
-    chunk = ChunkRef(number=MAX_CHUNKS, part=MOST_PARTS, first=MOST_RECORDS, size=LARGE_RECORDS)
-    assert len(ChunkTask(job="j" * 64, run=1, chunk=chunk).model_dump_json()) < 1024
+    chunk = ChunkRef(number=MAX_CHUNKS, pack=MOST_PARTS, first=MOST_RECORDS, size=LARGE_RECORDS)
+    assert len(TaskMessage(job="j" * 64, run=1, chunk=chunk).model_dump_json()) < 1024
 
 
 def peak_of(work):

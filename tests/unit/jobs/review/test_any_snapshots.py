@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bucketload import Feed, Reject, Review
-from bucketload.jobs.review import compare
+from bucketload.jobs.review import compare, read_rounds
 from bucketload.ledger.refusals import why_not_undo
 from tests.support.catalogue import as_file
 from tests.support.memory.stack import MemoryStack, existing_table
@@ -121,7 +121,7 @@ def check(seed):
 def test_the_table_always_equals_the_last_applied_file(monkeypatch):
     monkeypatch.setattr("bucketload.jobs.forecasts.task_sizes.SHARD_KEYS", 12)
     monkeypatch.setattr(compare, "PART_BYTES", 600)
-    monkeypatch.setattr(compare, "FIRST_READS", 4)
+    monkeypatch.setattr(read_rounds, "FIRST_READS", 4)
     faults = sum(map(check, seeds(100)), Counter())
     print(dict(faults))
     phases = {

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from bucketload import Feed, Review
-from bucketload.jobs.review import compare
+from bucketload.jobs.review import read_rounds
 from bucketload.table.items.attributes import MAX_ITEM_BYTES
 from bucketload.table.items.keys import texts_of
 from bucketload.table.requests import reader
@@ -119,7 +119,7 @@ def test_big_items_that_differ_are_put_right_where_an_invocation_has_time_to_rea
 @pytest.mark.parametrize("verified", [False, True])
 def test_a_sudden_run_of_big_items_is_not_read_all_at_once(monkeypatch, verified):
     """The limit is scaled down to ten big items. One request is under way at a time."""
-    monkeypatch.setattr(compare, "MOST_READ_BYTES", 10 * MAX_ITEM_BYTES)
+    monkeypatch.setattr(read_rounds, "MOST_READ_BYTES", 10 * MAX_ITEM_BYTES)
     monkeypatch.setattr(reader._BatchGet, "threads", 1)
     shop, rows, rounds, read = Shop(mode="merge", review=Review(max_changed=1)), products(420), [], reader.Reader.read
     if verified:
