@@ -1,6 +1,6 @@
 """The checkpoint that every kind of task has, and the totals that a job's checkpoints add up to."""
 
-from bucketload.cost.usage import Usage as Usage
+from bucketload.cost.usage import Usage
 from bucketload.frozen import Frozen
 from bucketload.ledger.stored import Stored
 from bucketload.records.progress import Counts, SavedProgress

@@ -28,7 +28,7 @@ from typing import Any, NamedTuple, TypeVar
 from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
-from bucketload.ledger.checkpoint import Usage
+from bucketload.cost.usage import Usage
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.table.items.attributes import Attributes
