@@ -1,4 +1,4 @@
-"""AWS clients, made once and with every retry and timeout setting stated."""
+"""Makes each AWS client once, with every retry and timeout setting stated."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ _STANDARD = Config(
     read_timeout=30,
     max_pool_connections=CONNECTIONS,
 )
-# For DynamoDB the legacy mode starts at 50 ms and has no retry quota that a bad minute could use up.
-# Checking a request of 100 keys against the model costs more than all else, and DynamoDB checks it too.
+# DynamoDB uses the legacy retry mode, which starts at 50 ms and has no retry quota that a bad minute could use up.
+# Validation is off: for a request of 100 keys it costs more CPU than all else, and DynamoDB checks the request too.
 _LEDGER = _STANDARD.merge(
     Config(
         retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=DYNAMODB_SECONDS, parameter_validation=False
     )
 )
-# For a call that a load can do without.
+# This configuration gives up quickly. It is for calls that a load can do without.
 _BRIEF = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2)
 
 
@@ -62,10 +62,10 @@ class Aws:
 
 
 def error_code(error: BaseException) -> str | None:
-    """The name that AWS gave an error, if it came from AWS."""
+    """Returns the name that AWS gave an error, or None if the error did not come from AWS."""
     return error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
 
 
 def is_throttle(error: ClientError) -> bool:
-    """By DynamoDB, or by a proxy in front of it."""
+    """Whether the request was throttled, by DynamoDB or by a proxy in front of it."""
     return error_code(error) in THROTTLES or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 429

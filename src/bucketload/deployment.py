@@ -1,4 +1,4 @@
-"""What a feeds file can ask about the stack that it runs in."""
+"""Lets a feeds file ask for the stage and the secrets of the stack that it runs in."""
 
 import os
 import re
@@ -13,12 +13,12 @@ _FETCHING = threading.Lock()
 
 
 def stage() -> str:
-    """The stack's `Stage` parameter, from the variable STAGE. It is "dev" where that is not set."""
+    """Returns the stack's `Stage` parameter, from the variable STAGE. It is "dev" where that is not set."""
     return os.environ.get("STAGE", DEFAULT_STAGE)
 
 
 def secret(name: str) -> str:
-    """A secret from Secrets Manager, cached for five minutes, unless a variable stands in for it.
+    """Returns a secret from Secrets Manager, cached for five minutes, unless a variable stands in for it.
 
     Args:
         name: The secret's name or ARN. For "shop/api-key", the variable is BUCKETLOAD_SECRET_SHOP_API_KEY.

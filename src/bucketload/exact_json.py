@@ -1,4 +1,4 @@
-"""JSON in which no number passes through a float."""
+"""Reads and writes JSON without passing any number through a float."""
 
 import base64
 from datetime import date, time
@@ -9,7 +9,7 @@ import simplejson
 
 
 def dumps(value: Any, *, ascii_only: bool = True) -> str:
-    """One line. In ASCII it is safe in a terminal and can hold any text, even a lone surrogate."""
+    """Returns JSON on one line. In ASCII it is safe in a terminal and can hold any text, even a lone surrogate."""
     return _ENCODERS[ascii_only].encode(value)
 
 
@@ -27,12 +27,12 @@ def _plain(value: object) -> object:
     return str(value)
 
 
-# Making one takes as long as using it for a record.
+# The encoders are made once, because making one takes as long as encoding a record.
 _ENCODERS = {
     ascii_only: simplejson.JSONEncoder(
         ensure_ascii=ascii_only,
         use_decimal=True,
-        # None has bytes go to `_plain`. The type stubs lack it.
+        # With no encoding, bytes are passed to `_plain`. The type stubs do not allow None here.
         encoding=None,  # type: ignore[arg-type]
         default=_plain,
         ignore_nan=True,

@@ -1,10 +1,10 @@
-"""The key of an item in the stack's own table, for programs that read it."""
+"""Works out the key of an item in the stack's own table, for programs that read it."""
 
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY
 
 
 def item_key(feed: str, *values: object) -> dict[str, str]:
-    """The `_pk` and `_sk` that a load stores, ready to be the `Key` of a boto3 `Table.get_item`.
+    """Returns the `_pk` and `_sk` that a load stores, ready to be the `Key` of a boto3 `Table.get_item`.
 
     Args:
         feed: The feed's `name`, or its `prefix` if it has no name.
@@ -13,7 +13,7 @@ def item_key(feed: str, *values: object) -> dict[str, str]:
     Raises:
         ValueError: No item can have this key, for example because a value is blank.
     """
-    # These import Pydantic, which `import bucketload` must not wait for.
+    # These modules import Pydantic, which `import bucketload` must not wait for.
     from bucketload.table.items.attributes import Unstorable, encode_fields
     from bucketload.table.items.changes import own_table_key
 

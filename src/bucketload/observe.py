@@ -1,4 +1,4 @@
-"""The logger and the metrics, and what may be logged of an exception."""
+"""Holds the logger and the metrics, and decides what may be logged of an exception."""
 
 import os
 import traceback
@@ -12,7 +12,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from bucketload.aws import error_code
 
 NAMESPACE = "bucketload"
-# CloudWatch's limit for the value of a dimension.
+# CloudWatch allows this many characters in the value of a dimension.
 DIMENSION_LENGTH = 1024
 
 logger = Logger()
@@ -20,17 +20,17 @@ metrics = Metrics(namespace=NAMESPACE)
 
 
 def stack_name() -> str:
-    """The template gives it to every function. It is empty anywhere else."""
+    """Returns the stack's name, which the template gives to every function. Outside a function it is empty."""
     return os.environ.get("POWERTOOLS_SERVICE_NAME", "")
 
 
 def ascii_name(feed: str) -> str:
-    """A feed's name for a dimension or a message attribute. Neither takes every character, or an empty value."""
+    """Encodes a feed's name for a dimension or a message attribute, which refuse some characters and empty text."""
     return quote(feed, safe="/=")[:DIMENSION_LENGTH] or "(root)"
 
 
 def record_for_feed(feed: str, counts: Mapping[str, int]) -> None:
-    """In a log line of their own, so that no other metric of the invocation gets the feed's dimension."""
+    """Writes a feed's metrics in a log line of their own, so that no other metric gets the feed's dimension."""
     if not stack_name():
         return
     of_feed = EphemeralMetrics(namespace=NAMESPACE, service=stack_name())
@@ -43,7 +43,7 @@ def record_for_feed(feed: str, counts: Mapping[str, int]) -> None:
 
 
 def for_log(error: BaseException) -> str:
-    """What was raised and where. The message is left out, since it can quote a record or a token."""
+    """Returns what was raised and where. The message is left out, since it can quote a record or a token."""
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     places = " < ".join(f"{PurePath(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     name = error_code(error) or type(error).__name__

@@ -1,4 +1,4 @@
-"""The feeds that `make smoke` loads its files under. A stack has them only if its feeds file adds them:
+"""Defines the feeds for the files of `make smoke`. A stack has them only if its feeds file adds them:
 
 from bucketload.smoke import SMOKE_FEEDS
 
@@ -28,7 +28,7 @@ def _fail_if_told(record: dict[str, Any]) -> dict[str, Any]:
 SMOKE_FEEDS = [
     Feed(prefix=f"{PREFIX}plain/"),
     Feed(prefix=f"{PREFIX}keyed/", key="id"),
-    # One chunk of these outlasts Lambda's longest timeout, which is 900 s.
+    # One chunk of this feed outlasts Lambda's longest timeout, which is 900 s.
     Feed(prefix=f"{PREFIX}slow/", handler=_take_time, threads=1, chunk_records=2000),
     Feed(prefix=f"{PREFIX}failing/", handler=_fail_if_told),
 ]

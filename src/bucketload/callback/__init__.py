@@ -1,4 +1,4 @@
-"""The task-token protocol between Step Functions, SQS and a worker. It knows nothing of files or tables."""
+"""Implements the task-token protocol of Step Functions, SQS and a worker. It knows nothing of files or tables."""
 
 from bucketload.callback.decorators import Attempt, dead_letter_handler, worker_handler
 from bucketload.callback.messages import Invalid

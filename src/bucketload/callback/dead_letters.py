@@ -1,4 +1,4 @@
-"""The end of a task whose message has used up its attempts."""
+"""Fails a task whose message has used up its attempts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ def fail_tasks(mailbox: Mailbox[Task], event: dict[str, Any], explain: Callable[
         try:
             cause = explain(task)
         except Exception as error:
-            # Left in its queue, the message could raise again and again, while its task waits for its timeout.
+            # If the message stayed in its queue, it could fail again and again while its task waits for its timeout.
             mailbox.logger.error("The task's failure could not be explained", error=mailbox.for_log(error))
             cause = f"a task has used up its attempts, and finding out why has failed: {mailbox.for_log(error)}"
         token.fail(ATTEMPTS_EXHAUSTED, cause)

@@ -1,4 +1,4 @@
-"""Decorators that make Lambda handlers for a task queue and for its dead-letter queue."""
+"""Provides the decorators that make Lambda handlers for a task queue and for its dead-letter queue."""
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -22,11 +22,11 @@ Result = Mapping[str, Any] | BaseModel | Waiting
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at a task."""
+    """One try at a task, as the work function sees it."""
 
-    # Counted from 1.
+    # Attempts are counted from 1.
     number: int
-    # The time until Lambda ends the function.
+    # This function returns the time until Lambda ends the function.
     seconds_left: Callable[[], float]
     token: Token
 
@@ -51,7 +51,7 @@ def worker_handler(
     """
     if heartbeat_seconds is not None and heartbeat_seconds <= 0:
         raise ValueError("heartbeat_seconds must be above 0, or None")
-    # Imported while the function starts, so that it takes none of the first task's time.
+    # The batch utility is imported while the function starts, so that it takes none of the first task's time.
     import_module("aws_lambda_powertools.utilities.batch")
 
     def decorate(work: Callable[[Task, Attempt], Result]) -> Handler:

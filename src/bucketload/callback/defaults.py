@@ -1,4 +1,4 @@
-"""The settings, clients and logging that the decorators use unless they are given others."""
+"""Provides the settings, clients and logging that the decorators use unless they are given others."""
 
 import os
 import traceback
@@ -30,7 +30,7 @@ def variable(name: str) -> str:
 
 
 def default_mailbox(model: type[Task]) -> Mailbox[Task]:
-    """It logs nothing of a task's content, and records no metrics."""
+    """Returns a mailbox that logs nothing of a task's content, and records no metrics."""
     return Mailbox(clients(), model, variable("UNDELIVERED_QUEUE_URL"), lambda _: {}, Logger(), None, _without_text)
 
 

@@ -1,4 +1,4 @@
-"""How long a message stays hidden before its next attempt."""
+"""Works out how long a message stays hidden before its next attempt."""
 
 import math
 
@@ -8,6 +8,6 @@ SHORTEST_JITTER = 0.5
 
 
 def retry_delay(first: int, attempt: int, chance: float) -> int:
-    """Seconds to wait after the given attempt, counted from 1. `chance` is a random number from 0 to 1."""
+    """Returns the seconds to wait after an attempt, which is counted from 1. `chance` is random, from 0 to 1."""
     full = min(first << min(attempt - 1, 20), LONGEST_DELAY)
     return math.ceil(full * (SHORTEST_JITTER + (1 - SHORTEST_JITTER) * chance))

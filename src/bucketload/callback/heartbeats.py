@@ -1,4 +1,4 @@
-"""Heartbeats from a thread, while the work runs."""
+"""Sends a task's heartbeats from a thread while the work runs."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from bucketload.callback.tokens import Closed, Token
 
 @contextmanager
 def heartbeats(token: Token, seconds: float, on_error: Callable[[Exception], None]) -> Iterator[None]:
-    """Send one every so many seconds, until the block ends or the task is closed."""
+    """Sends a heartbeat every so many seconds, until the block ends or the task is closed."""
     ended = threading.Event()
 
     def send() -> None:
@@ -19,7 +19,7 @@ def heartbeats(token: Token, seconds: float, on_error: Callable[[Exception], Non
             except Closed:
                 return
             except Exception as error:
-                # The next one may still come in time.
+                # The next heartbeat may still come in time.
                 on_error(error)
 
     thread = threading.Thread(target=send, daemon=True)

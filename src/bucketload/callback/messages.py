@@ -1,4 +1,4 @@
-"""What the processor and the dead-letter function do alike: open each message, and answer for the batch."""
+"""Opens each message and answers for the batch, as both the worker and the dead-letter function must."""
 
 from __future__ import annotations
 
@@ -34,30 +34,30 @@ class Clients(Protocol):
 
 
 class Invalid(Exception):
-    """No attempt at this task can succeed."""
+    """The error that work raises when no attempt at its task can succeed."""
 
 
 class _Kept(Exception):
-    """Leaves a message in its queue. It has no text, so the batch utility cannot log a record."""
+    """The error that leaves a message in its queue. It has no text, so the batch utility cannot log a record."""
 
 
 @dataclass(frozen=True)
 class Mailbox(Generic[Task]):
-    """Messages of the form `{"token": ..., "task": ...}`."""
+    """The reader of a queue's messages, which have the form `{"token": ..., "task": ...}`."""
 
     aws: Clients
     model: type[Task]
     undelivered_queue_url: str
-    # What each log line about a task says of it.
+    # This function returns the fields that are added to each log line about a task.
     log_keys: Callable[[Task], Mapping[str, Any]]
     logger: Logger
     metrics: Metrics | None
-    # What may be logged of an exception, whose message can quote a record or a token.
+    # This function returns what may be logged of an exception, whose message can quote a record or a token.
     for_log: Callable[[BaseException], str]
 
     def handle(self, event: dict[str, Any], answer: Callable[[Message, Token, Task], None]) -> BatchResponse:
         """Call `answer` for each valid message. A message stays in its queue only if that raises."""
-        # It is slow to import, and code that only answers a token has no use for it.
+        # The batch utility is slow to import, and code that only answers a token has no use for it.
         from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
 
         def handler(record: Message) -> None:
@@ -105,7 +105,7 @@ class Mailbox(Generic[Task]):
 
 
 def park(aws: Clients, queue_url: str, body: str, reason: str) -> None:
-    """Keep something for an operator, with its reason where EventBridge and Lambda put theirs."""
+    """Sends a message to a queue for an operator. The reason goes in the attribute that EventBridge and Lambda use."""
     attribute: Any = {"DataType": "String", "StringValue": reason}
     aws.sqs.send_message(QueueUrl=queue_url, MessageBody=body, MessageAttributes={"ERROR_MESSAGE": attribute})
 

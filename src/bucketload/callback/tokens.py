@@ -1,4 +1,4 @@
-"""The three calls that a task token allows."""
+"""Makes the three calls that a task token allows: heartbeat, success and failure."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from botocore.exceptions import ClientError
 if TYPE_CHECKING:
     from mypy_boto3_stepfunctions import SFNClient
 
-# The state machine retries these errors: the first at once, the others after so many seconds.
+# The state machine retries CONTINUE at once, and each of the PAUSES after its number of seconds.
 CONTINUE = "bucketload.Continue"
 PAUSES = {seconds: f"bucketload.Pause{seconds}" for seconds in (10, 60, 600)}
 INVALID_MESSAGE = "bucketload.InvalidMessage"
@@ -24,18 +24,18 @@ MAX_CAUSE = 4000
 
 
 class Closed(Exception):
-    """Nobody waits for this task any more: it was answered, stopped or timed out."""
+    """The error for a task that nobody waits for any more, because it was answered, stopped or timed out."""
 
 
 class Unusable(Exception):
-    """The message has no token that Step Functions would take."""
+    """The error for a message that has no token that Step Functions would take."""
 
 
 class Token:
-    """Keeps the token itself out of every repr and exception."""
+    """A task token, with the calls that answer its task. It keeps its text out of every repr and exception."""
 
     def __init__(self, client: SFNClient, value: object) -> None:
-        """`value` is the token's text, from a message or from `Token.value`. Anything else raises `Unusable`."""
+        """Takes the token's text, from a message or from `Token.value`. Anything else raises `Unusable`."""
         if not isinstance(value, str) or not 0 < len(value) <= MAX_TOKEN:
             raise Unusable("the message has no task token")
         self._client = client
@@ -55,7 +55,7 @@ class Token:
             self._client.send_task_success(taskToken=self._value, output=json.dumps(result))
 
     def fail(self, error: str, cause: str) -> None:
-        """`error` is the name that the state machine sees. `cause` can be any text, and is cut to fit."""
+        """Fails the task. `error` is the name that the state machine sees. `cause` is any text, and is cut to fit."""
         cause = cause.encode(errors="backslashreplace").decode()
         if len(cause) > MAX_CAUSE:
             cause = cause[: MAX_CAUSE - 1] + "…"

@@ -1,4 +1,4 @@
-"""The worker's side of a callback task: heartbeat, work, and an answer now or later."""
+"""Runs the worker's side of a callback task: it sends a heartbeat, does the work, and answers now or later."""
 
 import math
 import random
@@ -20,32 +20,34 @@ SMALLEST_TURN = 0.5
 
 
 class Waiting(Enum):
-    """The type of `WAITING`."""
+    """The type of `WAITING`, the result with which work leaves its task open."""
 
     WAITING = auto()
 
 
-# Returned by work that has stored `Token.value`. The message is removed, and the task stays open until somebody
+# Work returns this once it has stored `Token.value`. The message is removed, and the task stays open until somebody
 # answers it with a `Token` made from that text, or until the state machine's heartbeat or timeout ends it.
 WAITING: Final = Waiting.WAITING
 
 
 class Continue(Exception):
-    """The task is slow, not failing. It gets a new message, with all of its attempts."""
+    """The signal that a task is slow, and not failing. The task gets a new message, with all of its attempts."""
 
     def __init__(self, reason: str, pause: float = 0) -> None:
-        """The message comes after the longest of the state machine's pauses that is within `pause`."""
+        """The new message comes after the longest of the state machine's pauses that is within `pause`."""
         super().__init__(reason)
         self.error = PAUSES.get(max((seconds for seconds in PAUSES if seconds <= pause), default=0), CONTINUE)
 
 
 @dataclass(frozen=True)
 class Worker(Generic[Task]):
+    """The consumer of a task queue. It runs each task, and then answers it or has its message tried again."""
+
     mailbox: Mailbox[Task]
     queue_url: str
     max_attempts: int
     first_delay: int
-    # Whether an exception in the last attempt fails the task, or leaves that to the dead-letter function.
+    # If this is true, an exception in the last attempt fails the task. Otherwise the dead-letter function does.
     fail_on_last_attempt: bool = False
 
     def serve(
@@ -68,7 +70,7 @@ class Worker(Generic[Task]):
             self._hide(record, math.ceil(whole) + self._delay(record))
 
         def later_turn(task: Task, attempt: int, token: Token) -> Mapping[str, Any] | Waiting:
-            """A message that did not have all of the function's time is not blamed for running out of it."""
+            """Runs a later message of a batch. If time is short, its task continues and loses no attempt."""
             if seconds_left() >= whole * SMALLEST_TURN:
                 try:
                     return work(task, attempt, token)

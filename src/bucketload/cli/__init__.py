@@ -1,1 +1,1 @@
-"""The commands, and how they show things."""
+"""Holds the `bucketload` commands and their output."""

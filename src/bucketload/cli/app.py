@@ -54,7 +54,7 @@ def _options(
 
 
 def main() -> None:
-    # Imports and pages of items make many objects and hardly any garbage, so looking for it often only costs time.
+    # Imports and pages of items make many objects and hardly any garbage, so collecting it often only costs time.
     gc.set_threshold(100_000)
     # A terminal that cannot show a character of a file must not end the command.
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]

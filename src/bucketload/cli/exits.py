@@ -1,4 +1,4 @@
-"""How a command ends."""
+"""Defines the commands' exit codes, and the errors that end a command."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ LOADED, NOT_LOADED, WRONG_USAGE, REJECTS, HELD, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
 
 class Problem(Exception):
-    """Ends the command with one line on standard error."""
+    """An error that ends the command with one line on standard error."""
 
     def __init__(self, message: str, code: int = NOT_LOADED) -> None:
         super().__init__(message)

@@ -20,7 +20,7 @@ NAMES_SHOWN = 5
 
 
 def local_files(paths: Sequence[Path], prefix: str) -> list[LocalFile]:
-    """Each file with its object key. A folder's files keep their paths within it."""
+    """Returns each file with its object key. A folder's files keep their paths within it."""
     found = []
     for path in paths:
         if path.is_dir():
@@ -58,21 +58,21 @@ def _in_folder(folder: Path, prefix: str) -> list[LocalFile]:
         raise WrongUsage(f"{folder}: there are no files to load in this folder")
     if any(producer_of(name) == "spark" for name in markers):
         found = _oldest_write_first(found)
-    # A marker says that all else is there.
+    # The markers are sent last, because a marker says that all the other files are there.
     return sorted(
         found, key=lambda file: (file.is_bookkeeping, producer_of(file.key) is not None, names_a_job(file.key))
     )
 
 
 def _oldest_write_first(files: Sequence[LocalFile]) -> list[LocalFile]:
-    """A stack tells the order of a folder's writes from the times of their uploads."""
+    """Sorts parts in the order in which they were written, which a stack takes from the times of their uploads."""
     by_key = {file.key: file for file in files}
     objects = LocalObjects({file.key: file.path for file in files}, marker="")
     return [by_key[part.key] for part in in_write_order(list(objects.under("")))]
 
 
 def _check_no_table_log(folder: Path) -> None:
-    """A table's log would not be uploaded, so the stack could not tell what the files are."""
+    """Refuses a folder that belongs to a table with a log. The stack would get the files without that log."""
     whole = folder.resolve()
     for log in TABLE_LOGS:
         for found in (*whole.rglob(log), *(above / log for above in whole.parents)):
@@ -81,7 +81,7 @@ def _check_no_table_log(folder: Path) -> None:
 
 
 def only_marker(folder: Path, files: Sequence[LocalFile]) -> str:
-    """The key of the one job that a folder of parts would be."""
+    """Returns the key of a folder's marker. It refuses a folder that has none, or more than one."""
     markers = [file.key for file in files if names_a_job(file.key)]
     if not markers:
         raise WrongUsage(f"{folder} has no _SUCCESS or manifest, so it is not one load. Name one of its files")

@@ -60,7 +60,7 @@ def follow_started(stack: Stack, started: Started, as_json: bool) -> Report:
 
 
 def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool = False) -> None:
-    """The report, and for people its first rejects and what to do next. See `follow_uploads` for the arguments."""
+    """Shows the report and, unless it is JSON, the first rejects and next steps. `follow_uploads` has the arguments."""
     show_report(report, as_json)
     if as_json:
         return
@@ -81,7 +81,7 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool
 
 
 def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
-    """The message for Ctrl-C, which stops the command but not the jobs with these ids."""
+    """Returns the message for Ctrl-C, which stops the command but not the jobs with these ids."""
     if not jobs:
         return Problem("interrupted", INTERRUPTED)
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"

@@ -1,4 +1,4 @@
-"""What `check`, `run` and `local` take in place of an account: a feeds file, parameters, and described tables."""
+"""Reads what the offline commands take in place of an account: a feeds file, parameters and described tables."""
 
 import json
 import os
@@ -22,18 +22,20 @@ from bucketload.project import project_root
 from bucketload.table.items.table_shape import TableShape
 
 FEEDS_FILE = Path("src/feeds.py")
-# The other parameters of a real deployment name things that are not on this machine, or do not suit it.
+# Only these parameters come from samconfig.toml. The others name things that a local stack lacks, or do not suit it.
 FROM_SAM_CONFIG = ("Stage", "MaxCostPerFile", "ProcessorMemoryMb")
 
 
 @dataclass(frozen=True)
 class DescribedTable:
+    """An existing table, known only from a saved copy of its description."""
+
     description: dict[str, Any]
     shape: TableShape
 
     @classmethod
     def read(cls, path: Path) -> "DescribedTable":
-        """The output of `describe-table`, with that of `describe-time-to-live` after it if the table has a TTL."""
+        """Reads the output of `describe-table`, followed by that of `describe-time-to-live` if the table has a TTL."""
         found: dict[str, Any] = {}
         try:
             text = path.read_text(encoding="utf-8-sig")
@@ -81,7 +83,7 @@ class LocalProject:
 
     @contextmanager
     def user_code(self) -> Iterator[tuple[Feed, ...]]:
-        """As in Lambda, the feeds file runs in its own folder. What it prints stays out of the results."""
+        """Loads the feeds, and runs the block in their folder as Lambda would. Their output goes to standard error."""
         if self.is_example:
             say(f"There is no {FEEDS_FILE} here, so the example feeds are used. --feeds names your own.", "dim")
         os.environ["STAGE"] = self.parameters.get("Stage", DEFAULT_STAGE)

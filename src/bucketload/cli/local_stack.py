@@ -32,11 +32,11 @@ def local_stack(
         files: The files that will be loaded, whose feeds are checked first.
         takes_any_file: Whether a file under no feed loads as it is, where a real stack would refuse it.
     """
-    # A mistake in the feeds file is told now, and not by each job.
+    # A mistake in the feeds file is reported now, and not by each job.
     with project.user_code() as feeds:
         for file in files:
             project.setting_for(feed_for(feeds, file.key))
-    # SIGINT too, which a script's background job would otherwise ignore.
+    # Both signals stop the stack. SIGINT is set too, because a script's background job would otherwise ignore it.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     with ExitStack() as cleanup:

@@ -1,4 +1,4 @@
-"""The object key that a file gets. It is apart from files.py so that `check` and `new` start without boto3."""
+"""Works out a file's object key. This is apart from files.py so that `check` and `new` start without boto3."""
 
 
 def key_for(prefix: str, name: str) -> str:

@@ -11,7 +11,7 @@ from bucketload.local.emulator import LocalError
 
 
 def as_problem(error: Exception) -> Problem | None:
-    """None for anything else, which is a fault in bucketload and keeps its traceback."""
+    """Returns the message for an expected error. Any other is a fault in bucketload, and gives None."""
     match error:
         case Problem():
             return error

@@ -1,4 +1,4 @@
-"""The work of `bucketload upload`: it sends the files, sees that their jobs start, and follows them."""
+"""Does the work of `bucketload upload`: it sends the files, sees that their jobs start, and follows them."""
 
 from collections.abc import Sequence
 

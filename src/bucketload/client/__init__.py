@@ -1,1 +1,1 @@
-"""A deployed stack as a Python object: start with `stack.Stack`. Nothing here prints."""
+"""Offers a deployed stack as a Python object. Start with `stack.Stack`. Nothing here prints."""

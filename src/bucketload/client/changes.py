@@ -1,4 +1,4 @@
-"""Whether a job has differences to show, and why not."""
+"""Explains why a job has no differences to show: it was never compared with the table, or they have expired."""
 
 import time
 from collections.abc import Iterator

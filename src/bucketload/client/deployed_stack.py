@@ -100,7 +100,7 @@ class DeployedStack:
         return route_of(self.ledger, job)
 
     def link_to(self, execution: str) -> str:
-        """The execution's page in the console, or just its ARN where there is no console to link to."""
+        """Return the execution's page in the console, or just its ARN where there is no console to link to."""
         _, partition, _, region, *_ = execution.split(":")
         if partition != "aws" or not self.aws.states.meta.endpoint_url.endswith((".amazonaws.com", ".api.aws")):
             return execution
@@ -116,7 +116,7 @@ class DeployedStack:
         return self.aws.states.start_execution(stateMachineArn=machine, input=json.dumps(event))["executionArn"]
 
     def execution(self, arn: str) -> Mapping[str, Any] | None:
-        """The execution's description, or None if Step Functions goes on saying that there is no such execution."""
+        """Return the execution's description, or None if Step Functions keeps saying that it does not exist."""
         deadline = time.monotonic() + UNSEEN_SECONDS
         while True:
             try:

@@ -1,4 +1,4 @@
-"""The errors that the client raises. Errors from boto3 pass through as they are."""
+"""Defines the errors that the client raises. Errors from boto3 pass through as they are."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +9,11 @@ from bucketload.aws import error_code
 
 
 class StackError(Exception):
-    """The stack or job cannot do what was asked. The message gives the cause and the way out."""
+    """The error for a stack or job that cannot do what was asked. The message gives the cause and the way out."""
 
 
 class UsageError(StackError):
-    """The caller's arguments do not fit this stack."""
+    """The error for arguments that do not fit this stack."""
 
 
 @contextmanager

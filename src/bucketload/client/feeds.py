@@ -1,4 +1,4 @@
-"""How each deployed feed stands."""
+"""Works out how each deployed feed stands."""
 
 from datetime import UTC, datetime
 
@@ -11,24 +11,26 @@ from bucketload.ledger.scopes.scope import Scope
 
 
 class FeedStatus(Frozen):
+    """A deployed feed's last load, next deadline and held jobs, as `bucketload feeds` lists them."""
+
     feed: str
     expected: str | None
     timezone: str
-    # When the last load ended, its job and its object key.
+    # These three are the time at which the last load ended, its job and its object key.
     last_load: datetime | None
     last_job: str | None
     last_key: str | None
-    # The next deadline that still needs a file.
+    # This is the next deadline that still needs a file.
     next_deadline: datetime | None
     late: bool
-    # The first deadline that it has missed.
+    # This is the first deadline that the feed has missed.
     late_since: datetime | None
-    # The ids of its held jobs, newest first.
+    # These are the ids of the feed's held jobs, newest first.
     held: tuple[str, ...]
 
 
 def feed_statuses(ledger: Ledger) -> list[FeedStatus]:
-    """In the order of the feeds file, as the stack's scheduled check last saw it.
+    """Returns each feed's status, in the order of the feeds file as the stack's scheduled check last saw it.
 
     Args:
         ledger: The stack's ledger.

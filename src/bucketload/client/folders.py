@@ -17,7 +17,7 @@ from bucketload.records.folders.parts import folder_of
 
 
 def names_a_job(key: str) -> bool:
-    """Whether a folder's job would go by this key. Of an export's four manifest files, only the summary does."""
+    """Whether a folder's job would be listed under this key. Of an export's four manifests, only the summary is."""
     producer = producer_of(key)
     return (
         producer is not None
@@ -27,7 +27,7 @@ def names_a_job(key: str) -> bool:
 
 
 def part_prefixes(marker: str) -> tuple[str, ...]:
-    """Where its producer puts the parts."""
+    """Returns the prefixes under which the program that wrote a marker puts its parts."""
     folder = folder_of(marker)
     match producer_of(marker):
         case "dynamodb":
@@ -55,7 +55,7 @@ def start_folder(stack: DeployedStack, marker: Upload) -> bool:
 
 
 def uploads_with_jobs(stack: DeployedStack, uploads: Sequence[Upload]) -> list[Upload]:
-    """A folder feed's markers without their parts, and any other feed's files without their markers."""
+    """Returns the uploads that get a job: the markers under a folder feed, and the data files under any other."""
     markers = {sent.key for sent in uploads if names_a_job(sent.key) and start_folder(stack, sent)}
     # Whatever lies beside a marker is under its folder feed, whether or not the manifest names it.
     folders = tuple(prefix for marker in markers for prefix in (folder_of(marker), *part_prefixes(marker)))

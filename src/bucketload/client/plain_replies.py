@@ -20,7 +20,7 @@ _BINARY = re.compile(rb'"BS?"\s*:')
 
 
 def parse_plainly(client: DynamoDBClient) -> None:
-    """Its retries, checksums and errors stay as they are."""
+    """Makes a client parse its reads as plain JSON. Its retries, checksums and errors stay as they are."""
     for operation in _READS:
         event = f"before-parse.dynamodb.{operation}"
         client.meta.events.register(event, _parse, unique_id=f"bucketload-{event}")

@@ -1,4 +1,4 @@
-"""The items that a job has in its table now."""
+"""Reads loaded items back: one item by its key, or all that a job has in its table now."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ FEW = 100
 
 
 def get_item(stack: DeployedStack, feed: str, *values: object) -> dict[str, Any] | None:
-    """The item as it is now, or None if there is none.
+    """Returns an item of the stack's own table as it is now, or None if there is none.
 
     Args:
         stack: The deployed stack.
@@ -51,7 +51,7 @@ def get_item(stack: DeployedStack, feed: str, *values: object) -> dict[str, Any]
 
 
 def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[dict[str, Any]]:
-    """For a job that is no snapshot. An item that a later upload has replaced belongs to that upload's job."""
+    """Returns the items of a job that is no snapshot, without those that a later upload has replaced."""
     if not job.chunks:
         return iter(())
     table = job.table.name if job.table else results_table
@@ -69,7 +69,7 @@ def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[di
 def snapshot_results(
     client: DynamoDBClient, results_table: str, job: Job, ledger: Ledger, bucket: WorkBucket
 ) -> Iterator[dict[str, Any]]:
-    """The items whose row was last seen in the job's file, written or unchanged.
+    """Yields the items whose row was last seen in the job's file, written or unchanged.
 
     An unchanged item keeps an older job's stamp, so they are found through the feed's index.
     """
@@ -114,7 +114,7 @@ def _entries_of(job: Job, ledger: Ledger, bucket: WorkBucket, precedence: Preced
 
 
 def _entries(bucket: WorkBucket, generation: index.Generation, overlays: Sequence[index.Generation]) -> Iterator[Entry]:
-    """Yields each key's entry once. That of a later overlay counts before the others."""
+    """Yields each key's entry once. If several layers have the key, the latest overlay's entry counts."""
     shards = generation.shards
     parts = [(layer, index.parts_by_shard(bucket, layer, shards)) for layer in (generation, *overlays)]
     for shard in range(shards):
@@ -130,7 +130,7 @@ def _entries(bucket: WorkBucket, generation: index.Generation, overlays: Sequenc
 
 
 def _for_boto3(key: Attributes) -> Attributes:
-    """It takes a binary value as bytes, not in base64."""
+    """Returns a key with its binary values as bytes, because boto3 does not take them in base64."""
     return {name: {"B": b64decode(value["B"])} if "B" in value else value for name, value in key.items()}
 
 
@@ -158,7 +158,7 @@ def _scan(
 
 
 def _by_ordinal(client: DynamoDBClient, table: str, job: Job) -> Iterator[dict[str, Any]]:
-    """With no key and one item a record, every key is known, and the rest of the table need not be read."""
+    """Reads a job's items by their records' numbers. That spares a Scan if it has no key and one item a record."""
 
     def items_from(start: int) -> list[Attributes]:
         wanted = [unkeyed_partition(job.id, ordinal) for ordinal in range(start, min(start + KEYS_AT_ONCE, job.read))]

@@ -23,7 +23,8 @@ from bucketload.records.folders.spark import UploadedParts, is_hidden, why_not_a
 def kept_apart(stack: DeployedStack, files: Sequence[LocalFile]) -> Iterator[list[LocalFile]]:
     """Gives the files to send. Raises `UsageError` if a snapshot's prefix holds parts that they do not replace.
 
-    Credentials that may only upload cannot look. Their `_SUCCESS` lists its parts, so that the planner can refuse.
+    Credentials that may only upload cannot list the prefix. The `_SUCCESS` marker that is sent then names its parts,
+    so that the planner can refuse the folder.
     """
     keys, checked = {file.key for file in files}, []
     with TemporaryDirectory() as scratch:
@@ -39,7 +40,7 @@ def kept_apart(stack: DeployedStack, files: Sequence[LocalFile]) -> Iterator[lis
 
 
 def _check_prefix(stack: DeployedStack, marker: str, keys: set[str]) -> bool:
-    """Returns False if it cannot be told whether the marker's job would take other parts for a snapshot's."""
+    """Raises `UsageError` if a snapshot would load earlier parts too. Returns False if that cannot be ruled out."""
     folder = folder_of(marker)
     with suppress(Unreadable), unless_denied():
         feeds = deployed_feed_list(stack) or []

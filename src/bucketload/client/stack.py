@@ -1,4 +1,4 @@
-"""A deployed stack, and what can be done with its jobs."""
+"""Defines `Stack`, through which commands and other programs work with a deployed stack's jobs."""
 
 import secrets
 import time
@@ -22,12 +22,12 @@ from bucketload.ledger.review.changes import ItemChange, examples, listed_change
 from bucketload.ledger.routes.direct import Phase
 from bucketload.ledger.undo import Spared, spared_items
 
-# Only the methods that need this module import it: it brings in Powertools, which is slow to import.
+# Only the methods that need the sweep module import it, because it brings in Powertools, which is slow to import.
 if TYPE_CHECKING:
     from bucketload.client.sweep import Repair
 
 DEFAULT_NAME = "bucketload"
-# How long `cancel` waits for the workers to stop. They notice within a second or two, but one that died never says so.
+# `cancel` waits this long for the workers to stop. They notice within a second or two, but a dead one never says so.
 LAST_COMMITS_SECONDS = 10
 
 
@@ -47,7 +47,7 @@ class Stack(DeployedStack):
     """
 
     def results(self, job: Job) -> Iterator[dict[str, Any]]:
-        """The items that a job has in its table now. A snapshot's include those that it found unchanged.
+        """Return the items that a job has in its table now. A snapshot's include those that it found unchanged.
 
         Args:
             job: The job that wrote them.
@@ -65,7 +65,7 @@ class Stack(DeployedStack):
         return results(self.aws.dynamodb, self.outputs["ResultsTable"], job)
 
     def changes(self, job: Job) -> Iterator[ItemChange]:
-        """Every difference that a job has found between its file and the table, in no particular order.
+        """Yield every difference that a job has found between its file and the table, in no particular order.
 
         Args:
             job: A reviewed job or a preview.
@@ -75,7 +75,7 @@ class Stack(DeployedStack):
             yield from listed_changes(self.ledger, self.store, job)
 
     def change_examples(self, job: Job, each: int) -> dict[str, list[ItemChange]]:
-        """A few differences of each kind that a job has.
+        """Return a few differences of each kind that a job has.
 
         Args:
             job: A reviewed job or a preview.
@@ -86,7 +86,7 @@ class Stack(DeployedStack):
             return examples(self.ledger, self.store, job, each)
 
     def phase(self, name: str) -> Phase:
-        """What a running job is doing.
+        """Return what a running job is doing, and how far it has come.
 
         Args:
             name: A job's id, or an object key for its newest job.
@@ -112,7 +112,7 @@ class Stack(DeployedStack):
         previous = ""
         for file in files:
             if file.key < previous:
-                # Within one second the object key decides, and it would decide the other way.
+                # Of two uploads in one second the greater key wins, which here would be the earlier file.
                 time.sleep(1)
             previous = file.key
             yield uploads.send(self.aws, bucket, file, on_bytes)
@@ -131,11 +131,11 @@ class Stack(DeployedStack):
     def preview_folder(
         self, files: Sequence[uploads.LocalFile], marker: str, on_bytes: Callable[[int], None] | None = None
     ) -> Started:
-        """As `preview`, for a folder of parts.
+        """Start a job that works out what a folder of parts would change, and writes nothing to the table.
 
         Args:
             files: The parts and after them the markers, with the keys that they would have in the inbox.
-            marker: The key by which the folder's job would go.
+            marker: The key of the marker that would start the folder's job.
             on_bytes: Called with the size of each piece that is sent.
         """
         self._check_keys(files)
@@ -146,7 +146,7 @@ class Stack(DeployedStack):
         return self.start_job(sent[marker], preview=marker)
 
     def _check_keys(self, files: Sequence[uploads.LocalFile]) -> None:
-        """That each would start a job."""
+        """Raise `UsageError` if the stack would start no job for one of the files."""
         watched = self.parameters.get("WatchedPrefix", "")
         if outside := [file.key for file in files if not file.key.startswith(watched)]:
             raise UsageError(f"{outside[0]} is not under {watched}, which the stack watches. Give --prefix")
@@ -217,7 +217,7 @@ class Stack(DeployedStack):
         return Started(undo.id, execution, undo.upload)
 
     def spared(self, undo: Job) -> Iterator[Spared]:
-        """The items of which an undo has left something as it is, because it had changed since the load.
+        """Yield the items that an undo has left as they are, in whole or part, because they changed after the load.
 
         Args:
             undo: The undo's own job.
@@ -235,7 +235,7 @@ class Stack(DeployedStack):
 
         job = self.job(name)
         if job.status is Status.HELD:
-            # Its execution has ended, and it has no workers.
+            # A held job has no execution to stop and no workers to wait for.
             if discarded := end_from_command(self, job, Status.CANCELLED, "discarded on request"):
                 return report(self.ledger, discarded)
             job = self.job(job.id)

@@ -17,7 +17,7 @@ from bucketload.ledger.reports.report import Report
 from bucketload.observe import NAMESPACE, ascii_name
 from bucketload.records.folders.partition_folders import outer_markers
 
-# The status event of an execution that has just ended is still on its way.
+# For this long after an execution has ended, its status event may still be on its way.
 EVENT_SECONDS = 600
 PARTS_ASKED = 20
 
@@ -37,14 +37,14 @@ class Repair(NamedTuple):
 
 
 def sweep(stack: DeployedStack, days: int | None, *, dry_run: bool) -> Iterator[Repair]:
-    """The work of `Stack.sweep`, which describes the arguments."""
+    """Does the work of `Stack.sweep`, which describes the arguments."""
     now = time.time()
     # The job of an older object may have been forgotten, and a second one would add its records again.
     since = now - days * DAY if days else max(int(stack.created.timestamp()), now - (KEEP_DAYS - 1) * DAY)
-    # There is no list for the first minutes of a stack. Until then, the markers have to tell which objects are parts.
+    # A stack has no list of feeds in its first minutes. Until then, the markers have to tell which objects are parts.
     deployed = deployed_feed_list(stack)
     feeds = deployed or []
-    # For each prefix that holds a folder's parts, the second of its newest marker.
+    # This maps each prefix that holds a folder's parts to the second in which its newest marker was uploaded.
     folders: dict[str, int] = {}
     markers = [
         marker
@@ -88,7 +88,7 @@ def _loads_folders(feeds: list[Feed], upload: Upload) -> bool:
 
 
 def _may_be_missed(stack: DeployedStack, marker: Upload, since: float) -> bool:
-    """Not if its parts have jobs of their own, which shows that its feed does not load folders."""
+    """Whether a marker may have missed its job. If its parts have jobs, its feed does not load folders."""
     watched = stack.parameters.get("WatchedPrefix", "")
     beside = (
         one for prefix in part_prefixes(marker.key) for one in _uploads(stack, since, max(prefix, watched, key=len))
@@ -98,7 +98,7 @@ def _may_be_missed(stack: DeployedStack, marker: Upload, since: float) -> bool:
 
 
 def _uploads(stack: DeployedStack, since: float, prefix: str = "") -> Iterator[Upload]:
-    """Every version from that time on, of each object that has not been deleted."""
+    """Yields every version from that time on, of each object that has not been deleted."""
     bucket = stack.outputs["InboxBucket"]
     paginator = stack.aws.s3.get_paginator("list_object_versions")
     pages = paginator.paginate(Bucket=bucket, Prefix=prefix or stack.parameters.get("WatchedPrefix", ""))

@@ -21,7 +21,7 @@ class LocalFile(NamedTuple):
     Args:
         path: Where the file is on this machine.
         key: The object key that it gets.
-        is_bookkeeping: It is a folder's marker or manifest, and holds no records.
+        is_bookkeeping: Whether the file is a folder's marker or manifest, which holds no records.
     """
 
     path: Path
@@ -54,7 +54,7 @@ def send(aws: Aws, bucket: str, file: LocalFile, on_bytes: Callable[[int], None]
         for call in last_calls:
             s3.meta.events.unregister(call, keep)
     version = version_of(reply.get("VersionId"))
-    # A version is a job's whole identity. Without one it takes the object's time.
+    # A job's id comes from the object's version. Only without a version does it need the object's exact time.
     moment = datetime.now(UTC) if version else s3.head_object(Bucket=bucket, Key=file.key)["LastModified"]
     return Upload(
         bucket=bucket,

@@ -12,10 +12,10 @@ from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report, report
 
-# A new bucket's events take about five minutes to begin.
+# An upload's event is awaited only this long, because a new bucket's events take about five minutes to begin.
 EVENT_SECONDS = 15
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 3
-# How often a running job's execution is checked. An execution's end has this long to reach its job.
+# A running job's execution is checked this often. Once it has ended, the job has this long to end too.
 EXECUTION_SECONDS = 20
 CANNOT_START = (
     "The functions cannot start. Give `sam build` and `sam deploy` the same Architecture, deploy again, "
@@ -68,7 +68,7 @@ def wait_for_start(
 
 
 def wait_for_claim(stack: DeployedStack, execution: str, find: Callable[[], Job | None]) -> Job | None:
-    """As `wait_for_start`, but None if the execution succeeds and there is no job."""
+    """Wait until an execution has started its job. Return None if the execution succeeds without starting one."""
     try:
         return wait_for_start(stack, execution, find, lambda _: None)
     except StackError:
@@ -100,7 +100,7 @@ def wait_for_end(stack: DeployedStack, job: Job, on_progress: Callable[[Report],
 
 
 def _pauses() -> Iterator[float]:
-    """Each is about a twentieth of the wait so far, so a short job is seen at once and a long one costs few reads."""
+    """Yields pauses of about a twentieth of the wait so far. A short job is seen at once, and a long one is cheap."""
     pause = FIRST_PAUSE
     while True:
         yield pause
@@ -108,7 +108,7 @@ def _pauses() -> Iterator[float]:
 
 
 def _ending(stack: DeployedStack, execution: str) -> str | None:
-    """None while the execution runs. After that its cause, which is empty unless it failed."""
+    """Returns None while the execution runs. After that it returns the cause, which is empty unless it failed."""
     described = stack.execution(execution)
     if described is None:
         return f"Step Functions does not know the execution {execution}. Run `bucketload sweep`"

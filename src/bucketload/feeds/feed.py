@@ -1,4 +1,4 @@
-"""A feed: which files to expect, and what to do with their records.
+"""Defines a feed, which says which files to expect and what to do with their records.
 
 `import bucketload` runs this module, so Pydantic and the readers are imported only where they are used.
 """
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
-    """Where a record comes from. A handler gets it if it takes a second argument.
+    """The place that a record comes from. A handler gets it if it takes a second argument.
 
     Attributes:
         job: The id of the job that loads the file.
@@ -102,7 +102,7 @@ class Feed(FeedSettings):
         check_settings(self)
 
     def takes(self, key: str) -> bool:
-        """Whether an object key is under the prefix, with a name that fits the pattern in any case, or is a marker."""
+        """Whether an object key is under the prefix, and either fits the pattern in any case or is a marker."""
         name = key.rpartition("/")[2].casefold()
         fits = self.pattern is None or fnmatchcase(name, self.pattern.casefold())
         return key.startswith(self.prefix) and (fits or (self.folder and producer_of(key) is not None))

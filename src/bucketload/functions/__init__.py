@@ -1,1 +1,1 @@
-"""The Lambda entry points."""
+"""Holds the entry points of the Lambda functions."""

@@ -15,11 +15,11 @@ T = TypeVar("T")
 
 
 def redacted(handler: Callable[P, T]) -> Callable[P, T]:
-    """Lambda logs whatever a handler raises, so this raises a stand-in that says only what was raised and where."""
+    """Replaces a handler's exception by one that says only what was raised and where, because Lambda logs it."""
 
     @wraps(handler)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-        # Python itself prints these three to standard error, which is the log.
+        # Python would print these exceptions and warnings to standard error, which is the log.
         threading.excepthook = sys.unraisablehook = _log_uncaught
         warnings.showwarning = _log_warning
         try:
@@ -27,7 +27,7 @@ def redacted(handler: Callable[P, T]) -> Callable[P, T]:
         except BaseException as error:
             # The type's name becomes Lambda's errorType, on which the state machine decides whether to retry.
             stand_in: Exception = type(type(error).__name__, (Exception,), {})(for_log(error))
-        # Raised outside the except block, so that the original is not chained to it.
+        # The stand-in is raised outside the except block, so that the original is not chained to it.
         raise stand_in
 
     return guarded

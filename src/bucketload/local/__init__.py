@@ -1,1 +1,1 @@
-"""The real template, deployed to an emulator on this machine."""
+"""Deploys the real template to an emulator on this machine."""

@@ -19,7 +19,7 @@ from typing import Any
 
 
 def add_versions_to_events(s3: Any, eventbridge: Any) -> None:
-    """On AWS, an event from a versioned bucket has the object's `version-id`."""
+    """Adds the object's `version-id` to the events of a versioned bucket, as AWS does."""
     fire, dispatch = s3._fire_s3_event, eventbridge._dispatch_event
     version: ContextVar[str | None] = ContextVar("version", default=None)
 
@@ -41,7 +41,7 @@ def add_versions_to_events(s3: Any, eventbridge: Any) -> None:
 
 
 def read_concurrency_as_number(functions: Any) -> None:
-    """A template's parameter is text. On AWS, it becomes a number where a property needs one."""
+    """Turns a queue's concurrency from a template parameter's text into a number, as AWS does."""
     limit = functions._sqs_esm_concurrency
 
     def limit_from_number(mapping: dict[str, Any], *args: Any, **options: Any) -> Any:
@@ -52,7 +52,7 @@ def read_concurrency_as_number(functions: Any) -> None:
 
 
 def start_provisioned_workers(functions: Any) -> None:
-    """On AWS, provisioned concurrency starts a function's workers before they are called. MiniStack only notes it."""
+    """Has provisioned concurrency start a function's workers early, as on AWS. MiniStack only notes the setting."""
     note = functions._put_provisioned_concurrency
 
     def note_and_start(name: str, qualifier: str, request: dict[str, Any]) -> Any:
@@ -69,7 +69,7 @@ def start_provisioned_workers(functions: Any) -> None:
 
 
 def refuse_code_for_another_python(functions: Any) -> None:
-    """MiniStack runs each function on its own Python, where such code would deploy and then fail at every call."""
+    """Refuses code that was built for another Python than MiniStack's. It would deploy, and fail at every call."""
     fetch, own = functions._fetch_code_from_s3, sysconfig.get_config_var("EXT_SUFFIX")
 
     def fetch_and_check(*args: Any, **options: Any) -> Any:

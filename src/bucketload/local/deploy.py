@@ -30,19 +30,19 @@ ANY_FILE_LOADER = """
 from bucketload.records.feed_choice import with_feed_for_the_rest
 FEEDS = with_feed_for_the_rest(FEEDS)
 """
-# A copy of the package would have to be unpacked and compiled anew for every worker.
+# The package is loaded from where it is. A copy would have to be unpacked and compiled anew for every worker.
 PACKAGE_LOADER = """
 import importlib.util, sys
 spec = importlib.util.spec_from_file_location("bucketload", {path!r})
 sys.modules["bucketload"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules["bucketload"])
 """
-# A snapshot's next task can come before the worker of the last one has returned, hence two processors.
+# A snapshot's next task can come before the worker of the last one has returned, so two processors start.
 WORKERS_FOR_A_SMALL_JOB = {"PlanFunction": 1, "ProcessorFunction": 2, "FinishFunction": 1}
 
 
 def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, takes_any_file: bool = False) -> None:
-    """The functions run on this Python, with the packages that are installed in it.
+    """Deploys a stack whose functions run on this Python, with the packages that are installed in it.
 
     With `takes_any_file`, the stack gets one more feed, which takes the files that are under no other.
     """
@@ -53,7 +53,7 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, t
     aws.s3.create_bucket(Bucket=ARTEFACTS)
     machine = template["Resources"]["StateMachine"]["Properties"]
     workers = parameters.get("MaxWorkers", template["Parameters"]["MaxWorkers"]["Default"])
-    # The emulator ignores this field, and would hand out 64 chunks at once. It gets the field's upper bound.
+    # The emulator ignores this field, and would hand out 64 chunks at once. So it gets MaxWorkers instead.
     shipped = (project_root() / machine["DefinitionUri"]).read_bytes()
     definition = shipped.replace(b'"MaxConcurrencyPath": "$.in_flight"', f'"MaxConcurrency": {workers}'.encode())
     machine["DefinitionUri"] = _upload(aws, f"{name}/definition.json", definition)
@@ -95,7 +95,7 @@ def _upload(aws: Aws, key: str, content: bytes) -> str:
 
 
 def _bundle(feeds: Path, takes_any_file: bool) -> bytes:
-    """Two modules, which load the package and the user's feeds file from where they are."""
+    """Returns a zip file of two modules, which load the package and the user's feeds file from where they are."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as bundle:
         bundle.writestr("bucketload.py", PACKAGE_LOADER.format(path=str(PACKAGE.resolve() / "__init__.py")))

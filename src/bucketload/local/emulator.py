@@ -1,4 +1,4 @@
-"""MiniStack on 127.0.0.1, with IAM enforced and nothing of the caller's AWS setup."""
+"""Runs MiniStack on 127.0.0.1, with IAM enforced and nothing of the caller's AWS setup."""
 
 import os
 import socket
@@ -20,7 +20,7 @@ from bucketload.aws import Aws
 HOST = "127.0.0.1"
 REGION = "us-east-1"
 START_SECONDS = 60
-# The caller's AWS settings, and whatever would make the emulator keep state or use Docker or TLS.
+# The emulator does not inherit the caller's AWS variables, or any that would make it keep state or use Docker or TLS.
 _NOT_INHERITED = (
     *(
         "AWS_",
@@ -38,11 +38,13 @@ _NOT_INHERITED = (
 
 
 class LocalError(Exception):
-    """The local stack could not be started."""
+    """The error for a local stack that could not be started."""
 
 
 @dataclass(frozen=True)
 class Emulator:
+    """A running emulator, with its port and its log file."""
+
     port: int
     log: Path
 
@@ -52,7 +54,7 @@ class Emulator:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What another program needs in its environment to talk to this emulator, and to nothing else."""
+        """The environment variables that another program needs to talk to this emulator, and to nothing else."""
         return {
             "AWS_ENDPOINT_URL": self.endpoint,
             "AWS_ACCESS_KEY_ID": "test",
@@ -76,8 +78,9 @@ class Emulator:
 def emulator(
     port: int | None = None, environment: Mapping[str, str] | None = None, python: str = sys.executable
 ) -> Iterator[Emulator]:
-    """`environment` reaches the functions, as do the caller's own variables other than AWS's.
+    """Runs an emulator until the block ends.
 
+    `environment` reaches the functions, as do the caller's own variables other than AWS's.
     The emulator runs on `python`, which must have it installed, and so do the functions, whatever their runtime.
     """
     port = _claim_port(port or 0)

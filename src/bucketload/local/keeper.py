@@ -13,7 +13,7 @@ from pathlib import Path
 
 
 def main(folder: str) -> None:
-    # By its path, since this Python need not have bucketload. -P keeps the script's folder out of sys.path.
+    # The script is run by its path, since this Python need not have bucketload. -P keeps its folder out of sys.path.
     script = Path(__file__).with_name("corrected_emulator.py")
     emulator = subprocess.Popen([sys.executable, "-P", script], stdin=subprocess.DEVNULL, process_group=0)
     try:

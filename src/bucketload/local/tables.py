@@ -1,4 +1,4 @@
-"""Empty copies of existing tables, to try feeds against."""
+"""Creates empty copies of existing tables, to try feeds against."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from bucketload.aws import Aws
 
 
 def create_like(aws: Aws, table: Mapping[str, Any], ttl: str | None) -> str:
-    """From a table's description. Returns the copy's ARN."""
+    """Creates an empty table from another table's description, and returns its ARN."""
     provisioned = bool(table.get("ProvisionedThroughput", {}).get("WriteCapacityUnits"))
 
     def copy(holder: Mapping[str, Any], *names: str) -> dict[str, Any]:

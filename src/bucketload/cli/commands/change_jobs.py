@@ -1,4 +1,4 @@
-"""The commands that act on jobs: `approve`, `retry`, `cancel`, `undo` and `sweep`."""
+"""Defines the commands that act on jobs: `approve`, `retry`, `cancel`, `undo` and `sweep`."""
 
 import sys
 from typing import Annotated
@@ -54,7 +54,7 @@ def undo(
         if not confirm(f"Undo job {found.id}?", err=True):
             raise Problem("nothing was undone")
     try:
-        # By its id, since a newer upload may have taken the key while the question was open.
+        # The job is named by its id, since a newer upload may have taken the key while the question was open.
         started = stack.undo(found.id, say)
     except KeyboardInterrupt:
         raise Problem(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`", INTERRUPTED) from None

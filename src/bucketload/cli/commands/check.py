@@ -1,4 +1,4 @@
-"""`bucketload check`."""
+"""Defines the command `bucketload check`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`bucketload estimate`."""
+"""Defines the command `bucketload estimate`."""
 
 import math
 from contextlib import suppress

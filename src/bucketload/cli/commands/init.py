@@ -1,4 +1,4 @@
-"""`bucketload init`."""
+"""Defines the command `bucketload init`."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ REQUIREMENTS = "src/requirements.txt"
 OWN_DEPENDENCIES = "# Your own dependencies go below this line.\n"
 VERSION = "src/bucketload/VERSION"
 PINNED = "src/bucketload/PINNED"
-# The checksum of each of bucketload's files as it was written, which tells later whether the user has edited it.
+# This file has the checksum of each of bucketload's files as it was written, so that an upgrade can find edits.
 CHECKSUMS = "src/bucketload/CHECKSUMS"
 STACK_NAME_LENGTH = 60
 STARTER = Path(__file__).parents[1] / "starter"
@@ -52,7 +52,7 @@ def _create(folder: Path) -> None:
     yours = {name: project_root() / name for name in USERS_FILES}
     yours |= {"README.md": STARTER / "README.md", "tests/test_feeds.py": STARTER / "test_feeds.py"}
     _write(folder, {name: source.read_bytes() for name, source in yours.items()})
-    # With one name for all, a second project's deploy would replace the first one's feeds.
+    # Each project gets its own stack name. Otherwise a second project's deploy would replace the first one's feeds.
     stack = "-".join(["bucketload", *re.findall("[a-z0-9]+", folder.resolve().name.lower())])[:STACK_NAME_LENGTH]
     config = folder / "samconfig.toml"
     config.write_text(config.read_text("utf-8").replace('stack_name = "bucketload', f'stack_name = "{stack}'), "utf-8")
@@ -97,7 +97,7 @@ def _own_dependencies(folder: Path) -> str:
 
 
 def _records(ours: Mapping[str, bytes], own_dependencies: str) -> dict[str, bytes]:
-    """The requirements, and the files that tell the next upgrade what this release wrote."""
+    """Returns the requirements, and the files that tell the next upgrade what this release wrote."""
     pinned = (project_root() / REQUIREMENTS).read_text(encoding="utf-8").partition(OWN_DEPENDENCIES)[0]
     texts = {
         REQUIREMENTS: pinned + OWN_DEPENDENCIES + own_dependencies,

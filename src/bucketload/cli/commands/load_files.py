@@ -1,4 +1,4 @@
-"""The commands that send files to a stack: `preview` and `upload`."""
+"""Defines the commands that send files to a stack: `preview` and `upload`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`bucketload local`."""
+"""Defines the command `bucketload local`."""
 
 import threading
 from contextlib import suppress

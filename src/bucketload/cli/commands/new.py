@@ -1,4 +1,4 @@
-"""`bucketload new`."""
+"""Defines the command `bucketload new`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`bucketload run`."""
+"""Defines the command `bucketload run`."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that show how feeds and jobs stand: `feeds`, `jobs` and `status`."""
+"""Defines the commands that show how feeds and jobs stand: `feeds`, `jobs` and `status`."""
 
 import math
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""The commands that show what became of records: `changes`, `rejects`, `results` and `get`."""
+"""Defines the commands that show what became of records: `changes`, `rejects`, `results` and `get`."""
 
 from itertools import islice
 from pathlib import Path

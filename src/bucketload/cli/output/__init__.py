@@ -1,1 +1,1 @@
-"""How reports, estimates and progress are printed."""
+"""Prints reports, estimates and progress."""

@@ -1,4 +1,4 @@
-"""A reviewed job's differences."""
+"""Prints a reviewed job's differences."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -22,7 +22,7 @@ ABSENT = "(absent)"
 
 
 def show_changes(stack: Stack, job: Job, as_json: bool) -> None:
-    """For programs every difference. For people the fields that change, and a few examples of each kind."""
+    """Prints every difference as JSON, or else the fields that change and a few examples of each kind."""
     if as_json:
         print_json_lines(change._asdict() for change in stack.changes(job))
         return
@@ -57,7 +57,7 @@ def _example(change: ItemChange, fields: Mapping[str, int]) -> Iterator[Text]:
         if rest:
             yield text(f"    {shorten(_json(rest), ITEM_WIDTH)}")
         return
-    # As JSON, since to Python true equals 1.
+    # The values are compared as JSON, since to Python true equals 1.
     old, new = ({name: _json(_in_order(value)) for name, value in item.items()} for item in (before, after))
     differing = [name for name in old | new if old.get(name) != new.get(name)]
     differing.sort(key=lambda name: (-fields.get(name, 0), name))
@@ -79,7 +79,7 @@ def _where_they_part(old: str, new: str) -> tuple[str, str]:
 
 
 def _in_order(value: Any) -> Any:
-    """DynamoDB gives a map's names in any order."""
+    """Sorts the names of every map in a value, because DynamoDB gives them in any order."""
     if isinstance(value, dict):
         return {name: _in_order(value[name]) for name in sorted(value)}
     return list(map(_in_order, value)) if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""A file's columns, for people."""
+"""Prints a table of a file's columns."""
 
 from rich.table import Table
 

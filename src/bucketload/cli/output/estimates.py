@@ -1,4 +1,4 @@
-"""What a load will cost, for people and as JSON."""
+"""Prints what a load will cost, as text or as JSON."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""A drafted feed as Python. What comes from the file stands only in string literals, or is reduced to a name."""
+"""Writes a drafted feed as Python. Text from the file stands only in string literals, or is reduced to a name."""
 
 import keyword
 import re
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from bucketload.jobs.check.feed_draft import DraftField, FeedDraft
 
 _WIDTH, _LONGEST_NAME = 120, 40
-# The model's own body uses these, so a field must not hide them.
+# The model's own body uses these names, so a field must not hide them.
 _USED = {"str", "int", "bool"}
 # Columns often have these names, so the types are then written as `dt.date`.
 _DATE_TYPES = ("date", "datetime")
@@ -88,7 +88,7 @@ def _name(column: str) -> str:
 
 
 def _literal(value: str | list[str]) -> str:
-    """In ASCII, so that the file is the same in any terminal and any encoding."""
+    """Returns a Python literal in ASCII, so that the file is the same in any terminal and any encoding."""
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
     return '"' + value.encode("unicode_escape").decode().replace('"', '\\"') + '"'

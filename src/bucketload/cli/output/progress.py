@@ -1,4 +1,4 @@
-"""Progress bars, on standard error."""
+"""Shows progress bars on standard error."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ def job_bar(key: str, phase: Callable[[], Phase]) -> Iterator[Callable[[], None]
                 return
             now = phase()
             if now.name != shown:
-                # A new bar, since Rich cannot take a bar's total away.
+                # Each phase gets a new bar, since Rich cannot take a bar's total away.
                 for bar in progress.task_ids:
                     progress.remove_task(bar)
                 progress.add_task(f"{text(key).plain}  {now.name}", total=now.total, amount="")

@@ -1,4 +1,4 @@
-"""Reports and rejects, for people."""
+"""Prints reports and rejects."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -26,9 +26,9 @@ COLOURS = {
     Status.UNDONE: "magenta",
 }
 COUNTS = ("read", "written", "unchanged", "superseded", "skipped", "rejected", "unprocessed", "items", "deleted")
-# Left out where they are zero and the job has not been compared with the table.
+# These counts are left out where they are zero and the job has not been compared with the table.
 OCCASIONAL_COUNTS = ("unchanged", "deleted")
-# An undo's headings for the counts. It goes through a load's differences or, without a key, its records.
+# An undo shows its counts under these headings. It goes through a load's differences or, without a key, its records.
 UNDO_COUNTS = {
     "read": "looked at",
     "written": "taken back",
@@ -101,7 +101,7 @@ def show_unprocessed(report: Report) -> None:
 
 
 def show_next_steps(report: Report, *, changes_shown: bool = False) -> None:
-    """What a person can do about a held job. For any other it shows nothing."""
+    """Shows what a person can do about a held job. For any other job it shows nothing."""
     if report.status is not Status.HELD or report.preview:
         return
     steps = {"changes": "shows what it would change", "approve": "applies it", "cancel": "discards it"}
@@ -128,7 +128,7 @@ def show_line(label: str, content: str, style: str = "dim") -> None:
 
 
 def show_jobs(reports: Sequence[Report]) -> None:
-    """The key comes last, so that a long one runs on and stays whole."""
+    """Prints one line for each job. The key comes last, so that a long one runs on and stays whole."""
     console = out()
     header = f"{'job':16}  {'started (UTC)':16}  {'status':9}  {'written':>11}  {'rejected':>8}  key"
     console.print(text(header, "dim"), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""Printing. What comes from a file stays text: no markup and no escape code in it takes effect."""
+"""Prints to the terminal. What comes from a file stays text: no markup and no escape code in it takes effect."""
 
 import re
 import sys
@@ -12,7 +12,8 @@ from rich.text import Text
 
 from bucketload import exact_json
 
-# Control characters, line and paragraph separators, the marks that reorder text, and halves of surrogate pairs.
+# These characters could act on a terminal, so they are escaped. They are the control characters, the line and
+# paragraph separators, the marks that reorder text, and halves of surrogate pairs.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -37,7 +38,7 @@ def escaped(content: str) -> str:
 
 
 def say(message: str, style: str = "") -> None:
-    """A remark, on standard error."""
+    """Prints a remark on standard error."""
     err().print(text(message, style), soft_wrap=True)
 
 
@@ -50,12 +51,12 @@ def print_json(value: Any) -> None:
 
 
 def print_json_lines(values: Iterable[Any]) -> bool:
-    """Returns whether there were any."""
+    """Prints each value as a line of JSON, and returns whether there were any."""
     return _print_lines(exact_json.dumps(value) + "\n" for value in values)
 
 
 def print_styled_lines(lines: Iterable[Sequence[tuple[str, str]]]) -> None:
-    """Each line is pieces of text with their styles. For a long listing: Rich's layout is slow, and not needed here."""
+    """Prints a long listing without Rich's slow layout. Each line is made of pieces of text with their styles."""
     console = out()
     if console.is_terminal:
         for line in lines:
@@ -66,11 +67,11 @@ def print_styled_lines(lines: Iterable[Sequence[tuple[str, str]]]) -> None:
 
 
 def _print_lines(lines: Iterator[str]) -> bool:
-    """The first goes out at once. Unless a person is watching, the others go out in blocks."""
+    """Prints the first line at once and, except at a terminal, the others in blocks. Returns whether there were any."""
     stream: Any = sys.stdout
     first, by_line = next(lines, ""), stream.line_buffering
     stream.write(first)
-    # This flushes too.
+    # Reconfiguring the stream also flushes the first line.
     stream.reconfigure(line_buffering=stream.isatty())
     try:
         stream.writelines(lines)

@@ -1,4 +1,4 @@
-"""What an undo will do, and what it has spared."""
+"""Prints what an undo will do, and what it has spared."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -21,7 +21,7 @@ SPARED_SHOWN = 10
 
 
 def show_intent(stack: Stack, job: Job) -> None:
-    """On standard error, where the question is."""
+    """Says what undoing a job would do. It prints to standard error, where the question is asked."""
     started = datetime.fromtimestamp(job.started, UTC)
     say(f"Job {job.id} loaded {job.key} on {started:%Y-%m-%d at %H:%M} UTC ({job.status}). If it is undone:", "bold")
     if only_lost(job):
@@ -57,7 +57,7 @@ def _effects(counts: ChangeCounts) -> Iterator[str]:
 
 
 def show_spared(stack: Stack, undo: Report, as_json: bool, limit: int | None = None) -> None:
-    """The items of which an undo has left something as it is."""
+    """Prints the items that an undo has left as they are, in whole or in part."""
     if undo.spared and not as_json:
         heading(f"Spared: {counted(undo.spared, 'item')}")
     items = islice(stack.spared(stack.job(undo.job)), limit)

@@ -1,1 +1,1 @@
-"""A user's project: its samconfig.toml, its dependencies, and the files that it takes from this release."""
+"""Reads a user's samconfig.toml and dependencies, and lists the files that a project takes from this release."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-# What a requirement's marker is evaluated against.
+# A requirement's marker is evaluated against this description of Lambda.
 LAMBDA = {
     "python_version": "3.13",
     "python_full_version": "3.13.0",
@@ -22,13 +22,13 @@ CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 
 
 def missing_dependencies(feeds: Path) -> list[str]:
-    """A message for each such import. A feeds file with no requirements.txt beside it is in no project."""
+    """Returns a message for each import that would fail. Without a requirements.txt beside the feeds, it has none."""
     requirements = feeds.with_name("requirements.txt")
     if not requirements.is_file():
         return []
     lines, imports = list(_lines(requirements)), _outside_imports(feeds)
     named = [found for line in lines if (found := _requirement(line))]
-    # Nearly always enough, and it saves reading the file list of every package that is installed.
+    # This quick test is nearly always enough, and it saves reading the file list of every package that is installed.
     if all(any(_holds(requirement, module) for requirement in named) for module in imports):
         return []
     required = _with_their_dependencies(named)
@@ -55,7 +55,7 @@ def missing_dependencies(feeds: Path) -> list[str]:
 
 
 def _holds(requirement: Requirement, module: str) -> bool:
-    """Whether it installs a package that is named after the module, and has it."""
+    """Whether a requirement installs a package that is named after the module, and has it."""
     if canonicalize_name(requirement.name) != canonicalize_name(module) or not _applies(requirement, set()):
         return False
     package = _installed(requirement.name)
@@ -63,7 +63,7 @@ def _holds(requirement: Requirement, module: str) -> bool:
 
 
 def _outside_imports(feeds: Path) -> dict[str, str]:
-    """The packages that the feeds file imports, itself or through the modules beside it, each with a file and line."""
+    """Returns the packages that the feeds file or its own modules import, each with the import's file and line."""
     root, files, found = feeds.parent, [feeds], dict[str, str]()
     for file in files:
         for statement in _needed_imports(ast.parse(file.read_bytes(), file)):
@@ -81,7 +81,7 @@ def _outside_imports(feeds: Path) -> dict[str, str]:
 
 
 def _needed_imports(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
-    """Those within functions too, but none that is optional, for a type checker, or for running as a script."""
+    """Yields the imports, also in functions, except those that are optional, for a type checker or for a script."""
     children = list(ast.iter_child_nodes(node))
     match node:
         case ast.Import() | ast.ImportFrom():
@@ -100,7 +100,7 @@ def _catches_import_errors(handler: ast.ExceptHandler) -> bool:
 
 
 def _module_names(statement: ast.Import | ast.ImportFrom, package: tuple[str, ...]) -> list[list[str]]:
-    """The full names that a statement within `package` may import, split at their dots."""
+    """Returns the full names that a statement within `package` may import, split at their dots."""
     if isinstance(statement, ast.Import):
         return [alias.name.split(".") for alias in statement.names]
     parent = package[: len(package) + 1 - statement.level] if statement.level else ()
@@ -109,7 +109,7 @@ def _module_names(statement: ast.Import | ast.ImportFrom, package: tuple[str, ..
 
 
 def _lines(requirements: Path) -> Iterator[str]:
-    """The lines that name something to install, without comments and options, and with included files read in."""
+    """Yields the lines that name something to install, also from included files, without comments and options."""
     for line in requirements.read_text(encoding="utf-8-sig").replace("\\\n", " ").splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash.*", "", line).strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
@@ -125,7 +125,7 @@ def _requirement(line: str) -> Requirement | None:
 
 
 def _with_their_dependencies(requirements: list[Requirement]) -> set[str]:
-    """The names of all that pip would install, as far as the packages that are installed here tell."""
+    """Returns the names of all that pip would install, as far as the packages that are installed here tell."""
     wanted = [requirement for requirement in requirements if _applies(requirement, set())]
     for requirement in wanted:
         if package := _installed(requirement.name):

@@ -1,4 +1,4 @@
-"""The files that a project takes from this release, and that `init --upgrade` replaces."""
+"""Lists the files that a project takes from this release, and that `init --upgrade` replaces."""
 
 import posixpath
 import re
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from bucketload.project import PACKAGE, project_root
 
-# Written once, and then the user's own.
+# These files are written once, and are then the user's own.
 USERS_FILES = ("samconfig.toml", "src/feeds.py", "examples/orders.csv")
 FOLDERS = ("statemachine", "docs", "events", "examples")
-# By their paths in the project and in the release.
+# This maps a file's path in the project to its path in the release.
 FILES = {
     "template.yaml": "template.yaml",
     # Under this name, the smoke test runs only when it is asked for, and not with the user's own tests.
@@ -23,7 +23,7 @@ RELATIVE_LINK = re.compile(r"\[([^\[\]]+)\]\((?!https?:)([^)#\s]+)[^)\s]*\)")
 
 
 def our_files() -> dict[str, bytes]:
-    """The files' contents, by their paths in the project."""
+    """Returns the contents of bucketload's own files, keyed by their paths in the project."""
     root = project_root()
     sources = {name: root / source for name, source in FILES.items()}
     for folder in FOLDERS:
@@ -38,7 +38,7 @@ def our_files() -> dict[str, bytes]:
 
 
 def _files_in(folder: Path) -> Iterator[str]:
-    """Without the caches and builds that a checkout gathers."""
+    """Yields the paths of a folder's files, without the caches and builds that a checkout gathers."""
     for path in sorted(folder.rglob("*")):
         within = path.relative_to(folder)
         if path.is_file() and not any(part.startswith(".") or part == "__pycache__" for part in within.parts):
@@ -46,7 +46,7 @@ def _files_in(folder: Path) -> Iterator[str]:
 
 
 def _without_outside_links(page: str, text: str, written: Collection[str]) -> str:
-    """A link to what a project does not hold, such as bucketload's own tests, becomes words that say where it is."""
+    """Replaces each link to what a project lacks, such as bucketload's own tests, by words that say where it is."""
 
     def link_or_words(link: re.Match[str]) -> str:
         target = posixpath.normpath(posixpath.join(posixpath.dirname(page), link[2]))

@@ -1,4 +1,4 @@
-"""What `sam build` and `sam deploy` would use in this folder."""
+"""Reads the settings that `sam build` and `sam deploy` would use in this folder."""
 
 import shlex
 import tomllib
@@ -12,7 +12,7 @@ DEFAULT_ARCHITECTURE = "arm64"
 
 
 def sam_config(name: str | None, command: str = "deploy") -> dict[str, Any]:
-    """As in SAM, a named environment takes nothing from `default`."""
+    """Returns an environment's settings for a SAM command. As in SAM, a named one takes nothing from `default`."""
     environment = _environments().get(name or "default", None if name else {})
     if not isinstance(environment, dict):
         raise WrongUsage(f"there is no environment {name!r} in {SAM_CONFIG.absolute()}")
@@ -21,7 +21,7 @@ def sam_config(name: str | None, command: str = "deploy") -> dict[str, Any]:
 
 
 def parameter_overrides(name: str | None, command: str = "deploy") -> dict[str, str]:
-    """In either of SAM's spellings: `Key=Value` and `ParameterKey=Key,ParameterValue=Value`."""
+    """Returns the template's parameters, which SAM spells `Key=Value` or `ParameterKey=Key,ParameterValue=Value`."""
     given = sam_config(name, command).get("parameter_overrides", [])
     pairs = shlex.split(given if isinstance(given, str) else " ".join(given))
     short = (pair.removeprefix("ParameterKey=").replace(",ParameterValue=", "=", 1) for pair in pairs)
@@ -29,7 +29,7 @@ def parameter_overrides(name: str | None, command: str = "deploy") -> dict[str, 
 
 
 def architecture_mismatches() -> list[str]:
-    """A message for each environment that would deploy functions which were built for another processor."""
+    """Returns a message for each environment that would deploy functions which were built for another processor."""
     messages = []
     for name in (name for name, environment in _environments().items() if isinstance(environment, dict)):
         built, deployed = (

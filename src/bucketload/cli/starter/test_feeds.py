@@ -10,6 +10,8 @@ FEEDS = {feed.label: feed for feed in load_feeds(PROJECT / "src/feeds.py")}
 
 
 class Orders(unittest.TestCase):
+    """The tests of the feed orders/."""
+
     def test_good_orders_are_stored_and_bad_ones_rejected(self) -> None:
         loaded = load(FEEDS["orders/"], PROJECT / "examples/orders.csv")
         assert (loaded.report.written, loaded.report.rejected) == (2994, 5)

@@ -1,1 +1,1 @@
-"""The settings that a feed can have, and the checks that they must pass."""
+"""Holds the settings that a feed can have, and the checks that they must pass."""
