@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from bucketload.cli.exits import NOT_LOADED, exit_code
-from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, Parameters, Prefix, Tables
+from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, FileToTry, Parameters, Prefix, Tables
 from bucketload.cli.output.terminal import heading, out, print_json, say, text
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ AS_A_FIRST_LOAD = (
 
 
 def check(
-    file: Annotated[Path, Argument(exists=True, help="The file, or the folder of parts, to try.", show_default=False)],
+    file: FileToTry,
     prefix: Prefix = "",
     feeds: FeedsFile = None,
     run_handler: Annotated[bool, Option("--run-handler", help="Also run the handler, with its side effects.")] = False,

@@ -1,22 +1,16 @@
 """Defines the commands that send files to a stack: `preview` and `upload`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from bucketload.cli.exits import INTERRUPTED, Problem, exit_code
-from bucketload.cli.options import AsJson, Files, Prefix
+from bucketload.cli.options import AsJson, Files, FileToTry, Prefix
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import FindStack
 
 
-def preview(
-    find_stack: FindStack,
-    file: Annotated[Path, Argument(exists=True, help="The file, or the folder of parts, to try.", show_default=False)],
-    prefix: Prefix = "",
-    as_json: AsJson = False,
-) -> None:
+def preview(find_stack: FindStack, file: FileToTry, prefix: Prefix = "", as_json: AsJson = False) -> None:
     """Show what a load would change in the live table, and whether it would be held. It runs the feed's handler."""
     from bucketload.cli.files import local_files, not_a_folder_feed, only_marker
     from bucketload.cli.follow import follow, show_outcome

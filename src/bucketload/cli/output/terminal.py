@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -15,6 +16,7 @@ from bucketload import exact_json
 # These characters could act on a terminal, so they are escaped. They are the control characters, the line and
 # paragraph separators, the marks that reorder text, and halves of surrogate pairs.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_console = partial(Console, markup=False, emoji=False, highlight=False)
 
 
 def out() -> Console:
@@ -23,7 +25,7 @@ def out() -> Console:
 
 
 def err() -> Console:
-    return _console(stderr=True, width=None)
+    return _console(stderr=True)
 
 
 def text(value: object, style: str = "") -> Text:
@@ -78,7 +80,3 @@ def _print_lines(lines: Iterator[str]) -> bool:
     finally:
         stream.reconfigure(line_buffering=by_line)
     return bool(first)
-
-
-def _console(*, stderr: bool, width: int | None) -> Console:
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
