@@ -1,4 +1,4 @@
-"""The functions' environment, and what is built from it once."""
+"""Reads the functions' environment, and builds their services from it once."""
 
 import os
 from collections.abc import Callable
@@ -25,7 +25,7 @@ Handler = Callable[[dict[str, Any], LambdaContext], T]
 
 
 class Settings(BaseModel):
-    """Each is the environment variable of that name in upper case."""
+    """The functions' settings. Each field comes from the environment variable of its name in upper case."""
 
     model_config = ConfigDict(frozen=True, alias_generator=str.upper, hide_input_in_errors=True)
 
@@ -36,7 +36,7 @@ class Settings(BaseModel):
     undelivered_queue_url: str
     report_topic_arn: str
     alarm_topic_arn: str
-    # The stack's name.
+    # The template sets this to the stack's name.
     powertools_service_name: str
     architecture: str
     processor_memory_mb: int
@@ -96,7 +96,7 @@ def mailbox(model: type[TaskMessage]) -> Mailbox[TaskMessage]:
 
 
 def entry_point(handler: Handler[T]) -> Handler[T]:
-    """Adds logging and metrics. The event is never logged, whatever the environment says: it holds tokens."""
+    """Adds logging and metrics to a handler. The event holds tokens, so no setting can have it logged."""
 
     @logger.inject_lambda_context(log_event=False, clear_state=True)
     @wraps(handler)
