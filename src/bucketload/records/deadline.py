@@ -1,4 +1,4 @@
-"""How the last seconds of a function's time are shared out."""
+"""Shares out the last seconds of a function's time."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Deadline:
-    """Splits the end of the function's time: the last handlers, the last writes, the last commit."""
+    """Splits the end of the function's time into three steps: for the last handlers, writes and commit."""
 
     seconds_left: Callable[[], float]
     step: float

@@ -9,14 +9,14 @@ from queue import Empty, SimpleQueue
 from typing import Generic, NoReturn, TypeAlias, TypeVar
 
 T = TypeVar("T")
-# A call's number with its result or its exception. None comes now and then while there is nothing new.
+# It yields each call's number with its result or its exception. None comes now and then while there is nothing new.
 Results: TypeAlias = Generator[tuple[int, T | BaseException] | None]
 
 TICK_SECONDS = 0.2
 # To hand a call to a thread, or to set a timer for it, costs more than a quick handler does. So calls are made in
 # series. One ends after this many calls or this long, so that slow calls still go one at a time.
 SERIES_CALLS, SERIES_SECONDS = 200, 0.004
-# Series that are handed out for each thread, so that a thread need not wait for its next one.
+# This many series are handed out for each thread, so that a thread need not wait for its next one.
 QUEUED = 2
 # Threads only help a handler that waits, and make a quick one a quarter slower. So one series runs at a time, until one
 # has made too few calls or has not ended in time. All threads are then used for a while.
@@ -24,14 +24,17 @@ FEWEST_CALLS, PATIENCE_SECONDS, SIDE_BY_SIDE_SECONDS = 10, 0.01, 1
 
 
 class Overdue(BaseException):
-    """Not an Exception, so that a handler's own retry loop does not swallow it."""
+    """Raised in a handler that is still running when the time is up.
+
+    It is not an `Exception`, so that a handler's own retry loop does not swallow it.
+    """
 
     def __str__(self) -> str:
         return "the handler had not returned when the function's time ran out"
 
 
 class Calls(Generic[T]):
-    """One call for each number, in one of three ways."""
+    """Makes one call for each number: inline, one by one within a time limit, or on threads."""
 
     def __init__(
         self, call: Callable[[int], T], numbers: Iterable[int], now: Callable[[], float], *, in_series: bool
@@ -48,7 +51,7 @@ class Calls(Generic[T]):
             yield from self._take_results()
 
     def one_by_one(self, may_start: Callable[[], bool], seconds_left: Callable[[], float]) -> Results[T]:
-        """On the main thread, where the feeds file was imported. A call that overruns is interrupted."""
+        """Calls on the main thread, where the feeds file was imported. A call that overruns is interrupted."""
 
         def interrupt(*_: object) -> NoReturn:
             raise Overdue
@@ -64,9 +67,9 @@ class Calls(Generic[T]):
             yield from self._take_results()
 
     def on_threads(self, may_start: Callable[[], bool], seconds_left: Callable[[], float], threads: int) -> Results[T]:
-        """A call that hangs holds up only its own thread, and is left behind at the end.
+        """Calls on several threads. A call that hangs holds up only its own, and is left behind at the end.
 
-        It cannot write afterwards: items reach the table only through the caller.
+        Such a call cannot write afterwards: items reach the table only through the caller.
         """
         # True asks for one series, and False ends a thread.
         wanted: SimpleQueue[bool] = SimpleQueue()
@@ -109,7 +112,7 @@ class Calls(Generic[T]):
                 wanted.put(False)
 
     def _series(self) -> int:
-        """Returns the number of calls. It also ends at an exception, since the caller may then want no further call."""
+        """Makes a series of calls and counts them. It ends at an exception, after which none may be wanted."""
         call, now, waiting, begun, ended = self._call, self._now, self._waiting, self._begun, self._ended
         until = now() + SERIES_SECONDS
         for made in range(self._most):
@@ -138,7 +141,7 @@ class Calls(Generic[T]):
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
         except Overdue:
-            # It came between two calls. A record that is left without a result is tried by the next attempt.
+            # The timer fired between two calls. The next attempt tries any record that has no result.
             pass
 
     def _take_results(self) -> Iterator[tuple[int, T | BaseException]]:

@@ -1,4 +1,4 @@
-"""How far a chunk has come. A position counts the chunk's records in the order in which they are processed."""
+"""Tracks how far a task has come. Positions number its records, or other units, in the order of processing."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,11 +12,13 @@ FAULTS_KEPT = 3
 _DELETES = (Outcome.DELETED, Outcome.NO_ITEM)
 _SKIPS = {Outcome.NOT_CREATED, Outcome.SPARED}
 _NEW = (Outcome.STORED, Outcome.REPLAYED)
-# After either, a row may have replaced another without anybody seeing it.
+# After either of these, a row may have replaced another without anybody seeing it.
 _UNSURE = (Outcome.REPLAYED, Outcome.LOST)
 
 
 class KeysDiffer(Exception):
+    """Raised for a partly written record whose handler has now given other keys."""
+
     def __str__(self) -> str:
         return (
             "the record has more items than one invocation can write, and its handler gave other keys for them the "
@@ -25,6 +27,8 @@ class KeysDiffer(Exception):
 
 
 class Counts(Frozen):
+    """The number of records with each outcome, and the numbers of items that were stored and deleted."""
+
     written: int = 0
     unchanged: int = 0
     superseded: int = 0
@@ -42,7 +46,7 @@ class Counts(Frozen):
 
 
 class Fault(Frozen):
-    """Why a record was deferred."""
+    """The error for which a record was left to a later attempt."""
 
     position: int
     line: int
@@ -62,15 +66,17 @@ class PartlyWritten(Frozen):
 
 
 class SavedProgress(Frozen):
+    """A task's progress as a checkpoint stores it."""
+
     size: int
     # Every position below it is counted, unless it is deferred.
     offset: int = 0
     deferred: tuple[int, ...] = ()
     partly_written: tuple[PartlyWritten, ...] = ()
     counts: Counts = Counts()
-    # The split between written and superseded may be off.
+    # Whether the split between written and superseded may be off.
     inexact: bool = False
-    # The latest few, each with a different error.
+    # Only the latest few faults are kept, each with a different error.
     faults: tuple[Fault, ...] = ()
 
     @property
@@ -92,11 +98,11 @@ class SavedProgress(Frozen):
 
 
 class Progress:
-    """Takes what becomes of each record, in any order."""
+    """A task's progress while a worker is on it. It is told what becomes of each position, in any order."""
 
     def __init__(self, saved: SavedProgress) -> None:
         self._size, self._offset, self._inexact = saved.size, saved.offset, saved.inexact
-        # Ordered, so that a record that fails again goes to the back.
+        # The positions are kept in order, so that a record that fails again goes to the back.
         self._deferred = dict.fromkeys(saved.deferred)
         self._partly_written = {record.position: record for record in saved.partly_written}
         self._counts = saved.counts.model_dump()
@@ -117,7 +123,7 @@ class Progress:
         )
 
     def items_written(self, position: int, items: Sequence[Unit]) -> int:
-        """How many of a record's first items an earlier attempt has written. Raises `KeysDiffer`."""
+        """Returns how many of a record's first items an earlier attempt has written. Raises `KeysDiffer`."""
         earlier = self._partly_written.get(position)
         if earlier and earlier.keys != _digest(items[: earlier.items]):
             if not earlier.may_start_again:
@@ -130,14 +136,14 @@ class Progress:
         return position in self._partly_written
 
     def wrote_part(self, position: int, items: Sequence[Unit], outcomes: Sequence[Outcome]) -> None:
-        """`outcomes` are those of the last of `items`, which are the record's first."""
+        """Notes that `items`, the record's first ones, are written. `outcomes` are those of the last of them."""
         new = self._new_items(position, outcomes)
         self._partly_written[position] = PartlyWritten(
             position=position, items=len(items), new=new, keys=_digest(items)
         )
 
     def stored(self, position: int, outcomes: Sequence[Outcome]) -> None:
-        """A row that replaces an earlier one of its file counts as superseded in place of that one."""
+        """Counts a record. One that replaces an earlier row of its file counts as superseded in that row's place."""
         new = self._new_items(position, outcomes)
         self._counts["items"] += new
         self._counts["deleted"] += outcomes.count(Outcome.DELETED)
@@ -147,7 +153,7 @@ class Progress:
             self._count(position, "skipped" if set(outcomes) <= _SKIPS else "superseded")
 
     def stored_one(self, position: int) -> None:
-        """As `stored`, for what nearly every record comes to: one item that replaced none of its file's."""
+        """Does what `stored` does, faster, for the usual record: one item that replaced none of its file's."""
         self._counts["items"] += 1
         if position == self._offset:
             self._offset += 1
@@ -163,7 +169,7 @@ class Progress:
         self._count(position, "rejected")
 
     def postponed(self, position: int) -> None:
-        """It has to wait, through no fault of its own."""
+        """Leaves a position for a later attempt, without a fault."""
         self._tried(position)
         self._deferred[position] = None
 
@@ -190,7 +196,7 @@ class Progress:
             self._faults.pop(position, None)
             return
         if position > self._offset:
-            # Their handler calls have not returned yet.
+            # The handler calls for the positions in between have not returned yet.
             self._deferred |= dict.fromkeys(range(self._offset, position))
         self._offset = position + 1
 

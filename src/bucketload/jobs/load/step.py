@@ -1,4 +1,4 @@
-"""The direct path: put the records of one chunk into the table, or on the reject list."""
+"""Runs a task of a direct load: puts the records of one chunk into the table, or on the reject list."""
 
 from bucketload.jobs.budgets import handler_pacer
 from bucketload.jobs.planned_feed import planned_feed

@@ -18,7 +18,7 @@ from bucketload.table.requests.reader import MEGABYTE_UNITS
 from bucketload.table.requests.request import Consumed, Lookup, Reply
 from bucketload.table.requests.writer import Writer
 
-# A page is 1 MB. It has to be consistent, or an item that was just loaded could be missed.
+# A page is 1 MB. The read has to be consistent, or an item that was just loaded could be missed.
 NEXT_PAGE = Lookup(("page",), MEGABYTE_UNITS)
 
 
@@ -48,7 +48,7 @@ def adopt(assignment: Assignment, task: AdoptTask) -> Ended:
 
 
 class _Scan:
-    """Reads the segment's next page each time it is sent. The writer sends it, for its pacing and its retries."""
+    """The request that reads the segment's next page each time that it is sent."""
 
     size, threads = 1, 1
 

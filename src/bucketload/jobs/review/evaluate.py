@@ -52,6 +52,8 @@ def store_grouped(assignment: Assignment, grouped: Grouped) -> StoredObject:
 
 
 class _ObjectSink:
+    """The sink that collects a chunk's changes, and stores them in the work bucket with each commit."""
+
     batch_units = SMALL_BATCH_UNITS
 
     def __init__(self, assignment: Assignment, feed: Feed, ids: RecordIds | None) -> None:

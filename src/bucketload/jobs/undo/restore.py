@@ -103,9 +103,9 @@ class _Part(Source[_Reversal]):
 
 
 def _not_done(services: Services, job: Job, shard: Checkpoint) -> tuple[set[bytes], set[bytes]]:
-    """The keys that Apply never got to, and those whose deletes found no item.
+    """Returns the keys that Apply never got to, and those whose deletes found no item.
 
-    Only as far as that is certain. Otherwise the item has to tell.
+    Both sets are empty unless that is certain. Then each item has to show whether it was written.
     """
     applied = services.ledger.checkpoint(job, shard.number, "apply")
     if applied is None or applied.may_have_uncounted_writes:
@@ -195,7 +195,7 @@ class _RestoreSink:
         return self._marks.tombstones(key) + ([self._marks.group(partition)] if sort else [])
 
     def _spare_those_deleted_later(self, changes: Sequence[_Reversal], items: Sequence[Restoring]) -> None:
-        """A later delete or group that found the item gone has left only its mark. The item must not come back."""
+        """Keeps an item from coming back if a later delete or group, which found it gone, has left its mark."""
         gone = {
             index: (item.written.stamp, self._places(changes[index].change.key))
             for index, item in enumerate(items)
@@ -205,7 +205,7 @@ class _RestoreSink:
             items[index].why_spared = DELETED_BY_LATER_LOAD
 
     def _remember_members(self, changes: Iterable[StoredChange]) -> None:
-        """A group's mark may have forgotten the items that the load deleted."""
+        """Adds the items that are about to come back to their groups' marks, which may have forgotten them."""
         restored: dict[Place, set[str]] = {}
         for change in changes:
             if change.removes and change.flag.endswith(IN_GROUP):

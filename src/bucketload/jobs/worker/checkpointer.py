@@ -1,4 +1,4 @@
-"""Commits a chunk's progress to the ledger, and watches whether its job still runs."""
+"""Commits a task's progress to the ledger, and watches whether its job still runs."""
 
 import math
 import threading
@@ -32,15 +32,16 @@ class Overtaken(Exception):
 
 
 class Buffer(Protocol):
-    """A sink that holds changes in memory, which have to be stored before a commit counts their records."""
+    """Holds results in memory, which have to be stored before a commit counts their positions."""
 
     def is_due(self, seconds: float) -> bool:
-        """Whether to commit, so long after the last commit."""
+        """Returns whether to commit, `seconds` after the last commit."""
 
-    def store(self, checkpoint: Checkpoint, progress: Progress) -> Checkpoint: ...
+    def store(self, checkpoint: Checkpoint, progress: Progress) -> Checkpoint:
+        """Stores what it holds, and returns the checkpoint with the names of those objects."""
 
     def start_over(self) -> None:
-        """Another worker's commit has won, and has its own copy of these changes."""
+        """Drops what it holds, because another worker's commit has won and has its own copy."""
 
 
 class Checkpointer(Watcher):
@@ -67,11 +68,14 @@ class Checkpointer(Watcher):
         self.spending.add(self._usage)
 
     def work_with(self, columns: Sequence[str] | None, pacers: Sequence[Pacer], buffer: Buffer | None = None) -> None:
-        """The file's columns spare each stored reject its names. The pacers' ledger writes are counted."""
+        """Sets what the commits take into account.
+
+        The file's columns spare each stored reject its names. The pacers' writes to the ledger are metered.
+        """
         self._columns, self._pacers, self._buffer = columns, pacers, buffer
 
     def enter(self, seconds: float) -> None:
-        """Mark the chunk as being worked on. If it already is, some writes will be done a second time."""
+        """Marks the task as being worked on. If it already is, some writes will be done a second time."""
         if self.checkpoint.active:
             # A worker that died has told nobody what it spent. It cannot have had more time than this one.
             self.spending.add(Usage(worker_seconds=seconds))
@@ -84,7 +88,7 @@ class Checkpointer(Watcher):
             self._watched_at = self._seen_running_at = -math.inf
 
     def _mark_active(self) -> bool:
-        """False if another worker has committed first."""
+        """Commits the checkpoint as active. Returns False if another worker has committed first."""
         seen = self.checkpoint
         inexact = seen.inexact or (seen.active and bool(self._job.place))
         try:
@@ -94,7 +98,7 @@ class Checkpointer(Watcher):
         return True
 
     def use(self, usage: Usage) -> None:
-        """It goes into the next commit that succeeds, with the time that has passed."""
+        """Adds the usage, and the time that has passed, to the next commit that succeeds."""
         now = self._services.now()
         budget_writes = sum(pacer.take_ledger_writes() for pacer in self._pacers)
         usage = usage.but(worker_seconds=now - self._metered_at, budget_writes=budget_writes)
@@ -103,7 +107,7 @@ class Checkpointer(Watcher):
         self.spending.add(usage)
 
     def count_deleted(self, items: int) -> None:
-        """Items that have gone beside those that the progress counts. They go into the next commit."""
+        """Adds deleted items that the progress does not count to the next commit."""
         self._further_deleted += items
 
     def gathered(self, seconds: float, limit: str) -> None:
@@ -123,7 +127,7 @@ class Checkpointer(Watcher):
         self._commit_progress(progress, self.checkpoint.but(active=True, suspects=tuple(suspects)))
 
     def leave(self, progress: Progress, suspects: Collection[int], pause: float) -> None:
-        """The last commit of an attempt."""
+        """Makes the last commit of an attempt, which marks the task as no longer being worked on."""
         checkpoint = self.checkpoint.but(active=False, suspects=tuple(suspects))
         if pause:
             self.use(Usage(limits={"the handler": pause}))
@@ -138,16 +142,19 @@ class Checkpointer(Watcher):
         return cast(C, self.checkpoint)
 
     def note(self, error: str | None) -> None:
-        """Keep what this worker has used, and an error that belongs to no one record."""
+        """Commits what this worker has used, and an error that belongs to no single record."""
         checkpoint = self.checkpoint.but(error=error)
         if self._entered:
-            # It is alive, so the next worker need not look for what killed it. But it may have uncounted writes.
+            # This worker is alive, so the next need not look for what killed it. But it may have uncounted writes.
             checkpoint = checkpoint.but(active=False, inexact=checkpoint.inexact or bool(self._job.place))
         with suppress(Overtaken):
             self._commit(checkpoint)
 
     def renew_attempts(self) -> bool:
-        """Whether workers have died, but got further each time, and records are still untried. It says so once."""
+        """Returns whether the task deserves new attempts, which it does only once at each offset.
+
+        That is so if its workers have died but got further each time, and some records are still untried.
+        """
         seen = self.checkpoint
         if not (seen.active and seen.renewed_at < seen.offset < seen.size):
             return False
@@ -156,17 +163,17 @@ class Checkpointer(Watcher):
         return True
 
     def halt(self, reason: str) -> None:
-        """Stop the whole job. It counts as refused if it has written nothing."""
+        """Stops the whole job, which counts as refused if it has written nothing."""
         transitions.refuse(self._services.ledger, self._job, reason)
         self._stopped = True
 
     def halt_if_unwritten(self, reason: str) -> None:
-        """Once the job has written something, the cause is a new one, and may pass."""
+        """Stops the job unless it has written something. In that case the cause is a new one, and may pass."""
         if not (self._usage.write_units or route_of(self._services.ledger, self._job).has_written()):
             self.halt(reason)
 
     def stopped(self) -> bool:
-        """Whether the job was cancelled, halted or has ended. It can be called from any thread, at any rate."""
+        """Returns whether the job was cancelled, halted or has ended. Any thread can call it, at any rate."""
         now = self._services.now()
         # One thread looks while the others go on, but only for as long as the last look vouches for them.
         overdue = now - self._seen_running_at >= LEASE_SECONDS
@@ -181,7 +188,7 @@ class Checkpointer(Watcher):
         return self._stopped or self.spending.exceeded
 
     def _commit_progress(self, progress: Progress, checkpoint: Checkpoint) -> None:
-        """Rejects and faults are stored first, so that the ledger never counts one that cannot be read."""
+        """Stores the rejects and faults and then commits, so that the ledger never counts an unreadable one."""
         lists, job = self._services.store.lists, self._job
         checkpoint = checkpoint.but(**dict(progress.saved()))
         if self._buffer:

@@ -1,4 +1,4 @@
-"""One invocation for one task, of any kind: its checkpoint, and the answer that the task gets."""
+"""Serves one invocation for a task of any kind: opens its checkpoint, runs its work and chooses its answer."""
 
 import gc
 import math
@@ -24,18 +24,19 @@ from bucketload.records.batches import OUTAGE, Ended, Ending
 from bucketload.records.deadline import Deadline
 from bucketload.table.pacing.waiting import PacerWait
 
+# A task waits this long in the state machine when its requests are throttled, or the budget is booked far ahead.
 CROWDED_SECONDS = 60
 # A batch is some 15,000 small objects with no cycle among them. At its default the collector walks them all, twice.
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Unfinished(Exception):
-    """Some records are left for the next attempt. The ledger has the reason."""
+    """Raised when some records are left for the next attempt. The ledger has the reason."""
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """What the work on a task gets."""
+    """The services, the job and the limits that the function for a task works with."""
 
     services: Services
     job: Job
@@ -49,14 +50,14 @@ class Assignment:
         return planned_feed(self.job, self.services.feeds(), self.services.store.plan(self.job.id))
 
     def waiting(self) -> PacerWait:
-        """For work that ends with storing what it has found, and so needs time for that."""
+        """Returns a way to wait for a budget that leaves the time to store what the work has found."""
         return PacerWait(
             self.deadline.seconds_to_start, self.checkpointer.stopped, self.services.now, self.services.sleep
         )
 
 
 def current_job(services: Services, task: TaskMessage) -> Job | None:
-    """None if the task's run has been stopped, or has ended."""
+    """Returns the task's job, or None if the task's run has been stopped or has ended."""
     job = services.ledger.job(task.job)
     if job is None:
         raise Invalid("the ledger has no such job")

@@ -21,7 +21,7 @@ from bucketload.table.items.changes import Change
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.stamped import StampedWrite
 
-# As many as the ledger's client has connections.
+# There are as many threads as the ledger's client has connections.
 LEDGER_THREADS = 10
 
 
@@ -50,7 +50,7 @@ def marks_for(services: Services, job: Job, pool: Executor, patience: Patience |
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:
-    """Whether the job's feed has `deletes`, or another feed that can delete whole items of the job's table."""
+    """Returns whether the job's feed has `deletes`, or another feed can delete whole items of its table."""
     return any(
         feed.label == job.feed or (job.table and feed.table == job.table.name and not feed.merges)
         for feed in services.feeds()

@@ -11,7 +11,10 @@ REPORT_SHARE = 0.01
 
 
 class Spending:
-    """One worker's part. Each run has the whole limit, since a retry is somebody's decision to spend more."""
+    """Adds what one worker spends to its job's sum.
+
+    Each run has the whole limit, since a retry is somebody's decision to spend more.
+    """
 
     def __init__(self, services: Services, job: Job) -> None:
         self._services, self._job = services, job

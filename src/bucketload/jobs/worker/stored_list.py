@@ -1,4 +1,4 @@
-"""A list of what a task has found out about its items, kept in the work bucket beside the job's differences."""
+"""Keeps what a task has found out about its items in the work bucket, beside the job's differences."""
 
 import secrets
 
@@ -14,7 +14,7 @@ LIST_BYTES = 4 << 20
 
 
 class StoredList:
-    """A buffer for the checkpointer. The checkpoint's `outputs` name its objects."""
+    """A list of lines that is stored with each commit. The checkpoint's `outputs` name its objects."""
 
     def __init__(self, assignment: Assignment, kind: str) -> None:
         self._assignment, self._kind = assignment, kind

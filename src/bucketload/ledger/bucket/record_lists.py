@@ -1,4 +1,4 @@
-"""A chunk's rejects, and the faults of its deferred records, as JSON Lines in the work bucket.
+"""Stores a chunk's rejects, and the faults of its deferred records, as JSON Lines in the work bucket.
 
 Each commit writes a new object, so a worker that loses its commit overwrites nothing. While a list is short, that
 object holds all of it. After that it starts with `{"earlier": <object>}`, so that adding takes linear time.
@@ -25,6 +25,8 @@ _IN_LINE_ORDER = attrgetter("line", "ordinal")
 
 @dataclass(frozen=True)
 class RecordLists:
+    """Adds to and reads the lists of rejects and faults, through the work bucket's `get` and `put`."""
+
     get: Callable[[str], bytes]
     put: Callable[[str, bytes], str]
 
@@ -43,7 +45,7 @@ class RecordLists:
         return self._add(job, checkpoint, checkpoint.rejects, map(entry, rejects))
 
     def rejects(self, checkpoint: Checkpoint, columns: Sequence[str] | None) -> list[RejectedRecord]:
-        """In line order."""
+        """Returns the chunk's rejects in line order."""
         rejects = []
         content = self._as_json_list(checkpoint.rejects)
         may_have_tags = b'{"_src_' in content
@@ -60,7 +62,7 @@ class RecordLists:
         return sorted(rejects, key=_IN_LINE_ORDER)
 
     def reasons(self, checkpoint: Checkpoint) -> list[RejectedRecord]:
-        """The rejects without their records, which for a large chunk could take hundreds of megabytes."""
+        """Returns the rejects without their records, which for a large chunk could take hundreds of megabytes."""
         entries = map(exact_json.loads, self._lines(checkpoint.rejects))
         rejects = (RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], None) for entry in entries)
         return sorted(rejects, key=_IN_LINE_ORDER)
@@ -69,7 +71,7 @@ class RecordLists:
         return self._add(job, checkpoint, checkpoint.all_faults, (fault.model_dump() for fault in faults))
 
     def faults(self, checkpoint: Checkpoint) -> dict[int, Fault]:
-        """The last fault of each position that has had one."""
+        """Returns the last fault of each position that has had one."""
         stored = exact_json.loads(self._as_json_list(checkpoint.all_faults))
         faults = [*map(Fault.model_validate, stored), *checkpoint.faults]
         return {fault.position: fault for fault in faults}
@@ -82,11 +84,11 @@ class RecordLists:
         return self.put(f"rejects/{job.id}/{checkpoint.number:05}-{secrets.token_hex(4)}.jsonl", content)
 
     def _as_json_list(self, name: str | None) -> bytes:
-        """One list is parsed much faster than each of its lines."""
+        """Returns the entries as one JSON list, which is parsed much faster than each of its lines."""
         return b"[%b]" % b",".join(self._lines(name))
 
     def _lines(self, name: str | None) -> Iterable[bytes]:
-        """All entries, oldest first."""
+        """Returns all entries, oldest first."""
         objects = []
         while name:
             lines = self.get(name).splitlines()

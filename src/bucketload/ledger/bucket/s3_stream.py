@@ -1,4 +1,4 @@
-"""The bytes of one S3 object. botocore retries a request, but not a body that breaks off, so this does."""
+"""Streams one S3 object. botocore retries a request, but not a body that breaks off, so this does."""
 
 import io
 from collections.abc import Callable, Mapping
@@ -20,7 +20,7 @@ GetObject = Callable[..., Mapping[str, Any]]
 
 
 class WrongBytes(Exception):
-    """The answer to a request for the rest of an object is something else."""
+    """Raised when S3 answers a request for the rest of an object with other bytes."""
 
 
 def open_object(get_object: GetObject) -> io.BufferedReader:
@@ -46,7 +46,7 @@ class _Resuming(io.RawIOBase):
         answer = get_object()
         self._body, self._etag, self._size = answer["Body"], answer["ETag"], answer["ContentLength"]
         self._delivered = 0
-        # Bytes at the start of the present body that were delivered from an earlier one.
+        # This many bytes at the start of the present body were already delivered from an earlier one.
         self._repeated = 0
 
     def readable(self) -> bool:

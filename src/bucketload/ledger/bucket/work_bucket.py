@@ -1,4 +1,4 @@
-"""The work bucket.
+"""Stores and reads the objects of the work bucket, which are laid out as follows.
 
 staged/<job>/<n>.jsonl            a chunk: a header line, then one row a line
 staged/<job>/manifest.json        every chunk
@@ -45,8 +45,10 @@ class NotDeleted(Exception):
 
 
 class FilePlan(Stored):
+    """The layout of a job's file, and the terms of the feed that the job was planned for."""
+
     layout: Layout
-    # None in format 1.
+    # Format 1 has no terms.
     terms: Terms | None = None
     # For an amendment, the ordinals of the records that it brings fixes for.
     fixes: tuple[int, ...] = ()
@@ -62,9 +64,11 @@ class FilePlan(Stored):
 
 
 class ChunkHeader(FilePlan):
-    # Only an amendment has them. Otherwise they count on from the chunk's first.
+    """The first line of a stored chunk, which has all that a worker needs to read its rows."""
+
+    # Only an amendment lists its records' ordinals. Otherwise they count on from the chunk's first.
     ordinals: list[int] | None = None
-    # Whether positions follow `chunking.spread` rather than the file, since many rows can share a partition key.
+    # Whether positions follow `chunks.spread` rather than the file, since many rows can share a partition key.
     spread: bool = False
 
     def starts(self, chunk: ChunkRef) -> Starts:
@@ -72,6 +76,8 @@ class ChunkHeader(FilePlan):
 
 
 class WorkBucket:
+    """The bucket that holds jobs' chunks, manifests, rejects and differences, and the feeds' indexes."""
+
     def __init__(self, s3: S3Client, bucket: str) -> None:
         self._s3 = s3
         self._bucket = bucket
@@ -81,7 +87,7 @@ class WorkBucket:
         self.put(_chunk_name(job, chunk), header.model_dump_json().encode() + b"\n" + rows)
 
     def chunk(self, job: Job, chunk: ChunkRef) -> tuple[ChunkHeader, list[tuple[int, bytes]]]:
-        """The header, and for each position the record's ordinal and its row."""
+        """Returns the header, and for each position the record's ordinal and its row."""
         first_line, *lines = self.get(_chunk_name(job, chunk)).splitlines()
         header = ChunkHeader.model_validate_json(first_line)
         rows = list(zip(header.ordinals or count(chunk.first), lines, strict=False))
@@ -112,12 +118,12 @@ class WorkBucket:
         return [entry["Key"] for page in pages for entry in page.get("Contents", ())]
 
     def delete(self, names: Sequence[str]) -> None:
-        """Raises `NotDeleted` if any of the objects stays."""
+        """Deletes the objects, and raises `NotDeleted` if any of them stays."""
         for first in range(0, len(names), DELETES_AT_ONCE):
             self._delete_together(names[first : first + DELETES_AT_ONCE])
 
     def _delete_together(self, names: Sequence[str]) -> None:
-        """S3 answers with a success even if single objects fail, so botocore does not ask again for those."""
+        """Asks again for objects that fail. S3 answers with a success even then, so botocore does not."""
         for _ in range(DELETE_TRIES):
             keys: list[Any] = [{"Key": name} for name in names]
             errors = self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True}).get("Errors")
@@ -128,13 +134,13 @@ class WorkBucket:
         raise NotDeleted(f"S3 did not delete {len(names):,} objects of {self._bucket}, such as {names[0]}. {cause}")
 
     def get_range(self, name: str, start: int, end: int) -> bytes:
-        """Up to the byte before `end`."""
+        """Returns the object's bytes from `start` up to the one before `end`."""
         if start >= end:
             return b""
         return read_range(partial(self._s3.get_object, Bucket=self._bucket, Key=name), start, end)
 
     def lines(self, name: str) -> Iterator[bytes]:
-        """Without their line ends, as a stream."""
+        """Streams the object's lines, without their line ends."""
         with open_object(partial(self._s3.get_object, Bucket=self._bucket, Key=name)) as body:
             yield from (line[:-1] for line in body)
 
@@ -148,6 +154,6 @@ class WorkBucket:
 
 
 def _chunk_name(job: Job, chunk: ChunkRef) -> str:
-    """A folder's chunks are stored before their numbers are known."""
+    """Returns the chunk's key. A folder's chunks are named by pack, since their numbers are known only later."""
     name = f"packs/{chunk.pack}-{chunk.within}" if job.folder else f"{chunk.number:05}"
     return f"staged/{job.id}/{name}.jsonl"
