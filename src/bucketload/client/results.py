@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,11 +25,11 @@ from bucketload.table.items.changes import NO_SORT_KEY, stamp_in, unkeyed_partit
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY, STAMP
+from bucketload.table.requests.batch_get import MOST_KEYS, get_all
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-KEYS_AT_ONCE = 100
 FEW = 100
 
 
@@ -78,10 +77,10 @@ def snapshot_results(
     listed = _entries_of(job, ledger, bucket, precedence)
 
     def items_of(entries: dict[bytes, Entry]) -> list[tuple[Entry, Attributes]]:
-        found = _get(client, table, [_for_boto3(keys.decode(key)) for key in entries])
+        found = get_all(client, table, [_for_boto3(keys.decode(key)) for key in entries])
         return [(entries[keys.encode(item)], item) for item in found]
 
-    batches = iter(lambda: {entry.key: entry for entry in islice(listed, KEYS_AT_ONCE)}, {})
+    batches = iter(lambda: {entry.key: entry for entry in islice(listed, MOST_KEYS)}, {})
     for batch in read_ahead(items_of, batches):
         for entry, item in batch:
             row_stamp = entry.row_stamp.decode()
@@ -161,19 +160,10 @@ def _by_ordinal(client: DynamoDBClient, table: str, job: Job) -> Iterator[dict[s
     """Reads a job's items by their records' numbers. That spares a Scan if it has no key and one item a record."""
 
     def items_from(start: int) -> list[Attributes]:
-        wanted = [unkeyed_partition(job.id, ordinal) for ordinal in range(start, min(start + KEYS_AT_ONCE, job.read))]
+        wanted = [unkeyed_partition(job.id, ordinal) for ordinal in range(start, min(start + MOST_KEYS, job.read))]
         keys = [{PARTITION_KEY: {"S": key}, SORT_KEY: {"S": NO_SORT_KEY}} for key in wanted]
-        found = {item[PARTITION_KEY]["S"]: item for item in _get(client, table, keys)}
+        found = {item[PARTITION_KEY]["S"]: item for item in get_all(client, table, keys)}
         return [found[key] for key in wanted if key in found]
 
-    for items in read_ahead(items_from, range(0, job.read, KEYS_AT_ONCE)):
+    for items in read_ahead(items_from, range(0, job.read, MOST_KEYS)):
         yield from map(decode_fields, items)
-
-
-def _get(client: DynamoDBClient, table: str, keys: list[Attributes]) -> Iterator[dict[str, Any]]:
-    request: Any = {table: {"Keys": keys, "ConsistentRead": True}}
-    while request:
-        reply = client.batch_get_item(RequestItems=request)
-        yield from reply["Responses"].get(table, [])
-        if request := reply.get("UnprocessedKeys"):
-            time.sleep(0.2)

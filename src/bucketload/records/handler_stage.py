@@ -36,7 +36,7 @@ class HandlerStage(Source[Change]):
     def __init__(
         self, rows: _Rows, feed: Feed, preparer: Preparer, pacer: Pacer | None = None, outage: float = OUTAGE
     ) -> None:
-        self._rows, self._feed, self._preparer, self._pacer = rows, feed, preparer, pacer
+        self._rows, self.feed, self.preparer, self._pacer = rows, feed, preparer, pacer
         self.ends_by_itself, self.outage, self.max_wait = bool(feed.handler), outage, feed.max_wait
         self._has_large_rows = max(map(len, map(itemgetter(1), rows)), default=0) > LARGE_ROW_BYTES
         self._one_large_row = threading.Lock()
@@ -44,24 +44,24 @@ class HandlerStage(Source[Change]):
 
     def at(self, position: int) -> _Prepared:
         ordinal, staged = self._rows[position]
-        return self._preparer.prepare(ordinal, staged)
+        return self.preparer.prepare(ordinal, staged)
 
     def line(self, position: int) -> int:
-        return self._preparer.line(self._rows[position][1])
+        return self.preparer.line(self._rows[position][1])
 
     def reject(self, position: int, reason: str) -> RejectedRecord:
-        return self._preparer.reject(*self._rows[position], reason)
+        return self.preparer.reject(*self._rows[position], reason)
 
     def take_limit(self) -> str:
         waited, self._waiting.waited = self._waiting.waited, False
-        return "records_per_second" if waited else "the handler" if self._feed.handler else "workers"
+        return "records_per_second" if waited else "the handler" if self.feed.handler else "workers"
 
     def results(self, positions: Sequence[int], sender: BatchSender[Change]) -> Results[_Prepared]:
         clock = sender.clock
         self._waiting = PacerWait(sender.deadline.seconds_to_start, sender.watcher.stopped, clock.now, clock.sleep)
         if self._pacer:
             self._pacer.expect(len(positions))
-        if self._feed.batch:
+        if self.feed.batch:
             return self._batch_results(positions, sender)
 
         def call_in_turn(position: int) -> _Prepared:
@@ -73,9 +73,9 @@ class HandlerStage(Source[Change]):
 
     def _batch_results(self, positions: Sequence[int], sender: BatchSender[Change]) -> Results[_Prepared]:
         """Yields the results of a handler that takes several records in one call."""
-        size = 1 if self._has_large_rows else min(self._feed.batch or 1, self._most_in_hand)
+        size = 1 if self._has_large_rows else min(self.feed.batch or 1, self._most_in_hand)
         groups = [positions[start : start + size] for start in range(0, len(positions), size)]
-        call_once = partial(self._in_turn, self._preparer.prepare_batch)
+        call_once = partial(self._in_turn, self.preparer.prepare_batch)
 
         def call(number: int) -> list[_Prepared]:
             return self._in_halves(call_once, [self._rows[position] for position in groups[number]], sender.may_start)
@@ -90,7 +90,7 @@ class HandlerStage(Source[Change]):
                 yield from zip(groups[number], found if isinstance(found, list) else repeat(found), strict=False)
 
     def _make(self, calls: Calls[T], sender: BatchSender[Change], rows_a_call: int = 1) -> Results[T]:
-        feed, seconds_left = self._feed, sender.deadline.seconds_to_wait
+        feed, seconds_left = self.feed, sender.deadline.seconds_to_wait
         if feed.handler is None:
             return calls.inline()
         if feed.threads == 1:

@@ -43,7 +43,7 @@ class Preparer:
         self, destination: Destination, feed: Feed, layout: Layout, ids: RecordIds | None = None, starts: Starts = ()
     ) -> None:
         self._starts = starts
-        self._destination, self._layout, self._ids = destination, layout, ids
+        self._destination, self._layout, self.ids = destination, layout, ids
         conventions = Conventions.model_validate_json(destination.conventions)
         self._shaper = Shaper(feed, layout, conventions, destination.uploaded_at.year)
         self._maker = destination.change_maker(feed, layout)
@@ -87,7 +87,7 @@ class Preparer:
         if type(payload) is Broken and payload.skipped:
             return None
         record = to_record(payload, self._layout)
-        record_id = self._ids.of_record(record) if self._ids else ""
+        record_id = self.ids.of_record(record) if self.ids else ""
         # The staged row is JSON, where a double quote in a value has a backslash in front.
         parsed = self._shaper.parse(record, _BACKSLASH in staged)
         return parsed, line, record_id, self._order(parsed) if self._order_names else ""

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bucketload.cost.usage import Usage
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.review.evaluate import OBJECT_BYTES, store_grouped
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.tasks import AdoptCheckpoint, AdoptTask
@@ -23,10 +22,8 @@ NEXT_PAGE = Lookup(("page",), MEGABYTE_UNITS)
 
 
 def adopt(assignment: Assignment, task: AdoptTask) -> Ended:
-    services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
-    budget = LiveBudget(services, job, assignment.feed(), reads=True)
-    pacer = budget.pacer()
-    checkpointer.work_with(None, [pacer])
+    checkpointer = assignment.checkpointer
+    budget, pacer = assignment.budget(assignment.feed(), reads=True)
     checkpoint, waiting = checkpointer.checkpoint, assignment.waiting()
     assert isinstance(checkpoint, AdoptCheckpoint)
     scan, pages = _Scan(assignment, task.segment, checkpoint.scanned_to), checkpoint.offset

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bucketload.cost.usage import Usage
-from bucketload.jobs.worker.record_loop import send_in_batches
+from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
 from bucketload.jobs.worker.stored_list import StoredList
@@ -25,9 +25,8 @@ def apply(assignment: Assignment, task: ApplyTask) -> Ended:
     # Deletes come last, so that an item whose key has changed is never missing.
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
-    with sink_for(assignment, assignment.feed()) as (sink, writes):
-        watched = _WatchedSink(assignment, sink)
-        checkpointer.work_with(None, [writes], watched)
+    with sink_for(assignment, assignment.feed()) as sink:
+        checkpointer.buffer = watched = _WatchedSink(assignment, sink)
         return send_in_batches(assignment, _StoredChanges(of_records + deletes, KeyFormat.of(job.table)), watched)
 
 

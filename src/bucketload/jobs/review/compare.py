@@ -8,7 +8,6 @@ from itertools import chain, filterfalse
 
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.read_rounds import ReadRounds
 from bucketload.jobs.worker.serving import Assignment
@@ -56,9 +55,7 @@ class _Shard:
 def compare(assignment: Assignment, task: CompareTask) -> Ended:
     services, job, feed = assignment.services, assignment.job, assignment.feed()
     plan = ShardPlan.model_validate_json(services.store.get(plan_name(job, task.number)))
-    budget = LiveBudget(services, job, feed, reads=True)
-    pacer = budget.pacer()
-    assignment.checkpointer.work_with(None, [pacer])
+    budget, pacer = assignment.budget(feed, reads=True)
     with ThreadPoolExecutor(max(THREADS, FETCHES)) as pool:
         marks = marks_for(services, job, pool, Patience(services.clock, assignment.deadline.seconds_to_start))
         shard = _load(assignment, task.number, feed, plan, pool)

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.jobs.budgets import handler_pacer
-from bucketload.jobs.planned_feed import planned_feed
-from bucketload.jobs.worker.record_loop import send_in_batches, sit_out_pause
+from bucketload.jobs.worker.sending import records_of, send_in_batches, sit_out_pause
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.ledger.checkpoint import Checkpoint, StoredObject
 from bucketload.records.batches import SMALL_BATCH_UNITS, BatchResults, Ended
 from bucketload.records.chunks import ChunkRef
-from bucketload.records.handler_stage import HandlerStage
-from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
 from bucketload.records.record_ids import RecordIds
 from bucketload.review.rules import comparison_for
@@ -30,14 +26,9 @@ COMMIT_SECONDS = 20
 def evaluate(assignment: Assignment, chunk: ChunkRef) -> Ended:
     if paused := sit_out_pause(assignment):
         return paused
-    services, job = assignment.services, assignment.job
-    header, rows = services.store.chunk(job, chunk)
-    feed = planned_feed(job, services.feeds(), header)
-    ids = RecordIds(feed) if job.snapshot else None
-    sink, calls = _ObjectSink(assignment, feed, ids), handler_pacer(services, feed)
-    assignment.checkpointer.work_with(header.layout.columns, [calls] if calls else [], sink)
-    preparer = Preparer(job.destination, feed, header.layout, ids, header.starts(chunk))
-    return send_in_batches(assignment, HandlerStage(rows, feed, preparer, calls, assignment.outage), sink)
+    records = records_of(assignment, chunk)
+    assignment.checkpointer.buffer = sink = _ObjectSink(assignment, records.feed, records.preparer.ids)
+    return send_in_batches(assignment, records, sink)
 
 
 def changes_folder(job: str) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from bucketload.cost.usage import Usage
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
-from bucketload.jobs.worker.record_loop import send_in_batches
+from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.job import fixes_prefix
@@ -26,11 +25,11 @@ def remove(assignment: Assignment, task: RemoveTask) -> Ended:
     services, undo = assignment.services, assignment.job
     assert undo.undoes
     prefix, feed = fixes_prefix(undo.undoes) if task.of_fixes else undo.undoes, feed_for_pace(services, undo)
-    budget, finder = LiveBudget(services, undo, feed, reads=True), PartitionKeys(services.wire, services.results_table)
-    reads, deletes = budget.pacer(), BatchWrite(services.wire, services.results_table)
+    budget, reads = assignment.budget(feed, reads=True)
+    finder = PartitionKeys(services.wire, services.results_table)
+    deletes = BatchWrite(services.wire, services.results_table)
     with ThreadPoolExecutor(finder.threads) as pool, table_sink(assignment, feed, deletes) as table:
         sink = _RemoveSink(assignment, finder, Writer(finder, pool, reads, budget), table)
-        assignment.checkpointer.work_with(None, [table.pacer, reads])
         return send_in_batches(assignment, _Partitions(prefix, task.first), sink)
 
 

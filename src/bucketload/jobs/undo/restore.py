@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import orjson
 
 from bucketload.cost.usage import Usage
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
-from bucketload.jobs.worker.record_loop import send_in_batches
+from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.jobs.worker.stored_list import StoredList
@@ -47,16 +46,16 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
     shard = services.ledger.checkpoint(job, task.shard, "compare")
     assert shard
     load, feed = LoadToUndo(services, job), feed_for_pace(services, job)
-    part = _Part(services, job, load, shard, task.part)
+    part = _ChangesOfPart(services, job, load, shard, task.part)
     assignment.checkpointer.use(Usage(gets=2))
-    budget = LiveBudget(services, undo, feed, reads=True)
-    request, reads = Restore(services.wire, budget.table, load.reversal), budget.pacer()
+    budget, reads = assignment.budget(feed, reads=True)
+    request = Restore(services.wire, budget.table, load.reversal)
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
         sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool))
         if not job.snapshot and not assignment.checkpointer.checkpoint.offset:
             sink.revive_earlier_marks()
-        assignment.checkpointer.work_with(None, [table.pacer, reads], sink.spared)
+        assignment.checkpointer.buffer = sink.spared
         return send_in_batches(assignment, part, sink)
 
 
@@ -68,7 +67,7 @@ class _Reversal(NamedTuple):
     change: StoredChange
 
 
-class _Part(Source[_Reversal]):
+class _ChangesOfPart(Source[_Reversal]):
     """The source whose positions are the changes in one part of a shard's differences."""
 
     def __init__(self, services: Services, job: Job, load: LoadToUndo, shard: Checkpoint, number: int) -> None:
@@ -76,9 +75,8 @@ class _Part(Source[_Reversal]):
         # These changes lack their items, which `written` holds in a form that takes far less memory.
         self.changes: list[StoredChange] = []
         self._never_written, self._already_gone = _not_done(services, job, shard)
-        self.written = load.written(
-            self._noted(differences.in_part(services.store, job.id, shard.outputs[number].name))
-        )
+        found = differences.in_part(services.store, job.id, shard.outputs[number].name)
+        self.written = load.written(self._noted(found))
 
     def _noted(self, found: Iterable[Difference]) -> Iterator[Difference]:
         """Passes the differences on one at a time, and adds each one's change to `changes`."""
@@ -124,7 +122,7 @@ class _RestoreSink:
     def __init__(
         self,
         assignment: Assignment,
-        part: _Part,
+        part: _ChangesOfPart,
         reader: Reader,
         request: Restore,
         table: TableSink[Restoring],

@@ -27,8 +27,8 @@ COMMIT_SECONDS = 2
 WATCH_SECONDS = 1
 
 
-class Overtaken(Exception):
-    """Another worker, given the same message, has committed first."""
+class CommitLost(Exception):
+    """Raised when another worker, given the same message, has committed first."""
 
 
 class Buffer(Protocol):
@@ -49,14 +49,17 @@ class Checkpointer(Watcher):
 
     def __init__(self, services: Services, job: Job, chunk: TaskRef, attempt: int) -> None:
         self._services, self._job, self._kind = services, job, chunk.kind
-        self._buffer: Buffer | None = None
+        # The work sets this if it holds results that each commit has to store.
+        self.buffer: Buffer | None = None
         self._committed_at = self._watched_at = self._seen_running_at = self._metered_at = services.now()
         self._stopped = self._logged = self._entered = False
         self._further_deleted = 0
         self._watching = threading.Lock()
         self.spending = Spending(services, job)
-        self._columns: Sequence[str] | None = None
-        self._pacers: Sequence[Pacer] = ()
+        # The file's columns spare each stored reject its names.
+        self.columns: Sequence[str] | None = None
+        # The work adds its pacers, whose writes to the ledger are metered.
+        self.pacers: list[Pacer] = []
         new = checkpoint_type(chunk.kind)(number=chunk.number, size=chunk.size)
         self.checkpoint = services.ledger.checkpoint(job, chunk.number, chunk.kind) or new
         if self.checkpoint.run != job.run:
@@ -66,13 +69,6 @@ class Checkpointer(Watcher):
         transitions = (attempt == 1) + (self.checkpoint.run != job.run)
         self._usage = Usage(invocations=1, retries=int(attempt > 1), transitions=transitions)
         self.spending.add(self._usage)
-
-    def work_with(self, columns: Sequence[str] | None, pacers: Sequence[Pacer], buffer: Buffer | None = None) -> None:
-        """Sets what the commits take into account.
-
-        The file's columns spare each stored reject its names. The pacers' writes to the ledger are metered.
-        """
-        self._columns, self._pacers, self._buffer = columns, pacers, buffer
 
     def enter(self, seconds: float) -> None:
         """Marks the task as being worked on. If it already is, some writes will be done a second time."""
@@ -93,14 +89,14 @@ class Checkpointer(Watcher):
         inexact = seen.inexact or (seen.active and bool(self._job.place))
         try:
             self._commit(seen.but(active=True, deaths=seen.deaths + seen.active, inexact=inexact, error=None))
-        except Overtaken:
+        except CommitLost:
             return False
         return True
 
     def use(self, usage: Usage) -> None:
         """Adds the usage, and the time that has passed, to the next commit that succeeds."""
         now = self._services.now()
-        budget_writes = sum(pacer.take_ledger_writes() for pacer in self._pacers)
+        budget_writes = sum(pacer.take_ledger_writes() for pacer in self.pacers)
         usage = usage.but(worker_seconds=now - self._metered_at, budget_writes=budget_writes)
         self._metered_at = now
         self._usage += usage
@@ -120,7 +116,7 @@ class Checkpointer(Watcher):
 
     def settled(self, progress: Progress) -> None:
         seconds = self._services.now() - self._committed_at
-        if self._buffer.is_due(seconds) if self._buffer else seconds >= COMMIT_SECONDS:
+        if self.buffer.is_due(seconds) if self.buffer else seconds >= COMMIT_SECONDS:
             self.commit(progress, self.checkpoint.suspects)
 
     def commit(self, progress: Progress, suspects: Collection[int]) -> None:
@@ -137,7 +133,7 @@ class Checkpointer(Watcher):
         self._entered = False
 
     def save(self, checkpoint: C) -> C:
-        """Commits the checkpoint of work that sends no batches, and returns it as stored. Raises `Overtaken`."""
+        """Commits the checkpoint of work that sends no batches, and returns it as stored. Raises `CommitLost`."""
         self._commit(checkpoint.but(error=None))
         return cast(C, self.checkpoint)
 
@@ -147,7 +143,7 @@ class Checkpointer(Watcher):
         if self._entered:
             # This worker is alive, so the next need not look for what killed it. But it may have uncounted writes.
             checkpoint = checkpoint.but(active=False, inexact=checkpoint.inexact or bool(self._job.place))
-        with suppress(Overtaken):
+        with suppress(CommitLost):
             self._commit(checkpoint)
 
     def renew_attempts(self) -> bool:
@@ -158,7 +154,7 @@ class Checkpointer(Watcher):
         seen = self.checkpoint
         if not (seen.active and seen.renewed_at < seen.offset < seen.size):
             return False
-        with suppress(Overtaken):
+        with suppress(CommitLost):
             self._commit(seen.but(renewed_at=seen.offset))
         return True
 
@@ -191,10 +187,10 @@ class Checkpointer(Watcher):
         """Stores the rejects and faults and then commits, so that the ledger never counts an unreadable one."""
         lists, job = self._services.store.lists, self._job
         checkpoint = checkpoint.but(**dict(progress.saved()))
-        if self._buffer:
-            checkpoint = self._buffer.store(checkpoint, progress)
+        if self.buffer:
+            checkpoint = self.buffer.store(checkpoint, progress)
         if progress.new_rejects:
-            checkpoint = checkpoint.but(rejects=lists.add_rejects(job, checkpoint, progress.new_rejects, self._columns))
+            checkpoint = checkpoint.but(rejects=lists.add_rejects(job, checkpoint, progress.new_rejects, self.columns))
         if progress.new_faults:
             checkpoint = checkpoint.but(all_faults=lists.add_faults(job, checkpoint, progress.new_faults))
         self._commit(checkpoint)
@@ -219,7 +215,7 @@ class Checkpointer(Watcher):
             self.checkpoint = ledger.checkpoint(self._job, before.number, self._kind) or before
         self._committed_at = self._services.now()
         if self.checkpoint != checkpoint:
-            if self._buffer:
-                self._buffer.start_over()
-            raise Overtaken
+            if self.buffer:
+                self.buffer.start_over()
+            raise CommitLost
         self._usage, self._further_deleted = Usage(), 0

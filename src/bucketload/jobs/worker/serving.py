@@ -13,15 +13,17 @@ from bucketload.callback.messages import Invalid
 from bucketload.callback.worker import Continue
 from bucketload.error_text import for_report
 from bucketload.feeds import Feed
+from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
-from bucketload.jobs.worker.checkpointer import Checkpointer, Overtaken
+from bucketload.jobs.worker.checkpointer import Checkpointer, CommitLost
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.tasks import TaskMessage
 from bucketload.observe import logger, metrics
 from bucketload.records.batches import OUTAGE, Ended, Ending
 from bucketload.records.deadline import Deadline
+from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.pacing.waiting import PacerWait
 
 # A task waits this long in the state machine when its requests are throttled, or the budget is booked far ahead.
@@ -48,6 +50,12 @@ class Assignment:
     def feed(self) -> Feed:
         """Returns the job's feed, for a task that has no chunk whose header could say what was planned."""
         return planned_feed(self.job, self.services.feeds(), self.services.store.plan(self.job.id))
+
+    def budget(self, feed: Feed, *, reads: bool = False) -> tuple[LiveBudget, Pacer]:
+        """Returns the job's write budget or its read budget, with a pacer for it that the checkpointer meters."""
+        budget = LiveBudget(self.services, self.job, feed, reads=reads)
+        self.checkpointer.pacers.append(pacer := budget.pacer())
+        return budget, pacer
 
     def waiting(self) -> PacerWait:
         """Returns a way to wait for a budget that leaves the time to store what the work has found."""
@@ -87,7 +95,7 @@ def serve(
             ended = work(Assignment(services, job, checkpointer, Deadline.of(seconds_left), outage), task.chunk)
         except FeedChanged as change:
             checkpointer.halt(str(change))
-        except Overtaken:
+        except CommitLost:
             ended = Ended(Ending.OUT_OF_TIME)
         except Exception as error:
             with suppress(Exception):
@@ -97,7 +105,7 @@ def serve(
             loads = task.chunk.kind == "load" and not (job.undoes or job.preview_of)
             _record_metrics(before, checkpointer.checkpoint, counts_records=loads)
             # A sink and its checkpointer refer to each other. The collector would let several tasks' changes pile up.
-            checkpointer.work_with(None, [])
+            checkpointer.buffer, checkpointer.pacers = None, []
             checkpointer.spending.report()
 
     after = checkpointer.checkpoint

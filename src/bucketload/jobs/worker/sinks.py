@@ -18,7 +18,6 @@ from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.records.batches import Sink
 from bucketload.table.items.changes import Change
-from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.stamped import StampedWrite
 
 # There are as many threads as the ledger's client has connections.
@@ -26,7 +25,7 @@ LEDGER_THREADS = 10
 
 
 @contextmanager
-def sink_for(assignment: Assignment, feed: Feed) -> Iterator[tuple[Sink[Change], Pacer]]:
+def sink_for(assignment: Assignment, feed: Feed) -> Iterator[Sink[Change]]:
     services, job = assignment.services, assignment.job
     request = request_for(services, job, feed)
     with table_sink(assignment, feed, request) as table, ThreadPoolExecutor(LEDGER_THREADS) as pool:
@@ -37,7 +36,7 @@ def sink_for(assignment: Assignment, feed: Feed) -> Iterator[tuple[Sink[Change],
             marks = marks_for(services, job, pool, patience)
             sink = TombstoneSink(table, request, marks, leaves_tombstones=feed.deletes)
             sink = GroupSink(sink, table, request, marks) if len(feed.key_names) == 2 else sink
-        yield sink, table.pacer
+        yield sink
 
 
 def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:

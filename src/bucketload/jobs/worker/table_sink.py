@@ -7,7 +7,6 @@ from typing import Generic
 
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.ending.explain import why_denied
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.records.batches import BatchResults, Ending
@@ -23,9 +22,7 @@ WRITE_SECONDS = 4
 
 @contextmanager
 def table_sink(assignment: Assignment, feed: Feed, request: Request[U]) -> Iterator["TableSink[U]"]:
-    services, job = assignment.services, assignment.job
-    budget = LiveBudget(services, job, feed)
-    pacer = budget.pacer()
+    budget, pacer = assignment.budget(feed)
     with ThreadPoolExecutor(request.threads) as pool:
         yield TableSink(assignment, Writer(request, pool, pacer, budget), request, pacer)
 
@@ -58,9 +55,7 @@ class TableSink(Generic[U]):
         checkpointer.use(usage.but(limits={work.limit or "workers": ended - began}, span=(began, ended)))
         if work.denial:
             checkpointer.halt_if_unwritten(why_denied(work.denial))
-        return BatchResults(
-            work.results, Ending.NO_BUDGET if waiting.missed and not work.throttles else Ending.OUT_OF_TIME
-        )
+        return BatchResults(work.results, Ending.OUT_OF_TIME if work.throttles else Ending.after(waiting))
 
     def write_at_once(self, items: Sequence[U]) -> None:
         """Sends the few writes that put a race right. They wait for no budget, and go even if the job has stopped."""

@@ -1,13 +1,31 @@
 """Sends a task's units in batches, attempt after attempt, with the commits and the pauses between them."""
 
 from bucketload.callback.tokens import PAUSES
-from bucketload.jobs.worker.checkpointer import Overtaken
+from bucketload.jobs.budgets import handler_pacer
+from bucketload.jobs.planned_feed import planned_feed
+from bucketload.jobs.worker.checkpointer import CommitLost
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.suspects import run_with_care
 from bucketload.observe import logger
 from bucketload.records.batches import BatchSender, Ended, Ending, Sink, Source
+from bucketload.records.chunks import ChunkRef
+from bucketload.records.handler_stage import HandlerStage
+from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Progress
+from bucketload.records.record_ids import RecordIds
 from bucketload.table.requests.request import U
+
+
+def records_of(assignment: Assignment, chunk: ChunkRef) -> HandlerStage:
+    """Fetches a chunk, and returns the source that runs its feed's model and handler on its records."""
+    services, job, checkpointer = assignment.services, assignment.job, assignment.checkpointer
+    header, rows = services.store.chunk(job, chunk)
+    feed, checkpointer.columns = planned_feed(job, services.feeds(), header), header.layout.columns
+    if pacer := handler_pacer(services, feed):
+        checkpointer.pacers.append(pacer)
+    ids = RecordIds(feed) if job.snapshot else None
+    preparer = Preparer(job.destination, feed, header.layout, ids, header.starts(chunk))
+    return HandlerStage(rows, feed, preparer, pacer, assignment.outage)
 
 
 def send_in_batches(assignment: Assignment, source: Source[U], sink: Sink[U]) -> Ended:
@@ -17,7 +35,7 @@ def send_in_batches(assignment: Assignment, source: Source[U], sink: Sink[U]) ->
     while True:
         try:
             ended = _attempt(assignment, source, sink)
-        except Overtaken:
+        except CommitLost:
             # To give way could strand the chunk, if the other worker dies. So both go on from its commit.
             logger.info("Another worker has the same chunk")
             if not deadline.may_start():
