@@ -10,7 +10,6 @@ from unittest.mock import patch
 from benchmarks.speed import reading_by_hand
 from benchmarks.speed.measuring import Figures, microseconds
 from bucketload import Feed
-from bucketload.jobs.budgets import LiveBudget
 from bucketload.jobs.load import step
 from bucketload.jobs.worker.table_sink import LARGEST_BATCH
 from bucketload.observe import logger
@@ -44,8 +43,8 @@ def ours(path: Path, feed: Feed, records: int) -> Figures:
         return (time.process_time() - sum(stand_ins)) / records * 1e6
 
     def sink_for(assignment: Any, feed: Feed) -> Any:
-        budget = LiveBudget(assignment.services, assignment.job, feed)
-        return nullcontext((sink, budget.pacer()))
+        assignment.budget(feed)
+        return nullcontext(sink)
 
     stack.account.rule = timed
     # The functions print their metrics.

@@ -5,7 +5,7 @@ To add a kind of task:
 1. In ledger/tasks.py, add a subclass of `TaskRef` with the task's inputs, and list it in `_Kinds`. If its checkpoint
    needs further fields, name a subclass of `Checkpoint` as its `checkpoint`.
 2. Write a function that takes an `Assignment` and the task, and add it to `WORK` here. To send units in paced,
-   checkpointed batches, it gives a `Source` and a `Sink` to `send_in_batches`, as jobs/undo/remove.py does.
+   checkpointed batches, it gives a `UnitSource` and a `Sink` to `send_in_batches`, as jobs/undo/remove.py does.
 3. In the step that plans the work, hand a list of the tasks to `map_over`.
 
 A job's checkpoints are keyed by the task's number. If the new tasks share their numbers with other tasks of the same

@@ -81,7 +81,7 @@ class Sink(Protocol[U_contra]):
     def write(self, items: Sequence[U_contra], /) -> BatchResults: ...
 
 
-class Source(ABC, Generic[U]):
+class UnitSource(ABC, Generic[U]):
     """Gives the units of a task's positions. The defaults suit a source that calls no handler."""
 
     # Whether `results` ends by itself when nothing more may start. The sender then waits for calls that are under way.
@@ -133,7 +133,7 @@ class BatchSender(Generic[U]):
 
     def __init__(
         self,
-        source: Source[U],
+        source: UnitSource[U],
         sink: Sink[U],
         watcher: Watcher,
         progress: Progress,

@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 
 from bucketload.feeds import Feed, RetryLater
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.batches import OUTAGE, BatchSender, Ending, Ready, Source
+from bucketload.records.batches import OUTAGE, BatchSender, Ending, Ready, UnitSource
 from bucketload.records.handler_calls import QUEUED, Calls, Results
 from bucketload.records.preparer import CallFailed, Preparer
 from bucketload.table.items.changes import Change
@@ -30,7 +30,7 @@ _Rows: TypeAlias = Sequence[tuple[int, bytes]]
 T = TypeVar("T")
 
 
-class HandlerStage(Source[Change]):
+class HandlerStage(UnitSource[Change]):
     """The source whose positions are a chunk's records. `pacer` keeps the handler to `records_per_second`."""
 
     def __init__(

@@ -11,7 +11,7 @@ from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.ledger.review import differences
 from bucketload.ledger.tasks import ApplyTask
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.batches import BatchResults, Ended, Sink, Source
+from bucketload.records.batches import BatchResults, Ended, Sink, UnitSource
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.changes import Change, Membership
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
@@ -55,7 +55,7 @@ class _WatchedSink(StoredList):
         self._checkpointer.use(Usage(doubtful=int(self._has_deleted)))
 
 
-class _StoredChanges(Source[Change]):
+class _StoredChanges(UnitSource[Change]):
     """The source whose positions are the changes that Compare has stored for the shard, one on each line."""
 
     def __init__(self, lines: Sequence[bytes], keys: KeyFormat) -> None:

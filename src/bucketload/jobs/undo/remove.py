@@ -11,7 +11,7 @@ from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.job import fixes_prefix
 from bucketload.ledger.tasks import RemoveTask
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.batches import BatchResults, Ended, Ending, Source
+from bucketload.records.batches import BatchResults, Ended, Ending, UnitSource
 from bucketload.table.items.changes import Change, Kind, unkeyed_partition
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.items.reserved_names import SORT_KEY
@@ -33,7 +33,7 @@ def remove(assignment: Assignment, task: RemoveTask) -> Ended:
         return send_in_batches(assignment, _Partitions(prefix, task.first), sink)
 
 
-class _Partitions(Source[Lookup]):
+class _Partitions(UnitSource[Lookup]):
     """The source whose positions are the partition keys of consecutive records, from the ordinal `first` on."""
 
     def __init__(self, prefix: str, first: int) -> None:

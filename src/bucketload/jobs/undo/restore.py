@@ -22,7 +22,7 @@ from bucketload.ledger.review import differences
 from bucketload.ledger.tables.marks import Marks, Place
 from bucketload.ledger.tasks import RestoreTask
 from bucketload.reading.rejected import RejectedRecord
-from bucketload.records.batches import BatchResults, Ended, Ending, Source
+from bucketload.records.batches import BatchResults, Ended, Ending, UnitSource
 from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
@@ -67,7 +67,7 @@ class _Reversal(NamedTuple):
     change: StoredChange
 
 
-class _ChangesOfPart(Source[_Reversal]):
+class _ChangesOfPart(UnitSource[_Reversal]):
     """The source whose positions are the changes in one part of a shard's differences."""
 
     def __init__(self, services: Services, job: Job, load: LoadToUndo, shard: Checkpoint, number: int) -> None:

@@ -7,7 +7,7 @@ from bucketload.jobs.worker.checkpointer import CommitLost
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.suspects import run_with_care
 from bucketload.observe import logger
-from bucketload.records.batches import BatchSender, Ended, Ending, Sink, Source
+from bucketload.records.batches import BatchSender, Ended, Ending, Sink, UnitSource
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
@@ -28,7 +28,7 @@ def records_of(assignment: Assignment, chunk: ChunkRef) -> HandlerStage:
     return HandlerStage(rows, feed, preparer, pacer, assignment.outage)
 
 
-def send_in_batches(assignment: Assignment, source: Source[U], sink: Sink[U]) -> Ended:
+def send_in_batches(assignment: Assignment, source: UnitSource[U], sink: Sink[U]) -> Ended:
     """Sends the units of each position that the task's checkpoint has not counted yet."""
     checkpointer, deadline = assignment.checkpointer, assignment.deadline
     checkpointer.enter(deadline.seconds_left())
@@ -48,7 +48,7 @@ def send_in_batches(assignment: Assignment, source: Source[U], sink: Sink[U]) ->
         checkpointer.enter(deadline.seconds_left())
 
 
-def _attempt(assignment: Assignment, source: Source[U], sink: Sink[U]) -> Ended:
+def _attempt(assignment: Assignment, source: UnitSource[U], sink: Sink[U]) -> Ended:
     checkpointer, clock = assignment.checkpointer, assignment.services.clock
     checkpoint = checkpointer.checkpoint
     progress = Progress(checkpoint)
