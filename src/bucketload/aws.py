@@ -66,6 +66,13 @@ def error_code(error: BaseException) -> str | None:
     return error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
 
 
+def failed_condition(error: ClientError) -> Any:
+    """Returns DynamoDB's reply to a write whose condition did not hold. Any other error is raised again."""
+    if error_code(error) != "ConditionalCheckFailedException":
+        raise error
+    return error.response
+
+
 def is_throttle(error: ClientError) -> bool:
     """Whether the request was throttled, by DynamoDB or by a proxy in front of it."""
     return error_code(error) in THROTTLES or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 429

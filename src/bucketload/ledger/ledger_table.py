@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
-from bucketload.aws import error_code
+from bucketload.aws import failed_condition
 from bucketload.table.items.attributes import Attributes, decode_fields, encode_fields
 
 if TYPE_CHECKING:
@@ -70,10 +70,7 @@ class LedgerTable:
         try:
             return True, decode_fields(call(TableName=self.name, **request).get("Attributes", {}))
         except ClientError as error:
-            if error_code(error) != "ConditionalCheckFailedException":
-                raise
-            response: Any = error.response
-            return False, decode_fields(response.get("Item", {}))
+            return False, decode_fields(failed_condition(error).get("Item", {}))
 
 
 def _encode(fields: Mapping[str, Any]) -> Attributes:

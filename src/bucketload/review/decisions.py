@@ -1,4 +1,4 @@
-"""What becomes of one key, given its row, its entry in the index and the stored item. Nothing here calls AWS."""
+"""Decides what becomes of each key, given its row, its entry in the index and the stored item."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,24 +16,29 @@ from bucketload.table.items.reserved_names import STAMP
 
 @dataclass
 class Decisions:
-    """Takes keys one by one, and gathers their differences, their new entries and the counts."""
+    """Decides keys one by one, and gathers their differences, their new entries and the counts."""
 
     rules: DecisionRules
     findings: Findings = field(default_factory=Findings)
+    # These three hold lines that are ready to store. `ledger/review/differences.py` describes them.
     writes: list[bytes] = field(default_factory=list)
     before: list[bytes] = field(default_factory=list)
     entries: list[bytes] = field(default_factory=list)
     # The items that are kept because of unmatched rejects, as lines of JSON.
     kept_items: list[bytes] = field(default_factory=list)
+    # The bytes in `writes`, `before` and `kept_items`.
     size: int = 0
 
     @property
     def entries_in_doubt(self) -> list[bytes]:
-        """Those with an intent, which is the last part of a line."""
+        """The lines of the entries that have an intent, which is the last part of a line."""
         return [line for line in self.entries if not line.endswith(b"\t\n")]
 
     def unchanged(self, changes: Sequence[StoredChange], entries: Sequence[Entry]) -> None:
-        """Many at once, since nearly all keys of a snapshot are. Each entry has its item's stamp and expiry."""
+        """Records keys that need no write. Each entry has to hold its item's stamp and expiry time.
+
+        It takes many keys at once, since nearly all keys of a snapshot are unchanged.
+        """
         self.findings.counts[Count.COMPARED] += len(changes)
         self.findings.counts[Count.AFTER] += len(changes)
         self._record(changes, RecordOutcome.UNCHANGED)
@@ -43,8 +48,9 @@ class Decisions:
         ]
 
     def present(self, change: StoredChange, entry: Entry | None, stored: Attributes | None) -> None:
-        """The file has a row for the key."""
+        """Decides a key for which the file has a row."""
         rules, comparison, stamp = self.rules, self.rules.comparison, change.stamp.decode()
+        # The row may lose to the stored item. An amendment's row may also lose to a later row of its own file.
         rivals = [stamp_in(stored, name) for name in {rules.stamp_name, STAMP}] if stored else []
         rivals += [entry.row_stamp.decode()] if entry and Precedence.same_file(entry.row_stamp.decode(), stamp) else []
         if rules.precedence.winner(rivals, stamp):
@@ -53,12 +59,10 @@ class Decisions:
             return
         self._count_item(stored)
         if change.removes:
-            # Even with nothing to delete it is applied, for its tombstone.
+            # A delete is applied even if there is nothing to delete, because it has to leave its tombstone.
+            how = DifferenceKind.DELETED if self._has_fields(stored) else DifferenceKind.SAME
             self._record([change], RecordOutcome.WRITTEN)
-            self._differ(
-                Difference(DifferenceKind.DELETED if self._has_fields(stored) else DifferenceKind.SAME, change, stored),
-                Count.WRITES,
-            )
+            self._differ(Difference(how, change, stored), Count.WRITES)
             return
         if stored is None and rules.feed.mode == "update":
             self._record([change], RecordOutcome.SKIPPED)
@@ -92,13 +96,13 @@ class Decisions:
         new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
         self._keep(new._replace(intent=TO_WRITE))
 
-    def kept(self, entry: Entry | None) -> None:
-        """The file has no change for the key, and the item stays all the same."""
-        if entry:
-            self.findings.counts[Count.PROTECTED] += 1
-            self._keep(entry if self.rules.keeps_absent else entry._replace(missing_since=b""))
+    def kept(self, entry: Entry) -> None:
+        """Records an item that stays in the table and in the index, although the file does not write it."""
+        self.findings.counts[Count.PROTECTED] += 1
+        self._keep(entry if self.rules.keeps_absent else entry._replace(missing_since=b""))
 
     def absent(self, entry: Entry, stored: Attributes | None) -> None:
+        """Decides a key that is in the index, and for which the file has no row."""
         rules, known = self.rules, self._resolved(entry, stored)
         if stored is None or known is None:
             return
@@ -114,6 +118,7 @@ class Decisions:
             return
         assert rules.stamp
         since = known.stamp.decode() if rules.table else rules.stamp
+        # An item that another upload has written since it was last the feed's is no longer the feed's to delete.
         if Precedence.is_later(self._latest(stored, but=rules.stamp_name), since):
             self.findings.counts[Count.SPARED] += 1
         elif self._has_fields(stored):
@@ -124,14 +129,14 @@ class Decisions:
             self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
 
     def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:
-        """An earlier group has left the item, and the file's group lacks it."""
+        """Decides an item that an earlier group has left, and that the file's group lacks."""
         stamp = stamp_in(stored, self.rules.stamp_name)
         if stamp and self._has_fields(stored) and not Precedence.is_later(stamp, delete.stamp.decode()):
             self._count_item(stored)
             self._differ(Difference(DifferenceKind.DELETED, delete, stored), Count.DELETES)
 
     def _count_item(self, stored: Attributes | None) -> None:
-        """A feed that is no snapshot has no index, so it counts an item from before its reviews when it meets it."""
+        """Counts an item from before the feed's reviews. A feed without an index knows only the items it meets."""
         if not self.rules.snapshot and self._has_fields(stored):
             stamp, counted_from = stamp_in(stored, self.rules.stamp_name), self.rules.counted_from
             self.findings.counts[Count.UNCOUNTED] += not counted_from or Precedence.uploaded_before(stamp, counted_from)
@@ -146,12 +151,15 @@ class Decisions:
                 self.findings.of_field(name).erased_from_own += is_own and name not in comparison.ignored
 
     def _has_fields(self, stored: Attributes | None) -> bool:
-        """Whether a delete would remove anything."""
+        """Returns whether a delete would remove anything."""
         owned = self.rules.comparison.owned
         return stored is not None and (owned is None or any(name in stored for name in owned))
 
     def _needs_stamp(self, known: Entry | None, stored: Attributes) -> bool:
-        """A feed stamps an item that it takes over, so that an undo gives it back, and its old feed leaves it alone."""
+        """Returns whether the feed is taking the item over, and so has to write it even if it is unchanged.
+
+        The new stamp lets an undo give the item back, and makes its old feed leave it alone.
+        """
         if self.rules.table is None:
             return False
         if self.rules.stamp_name != STAMP:
@@ -167,7 +175,10 @@ class Decisions:
         return self.rules.precedence.winner([one for name, one in stamps if STAMP in (own, name) or name == own != but])
 
     def _resolved(self, entry: Entry, stored: Attributes | None) -> Entry | None:
-        """An entry without its doubt. None if the write that would have made the item the feed's never happened."""
+        """Returns the entry without its intent, once the stored item has shown whether its write happened.
+
+        It returns None if that write would have made the item the feed's, and never happened.
+        """
         if entry.intent == TO_WRITE and entry.row_stamp.decode() in stamps_on(stored).values():
             entry = entry.written()
         if entry.stamp == NOT_OWNED and self.rules.table is None:
@@ -177,12 +188,14 @@ class Decisions:
         return None if entry.stamp == NOT_OWNED else entry
 
     def _record(self, changes: Sequence[StoredChange], outcome: str) -> None:
+        """Notes what the changes mean for their records."""
         several = [int(change.ordinal) for change in changes if change.flag and change.flag.startswith(ONE_OF_SEVERAL)]
         if several:
             self.findings.several.setdefault(outcome, []).extend(several)
         self.findings.records[outcome] += len(changes) - len(several)
 
     def _differ(self, difference: Difference, count: str) -> None:
+        """Adds a change that has to be written, and counts it under `count` and under its kind."""
         change, before, before_line = difference.change, difference.before, difference.before_line()
         units = int(change.units)
         # DynamoDB bills the larger of the item as it was and as it is. No item is larger than its JSON.
@@ -198,6 +211,7 @@ class Decisions:
         self.size += len(self.writes[-1]) + len(self.before[-1])
 
     def _keep(self, entry: Entry | None) -> None:
+        """Adds the entry to the new index. Only a snapshot has one."""
         if entry and self.rules.snapshot:
             self.findings.counts[Count.AFTER] += 1
             self.entries.append(line_of(entry))

@@ -1,4 +1,4 @@
-"""What Compare counts, in a form that adds up over parts and shards."""
+"""Holds what Compare counts, in a form that adds up over parts and shards."""
 
 import math
 import re
@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
 
 import orjson
+from pydantic import TypeAdapter
 
-from bucketload import older_formats
 from bucketload.table.items.attributes import Attribute
 
 # JSON records can each have names of their own, so only this many are followed.
@@ -20,10 +19,12 @@ _NUMBER = re.compile(r"-?\d{1,40}(\.\d{1,40})?")
 
 @dataclass
 class FieldFindings:
+    """Counts the items in which one field changes, and how it changes."""
+
     changes: int = 0
     appears: int = 0
     vanishes: int = 0
-    # For a number, how often it is multiplied by each factor. A factor is given to two digits.
+    # How often a number in the field is multiplied by each factor. A factor is given to two digits.
     factors: Counter[str] = field(default_factory=Counter)
     # The items that would lose the attribute altogether, and those of them that are exactly as the feed left them.
     erased: int = 0
@@ -54,10 +55,13 @@ class FieldFindings:
 
 @dataclass
 class Findings:
-    # Items, by how they differ and by the names in `Count`.
+    """Everything that a comparison has counted. The judgement is made from the sum over all shards."""
+
+    # The numbers of items, keyed by `DifferenceKind` and by the names in `Count`.
     counts: Counter[str] = field(default_factory=Counter)
     fields: dict[str, FieldFindings] = field(default_factory=dict)
-    # By `RecordOutcome`, how many records with one change have it, and the ordinals of those with several.
+    # Both are keyed by `RecordOutcome`. A record with one change is counted, and one with several is listed by its
+    # ordinal, since its other changes may be in other shards.
     records: Counter[str] = field(default_factory=Counter)
     several: dict[str, list[int]] = field(default_factory=dict)
     # The names of the attributes that the file's items have, as far as they were looked at.
@@ -75,7 +79,7 @@ class Findings:
         return self.fields.get(name) or FieldFindings()
 
     def add(self, other: "Findings") -> None:
-        """The ordinals and the keys are left out: all of them together would not fit in memory."""
+        """Adds the other's counts. Its ordinals and keys are left out, since those of all shards would fill memory."""
         self.see_names(other.written_names)
         self.counts.update(other.counts)
         self.records.update(other.records)
@@ -87,40 +91,37 @@ class Findings:
 
     @classmethod
     def from_json(cls, content: bytes) -> "Findings":
-        found = orjson.loads(content)
-        fields = {name: _field_findings(one) for name, one in found["fields"].items()}
-        names, taken_over = set(found.get("written_names", ())), found.get("taken_over", [])
-        return cls(Counter(found["counts"]), fields, Counter(found["records"]), found["several"], names, taken_over)
+        return _FINDINGS.validate_json(content)
 
 
-def _field_findings(stored: dict[str, Any]) -> FieldFindings:
-    stored["factors"] = Counter(stored["factors"])
-    return FieldFindings(**older_formats.field_findings(stored))
+# This ignores the sample of new values that format 2 stored for each field.
+_FINDINGS = TypeAdapter(Findings)
 
 
 class Count:
-    """What is counted beside the differences."""
+    """The names of the counts that `Findings` keeps beside those of the differences."""
 
-    # Items of the file that the table has already, and the feed's items before and after the load.
+    # These count the file's items that the table has already, and the feed's items before and after the load.
     COMPARED, BEFORE, AFTER = "compared", "before", "after"
-    # Absent items that stay: for their own reject, for an unmatched one, or since another upload has written them.
+    # These count absent items that stay: because their record was rejected, because of an unmatched reject, or because
+    # another upload has written them.
     PROTECTED, KEPT, SPARED = "protected", "put off", "spared"
-    # Those of the kept items that the last file still had.
+    # This counts those of the kept items that the last file still had.
     NEWLY_KEPT = "newly kept"
-    # Unless the feed is a snapshot, the stored items that its count of items lacks.
+    # In a feed that is no snapshot, this counts the stored items that the feed's own count of items still lacks.
     UNCOUNTED = "uncounted"
-    # Changes of records, deletes of absent items, and the write units of both.
+    # These count the changes of records, the deletes of absent items, and the write units of both.
     WRITES, DELETES, UNITS = "writes", "deletes", "units"
 
 
 class RecordOutcome:
-    """What a change means for its record. Of a record's several, the first that is listed here counts."""
+    """What a change means for its record. If a record's changes differ in this, the first one listed here counts."""
 
     ALL = WRITTEN, UNCHANGED, SKIPPED = "written", "unchanged", "skipped"
 
 
 class RecordOutcomes:
-    """Counts records over all shards, with one byte for each that has several changes."""
+    """Counts the records with each outcome over all shards. It keeps one byte for each record with several changes."""
 
     def __init__(self) -> None:
         self._ranks = bytearray()

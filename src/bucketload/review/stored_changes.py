@@ -1,4 +1,4 @@
-"""Changes as lines in the work bucket, and the objects in which Evaluate groups them by slot.
+"""Defines changes as lines in the work bucket, and the objects in which Evaluate groups them by slot.
 
 A line has these parts, with tabs between them:
 
@@ -24,16 +24,16 @@ from bucketload.table.items.keys import SLOTS, KeyFormat, slot_of, texts_of
 
 _OFFSETS = struct.Struct(f"<{SLOTS + 1}I")
 HEADER_BYTES = _OFFSETS.size
-# The flags of a change whose record has others too, and of one in a group, in this order.
+# A change's flag says that its record has other changes too, or that it is in a group, or both in this order.
 ONE_OF_SEVERAL, IN_GROUP = b"+", b"g"
-# The kind of a line that is no change, but an item that the feed had before it was a snapshot.
+# A line of this kind is no change. It stands for an item that the feed had before it was a snapshot.
 ADOPTED = b"adopted"
 _DELETE = Kind.DELETE.value.encode()
 _KINDS = {kind.value.encode(): kind for kind in Kind}
 
 
 class StoredChange(NamedTuple):
-    """A line, split but not parsed: most are found unchanged by their key and fingerprint alone."""
+    """A change's line, split into its parts. They are not parsed, since most are decided by key and fingerprint."""
 
     key: bytes
     stamp: bytes = b""
@@ -49,7 +49,7 @@ class StoredChange(NamedTuple):
 
     @classmethod
     def of(cls, line: bytes) -> "StoredChange":
-        # As `_make`, which takes as long again as the split. The item, which is most of the line, is not searched.
+        # `_make` would take as long again as the split. The item, which is most of the line, is not searched for tabs.
         return tuple.__new__(cls, line.split(b"\t", _TABS))
 
     def as_line(self) -> bytes:

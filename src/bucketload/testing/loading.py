@@ -40,6 +40,8 @@ JOB_ID = "testing-00000000"
 
 
 class LoadReport(Counts):
+    """The counts and the notes of a load in a test."""
+
     read: int
     notes: tuple[str, ...]
 
@@ -95,20 +97,20 @@ def load(
         stamp_name=stamp_name,
         table=shape,
     )
-    preparer, collector = (
-        Preparer(destination, feed, reading.source.layout, RecordIds(feed) if feed.snapshot else None),
-        _Collector(),
-    )
+    ids, collector = RecordIds(feed), _Collector()
+    preparer = Preparer(destination, feed, reading.source.layout, ids if feed.snapshot else None)
     stage = HandlerStage(list(enumerate(lines)), feed, preparer)
     progress = Progress(SavedProgress(size=contents.read))
     # With no time to wait, RetryLater is raised like any other exception.
     BatchSender(stage, collector, collector, progress, Clock(), waited=math.inf).run(range(contents.read))
 
-    rules = DecisionRules(
-        feed, shape, feed.snapshot, JOB_ID.encode(), stamp_name, ordering and ordering.stamp(0), now.timestamp()
-    )
-    stored, entries = _as_loaded_earlier(rules, items)
-    rules = _with_rejects(rules, progress.new_rejects, entries)
+    stamp = ordering.stamp(0) if ordering else None
+    rules = DecisionRules(feed, shape, feed.snapshot, JOB_ID.encode(), stamp_name, stamp, now.timestamp())
+    stored, entries = _as_loaded_earlier(rules, ids, items)
+    rejected = {one.encode() for reject in progress.new_rejects for one in ids.of_reject(reject)}
+    # A reject that matches no item may stand for any of the absent ones, so all of those are kept.
+    has_unmatched = rejected - {entry.record_id for entry in entries.values()}
+    rules = replace(rules, rejected=rejected, unmatched_since={rules.job} if has_unmatched else ())
     changes = [StoredChange.of(line) for _, line in lines_of(collector.changes, rules.keys, rules.comparison)]
     changes.sort(key=lambda change: (change.stamp, int(change.ordinal)))
     after = load_reviewed(rules, changes, entries, stored) if feed.reviewed else load_directly(rules, changes, stored)
@@ -119,11 +121,11 @@ def load(
 
 
 def _as_loaded_earlier(
-    rules: DecisionRules, items: Iterable[Mapping[str, Any]]
+    rules: DecisionRules, ids: RecordIds, items: Iterable[Mapping[str, Any]]
 ) -> tuple[dict[bytes, Attributes], dict[bytes, Entry]]:
     """Returns the table and the index as they would be if the feed had loaded these items before any other file."""
     feed, stamp, stored, entries = rules.feed, Ordering(place(0, 0, 0)).stamp(0), {}, {}
-    own_table, ids = OwnTable("given", feed.label, feed.key_names), RecordIds(feed)
+    own_table = OwnTable("given", feed.label, feed.key_names)
     for number, fields in enumerate(items):
         item = encode_fields(fields)[0] if rules.table else own_table.with_key(fields, number, 0)[0]
         key = rules.keys.encode(item)
@@ -132,16 +134,6 @@ def _as_loaded_earlier(
             fingerprint = rules.comparison.fingerprint(item)
             entries[key] = Entry(key, fingerprint, stamp.encode(), record_id=ids.of_record(fields).encode())
     return stored, entries
-
-
-def _with_rejects(
-    rules: DecisionRules, rejects: Iterable[RejectedRecord], entries: Mapping[bytes, Entry]
-) -> DecisionRules:
-    """Returns rules that keep the rejected records' items, and all absent items if a reject matches no item."""
-    ids = RecordIds(rules.feed)
-    rejected = {one.encode() for reject in rejects for one in ids.of_reject(reject)}
-    has_unmatched = rejected - {entry.record_id for entry in entries.values()}
-    return replace(rules, rejected=rejected, unmatched_since={rules.job} if has_unmatched else ())
 
 
 def _shape(feed: Feed, file: str | PathLike[str] | None) -> TableShape | None:

@@ -1,4 +1,4 @@
-"""What a load did to its items, as its undo has to see it."""
+"""Works out what a load did to its items, as its undo has to see it."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable
@@ -30,6 +30,8 @@ def _stamps_of_updates(services: Services, job: Job) -> set[str]:
 
 
 class LoadToUndo:
+    """A load that is being undone. It says what the load wrote, and its `reversal` says how to take that back."""
+
     def __init__(self, services: Services, job: Job) -> None:
         self._services, self._job, self._undone = services, job, UndoneLoads(services.ledger, job)
         self._keys, self._owned = KeyFormat.of(job.table), differences.owned_fields(services.store, job)
@@ -37,7 +39,11 @@ class LoadToUndo:
         self.reversal = Reversal(job.stamp_name, fields_of, self._undone.precedence, _stamps_of_updates(services, job))
 
     def written(self, found: Iterable[Difference]) -> Unparsed[LoadedItem]:
-        """By key. An earlier load that has been undone meanwhile is taken out of the items as they were before."""
+        """Returns what the load did to each item, by the item's key.
+
+        If an earlier load has been undone meanwhile, its writes are taken out of each item's `before`, so that this
+        undo does not bring them back.
+        """
         written = Unparsed(LoadedItem._make)
         touched: dict[str, set[bytes]] = defaultdict(set)
         for difference in found:
@@ -55,7 +61,10 @@ class LoadToUndo:
         return written
 
     def _undone_since(self, job_id: str) -> Job | None:
-        """None if its undo came before this load, which has then seen what it left, or if its differences are gone."""
+        """Returns the earlier load if it was undone after this load began, and if its differences are still stored.
+
+        After an earlier undo there is nothing to correct, since this load has seen what that undo left.
+        """
         ledger = self._services.ledger
         job = ledger.job(job_id)
         undo = ledger.job(job.undone_by or "") if job and job.undone_by and job.id != self._job.id else None

@@ -20,19 +20,19 @@ from bucketload.table.requests.stamped import StampedWrite
 
 @dataclass
 class _Group:
-    """Those of a group's changes that are in this batch."""
+    """One group, with those of its changes that are in this batch."""
 
     place: Place
     partition: str
     mark: Mark
-    # Sort keys that the job deletes as changes of their own.
+    # The sort keys that the job deletes as changes of their own.
     listed: set[str]
-    # For each change, its place in the batch and its sort key.
+    # Each change's index in the batch, and its sort key.
     changes: list[tuple[int, str]] = field(default_factory=list)
 
 
 class GroupSink:
-    """A change that belongs to no group passes through."""
+    """The sink that writes groups. It passes a change that belongs to no group straight to the inner sink."""
 
     def __init__(self, inner: Sink[Change], table: TableSink[Change], request: StampedWrite, marks: Marks) -> None:
         self._inner, self._table, self._request, self._marks = inner, table, request, marks
@@ -50,12 +50,13 @@ class GroupSink:
         for group in groups:
             if not self._is_beaten(group, later := standing[group.place]):
                 winners.append(group)
-            else:
-                for index, _ in group.changes:
-                    results[index] = Precedence.lost_to(group.mark.stamp, later.stamp)
-                    del sent[index]
-                # An earlier try may have written them after the later group's deletes, and died before it could look.
-                sent |= self._to_take_back(changes, group, later)
+                continue
+            for index, sort in group.changes:
+                results[index] = Precedence.lost_to(group.mark.stamp, later.stamp)
+                del sent[index]
+                if sort not in later.members:
+                    # An earlier try may have written it after the later group's deletes, and died before it could look.
+                    sent[index] = self._request.taking_back(changes[index], group.mark.stamp)
         stale = [
             (group, sort)
             for group in winners
@@ -66,7 +67,7 @@ class GroupSink:
             results[index] = results.get(index, result) if isinstance(result, Outcome) else result
         self._account_for_stale(changes, stale, written.results[len(sent) :], results)
 
-        # Over the whole group, since it may have been written in several batches.
+        # This second look covers all members, since a group may have been written in several batches.
         standing = self._marks.read([group.place for group in winners], consistent=True)
         for group in winners:
             if self._is_beaten(group, later := standing[group.place]):
@@ -90,10 +91,6 @@ class GroupSink:
                 groups[id(change.group)].changes.append((index, sort))
         return list(groups.values())
 
-    def _to_take_back(self, changes: Sequence[Change], group: _Group, later: Mark) -> dict[int, Change]:
-        lacking = (index for index, sort in group.changes if sort not in later.members)
-        return {index: self._request.taking_back(changes[index], group.mark.stamp) for index in lacking}
-
     def _delete(self, group: _Group, sort: str) -> Change:
         key = (group.partition, sort)
         item = Change(self._request.keys.of_texts(key), 1, key, None, Kind.DELETE)
@@ -106,9 +103,10 @@ class GroupSink:
         deletes: Sequence[Result],
         results: dict[int, Result],
     ) -> None:
-        """One of a group's changes is not done until its stale items are gone.
+        """Records what became of the deletes of stale items, which earlier groups had left.
 
-        It is the last member if there is one, since an undo can tell by its stamp that a member was written.
+        If such a delete has no outcome, one change of its group counts as not done, so that the group is sent again.
+        That change is the last member if there is one, since its stamp shows an undo that it was written.
         """
         gone: dict[Place, Mark] = {}
         for (group, sort), result in zip(stale, deletes, strict=True):

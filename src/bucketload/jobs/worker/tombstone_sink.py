@@ -26,9 +26,9 @@ class TombstoneSink:
     def __init__(
         self, table: TableSink[Change], request: StampedWrite, marks: Marks, *, leaves_tombstones: bool
     ) -> None:
-        """A snapshot's deletes and a group's leave no tombstones, unless the feed has `deletes`."""
+        """Only a feed with `deletes` leaves tombstones. Otherwise the deletes of a snapshot or a group leave none."""
         self._table, self._request, self._marks, self._leaves_tombstones = table, request, marks, leaves_tombstones
-        # Whether the table may have tombstones, as of the latest look. None before the first.
+        # Whether the table may have tombstones, as of the latest look. It is None before the first look.
         self._has_tombstones: bool | None = None
 
     @property
@@ -39,7 +39,7 @@ class TombstoneSink:
         try:
             return self._write(changes)
         except LedgerThrottled:
-            # All of them are sent again, so a put that has been written still gets its look for a tombstone.
+            # All changes are sent again, so a put that has been written still gets its look for a tombstone.
             return BatchResults([None] * len(changes), Ending.NO_BUDGET)
         finally:
             self._table.use(self._marks.take_usage())
@@ -49,9 +49,9 @@ class TombstoneSink:
         if self._has_tombstones is None:
             self._has_tombstones = self._marks.may_have_tombstones()
         puts = [index for index, change in enumerate(changes) if not change.kind.removes]
-        # An earlier try of a beaten put may have created its item, and died before it could look.
         standing = self._leave_tombstones(changes)
         beaten = self._beaten(changes, puts, standing, consistent=False)
+        # A beaten put becomes a delete: an earlier try may have created its item, and died before it could look.
         sent = [
             request.taking_back(one, beaten[index]) if index in beaten else one for index, one in enumerate(changes)
         ]
@@ -79,7 +79,7 @@ class TombstoneSink:
         return BatchResults(results, written.cut_short_by)
 
     def _has_lost_to_another_load(self, delete: Change, standing: dict[Place, Mark]) -> bool:
-        """Whether a later tombstone kept the delete from leaving its own, which an undo of that load has to know."""
+        """Returns whether a later load's tombstone kept the delete from leaving its own. An undo has to know that."""
         mark = standing.get(self._places(delete)[0], Mark())
         stamp = delete.stamp or ""
         return self._marks.precedence.beats(mark.stamp, stamp) and not Precedence.same_upload(mark.stamp, stamp)

@@ -1,1 +1,1 @@
-"""What a reviewed job and a snapshot feed keep: changes, differences, the index, and turns."""
+"""What a reviewed job stores: the plans of its shards, its differences and its judgement."""

@@ -1,4 +1,4 @@
-"""A reviewed job's differences, as `changes` shows them."""
+"""Lists a reviewed job's differences, as the `changes` command shows them."""
 
 from base64 import b64decode
 from collections import Counter
@@ -19,7 +19,7 @@ from bucketload.table.items.attributes import decode_fields
 from bucketload.table.items.changes import own_fields
 from bucketload.table.items.keys import KeyFormat
 
-# The template's lifecycle rule follows this; a test ties them together.
+# A job's differences are kept for this long. A test ties the template's lifecycle rule to it.
 CHANGES_DAYS = 45
 
 
@@ -33,13 +33,13 @@ class ItemChange(NamedTuple):
 
 
 def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[ItemChange]:
-    """Shard by shard. A repair counts as added or as changed. For a job that has not been judged there are none."""
+    """Yields a judged job's changes, shard by shard. A repaired item counts as added or as changed."""
     if job.current_judgement is None or job.superseded_by:
         return
     shown = _shown_as(bucket, job)
 
     def fetched(part: str) -> Iterator[Difference]:
-        # Taking the first one reads the part's objects. The others are parsed only as they are taken.
+        # Taking the first difference reads the part's objects. The others are parsed only as they are taken.
         found = in_part(bucket, job.id, part)
         return chain(list(islice(found, 1)), found)
 
@@ -59,10 +59,11 @@ def _kept_items(bucket: WorkBucket, job: Job, shards: Sequence[CompareCheckpoint
 
 
 def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[str, list[ItemChange]]:
-    """Up to `each` of every kind that a judged job has. Only parts that hold a kind still wanted are read."""
+    """Returns up to `each` changes of every kind that a judged job has. It reads only the parts that hold them."""
     assert job.current_judgement
     totals, shown = job.current_judgement.changes, _shown_as(bucket, job)
-    wanted = Counter({how: min(each, getattr(totals, how)) for how in DifferenceKind if how is not DifferenceKind.SAME})
+    kinds = [how for how in DifferenceKind if how is not DifferenceKind.SAME]
+    wanted = Counter[str]({how: min(each, getattr(totals, how)) for how in kinds})
     found: dict[str, list[ItemChange]] = {how: [] for how in +wanted}
     shards = ledger.checkpoints(job, "compare")
     for part in chain.from_iterable(map(parts_with_changes, shards)):

@@ -1,6 +1,8 @@
-"""What Compare has found, in parts of a shard. It serves the judgement, Apply, `changes` and `undo`.
+"""Reads what Compare has found. The judgement, Apply, `changes` and `undo` all go by it.
 
-changes/<job>/<part>.writes      the changes to apply, as in stored_changes.py
+A Compare task stores its shard in parts, and each part has these objects:
+
+changes/<job>/<part>.writes      the changes to apply, as in review/stored_changes.py
 changes/<job>/<part>.before      for each of them a line: how it differs, a tab, and the item as it was, or null
 changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes and for dropped keys, in doubt
 changes/<job>/<part>.findings    the counts
@@ -20,7 +22,7 @@ GONE, KEPT = "gone", "kept"
 
 
 def owned_fields(bucket: WorkBucket, job: Job) -> set[str] | None:
-    """None unless the job merges."""
+    """Returns the fields that the job's merge writes, or None if the job replaces whole items."""
     terms = bucket.plan(job.id).terms if job.merges else None
     return set(terms.owned) - set(job.table.key_names) if terms and job.table else None
 
@@ -35,7 +37,7 @@ def parts_with_changes(shard: Checkpoint) -> list[str]:
 
 
 def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes], list[bytes]]:
-    """A shard's changes of records, and its deletes of absent items, which belong to no line of the file."""
+    """Returns a shard's changes of records, and its deletes of absent items, which belong to no line of the file."""
     of_records: list[bytes] = []
     deletes: list[bytes] = []
     for part in parts_with_changes(shard):
@@ -45,12 +47,12 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
 
 
 def already_gone(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes]:
-    """`applied` is the checkpoint of a shard's Apply task."""
+    """Returns the keys of a shard's deletes that found no item. `applied` is the checkpoint of its Apply task."""
     return {key for output in applied.outputs for key in bucket.get(object_name(job, output.name, GONE)).splitlines()}
 
 
 def differences(bucket: WorkBucket, job: str, shard: Checkpoint) -> Iterator[Difference]:
-    """`shard` is the checkpoint of its Compare task."""
+    """Yields all differences of a shard. `shard` is the checkpoint of its Compare task."""
     for part in parts_with_changes(shard):
         yield from in_part(bucket, job, part)
 

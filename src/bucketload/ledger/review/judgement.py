@@ -8,29 +8,31 @@ from bucketload.frozen import Frozen
 
 
 class ChangeCounts(Frozen):
-    """Items, by how they differ."""
+    """The numbers of items that a file would add, change, delete and repair."""
 
     added: int = 0
     changed: int = 0
     deleted: int = 0
     repaired: int = 0
-    # For each field, the items in which it changes. Only the fields that change most are listed.
+    # The number of items in which each field changes. Only the fields that change most are listed.
     fields: dict[str, int] = Field(default_factory=dict)
 
 
 class Compared(Frozen):
-    """The comparison of one run."""
+    """Says how one run of a job is compared: in how many shards, and against which state of its feed."""
 
     run: int
     shards: int
-    # That of the feed's state which it goes by.
+    # The revision of the feed's state that the comparison goes by.
     revision: int
 
 
 class AppliedFile(Frozen):
+    """A file that a reviewed feed has let through."""
+
     job: str
     key: str
-    # That of its first row, which orders it among the feed's files.
+    # The stamp of the file's first row, which orders it among the feed's files.
     stamp: str
     at: int
 
@@ -61,25 +63,27 @@ class IndexedFor(Frozen):
 
 
 class Judgement(Frozen):
-    # That of its comparison.
+    """The result of a job's review: what its file would change, and whether it is held."""
+
+    # The run of the job in which the file was compared.
     run: int
     changes: ChangeCounts
-    # Records. Those that are in none of these counts, and not rejected, are superseded.
+    # These three count records. A record that is in none of them, and is not rejected, is superseded.
     to_write: int
     unchanged: int
     skipped: int
-    # The changes to apply: those of records, and the deletes of a snapshot's absent items.
+    # These two count the changes to apply: those of records, and the deletes of a snapshot's absent items.
     writes: int
     deletes: int
     # Whether any record has several changes.
     several: bool
-    # The items that have no row, and are kept because of unmatched rejects.
+    # The number of items that have no row, and are kept because of unmatched rejects.
     kept: int = 0
     notes: tuple[str, ...] = ()
-    # Why it is held, by the kind of each reason.
+    # The reasons to hold the file, keyed by the rule that gave each.
     reasons: dict[str, str] = Field(default_factory=dict)
-    # It was let through. From then on its changes are fixed, and a retry only applies what is left.
+    # Whether the file was let through. From then on its changes are fixed, and a retry only applies what is left.
     applying: bool = False
     earlier: Earlier = Earlier()
-    # None unless the feed is a snapshot.
+    # This is None unless the feed is a snapshot.
     indexed_for: IndexedFor | None = None

@@ -6,19 +6,22 @@ from bucketload.ledger.stored import Stored
 
 
 class ShardPlan(Stored):
-    # The objects of Evaluate, each with the shard's first byte and the one after its last.
+    """The inputs of one Compare task: where its changes and its index entries are, and which absent items stay."""
+
+    # The objects that Evaluate stored, each with the offsets at which the shard's changes start and end.
     ranges: list[tuple[str, int, int]]
     generation: Generation | None
     # The generation and its overlays, each with the objects that hold the shard's entries.
     index_parts: list[tuple[Generation, list[str]]]
     has_rejects: bool
-    # Nothing is deleted, as in an amendment.
+    # Whether all absent items stay, as they do in an amendment.
     keeps_absent: bool
-    # The jobs in which today's unmatched rejects first appeared. The items that went missing in those are kept.
+    # The jobs in which this file's unmatched rejects first appeared. Items that went missing in those jobs are kept.
     unmatched_since: frozenset[str] = frozenset()
-    # Unless the feed is a snapshot: an item with no stamp from this place in upload order on has not been counted yet.
+    # A feed that is no snapshot has counted its items since this place in upload order. An item whose stamp is older,
+    # or that has none, has not been counted yet.
     counted_from: str = ""
-    # The feed's loads so far, by which the verified share rotates, and the seconds since the last one.
+    # The number of the feed's loads so far, which picks the items to verify, and the seconds since the last load.
     loads: int
     since_last_load: float
 

@@ -1,4 +1,6 @@
-"""What has to be remembered of an item that is gone, and of a group. None of it expires: an older row can always come.
+"""Stores marks in the ledger. A mark is a deleted item's tombstone, or the record of a partition key's latest group.
+
+Marks do not expire, because an older row can always come.
 
     pk               sk
     mark#<digest>    deleted            a tombstone: the stamp of the latest delete of one key
@@ -6,8 +8,8 @@
     mark#<digest>    group#<feed>       the stamp of the latest group under one partition key, with its `members`'
                                         sort keys, and as `known` those of every item that a group there may have left
 
-Each also has its last few `stamps`, so that the one before counts again when a load is undone. Older ones move to an
-item of their own, which expires once the loads after them can no longer be undone.
+Each mark also has its last few `stamps`, so that the one before counts again when a load is undone. Older ones move
+to an item of their own, which expires once the loads after them can no longer be undone.
 
     mark#<digest>    dropped#<mark's sk>#<upload>    the `dropped` stamps
 
@@ -20,14 +22,14 @@ The digest is of the table's name and the key, so a tombstone holds nothing of t
 """
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
-from bucketload.aws import error_code
+from bucketload.aws import failed_condition
 from bucketload.cost.usage import Usage
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.tables.throttles import Patience
@@ -46,7 +48,7 @@ _Key = TypeVar("_Key")
 
 
 class Place(NamedTuple):
-    """Where a mark is."""
+    """The key of a mark in the ledger."""
 
     pk: str
     sk: str
@@ -57,7 +59,9 @@ class Place(NamedTuple):
 
 
 class Mark(NamedTuple):
-    # Empty where there is no mark, or only those of loads that were undone.
+    """A tombstone or a group's mark, as it stands once the stamps of undone loads are left out."""
+
+    # The stamp is empty if there is no mark, or if only undone loads have left one.
     stamp: str = ""
     members: frozenset[str] = frozenset()
     known: frozenset[str] = frozenset()
@@ -65,7 +69,7 @@ class Mark(NamedTuple):
 
 @dataclass
 class Marks:
-    """Those of one feed in one table."""
+    """Reads and writes the marks that concern one feed in one table."""
 
     ledger: LedgerTable
     table: str
@@ -74,16 +78,16 @@ class Marks:
     precedence: Precedence
     pool: Executor
     patience: Patience
-    # Whether a deployed feed can leave tombstones that concern this one. Those of format 2 have no notice.
+    # This says whether a deployed feed can leave tombstones that concern this feed. Format 2 stored no notice for them.
     is_deleting_deployed: Callable[[], bool]
-    # When the stamps that the job drops from marks expire.
+    # The time when the stamps that the job drops from marks expire.
     expires: int
     _used: list[Usage] = field(default_factory=list)
     _has_seen_notice: bool = False
     _has_left_notice: bool = False
 
     def may_have_tombstones(self) -> bool:
-        """Whether any key can have a tombstone by now. Until the answer is yes, each call reads the ledger."""
+        """Returns whether any key can have a tombstone by now. Until the answer is yes, each call reads the ledger."""
         if not self._has_seen_notice:
             self._has_seen_notice = self.is_deleting_deployed() or any(map(self._exists, self._notices()))
         return self._has_seen_notice
@@ -93,14 +97,14 @@ class Marks:
         return self.patience.until_done(lambda: self.ledger.get(*notice) is not None)
 
     def leave_tombstones(self, wanted: Collection[tuple[Place, Mark]]) -> dict[Place, Mark]:
-        """As `advance`, after the notice that tells the table's other feeds to look for them."""
+        """Stores tombstones as `advance` does. First it leaves the notice that tells other feeds to look for them."""
         if wanted and not self._has_left_notice:
             self._has_left_notice = self.patience.until_done(lambda: self.ledger.put(self._notices()[0]._asdict()))
             self._used.append(Usage(ledger_writes=1))
         return self.advance(wanted)
 
     def tombstones(self, key: bytes) -> list[Place]:
-        """A merge also gives way to a delete of the whole item."""
+        """Returns the places of a key's tombstones, the feed's own first. A merge also loses to an item's delete."""
         return self._tombstones_under(self._pk(key))
 
     def _notices(self) -> list[Place]:
@@ -119,11 +123,14 @@ class Marks:
         )
 
     def read(self, places: Collection[Place], *, consistent: bool) -> dict[Place, Mark]:
-        """Only those that exist."""
+        """Returns the marks at those of the places that have one."""
+        return {place: self._mark(item) for place, item in self._items(places, consistent)}
+
+    def _items(self, places: Collection[Place], consistent: bool) -> Iterator[tuple[Place, Attributes]]:
         wanted = list(set(places))
         batches = (wanted[first : first + MOST_KEYS] for first in range(0, len(wanted), MOST_KEYS))
-        items = (item for found in self.pool.map(lambda some: self._get(some, consistent), batches) for item in found)
-        return {Place(item["pk"]["S"], item["sk"]["S"]): self._mark(item) for item in items}
+        for found in self.pool.map(lambda some: self._get(some, consistent), batches):
+            yield from ((Place(item["pk"]["S"], item["sk"]["S"]), item) for item in found)
 
     def beaten(
         self, changes: Mapping[_Key, tuple[str, list[Place]]], known: dict[Place, Mark], *, consistent: bool
@@ -149,20 +156,21 @@ class Marks:
         return dict(zip(latest, self.pool.map(self._advance, latest, latest.values()), strict=True))
 
     def forget(self, gone: dict[Place, Mark]) -> None:
-        """The items that each names as `known` are deleted. A later group may have them again, and is left alone."""
+        """Removes the sort keys of deleted items from the marks. Each given mark lists them as `known`.
+
+        A mark that a later group has taken over is left alone, since that group may have those items again.
+        """
         list(self.pool.map(self._forget, gone, gone.values()))
 
     def remember(self, restored: dict[Place, set[str]]) -> None:
-        """An undo is about to put back the items with these sort keys, which the next group has to know of."""
+        """Adds the sort keys of the items that an undo is about to put back, so that the next group replaces them."""
         list(self.pool.map(self._remember, restored, restored.values()))
 
     def revive(self, places: Collection[Place]) -> None:
-        """Gives each mark that is left with undone loads' stamps the latest stamp that it has dropped."""
-        wanted = list(places)
-        for first in range(0, len(wanted), MOST_KEYS):
-            items = self._get(wanted[first : first + MOST_KEYS], consistent=True)
-            emptied = [item for item in items if "has_dropped" in item and not self._mark(item).stamp]
-            list(self.pool.map(self._revive, (Place(item["pk"]["S"], item["sk"]["S"]) for item in emptied)))
+        """Gives each mark that has only stamps of undone loads left the latest stamp that it dropped earlier."""
+        items = self._items(places, consistent=True)
+        emptied = [place for place, item in items if "has_dropped" in item and not self._mark(item).stamp]
+        list(self.pool.map(self._revive, emptied))
 
     def _revive(self, place: Place) -> None:
         found = self.patience.until_done(lambda: list(self.ledger.under(place.pk, f"dropped#{place.sk}#")))
@@ -192,11 +200,10 @@ class Marks:
         for _ in range(MOST_TRIES):
             condition = Condition(mark.stamp)
             condition.none_later([STAMP], stored)
-            condition.names |= {"#s": STAMP, "#m": "members", "#h": "stamps"} | (
-                {"#k": "known"} if mark.members else {}
-            )
+            condition.names |= {"#s": STAMP, "#m": "members", "#h": "stamps"}
             condition.values |= {":s": {"S": mark.stamp}, ":h": {"SS": [mark.stamp]}}
-            condition.values |= {":m": {"SS": sorted(mark.members)}} if mark.members else {}
+            if mark.members:
+                condition.names["#k"], condition.values[":m"] = "known", {"SS": sorted(mark.members)}
             update = "SET #s = :s, #m = :m ADD #h :h, #k :m" if mark.members else "SET #s = :s ADD #h :h REMOVE #m"
             done, stored = self._update(place, update, condition)
             if done and len(_stamps(stored)) > 2 * KEPT_STAMPS:
@@ -206,7 +213,7 @@ class Marks:
         raise TimeoutError("other jobs keep changing the same key")
 
     def _drop_old_stamps(self, place: Place, item: Attributes) -> None:
-        """Those of undone loads go first."""
+        """Cuts a mark down to its latest stamps. Older ones move to an item of their own, unless they are undone."""
         standing = self.precedence.in_order(_stamps(item))
         old = sorted(set(_stamps(item)) - set(standing[-KEPT_STAMPS:]))
         if dropped := standing[:-KEPT_STAMPS]:
@@ -231,16 +238,14 @@ class Marks:
         self._update(place, update, condition)
 
     def _update(self, place: Place, update: str, condition: Condition) -> tuple[bool, Attributes]:
-        """Whether the condition held, and either way the item as it is afterwards."""
+        """Returns whether the condition held, and either way the item as it is afterwards."""
         request: Any = condition.request() | {"UpdateExpression": update, "ReturnValues": "ALL_NEW"}
         request |= {"TableName": self.ledger.name, "Key": place.key}
         reply: Any
         try:
             reply = self.patience.until_done(lambda: self.ledger.client.update_item(**request))
         except ClientError as error:
-            if error_code(error) != "ConditionalCheckFailedException":
-                raise
-            reply = error.response
+            reply = failed_condition(error)
         item = reply.get("Attributes") or reply.get("Item", {})
         self._used.append(Usage(ledger_writes=max(stored_units(item), 1)))
         return "Attributes" in reply, item

@@ -1,4 +1,4 @@
-"""Which fields each merge stamp of a table stands for.
+"""Records which fields each merge stamp of a table stands for.
 
 A stamp attribute always means the same fields. A feed's first set of fields has `_src_<feed>`, and any other set
 has that name with a digest after it. In the ledger:
@@ -21,13 +21,15 @@ from bucketload.table.requests.merges import Merges
 
 @dataclass(frozen=True)
 class MergeRegistry:
+    """The ledger's list of the merges that write to one table."""
+
     ledger: LedgerTable
     table: TableShape
 
     def register(self, job: Job, feed: Feed) -> str:
         """Returns the name of the stamp for a merge job."""
         fields = self._merged_by(feed)
-        # By then no job of an older upload can be retried or amended, so none can meet this job's stamps.
+        # The entry expires when no job of an older upload can run again, so none can meet this job's stamps.
         entry = {"pk": self._pk, "fields": fields, "expires": job.expires + KEEP_DAYS * DAY}
         name = merge_stamp(feed.label)
         if not self.ledger.put(entry | {"sk": name}, "attribute_not_exists(pk) OR #fields = :fields", fields=fields):
@@ -36,11 +38,11 @@ class MergeRegistry:
         return name
 
     def name_for(self, feed: Feed) -> str:
-        """The name that `register` would give."""
+        """Returns the name that `register` would give, without storing it."""
         return _name_among(self._registered(), feed, self._merged_by(feed))
 
     def merges(self, deployed: Iterable[Feed]) -> Merges:
-        """Those that have been planned, and those of the deployed feeds, which may be planned at any moment."""
+        """Returns the merges that have been planned, and those of the deployed feeds, which may start at any moment."""
         known = self._registered()
         for feed in deployed:
             if feed.table == self.table.name and feed.merges:

@@ -20,13 +20,13 @@ MOST_SECONDS = 30
 class LedgerThrottled(Exception):
     """The ledger took no request in the time that there was. It is a reason to wait, and no fault of the task."""
 
-    def __str__(self) -> str:
-        return "the ledger table is throttled"
-
 
 @dataclass(frozen=True)
 class Patience:
-    """How long to keep sending a request that the ledger throttles, and whom to tell. It is thread-safe."""
+    """Sends a request again while the ledger throttles it and there is time, and reports each throttle.
+
+    It is thread-safe.
+    """
 
     clock: Clock
     seconds_left: Callable[[], float] = lambda: math.inf
@@ -44,6 +44,6 @@ class Patience:
                     raise
             self.on_throttle()
             if pause >= min(self.seconds_left(), gives_up_at - self.clock.now()):
-                raise LedgerThrottled
+                raise LedgerThrottled("the ledger table is throttled")
             self.clock.sleep(random.uniform(pause / 2, pause))
             pause = min(pause * 2, LONGEST_PAUSE)

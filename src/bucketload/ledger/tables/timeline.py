@@ -1,18 +1,14 @@
-"""A budget's timeline in the ledger, on which all workers share it."""
-
-from __future__ import annotations
+"""Keeps a budget's timeline in the ledger, where all workers reserve their stretches of it."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.table.pacing.pacer import Brake
-
-if TYPE_CHECKING:
-    from bucketload.ledger.ledger_table import LedgerTable
 
 
 class LedgerTimeline:
-    """One item, `budget#<name>`, with the moment from which the timeline is free, and its brake.
+    """A timeline that is one item, `budget#<name>`. It holds the moment from which the budget is free, and its brake.
 
     Lambda's clocks agree to within milliseconds. A write that is repeated after a lost reply wastes one stretch.
     """
@@ -23,11 +19,12 @@ class LedgerTimeline:
         self._contended = False
         self.brake = Brake()
         self.writes = 0
-        # A read costs a fifth of the write that a wrong first guess would, and tells of the brake.
+        # The item is read first. That costs a fifth of the write that a wrong first guess would, and shows the brake.
         self._see(table.get(self._pk, "timeline") or {})
 
     def reserve(self, seconds: float, earliest: float, latest: float) -> float | None:
-        # DynamoDB has no max(), so this takes one of two updates. A wrong guess is billed, so guess well.
+        # DynamoDB has no max(), so there is one update for a busy timeline and another for a free one. An update whose
+        # condition fails is billed too, so the likelier one is tried first.
         queued = self._free_at >= earliest or self._contended
         seconds, earliest, latest = round(seconds + 5e-7, 6), round(earliest, 6), round(latest, 6)
         while earliest <= latest:

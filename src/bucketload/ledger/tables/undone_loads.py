@@ -1,4 +1,4 @@
-"""The loads that were taken back. Their stamps can still be on items, and stand for nothing.
+"""Records the loads that were undone. Their stamps can still be on items, and any upload may overwrite those.
 
 pk              sk
 undone#<table>  <upload>    its job. It does not expire, since the stamps do not
@@ -15,12 +15,13 @@ from bucketload.table.items.precedence import Precedence
 
 @dataclass
 class UndoneLoads:
-    """Those of a job's table. The ledger is read once, when the first stamp is asked about."""
+    """The undone loads of a job's table. The ledger is read once, when the first stamp is asked about."""
 
     ledger: Ledger
     job: Job
 
     def add(self) -> None:
+        """Records the job itself as undone."""
         if self.job.ordering:
             upload = upload_of(self.job.ordering.stamp(0))
             self.ledger.table.put({"pk": self._pk, "sk": upload, "job": self.job.id})

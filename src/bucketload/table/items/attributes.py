@@ -1,8 +1,8 @@
-"""Python values as DynamoDB attributes, with their size, checked against DynamoDB's limits."""
+"""Turns Python values into DynamoDB attributes and back. It counts their size, and checks DynamoDB's limits."""
 
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
@@ -27,18 +27,21 @@ class Unstorable(Exception):
 
 
 def encode_fields(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
-    """The attributes of an item, and their size in bytes as DynamoDB counts it."""
+    """Returns the attributes of an item, and their size in bytes as DynamoDB counts it."""
     attributes, size = encode_values(fields)
     return attributes, size + names_size(attributes)
 
 
 def encode_values(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
-    """The size leaves out the names. Items may share an attribute, so none may be changed in place."""
+    """Returns the attributes of an item, and the size of their values without their names.
+
+    Items may share an attribute, so none may be changed in place.
+    """
     attributes: Attributes = {}
     size = 0
     try:
         for name, value in fields.items():
-            # Text is most of what a file holds, so it does not pay for a call.
+            # Text is most of what a file holds, so it is encoded here, without the cost of a call.
             if type(value) is str and value.isascii():
                 attributes[name] = {"S": value}
                 size += len(value)
@@ -54,7 +57,7 @@ def encode_values(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
 
 
 def to_json(value: Any, options: int = 0) -> bytes:
-    """As DynamoDB's protocol has it, with binary values in base64."""
+    """Returns the value as the JSON of DynamoDB's protocol, with binary values in base64."""
     return orjson.dumps(value, _base64, options)
 
 
@@ -71,8 +74,14 @@ def text_size(text: str) -> int:
         raise Unstorable("text with half of a surrogate pair, which is not valid Unicode") from None
 
 
+def as_moment(value: date) -> datetime:
+    """Returns a time with its zone. A date counts as its midnight, and a time without a zone is in UTC."""
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def plain_number(number: Decimal) -> str:
-    """One spelling for each number: 1.50, 1.5 and 15e-1 are all 1.5."""
+    """Returns the one spelling that is used for a number: 1.50, 1.5 and 15e-1 are all 1.5."""
     return _without_last_zeros(format(number, "f")) if number else "0"
 
 
@@ -81,7 +90,7 @@ def _without_last_zeros(text: str) -> str:
 
 
 def names_size(names: Collection[str]) -> int:
-    """The names are looked at one by one only where something may be wrong with one."""
+    """Returns the size of an item's names. They are checked one by one only if something may be wrong with one."""
     try:
         size = len("".join(names).encode())
         if size <= MAX_NAME_BYTES and "" not in names:
@@ -111,7 +120,7 @@ def _name_size(name: object) -> int:
 
 
 def _is_empty_set(value: object) -> bool:
-    """DynamoDB has no empty set. Leaving the attribute out is how it says the same."""
+    """Returns whether the value is an empty set. DynamoDB cannot store one, so its attribute is left out."""
     return isinstance(value, set | frozenset) and not value
 
 
@@ -174,7 +183,7 @@ def _whole(number: int) -> tuple[Attribute, int]:
     return _number(Decimal(number))
 
 
-# The same few days and small numbers come again and again.
+# Dates and whole numbers are cached, because the same few come again and again.
 _cached = lru_cache(maxsize=4096)
 _SCALARS: dict[type, Callable[[Any], tuple[Attribute, int]]] = {
     str: lambda text: ({"S": str(text)}, text_size(text)),
@@ -201,7 +210,7 @@ def _list(values: Iterable[Any], level: int) -> tuple[Attribute, int]:
 
 
 def _check_size(size: int) -> None:
-    """Stops early, since a list or a map of small values takes a hundred times its size in memory."""
+    """Refuses a list or a map as soon as it is too large: small values take a hundred times their size in memory."""
     if size > MAX_ITEM_BYTES:
         raise Unstorable(f"takes more than the {MAX_ITEM_BYTES:,} bytes (400 KB) that DynamoDB holds in an item")
 
@@ -236,7 +245,7 @@ def _set(values: set[Any] | frozenset[Any], level: int) -> tuple[Attribute, int]
 
 
 def decode_fields(attributes: Mapping[str, Any], binary: Callable[[Any], bytes] = bytes) -> dict[str, Any]:
-    """An item as plain values, with numbers as Decimal."""
+    """Returns an item as plain values, with numbers as Decimal."""
     return {name: value["S"] if "S" in value else _decode(value, binary) for name, value in attributes.items()}
 
 

@@ -1,4 +1,4 @@
-"""From a record's fields to changes that are ready to write."""
+"""Turns a record's fields into changes that are ready to write."""
 
 from base64 import b64decode
 from collections.abc import Callable, Mapping, Sequence
@@ -27,69 +27,73 @@ _NO_SORT_KEY = {"S": NO_SORT_KEY}
 # A group's mark has to hold its sort keys and those of the group before it.
 MOST_MEMBERS, MOST_MEMBER_KEY_BYTES = 1000, 50_000
 _KEY_NAMES_SIZE = len(PARTITION_KEY + SORT_KEY)
-# So many characters fit any key, at up to four bytes each.
+# A text of this many characters fits any key, even at four bytes a character.
 _SURELY_SHORT = min(MAX_KEY_BYTES.values()) // 4
 
 
 class Kind(Enum):
-    # The whole item.
+    """What a change does to its item."""
+
+    # A put replaces the whole item.
     PUT = "put"
-    # Only the fields that the feed owns. Those that the change lacks are removed.
+    # A merge writes only the fields that the feed owns, and removes those of them that the change lacks.
     MERGE = "merge"
-    # The item or, in a merge feed, that feed's fields. The change has only the key's attributes and its stamp.
+    # A delete removes the item or, in a merge feed, that feed's fields. The change holds only the key and its stamp.
     DELETE = "delete"
-    # A delete that only clears up after a load, and so leaves an item without the feed's stamp alone.
+    # This delete only clears up after a load, so it leaves an item without the feed's stamp alone.
     TAKE_BACK = "take back"
 
-    # Cached, since it is asked of every change.
+    # This property is cached, since it is asked of every change.
     @cached_property
     def removes(self) -> bool:
         return self is Kind.DELETE or self is Kind.TAKE_BACK
 
 
 class KeyToDelete(dict[str, Any]):
-    """Among the results of a record: the key fields of an item that is to go."""
+    """A result of a record that asks for a delete. It holds the key fields of the item."""
 
 
 class GroupResults(list[Mapping[str, Any]]):
-    """Among the results of a record: those that form a group."""
+    """The results of a record that form a group, which replaces the earlier group under its partition key."""
 
 
 @dataclass
 class Membership:
-    """What the changes of one group share."""
+    """The list of a group's items, which all changes of the group share."""
 
-    # The attributes of the items that it has, and of those that its job deletes as changes of their own.
+    # The attributes of the group's items, and of the items that its job deletes as changes of their own.
     members: list[Attributes] = field(default_factory=list)
     deleted: list[Attributes] = field(default_factory=list)
 
 
 class Change(NamedTuple):
-    """What a writer takes: one write to one item."""
+    """One write to one item, ready for a writer."""
 
     attributes: Attributes
-    # The write units for its size.
+    # The write units for the item's size.
     units: float
     # The values of the table's partition key and sort key.
     key: tuple[Any, ...]
-    # None for an item that no other row can compete with.
+    # The stamp is None for an item without a key, since no other row can compete with it.
     stamp: str | None
     kind: Kind = Kind.PUT
-    # Where its record starts in the file.
+    # The line of the file on which the change's record starts, and that record's number.
     line: int = 0
     ordinal: int = 0
-    # In a snapshot, what identifies its record.
+    # The id of the change's record, if the feed is a snapshot.
     record_id: str = ""
     group: Membership | None = None
 
 
-# Takes all fields as one tuple, in half the time of `Change(...)`.
+# This makes a change from one tuple of all its fields, in half the time of `Change(...)`.
 _new_change: Callable[[tuple[Any, ...]], Change] = partial(tuple.__new__, Change)
 
 
 class Keying(Protocol):
+    """A way to give an item its key. The stack's own table has one, and an existing table has another."""
+
     def with_key(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
-        """An item's attributes with its key among them, their size, and the key's values."""
+        """Returns an item's attributes with its key among them, their size, and the key's values."""
 
 
 def write_units(size: int) -> int:
@@ -97,16 +101,16 @@ def write_units(size: int) -> int:
 
 
 def encode_own(fields: Mapping[str, Any]) -> tuple[Attributes, int]:
-    """The user's own fields, which may not pass for ours."""
+    """Returns the attributes for a user's fields and their size. It refuses the names that bucketload reserves."""
     attributes, size = encode_values(fields)
     return attributes, size + _own_names_size(tuple(attributes))
 
 
-# Most records have the same names as one shortly before.
+# This is cached, because most records have the same names as a record shortly before.
 @lru_cache(maxsize=16)
 def _own_names_size(names: tuple[str, ...]) -> int:
     size = names_size(names)
-    # This also keeps them out of the cache.
+    # Raising here also keeps such long names out of the cache.
     if size > MAX_ITEM_BYTES:
         raise Unstorable(f"the item's names take {size:,} bytes; DynamoDB holds {MAX_ITEM_BYTES:,} (400 KB)")
     if ours := reserved(names):
@@ -119,7 +123,7 @@ def unkeyed_partition(job: str, ordinal: int) -> str:
 
 
 def stored_units(item: Attributes) -> int:
-    """For an item as DynamoDB returns it."""
+    """Returns the write units for the size of an item, which is given as DynamoDB returns it."""
     return write_units(encode_fields(decode_fields(item, b64decode))[1])
 
 
@@ -130,22 +134,22 @@ def own_fields(item: Attributes) -> dict[str, Any]:
 
 
 def stamps_on(item: Attributes | None) -> dict[str, str]:
-    """By the names of their attributes."""
+    """Returns all stamps of an item, keyed by the names of their attributes."""
     return {name: value["S"] for name, value in (item or {}).items() if name.startswith(STAMP) and "S" in value}
 
 
 def stamp_in(attributes: Attributes | None, name: str) -> str:
-    """Empty if the item has no such stamp."""
+    """Returns the stamp in the named attribute, or an empty text if the item has none there."""
     return str((attributes or {}).get(name, {}).get("S", ""))
 
 
 def merge_stamp(feed: str) -> str:
-    """The name of a merge feed's own stamp."""
+    """Returns the name of the attribute in which a merge feed leaves its stamp."""
     return f"{STAMP}_{feed}"
 
 
 def own_table_key(feed: str, key_names: Sequence[str], attributes: Attributes) -> tuple[str, str]:
-    """The `_pk` and `_sk` of an item of a feed that has a key. Loads and readers both get them here."""
+    """Returns the `_pk` and `_sk` of an item of a feed that has a key. Loads and readers both get them here."""
     partition = f"{feed}#{_key_text(key_names[0], attributes)}"
     key = partition, _key_text(key_names[1], attributes) if len(key_names) > 1 else NO_SORT_KEY
     if len(partition) + len(key[1]) > _SURELY_SHORT:
@@ -157,7 +161,10 @@ def own_table_key(feed: str, key_names: Sequence[str], attributes: Attributes) -
 
 @dataclass(frozen=True)
 class OwnTable:
-    """Keys in the stack's own table: the feed and the record's key, or else the job and the record's ordinal."""
+    """Gives items their keys in the stack's own table.
+
+    A key is made of the feed and the record's key or, if the feed has no key, of the job and the record's ordinal.
+    """
 
     job: str
     feed: str
@@ -179,7 +186,7 @@ class ChangeMaker:
     """Gives the items of one job their keys and stamps."""
 
     keying: Keying
-    # A job without a key has none, and its items get no stamp.
+    # A job without a key has no ordering, and its items get no stamp.
     ordering: Ordering | None
     stamp_name: str = STAMP
     kind: Kind = Kind.PUT
@@ -192,7 +199,7 @@ class ChangeMaker:
         record_id: str = "",
         order: str = "",
     ) -> list[Change]:
-        """All the items of one record, or `Unstorable` if any one of them is."""
+        """Returns all changes of one record. Raises `Unstorable` if any one of them cannot be stored."""
         stamp = self.ordering.stamp(ordinal, order) if self.ordering else None
         items: list[Change] = []
         for index, fields in enumerate(results):
@@ -213,7 +220,7 @@ class ChangeMaker:
 
 
 def _as_group(changes: list[Change], earlier: list[Change]) -> list[Change]:
-    """`earlier` are the record's other changes so far."""
+    """Checks a group's changes, and returns them with their `Membership`. `earlier` has the record's other changes."""
     partitions = {change.key[0] for change in changes}
     if not changes:
         raise Unstorable(

@@ -1,4 +1,4 @@
-"""Whether a stored item is what a change would make of it."""
+"""Tells whether a stored item is already what a change would make of it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,9 +14,11 @@ from bucketload.table.items.reserved_names import STAMP
 
 @dataclass(frozen=True)
 class Comparison:
-    # The key's attributes, volatile fields and the TTL attribute.
+    """Compares the items of one feed, by the fields whose changes matter to that feed."""
+
+    # The attributes that are not compared: those of the key, the volatile fields and the TTL attribute.
     ignored: Collection[str]
-    # For a merge, the fields that it owns. None compares all.
+    # The fields that a merge owns. With None, all fields are compared.
     owned: Collection[str] | None = None
     ttl: str | None = None
 
@@ -34,22 +36,25 @@ class Comparison:
         return fields
 
     def fingerprint(self, item: Attributes) -> bytes:
-        """Equal ones mean equal items. DynamoDB may reorder a stored set, so a stored item's can differ by that."""
+        """Returns a digest of the compared fields.
+
+        Equal digests mean equal items. The reverse does not always hold, since DynamoDB may reorder a stored set.
+        """
         return blake2b(to_json(self.compared(item), orjson.OPT_SORT_KEYS), digest_size=8).hexdigest().encode()
 
     def differing(self, stored: Attributes, wanted: Attributes) -> list[str]:
-        """The names of the fields that would change, appear or vanish."""
+        """Returns the names of the fields that would change, appear or vanish."""
         return differing_names(self.compared(wanted), self.compared(stored))
 
     def expiry(self, item: Attributes) -> int:
-        """In epoch seconds, or 0 for none."""
+        """Returns the item's expiry time in epoch seconds, or 0 if it has none or the feed does not own it."""
         if self.ttl is None or (self.owned is not None and self.ttl not in self.owned):
             return 0
         return int(Decimal(item.get(self.ttl, {}).get("N", 0)))
 
 
 def differing_names(one: Attributes | None, other: Attributes | None) -> list[str]:
-    """Those of `one` come first. None stands for no item."""
+    """Returns the names of the attributes that differ, those of `one` first. None stands for no item."""
     one, other = one or {}, other or {}
     if one == other:
         return []

@@ -1,20 +1,21 @@
-"""Items for an existing table, whose keys, indexes and TTL attribute decide some of their types."""
+"""Prepares items for an existing table, whose keys, indexes and TTL attribute decide some of their types."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Protocol
 
-from bucketload.table.items.attributes import Attributes, Unstorable, encode_fields, text_size
+from bucketload.table.items.attributes import Attributes, Unstorable, as_moment, encode_fields, text_size
 from bucketload.table.items.changes import encode_own
 from bucketload.table.items.table_shape import KeyAttribute, TableShape
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|(19|20)\d{6}(T|$)")
-# In 2001. A smaller number is a duration, a spreadsheet's day number or a mistyped date. Only 0 is in use, for "never".
+# This time lies in 2001. A smaller number is a duration, a spreadsheet's day number or a mistyped date.
+# The exception is 0, which people use for "never".
 EARLIEST_TTL = 1e9
 # Beyond this a number is milliseconds, or else lies thousands of years ahead.
 LATEST_TTL = 1e11
@@ -22,15 +23,19 @@ _KINDS = {"S": "text", "N": "a number", "B": "bytes"}
 
 
 class NumberReader(Protocol):
+    """A function that reads text as a number, with the decimal mark of the file that is being loaded."""
+
     def __call__(self, text: str, *, key: bool = False) -> Decimal:
         """Reads a number as this file writes them, or raises ValueError. A `key` has to be a plain number."""
 
 
 @dataclass(frozen=True)
 class ExistingTable:
+    """Gives items the keys of an existing table, and converts values to the types that the table needs."""
+
     shape: TableShape
     read_number: NumberReader
-    # The only fields that a merge may touch. None replaces the whole item.
+    # The only fields that a merge may touch. With None, the whole item is replaced.
     owned: frozenset[str] | None = None
 
     @cached_property
@@ -39,7 +44,7 @@ class ExistingTable:
 
     @cached_property
     def _keys(self) -> list[tuple[KeyAttribute, bool]]:
-        """Each key of the table or of an index, and whether it is the table's."""
+        """The key attributes of the table and of its indexes, each with whether it belongs to the table's own key."""
         return [(key, key in self.shape.keys) for key in (*self.shape.keys, *self.shape.index_keys)]
 
     def with_key(self, fields: Mapping[str, Any], ordinal: int, index: int) -> tuple[Attributes, int, tuple[Any, ...]]:
@@ -72,15 +77,14 @@ class ExistingTable:
             raise Unstorable(f"{name}: {error}, and the table needs a number here: {text[:60]!r}") from None
 
     def _epoch_seconds(self, name: str, value: Any) -> Any:
-        """DynamoDB ignores a TTL of any other type, and the item would silently live for ever."""
+        """Returns an expiry time in epoch seconds. DynamoDB ignores any other TTL, and the item would live for ever."""
         # 20270131 is a date, also where JSON, a sheet or a model has made a number of it.
         text = str(value).strip().removesuffix(".0")
         if _ISO_DATE.match(text):
             with suppress(ValueError):
                 value = datetime.fromisoformat(text)
         if isinstance(value, date):
-            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-            return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+            return int(as_moment(value).timestamp())
         if isinstance(value, str):
             with suppress(ValueError):
                 value = self.read_number(value)

@@ -1,4 +1,4 @@
-"""An item's key as bytes, and the shard that it falls into."""
+"""Encodes an item's key as bytes, and finds the shard that the key falls into."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
@@ -19,6 +19,8 @@ _LOW_BITS = 20
 
 @dataclass(frozen=True)
 class KeyFormat:
+    """The key attributes of one table. It converts between an item's key and the bytes that stand for it."""
+
     # Each key attribute's name and type.
     attributes: tuple[tuple[str, str], ...] = ((PARTITION_KEY, "S"), (SORT_KEY, "S"))
 
@@ -27,14 +29,14 @@ class KeyFormat:
         return cls(tuple((key.name, key.type) for key in table.keys)) if table else cls()
 
     def encode(self, item: Attributes) -> bytes:
-        """A JSON list, with one spelling for each key."""
+        """Returns the item's key as a JSON list of texts. Each key has only one spelling."""
         return key_of_texts(self.texts(item))
 
     def decode(self, key: bytes) -> Attributes:
         return self.of_texts(texts_of(key))
 
     def fits(self, key: bytes) -> bool:
-        """Whether an item can have it. A key from before the table was made anew may be of other types."""
+        """Returns whether an item can have this key. One from before the table was made anew may be of other types."""
         try:
             item = self.decode(key)
             encoded, _ = encode_fields(decode_fields(item, b64decode))
@@ -66,7 +68,7 @@ def slots_of(shard: int, shards: int) -> range:
 
 
 def fraction_of(key: bytes) -> float:
-    """From 0 to 1, whatever the key's shard."""
+    """Returns a number from 0 to 1 that is fixed for each key, and that does not depend on the key's shard."""
     return (crc32(key) & ((1 << _LOW_BITS) - 1)) / (1 << _LOW_BITS)
 
 

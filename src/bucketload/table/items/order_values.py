@@ -1,27 +1,30 @@
-"""A record's `order_by` values as text that sorts as they do. No such text is the start of another."""
+"""Writes a record's `order_by` values as text that sorts as they do. No such text is the start of another."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from hashlib import sha256
 
-from bucketload.table.items.attributes import Unstorable
+from bucketload.table.items.attributes import Unstorable, as_moment
 from bucketload.table.items.ordering import BY_VALUE, SCHEME_DIGITS, base62
 
 LONGEST_TEXT, MOST_DIGITS, LARGEST_EXPONENT = 200, 200, 100_000
-# A later time would win over every row that is sent until then.
+# A time that is further ahead than this is refused, since it would win over every row that is sent until then.
 DAYS_AHEAD = 31
 _DAY, _AHEAD = timedelta(days=1), timedelta(days=DAYS_AHEAD)
 _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
-# `!` ends a text, so it and all that sorts before it or next to it is written as two characters.
+# `!` ends a text and `"` starts an escape, so these two and all characters before them are written as two characters.
 _ESCAPES = {code: '"' + chr(code + 0x40) for code in range(ord("#"))}
 _COMPLEMENT = str.maketrans("0123456789", "9876543210")
 
 
 def order_text(names: tuple[str, ...], values: Sequence[object], uploaded_at: datetime) -> str:
-    """It starts with its scheme, so that other fields, or values of another kind, are never compared with these."""
+    """Returns the text that goes in front of a record's stamp.
+
+    The text starts with its scheme, so that other fields, or values of another kind, are never compared with these.
+    """
     kinds, texts = "", ""
     for name, value in zip(names, values, strict=True):
         kind, text = _encoded(name, value.value if isinstance(value, Enum) else value, uploaded_at)
@@ -50,9 +53,8 @@ def _encoded(name: str, value: object, uploaded_at: datetime) -> tuple[str, str]
 
 
 def _moment(name: str, value: date, uploaded_at: datetime) -> str:
-    """A date is its midnight, and a time without a zone is in UTC."""
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    """Returns the text for a time. It refuses one that is far in the future."""
+    moment = as_moment(value)
     if moment - uploaded_at > _AHEAD:
         raise Unstorable(
             f"{name}: {value.isoformat()} is over {DAYS_AHEAD} days after the upload. It orders the records, so no "
@@ -63,7 +65,7 @@ def _moment(name: str, value: date, uploaded_at: datetime) -> str:
 
 
 def _number(name: str, value: Decimal) -> str:
-    """The sign, the exponent, then the digits. A negative number has each turned round."""
+    """Returns the sign, the exponent and the digits. For a negative number, the last two are made to sort backwards."""
     if value.is_finite() and not value:
         return "1"
     digits = "".join(map(str, value.as_tuple().digits)).rstrip("0")

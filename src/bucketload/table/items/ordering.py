@@ -1,11 +1,11 @@
-"""Stamps: fixed-width text that sorts in the order in which rows win.
+"""Makes stamps. A stamp is a text of a fixed width that sorts in the order in which rows win.
 
     second   rank of the object key   version within   record's   amendment
              within that second       that second      ordinal
     6        12                       2                5          2          base-62 digits
 
 The first three parts are the same for a whole job: its `place`. A feed that orders its files by their dates puts `~d`
-and the date in front. One with `order_by` puts `~o`, a digest of those fields, the record's values and the
+and the date in front. A feed with `order_by` puts `~o`, a digest of those fields, the record's values and the
 date in front.
 """
 
@@ -13,11 +13,12 @@ import string
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
-# In ASCII order, which is how DynamoDB compares text.
+# The digits are in ASCII order, which is how DynamoDB compares text.
 _DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BASE = len(_DIGITS)
 _SECOND, _RANK, _VERSION, _ORDINAL, _AMENDMENT = 6, 12, 2, 5, 2
-# It sorts after every digit, so a condition for a plain stamp never holds against a stamp of another scheme.
+# A stamp's scheme is the rule that orders it: upload order, the file's date, or `order_by`. The last two start with
+# this character. It sorts after every digit, so a condition for a plain stamp never holds against one of those.
 _SCHEME = "~"
 _DATED, _DATE = _SCHEME + "d", 7
 BY_VALUE, SCHEME_DIGITS = _SCHEME + "o", 3
@@ -39,14 +40,14 @@ class Ordering:
     """Makes the stamps of one job. `Precedence` compares them."""
 
     place: str
-    # 0 for a file's own rows, and from 1 for its amendments.
+    # This is 0 for a file's own rows. Its amendments are numbered from 1.
     amendment: int = 0
     # The file's date, in seconds from the year 1, if that orders it before its place does.
     dated: int | None = None
 
     def stamp(self, ordinal: int, order: str = "") -> str:
-        """`order` is the record's `order_text`, if its feed has one."""
-        # Two digits at a time, since it runs for every record.
+        """Returns the stamp of one record. `order` is the record's `order_text`, if its feed has `order_by`."""
+        # The digits are looked up two at a time, since this runs for every record.
         rest = ordinal // _PAIR
         front = order + self._date if order else "" if self.dated is None else _DATED + self._date
         return (

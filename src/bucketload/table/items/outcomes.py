@@ -1,22 +1,24 @@
-"""What can become of a change."""
+"""Lists what can become of a change."""
 
 from enum import Enum, auto
 from typing import TypeAlias
 
 
 class Outcome(Enum):
+    """What has become of one change that was sent to the table."""
+
     STORED = auto()
-    # Stored, over an earlier row of the same file.
+    # The change was stored over an earlier row of the same file.
     REPLACED = auto()
-    # Stored again: this very row was already there.
+    # The change was stored again: this very row was already there.
     REPLAYED = auto()
     LOST_TO_LATER_ROW = auto()
-    # To a later upload, or after a try that may have gone through.
+    # The change lost to a later upload, or it lost after an earlier try that may have gone through.
     LOST = auto()
     DELETED = auto()
     # There was no item to delete.
     NO_ITEM = auto()
-    # There was none to update, and the feed creates none.
+    # There was no item to update, and the feed creates none.
     NOT_CREATED = auto()
     # An undo found nothing that it may take back.
     SPARED = auto()
@@ -24,5 +26,5 @@ class Outcome(Enum):
     UNPROCESSED = auto()
 
 
-# An outcome, the error that kept a change out, or None if writing was halted before its time came.
+# A result is an outcome, or the error that kept a change out. It is None if writing stopped before the change was sent.
 Result: TypeAlias = Outcome | Exception | None

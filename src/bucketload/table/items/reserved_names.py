@@ -9,5 +9,5 @@ MERGE_NAMES = f"{STAMP}#"
 
 
 def reserved(names: Iterable[str]) -> list[str]:
-    """Those of the names that are bucketload's own."""
+    """Returns those of the names that are bucketload's own."""
     return [name for name in names if name[:1] == "_" and (name in (PARTITION_KEY, SORT_KEY) or name.startswith(STAMP))]

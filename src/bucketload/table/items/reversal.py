@@ -1,4 +1,4 @@
-"""What an item has to become when a load is taken back, given all that has happened to it since."""
+"""Decides what an item has to become when a load is taken back, given all that has happened to it since."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -22,16 +22,18 @@ class LoadedItem(NamedTuple):
     """What the load did to one item. None stands for no item."""
 
     key: Attributes
-    # Empty in a feed without a key.
+    # The stamp of the load's write, which is empty in a feed without a key.
     stamp: str
     before: Attributes | None
     after: Attributes | None
 
 
 class UndoDecision(NamedTuple):
-    # None for no item.
+    """What an undo has to make of one item."""
+
+    # The item as the undo should leave it. None means that there should be no item.
     wanted: Attributes | None
-    # Why something stays as it is, or empty. With it, the fields that would otherwise have gone back.
+    # If something has to stay as it is, these give the reason and the fields that would otherwise have gone back.
     why_spared: str = ""
     spared: tuple[str, ...] = ()
     # Whether anything is then as it was before the load.
@@ -40,17 +42,17 @@ class UndoDecision(NamedTuple):
 
 @dataclass(frozen=True)
 class Reversal:
-    """For one load."""
+    """Decides how to take back each item of one load."""
 
     stamp_name: str
-    # The fields that a merge's stamp stands for, or None if they are not known.
+    # This returns the fields that a merge's stamp stands for, or None if they are not known.
     fields_of: Callable[[str], Collection[str] | None]
     precedence: Precedence
     # The stamp attributes of the feeds with mode="update", which never create an item.
     updates: Collection[str] = ()
 
     def verdict(self, written: LoadedItem, stored: Attributes | None) -> UndoDecision:
-        """Given an item that is taken back already, it says the same again."""
+        """Returns what the stored item has to become. The answer stays the same once the item is taken back."""
         before, after = written.before, written.after
         touched = _differing(before or written.key, after or written.key)
         if stored is None:
@@ -82,12 +84,12 @@ class Reversal:
         )
 
     def _has_only_later_merges(self, written: LoadedItem, stored: Attributes) -> bool:
-        """Whether merges have made a new item under the key, and nobody else has given it a field."""
+        """Returns whether merges have made a new item under the key, and nobody else has given it a field."""
         later = self._later_fields(written, stored)
         return STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
 
     def _is_as_loads_left_it(self, written: LoadedItem, stored: Attributes, later: set[str]) -> bool:
-        """Whether the item is still the load's, and differs only in the fields that later merges have written."""
+        """Returns whether the item is still the load's, and differs only in fields that later merges have written."""
         return self._bears_its_stamp(written, stored) and later.issuperset(_differing(written.after or {}, stored))
 
     def _around_later_merges(self, written: LoadedItem, before: Attributes, stored: Attributes) -> UndoDecision:
@@ -103,6 +105,7 @@ class Reversal:
     def _field_by_field(
         self, written: LoadedItem, stored: Attributes, touched: list[str], later: set[str]
     ) -> UndoDecision:
+        """Puts back each field that the load changed, unless somebody has written that field since."""
         before, after = written.before or {}, written.after or {}
         # With its old stamp, the item is not as the load left it: the load never got to it, or it is taken back.
         old_stamp = stamp_in(before, self.stamp_name)
@@ -123,10 +126,11 @@ class Reversal:
         return UndoDecision(wanted, why, tuple(spared), not spared or len(spared) < len(touched))
 
     def _bears_its_stamp(self, written: LoadedItem, stored: Attributes) -> bool:
+        """Returns whether the load is the last of its kind to have written the item, not counting undone loads."""
         return self.precedence.stands_for(stamp_in(stored, self.stamp_name), written.stamp)
 
     def _later_fields(self, written: LoadedItem, stored: Attributes) -> set[str]:
-        """Those that later loads have written, even with the value that they had."""
+        """Returns the fields that later loads have written, even if they gave them the values that they had."""
         fields: set[str] = set()
         for name in self._later_stamps(written, stored):
             owned = None if name == STAMP else self.fields_of(name)
@@ -143,5 +147,5 @@ def _stays(stored: Attributes | None, why: str, fields: list[str]) -> UndoDecisi
 
 
 def _differing(one: Attributes, other: Attributes) -> list[str]:
-    """Apart from the stamps."""
+    """Returns the names of the attributes that differ, apart from the stamps."""
     return [name for name in differing_names(one, other) if not name.startswith(STAMP)]

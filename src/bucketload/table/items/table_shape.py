@@ -1,31 +1,31 @@
-"""What has to be known about somebody else's table to write to it."""
+"""Describes an existing table, as far as that is needed to write to it."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from bucketload.frozen import Frozen
 
 MAX_KEY_BYTES = {"HASH": 2048, "RANGE": 1024}
 
 
-class KeyAttribute(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class KeyAttribute(Frozen):
+    """An attribute that is a key of the table or of one of its indexes."""
 
     name: str
     type: Literal["S", "N", "B"]
     max_bytes: int
 
 
-class Index(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Index(Frozen):
+    """A global or local secondary index of the table."""
 
     name: str
     keys: tuple[str, ...]
     projects_all: bool
 
 
-class TableShape(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class TableShape(Frozen):
+    """The keys, the indexes and the TTL attribute of an existing table."""
 
     name: str
     # The partition key, and the sort key if there is one.
@@ -37,7 +37,7 @@ class TableShape(BaseModel):
 
     @classmethod
     def of(cls, table: Mapping[str, Any], time_to_live: Mapping[str, Any]) -> "TableShape":
-        """From what DescribeTable and DescribeTimeToLive return."""
+        """Makes a shape from what DescribeTable and DescribeTimeToLive return."""
         types = {found["AttributeName"]: found["AttributeType"] for found in table["AttributeDefinitions"]}
         indexes = [*table.get("GlobalSecondaryIndexes", []), *table.get("LocalSecondaryIndexes", [])]
         limits: dict[str, int] = {}

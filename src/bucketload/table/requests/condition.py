@@ -1,4 +1,4 @@
-"""The condition of a stamped write."""
+"""Builds the condition of a stamped write."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -22,7 +22,11 @@ class Condition:
     values: Attributes = field(default_factory=dict)
 
     def none_later(self, stamp_names: Iterable[str], stored: Attributes | None) -> None:
-        """DynamoDB compares stamps only within one scheme. One of another, or a void one, must be as it was seen."""
+        """Requires that none of the named stamps is later than this write's.
+
+        DynamoDB can compare stamps only within one scheme, and knows nothing of undone loads. So if the `stored` item
+        has a stamp of another scheme or of an undone load, the condition is that this stamp is still there.
+        """
         scheme = scheme_of(self.stamp)
         for name in stamp_names:
             if stored and (seen := stamp_in(stored, name)) and not Precedence.dynamodb_lets_replace(seen, self.stamp):
@@ -42,7 +46,11 @@ class Condition:
         self.parts.append(f"{slot} = :{slot[1:]}" if attribute in stored else f"attribute_not_exists({slot})")
 
     def merged_only_by(self, merges: Merges, stored: Attributes | None) -> None:
-        """Call it before the names of the stamps are taken from `merges`, since another thread may add both."""
+        """Requires that the item has been written only by merges that this worker knows of.
+
+        Call this before taking the names of the stamps from `merges`. Another thread may add a set together with its
+        names, and the condition must not accept a set whose stamps it does not test.
+        """
         if stored is not None:
             merges.learn(stored)
             self.unchanged(MERGE_NAMES, stored)

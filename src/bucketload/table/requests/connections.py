@@ -1,4 +1,4 @@
-"""Signed POST requests to DynamoDB through libcurl, with the settings of a botocore client.
+"""Sends signed POST requests to DynamoDB through libcurl, with the settings of a botocore client.
 
 libcurl signs, sends and parses in C. botocore's signer and its HTTP stack take several times the CPU.
 """
@@ -18,7 +18,7 @@ _HEADERS = ["Content-Type: application/x-amz-json-1.0", "Expect:"]
 # A connection that has been idle for longer is not used again. It may have been closed while the function was frozen,
 # and a write that then fails on it cannot be told from one that was applied.
 IDLE_SECONDS = 20
-# What a botocore client raises in the same cases.
+# For each error of libcurl, this gives what a botocore client raises in the same case.
 _ERRORS = {
     pycurl.E_COULDNT_RESOLVE_HOST: exceptions.EndpointConnectionError,
     pycurl.E_COULDNT_CONNECT: exceptions.EndpointConnectionError,
@@ -44,21 +44,23 @@ class ReplyTooLarge(Exception):
 
 
 class Response(NamedTuple):
+    """An HTTP reply, before its body is parsed."""
+
     status: int
-    # By their names in lower case.
+    # The headers are keyed by their names in lower case.
     headers: dict[str, str]
     body: bytes
 
 
 class Connections:
-    """It is thread-safe. A connection stays open for the next request, from whichever thread that comes."""
+    """A thread-safe pool of connections to DynamoDB. Each stays open for the next request, from whichever thread."""
 
     def __init__(self, aws: Aws, now: Callable[[], float] = time.time) -> None:
         """`now` is the time of day, because a monotonic clock need not count the time for which Lambda is frozen."""
         self._now = now
         client: Any = aws.dynamodb
         self._url, self._credentials = client.meta.endpoint_url, aws.session.get_credentials()
-        # Private, but the one way to have the proxy and the certificates that botocore has found in its settings.
+        # This attribute is private, but it is the only way to get the proxy and the certificates that botocore uses.
         session = client._endpoint.http_session
         self._proxy = session._proxy_config.proxy_url_for(self._url) or ""
         certificates = get_cert_path(session._verify)
@@ -78,7 +80,7 @@ class Connections:
             pycurl.TIMEOUT_MS: round(client.meta.config.read_timeout * 1000),
             pycurl.NOSIGNAL: True,
         }
-        # Each connection that is not in use, with the time since when.
+        # The connections that are not in use, each with the time when it was last used.
         self._idle: list[tuple[_Connection, float]] = []
 
     def post(self, target: str, body: bytes, most_bytes: int = 0) -> Response:
@@ -115,6 +117,8 @@ class Connections:
 
 
 class _Connection:
+    """One libcurl handle, which one thread uses at a time."""
+
     def __init__(self, options: dict[int, Any]) -> None:
         self._header_lines: list[bytes] = []
         self._body_parts: list[bytes] = []
@@ -152,11 +156,11 @@ class _Connection:
         self._curl.close()
 
     def headers(self) -> dict[str, str]:
-        """Returns those of the latest reply, by their names in lower case."""
+        """Returns the headers of the latest reply, by their names in lower case."""
         lines = (line.decode("latin-1").partition(":") for line in self._header_lines)
         return {name.lower(): value.strip() for name, colon, value in lines if colon}
 
     def _only_once(self, *_: object) -> int:
-        """libcurl would send again if a used connection closed without a reply. The write may have been applied."""
+        """Stops libcurl from sending again when a used connection closes without a reply: the write may be applied."""
         sent, self._sent = self._sent, True
         return int(pycurl.PREREQFUNC_ABORT if sent else pycurl.PREREQFUNC_OK)

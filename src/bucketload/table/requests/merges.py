@@ -14,10 +14,11 @@ class Merges:
     """What a worker knows of the merges that write to its table. It is thread-safe."""
 
     def __init__(self, fields: Mapping[str, Collection[str]], look_up: Callable[[str], Collection[str] | None]) -> None:
-        """`fields` has those that each stamp attribute stands for. `look_up` finds those of a newer one."""
+        """`fields` gives the fields that each stamp attribute stands for. `look_up` finds them for a newer merge."""
         self._look_up = look_up
-        # None for the stamp of another stack's feed.
+        # The fields are None for the stamp of another stack's feed.
         self.fields: dict[str, Collection[str] | None] = dict(fields)
+        # These are the values of `MERGE_NAMES` that a write accepts on its first try.
         groups = (group for size in range(len(fields), 0, -1) for group in combinations(sorted(fields), size))
         self.sets = [list(group) for group in islice(groups, MOST_SETS)]
 
@@ -30,7 +31,7 @@ class Merges:
             self.sets = [names, *self.sets[: MOST_SETS - 1]]
 
     def overlapping(self, stamp_name: str) -> list[str]:
-        """The other merges that own one of this one's fields."""
+        """Returns the stamp attributes of the other merges that own one of this merge's fields."""
         owned = set(self.fields[stamp_name] or ())
         known = list(self.fields.items())
         return [name for name, fields in known if name != stamp_name and not owned.isdisjoint(fields or ())]

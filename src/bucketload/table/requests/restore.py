@@ -1,4 +1,4 @@
-"""Conditional writes that take a load back. Each holds only if the item is still as it was seen."""
+"""Makes the conditional writes that take a load back. Each holds only if the item is still as it was seen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from bucketload.aws import error_code
+from bucketload.aws import failed_condition
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.comparison import differing_names
@@ -24,16 +24,16 @@ FIELDS_AT_ONCE = 80
 
 @dataclass
 class Restoring:
-    """One item on its way back."""
+    """One item that an undo is putting back, with all that has been seen of it so far."""
 
     key: tuple[Any, ...]
     units: float
     written: LoadedItem
-    # As it was last seen.
+    # The item as it was last seen in the table.
     stored: Attributes | None
     # An item that was deleted together with an attribute that nobody had seen, and has to be put back.
     deleted_in_error: Attributes | None = None
-    # Why the item is left as it is whatever it holds, or empty.
+    # The reason, if there is one, why the item is left as it is whatever it holds.
     why_spared: str = ""
     # The verdict by which the item has gone back. A second look could not always tell that it has.
     carried_out: UndoDecision | None = None
@@ -53,7 +53,7 @@ class Restore:
         return item.carried_out or self._reversal.verdict(item.written, item.stored)
 
     def outcome(self, item: Restoring) -> Outcome | None:
-        """None while there is something to write."""
+        """Returns what has become of the item, or None while there is still something to write."""
         verdict = self.verdict(item)
         if item.deleted_in_error or differing_names(item.stored, verdict.wanted):
             return None
@@ -68,14 +68,10 @@ class Restore:
             try:
                 verdict = self.verdict(item)
                 reply = self._write(item, item.deleted_in_error or verdict.wanted)
-                item.carried_out = (
-                    None if differing_names(item.stored, verdict.wanted) or item.deleted_in_error else verdict
-                )
+                is_done = not item.deleted_in_error and not differing_names(item.stored, verdict.wanted)
+                item.carried_out = verdict if is_done else None
             except ClientError as error:
-                if error_code(error) != "ConditionalCheckFailedException":
-                    raise
-                response: Any = error.response
-                item.stored, item.deleted_in_error = response.get("Item"), None
+                item.stored, item.deleted_in_error = failed_condition(error).get("Item"), None
                 reply, failures = {}, failures + 1
                 if failures == MOST_TRIES:
                     item.why_spared = KEEPS_CHANGING
@@ -85,7 +81,7 @@ class Restore:
         return [outcome], Consumed(units, index_units)
 
     def _write(self, item: Restoring, wanted: Attributes | None) -> dict[str, Any]:
-        """One step towards `wanted`."""
+        """Makes one write that brings the item closer to `wanted`, and returns the reply."""
         stored, key, condition = item.stored, item.written.key, Condition("")
         if stored is None:
             condition.unchanged(next(iter(key)), {})

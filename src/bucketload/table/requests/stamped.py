@@ -1,4 +1,4 @@
-"""Conditional writes, after which an item is as if all uploads had been applied in their order.
+"""Makes conditional writes, after which an item is as if all uploads had been applied in their order.
 
 A replace leaves its stamp in `_src`, and each merge in an attribute of its own. A write is conditional on none of the
 stamps that concern it being later. If one is, DynamoDB returns the stored item at no charge. The write is then
@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from botocore.exceptions import ClientError
 
-from bucketload.aws import error_code
+from bucketload.aws import failed_condition
 from bucketload.table.items.attributes import Attributes, Unstorable
 from bucketload.table.items.changes import Change, Kind, stamp_in, stored_units
 from bucketload.table.items.keys import KeyFormat
@@ -23,27 +23,30 @@ from bucketload.table.requests.merges import Merges
 from bucketload.table.requests.request import Consumed, Reply
 from bucketload.table.requests.wire import Wire
 
-# At 10 ms a request, enough for what a worker's share of a core can send. Each needs a connection and its handshake.
+# At 10 ms a request, this many threads are enough for what a worker's share of a core can send. More would cost time,
+# since each needs a connection and its handshake.
 MOST_THREADS = 24
 # A second try fails only if yet another upload has written the item since the first.
 MOST_TRIES = 20
-# An operation and its request, or the outcome if there is nothing to send.
+# A call is an operation and its request, or else the outcome if there is nothing to send.
 _Call: TypeAlias = tuple[str, dict[str, Any]] | Outcome
 
 
 @dataclass
 class StampedWrite:
+    """The request that writes one change, unless a later upload has written its item."""
+
     wire: Wire
     table: str
     keys: KeyFormat = field(default_factory=KeyFormat)
-    # None for a table that takes no merges.
+    # This is None for a table that takes no merges.
     merges: Merges | None = None
-    # That of the job's merge, if it is one.
+    # The attribute in which the job leaves its stamp. Each merge has one of its own.
     stamp_name: str = STAMP
     may_create: bool = True
     precedence: Precedence = field(default_factory=Precedence)
 
-    # If it is set, it gets the key and stamp of each put that has replaced an earlier stamp, and so created nothing.
+    # If a set is given, it collects the key and stamp of each put that replaced a stamp, and so created no item.
     replaced: set[tuple[tuple[Any, ...], str | None]] | None = None
 
     size: int = 1
@@ -66,10 +69,7 @@ class StampedWrite:
             try:
                 reply = self.wire.call(*call)
             except ClientError as error:
-                if error_code(error) != "ConditionalCheckFailedException":
-                    raise
-                response: Any = error.response
-                stored = response.get("Item", {})
+                stored = failed_condition(error).get("Item", {})
                 # A write that loses is billed by the size of the item that is there, and DynamoDB does not report it.
                 lost_units += max(change.units, stored_units(stored))
                 continue
@@ -79,7 +79,7 @@ class StampedWrite:
         raise Unstorable(f"the stored item's {STAMP} attributes keep changing, or are not bucketload's stamps")
 
     def taking_back(self, change: Change, stamp: str) -> Change:
-        """Removes what the feed has written under the change's key, up to that stamp."""
+        """Returns a change that removes what the feed has written under the change's key, up to that stamp."""
         return Change(self._key(change) | {self.stamp_name: {"S": stamp}}, 1, change.key, stamp, Kind.TAKE_BACK)
 
     def _condition(self, change: Change, stamp: str) -> Condition:

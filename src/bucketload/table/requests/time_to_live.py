@@ -14,8 +14,8 @@ from bucketload.aws import error_code, is_throttle
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-# The client's own retries have no jitter, so planners that start together also retry together. These spread them.
-# With the client's 13 s for each try, all of them fit in a third of the planner's time.
+# The client's own retries have no jitter, so planners that start together also retry together. These pauses
+# spread them. With the client's 13 s for each try, all of them fit in a third of the planner's time.
 LONGEST_PAUSES = (2, 4, 8, 15, 15, 15, 15, 15, 15, 15)
 
 

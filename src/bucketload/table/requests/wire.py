@@ -1,4 +1,4 @@
-"""DynamoDB's calls, without botocore's walk through the model of each request and reply.
+"""Calls DynamoDB without botocore's walk through the model of each request and reply.
 
 That walk would take most of a write's CPU, and our items are already in wire form. The endpoint, the credentials and
 the reading of errors are still botocore's. Nothing is retried here: the writer has to see each throttle.
@@ -18,7 +18,8 @@ from bucketload.table.items.attributes import to_json
 from bucketload.table.requests.connections import Connections, Response
 
 T = TypeVar("T")
-# A parsed reply can take 25 times its length. So within `sparingly`, only one thread at a time has a longer one.
+# A parsed reply can take 25 times its length. So within `sparingly`, only one thread at a time may parse and hold
+# a reply that is longer than this.
 LARGE_REPLY_BYTES = 64 << 10
 
 
@@ -30,13 +31,15 @@ class _ThreadState(threading.local):
 
 
 class Wire:
+    """A DynamoDB client that takes and returns plain JSON. It is thread-safe."""
+
     def __init__(self, aws: Aws) -> None:
         self._connections = Connections(aws)
         self._exceptions: Any = aws.dynamodb.exceptions
         self._one_large_reply, self._thread = threading.Lock(), _ThreadState()
 
     def call(self, operation: str, request: Mapping[str, Any]) -> dict[str, Any]:
-        """Raises what a botocore client would. In the reply, binary values are still base64."""
+        """Returns the reply, in which binary values are still base64. Raises what a botocore client would."""
         return self._parse(operation, self._connections.post(f"DynamoDB_20120810.{operation}", to_json(request)))
 
     def read(
@@ -50,7 +53,7 @@ class Wire:
         return self.sparingly(lambda: take(self._parse(operation, response), len(response.body)))
 
     def sparingly(self, work: Callable[[], T]) -> T:
-        """Runs `work`. From its first large reply until it returns, other threads wait before they parse such a one."""
+        """Runs `work`. From its first large reply until it returns, other threads wait before they parse one too."""
         thread = self._thread
         thread.is_sparing = True
         try:
@@ -83,7 +86,7 @@ def _check_crc32(stated: str | None, body: bytes) -> None:
 
 
 def _json_object(body: bytes) -> dict[str, Any] | None:
-    """None where something between here and DynamoDB has answered."""
+    """Returns the body as a JSON object. None means that something between here and DynamoDB has answered."""
     try:
         content = orjson.loads(body)
     except orjson.JSONDecodeError:
