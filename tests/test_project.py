@@ -1,5 +1,6 @@
 """The files that a user edits and reads."""
 
+import ast
 import re
 
 import grimp
@@ -22,6 +23,30 @@ def test_no_module_is_in_an_import_circle():
     imports = [(module, other) for module in graph.modules for other in graph.find_modules_directly_imported_by(module)]
     assert ("bucketload.client.stack", "bucketload.client.sweep") in imports
     assert [(module, other) for module, other in imports if graph.chain_exists(other, module)] == []
+
+
+def test_a_jobs_flags_are_tested_in_a_dozen_files_at_most():
+    """Any other file asks the job's kind or its route. A feed's settings of the same names do not count."""
+    flags = {"preview_of", "undoes", "amends", "asked_to_amend", "reviewed", "snapshot"}
+
+    def conditions(tree):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.If | ast.IfExp | ast.While):
+                yield node.test
+            elif isinstance(node, ast.BoolOp | ast.Compare):
+                yield node
+            elif isinstance(node, ast.comprehension):
+                yield from node.ifs
+
+    def tests_a_flag(path):
+        used = (node for test in conditions(ast.parse(path.read_text())) for node in ast.walk(test))
+        owners = {ast.unparse(node.value) for node in used if isinstance(node, ast.Attribute) and node.attr in flags}
+        return any(not owner.endswith("feed") for owner in owners)
+
+    package = ROOT / "src/bucketload"
+    found = [path for path in package.rglob("*.py") if path.parent.name != "settings" and tests_a_flag(path)]
+    assert package / "ledger/routes/__init__.py" in found
+    assert len(found) <= 12, [str(path.relative_to(package)) for path in found]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

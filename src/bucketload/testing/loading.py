@@ -130,7 +130,7 @@ def _as_loaded_earlier(
         item = encode_fields(fields)[0] if rules.table else own_table.with_key(fields, number, 0)[0]
         key = rules.keys.encode(item)
         stored[key] = orjson.loads(to_json(item | {rules.stamp_name: {"S": stamp}}))
-        if rules.snapshot:
+        if feed.snapshot:
             fingerprint = rules.comparison.fingerprint(item)
             entries[key] = Entry(key, fingerprint, stamp.encode(), record_id=ids.of_record(fields).encode())
     return stored, entries

@@ -37,11 +37,11 @@ class OtherSnapshots:
 
     @cached_property
     def _indexes(self) -> list[list[tuple[index.Generation, list[list[str]]]]]:
-        """For each other feed, its index and the overlays, each with the names of its objects by shard."""
+        """The index and the overlays of each other feed, each with the names of its objects by shard."""
         services, table, found = self._services, self._feed.table, []
-        for other in services.feeds():
-            if other.snapshot and not other.merges and other.table == table and other.label != self._feed.label:
-                state = Scope(services.ledger.table, other.label).state()
+        for feed in services.feeds():
+            if feed.snapshot and not feed.merges and feed.table == table and feed.label != self._feed.label:
+                state = Scope(services.ledger.table, feed.label).state()
                 if state.index and state.index.indexed_for.table == table:
                     layers = (state.index, *state.overlays)
                     found.append([(one, index.parts_by_shard(services.store, one, one.shards)) for one in layers])

@@ -65,7 +65,8 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
 
 
 def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[AnyTask]:
-    tasks = [*(_to_restore if job.reviewed else _to_remove)(services, job), *_fixes_to_remove(services, job, fixes)]
+    own_tasks = _to_restore if route_of(services.ledger, job).compares_first else _to_remove
+    tasks = [*own_tasks(services, job), *_fixes_to_remove(services, job, fixes)]
     return [task.but(number=number) for number, task in enumerate(tasks)]
 
 
@@ -104,18 +105,18 @@ def _put_state_back(services: Services, job: Job, undo: Job) -> bool:
     """
     if not (job.keyed and job.judgement) or only_lost(job):
         return True
-    scope = route_of(services.ledger, undo).scope
+    scope, has_index = route_of(services.ledger, undo).scope, route_of(services.ledger, job).replaces_scope
     state = found = scope.state()
-    if not job.snapshot:
+    if not has_index:
         scope.note_unindexed_load()
     if state.applied == job.id:
         state = state.without(job).but(applied=undo.id)
     elif state.applied != undo.id:
         # A later load has been applied. An undo of a snapshot goes on only if it had begun before that.
-        return not job.snapshot or job.undone_by == undo.id
-    if job.snapshot and not any(overlay.job == undo.id for overlay in state.overlays):
+        return not has_index or job.undone_by == undo.id
+    if has_index and not any(overlay.job == undo.id for overlay in state.overlays):
         state = state.but(overlays=(*state.overlays, _store_overlay(services, job, undo)))
-    return state == found or scope.replace(state) is not None or not job.snapshot
+    return state == found or scope.replace(state) is not None or not has_index
 
 
 def _store_overlay(services: Services, job: Job, undo: Job) -> index.Generation:

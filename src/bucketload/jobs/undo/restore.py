@@ -19,6 +19,7 @@ from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
+from bucketload.ledger.routes import route_of
 from bucketload.ledger.tables.marks import Marks, Place
 from bucketload.ledger.tasks import RestoreTask
 from bucketload.reading.rejected import RejectedRecord
@@ -41,7 +42,7 @@ PORTION_BYTES = 2 << 20
 
 def restore(assignment: Assignment, task: RestoreTask) -> Ended:
     services, undo = assignment.services, assignment.job
-    job = services.ledger.job(undo.undoes or "")
+    job = route_of(services.ledger, undo).load
     assert job
     shard = services.ledger.checkpoint(job, task.shard, "compare")
     assert shard
@@ -53,7 +54,7 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
         sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool))
-        if not job.snapshot and not assignment.checkpointer.checkpoint.offset:
+        if not route_of(services.ledger, job).replaces_scope and not assignment.checkpointer.checkpoint.offset:
             sink.revive_earlier_marks()
         assignment.checkpointer.buffer = sink.spared
         return send_in_batches(assignment, part, sink)

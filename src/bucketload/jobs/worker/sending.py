@@ -6,6 +6,7 @@ from bucketload.jobs.planned_feed import planned_feed
 from bucketload.jobs.worker.checkpointer import CommitLost
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.suspects import run_with_care
+from bucketload.ledger.routes import route_of
 from bucketload.observe import logger
 from bucketload.records.batches import BatchSender, Ended, Ending, Sink, UnitSource
 from bucketload.records.chunks import ChunkRef
@@ -23,7 +24,7 @@ def records_of(assignment: Assignment, chunk: ChunkRef) -> HandlerStage:
     feed, checkpointer.columns = planned_feed(job, services.feeds(), header), header.layout.columns
     if pacer := handler_pacer(services, feed):
         checkpointer.pacers.append(pacer)
-    ids = RecordIds(feed) if job.snapshot else None
+    ids = RecordIds(feed) if route_of(assignment.services.ledger, job).replaces_scope else None
     preparer = Preparer(job.destination, feed, header.layout, ids, header.starts(chunk))
     return HandlerStage(rows, feed, preparer, pacer, assignment.outage)
 

@@ -102,8 +102,7 @@ def serve(
                 checkpointer.note(for_report(error))
             raise
         finally:
-            loads = task.chunk.kind == "load" and not (job.undoes or job.preview_of)
-            _record_metrics(before, checkpointer.checkpoint, counts_records=loads)
+            _record_metrics(before, checkpointer.checkpoint, counts_records=task.chunk.kind == "load")
             # A sink and its checkpointer refer to each other. The collector would let several tasks' changes pile up.
             checkpointer.buffer, checkpointer.pacers = None, []
             checkpointer.spending.report()

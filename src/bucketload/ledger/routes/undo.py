@@ -20,7 +20,7 @@ class UndoRoute(Route):
     @property
     def load(self) -> Job | None:
         """The job that is taken back, or None if it has expired."""
-        return self.ledger.job(self.job.undoes or "")
+        return self.ledger.job(str(self.job.undoes))
 
     def phase(self) -> Phase:
         return Phase("preparing to undo") if self.job.chunks is None else self._records_phase("undoing changes")

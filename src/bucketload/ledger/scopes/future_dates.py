@@ -41,7 +41,7 @@ def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job]
         other = ledger.job(note["job"])
         if other and other.status is not Status.UNDONE and (other.status is Status.RUNNING or has_written(other)):
             ahead = AppliedFile(job=other.id, key=other.key, stamp=note["stamp"], at=int(other.started))
-            if reason := _why_shut_out(ledger, job, ahead, can_undo=other.reviewed):
+            if reason := _why_shut_out(ledger, job, ahead, can_undo=feed.reviewed):
                 return reason
     if date := _date_ahead(ledger, stamp):
         scope.put(f"ahead#{job.id}", {"job": job.id, "stamp": stamp, "expires": int(date.timestamp())})
