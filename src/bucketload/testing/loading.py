@@ -27,13 +27,13 @@ from bucketload.records.record_ids import RecordIds
 from bucketload.review.index_entry import Entry
 from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import StoredChange, lines_of
-from bucketload.table.items.attributes import Attributes, encode_fields, to_json
+from bucketload.table.items.attributes import encode_fields, to_json
 from bucketload.table.items.changes import Change, OwnTable, merge_stamp, own_fields
 from bucketload.table.items.ordering import Ordering, place
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.items.table_shape import TableShape
-from bucketload.testing.memory_table import load_directly, load_reviewed
+from bucketload.testing.memory_table import Entries, Items, load_directly, load_reviewed
 
 # This id is as long as a real one, since it is part of the size of an item without a key.
 JOB_ID = "testing-00000000"
@@ -112,7 +112,8 @@ def load(
     has_unmatched = rejected - {entry.record_id for entry in entries.values()}
     rules = replace(rules, rejected=rejected, unmatched_since={rules.job} if has_unmatched else ())
     changes = [StoredChange.of(line) for _, line in lines_of(collector.changes, rules.keys, rules.comparison)]
-    changes.sort(key=lambda change: (change.stamp, int(change.ordinal)))
+    ranks = {one: rank for rank, one in enumerate(rules.precedence.in_order({one.stamp.decode() for one in changes}))}
+    changes.sort(key=lambda change: (ranks[change.stamp.decode()], int(change.ordinal)))
     after = load_reviewed(rules, changes, entries, stored) if feed.reviewed else load_directly(rules, changes, stored)
     prepared = progress.saved().counts
     counts = after.counts + Counts(skipped=prepared.skipped, rejected=prepared.rejected)
@@ -122,7 +123,7 @@ def load(
 
 def _as_loaded_earlier(
     rules: DecisionRules, ids: RecordIds, items: Iterable[Mapping[str, Any]]
-) -> tuple[dict[bytes, Attributes], dict[bytes, Entry]]:
+) -> tuple[Items, Entries]:
     """Returns the table and the index as they would be if the feed had loaded these items before any other file."""
     feed, stamp, stored, entries = rules.feed, Ordering(place(0, 0, 0)).stamp(0), {}, {}
     own_table = OwnTable("given", feed.label, feed.key_names)

@@ -1,12 +1,9 @@
-"""Applies a file's changes to a table in memory, with the comparison and the decisions of a stack.
+"""Applies a file's changes to a table in memory, with the comparison and the decisions of a stack."""
 
-A table is a dictionary of items in DynamoDB's JSON, by their encoded keys.
-"""
-
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from bucketload.records.progress import Counts, Progress, SavedProgress
 from bucketload.review.decisions import Decisions
@@ -22,25 +19,24 @@ from bucketload.table.items.keys import texts_of
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.precedence import Precedence
 
+# A table holds items in DynamoDB's JSON, and an index holds entries. Both are keyed by the items' encoded keys.
+Items: TypeAlias = dict[bytes, Attributes]
+Entries: TypeAlias = dict[bytes, Entry]
+
 
 class AfterLoad(NamedTuple):
     """The table in memory after a load, and what the load found and counted."""
 
-    items: dict[bytes, Attributes]
+    items: Items
     # The feed's index, which is empty unless the feed is a snapshot.
-    entries: dict[bytes, Entry]
+    entries: Entries
     # What the comparison found, which is empty unless the feed is reviewed.
     findings: Findings
     # The counts of the records that have changes, and of the items.
     counts: Counts
 
 
-def load_reviewed(
-    rules: DecisionRules,
-    changes: Sequence[StoredChange],
-    entries: Mapping[bytes, Entry],
-    stored: Mapping[bytes, Attributes],
-) -> AfterLoad:
+def load_reviewed(rules: DecisionRules, changes: Sequence[StoredChange], entries: Entries, stored: Items) -> AfterLoad:
     """Compares the whole file with the index and the stored items, and applies the differences."""
     decisions, items = _decide(rules, changes, entries, stored), dict(stored)
     differences = _apply(decisions, items)
@@ -57,9 +53,7 @@ def load_reviewed(
     return AfterLoad(items, index, decisions.findings, counts.but(superseded=superseded))
 
 
-def load_directly(
-    rules: DecisionRules, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]
-) -> AfterLoad:
+def load_directly(rules: DecisionRules, changes: Sequence[StoredChange], stored: Items) -> AfterLoad:
     """Applies one record after another, as a feed without a review does. The winning rows have to come last."""
     items, tombstones = dict(stored), {change.key: change.stamp for change in changes if change.removes}
 
@@ -84,12 +78,7 @@ def load_directly(
     return AfterLoad(items, {}, Findings(), progress.saved().counts + Counts(deleted=replaced_by_groups))
 
 
-def _decide(
-    rules: DecisionRules,
-    changes: Sequence[StoredChange],
-    entries: Mapping[bytes, Entry],
-    stored: Mapping[bytes, Attributes],
-) -> Decisions:
+def _decide(rules: DecisionRules, changes: Sequence[StoredChange], entries: Entries, stored: Items) -> Decisions:
     """Does what a Compare task does. It has no marks, so a group replaces every item under its partition key."""
     (latest, groups, _), decisions = LatestChanges.of(changes), Decisions(rules)
     decisions.findings.counts[Count.BEFORE] = len(entries)
@@ -104,7 +93,7 @@ def _decide(
     return decisions
 
 
-def _apply(decisions: Decisions, items: dict[bytes, Attributes], beaten: Container[bytes] = ()) -> list[Difference]:
+def _apply(decisions: Decisions, items: Items, beaten: Container[bytes] = ()) -> list[Difference]:
     """Writes the differences to `items`, apart from those of the `beaten` keys, and returns them all."""
     differences = list(map(Difference.of, map(StoredChange.of, decisions.writes), decisions.before))
     for difference in differences:

@@ -47,7 +47,8 @@ class LoadToUndo:
         written = Unparsed(LoadedItem._make)
         touched: dict[str, set[bytes]] = defaultdict(set)
         for difference in found:
-            key, one = difference.change.key, self._written(difference)
+            key, after = difference.change.key, difference.after(self._owned, self._job.stamp_name)
+            one = LoadedItem(self._keys.decode(key), difference.change.stamp.decode(), difference.before, after)
             written.put(key, list(one))
             for job_id in filter(None, map(self._undone.job_of, stamps_on(one.before).values())):
                 touched[job_id].add(key)
@@ -71,10 +72,6 @@ class LoadToUndo:
         if job is None or undo is None or undo.started < self._job.started:
             return None
         return job if self._services.now() < job.started + CHANGES_DAYS * DAY else None
-
-    def _written(self, difference: Difference) -> LoadedItem:
-        key, stamp = self._keys.decode(difference.change.key), difference.change.stamp.decode()
-        return LoadedItem(key, stamp, difference.before, difference.after(self._owned, self._job.stamp_name))
 
     def _differences(self, keys: Container[bytes]) -> Iterable[Difference]:
         for shard in self._services.ledger.checkpoints(self._job, "compare"):

@@ -15,7 +15,6 @@ from bucketload.jobs.worker.tombstone_sink import TombstoneSink
 from bucketload.ledger.job import Job
 from bucketload.ledger.tables.marks import Marks
 from bucketload.ledger.tables.throttles import Patience
-from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.records.batches import Sink
 from bucketload.table.items.changes import Change
 from bucketload.table.requests.stamped import StampedWrite
@@ -40,12 +39,8 @@ def sink_for(assignment: Assignment, feed: Feed) -> Iterator[Sink[Change]]:
 
 
 def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
-    precedence = UndoneLoads(services.ledger, job).precedence
-    table = job.table.name if job.table else ""
-    patience, is_deleting = patience or Patience(services.clock), partial(_is_deleting_deployed, services, job)
-    return Marks(
-        services.ledger.table, table, job.feed or "", job.merges, precedence, pool, patience, is_deleting, job.expires
-    )
+    is_deleting = partial(_is_deleting_deployed, services, job)
+    return Marks(services.ledger, job, pool, patience or Patience(services.clock), is_deleting)
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:

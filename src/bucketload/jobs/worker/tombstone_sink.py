@@ -26,7 +26,7 @@ class TombstoneSink:
     def __init__(
         self, table: TableSink[Change], request: StampedWrite, marks: Marks, *, leaves_tombstones: bool
     ) -> None:
-        """Only a feed with `deletes` leaves tombstones. Otherwise the deletes of a snapshot or a group leave none."""
+        """`leaves_tombstones` is for a feed with `deletes`. In other feeds, snapshots and groups delete without any."""
         self._table, self._request, self._marks, self._leaves_tombstones = table, request, marks, leaves_tombstones
         # Whether the table may have tombstones, as of the latest look. It is None before the first look.
         self._has_tombstones: bool | None = None

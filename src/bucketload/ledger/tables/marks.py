@@ -24,15 +24,16 @@ The digest is of the table's name and the key, so a tombstone holds nothing of t
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
 from bucketload.aws import failed_condition
 from bucketload.cost.usage import Usage
-from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.job import Job
+from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.tables.throttles import Patience
+from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in, stored_units
 from bucketload.table.items.ordering import upload_of
@@ -67,39 +68,36 @@ class Mark(NamedTuple):
     known: frozenset[str] = frozenset()
 
 
-@dataclass
 class Marks:
     """Reads and writes the marks that concern one feed in one table."""
 
-    ledger: LedgerTable
-    table: str
-    feed: str
-    merges: bool
-    precedence: Precedence
-    pool: Executor
-    patience: Patience
-    # This says whether a deployed feed can leave tombstones that concern this feed. Format 2 stored no notice for them.
-    is_deleting_deployed: Callable[[], bool]
-    # The time when the stamps that the job drops from marks expire.
-    expires: int
-    _used: list[Usage] = field(default_factory=list)
-    _has_seen_notice: bool = False
-    _has_left_notice: bool = False
+    def __init__(
+        self, ledger: Ledger, job: Job, pool: Executor, patience: Patience, is_deleting_deployed: Callable[[], bool]
+    ) -> None:
+        """`is_deleting_deployed` says whether a deployed feed can leave tombstones that concern the job's feed.
+
+        It is needed because format 2 stored no notice for its tombstones.
+        """
+        self.precedence = UndoneLoads(ledger, job).precedence
+        self._ledger, self._job, self._pool, self._patience = ledger.table, job, pool, patience
+        self._table, self._feed = job.table.name if job.table else "", job.feed or ""
+        self._is_deleting_deployed, self._has_seen_notice, self._has_left_notice = is_deleting_deployed, False, False
+        self._used: list[Usage] = []
 
     def may_have_tombstones(self) -> bool:
         """Returns whether any key can have a tombstone by now. Until the answer is yes, each call reads the ledger."""
         if not self._has_seen_notice:
-            self._has_seen_notice = self.is_deleting_deployed() or any(map(self._exists, self._notices()))
+            self._has_seen_notice = self._is_deleting_deployed() or any(map(self._exists, self._notices()))
         return self._has_seen_notice
 
     def _exists(self, notice: Place) -> bool:
         self._used.append(Usage(ledger_reads=1))
-        return self.patience.until_done(lambda: self.ledger.get(*notice) is not None)
+        return self._patience.until_done(lambda: self._ledger.get(*notice) is not None)
 
     def leave_tombstones(self, wanted: Collection[tuple[Place, Mark]]) -> dict[Place, Mark]:
         """Stores tombstones as `advance` does. First it leaves the notice that tells other feeds to look for them."""
         if wanted and not self._has_left_notice:
-            self._has_left_notice = self.patience.until_done(lambda: self.ledger.put(self._notices()[0]._asdict()))
+            self._has_left_notice = self._patience.until_done(lambda: self._ledger.put(self._notices()[0]._asdict()))
             self._used.append(Usage(ledger_writes=1))
         return self.advance(wanted)
 
@@ -108,19 +106,20 @@ class Marks:
         return self._tombstones_under(self._pk(key))
 
     def _notices(self) -> list[Place]:
-        return self._tombstones_under(f"tombstones#{self.table or '#' + self.feed}")
+        return self._tombstones_under(f"tombstones#{self._table or '#' + self._feed}")
 
     def _tombstones_under(self, pk: str) -> list[Place]:
-        return [Place(pk, f"deleted#{self.feed}"), Place(pk, "deleted")] if self.merges else [Place(pk, "deleted")]
+        return (
+            [Place(pk, f"deleted#{self._feed}"), Place(pk, "deleted")] if self._job.merges else [Place(pk, "deleted")]
+        )
 
     def group(self, partition: str) -> Place:
-        return Place(self._pk(partition.encode()), f"group#{self.feed}")
+        return Place(self._pk(partition.encode()), f"group#{self._feed}")
 
     def take_usage(self) -> Usage:
         used, self._used = self._used, []
-        return Usage(
-            ledger_writes=sum(one.ledger_writes for one in used), ledger_reads=sum(one.ledger_reads for one in used)
-        )
+        writes, reads = sum(one.ledger_writes for one in used), sum(one.ledger_reads for one in used)
+        return Usage(ledger_writes=writes, ledger_reads=reads)
 
     def read(self, places: Collection[Place], *, consistent: bool) -> dict[Place, Mark]:
         """Returns the marks at those of the places that have one."""
@@ -129,7 +128,7 @@ class Marks:
     def _items(self, places: Collection[Place], consistent: bool) -> Iterator[tuple[Place, Attributes]]:
         wanted = list(set(places))
         batches = (wanted[first : first + MOST_KEYS] for first in range(0, len(wanted), MOST_KEYS))
-        for found in self.pool.map(lambda some: self._get(some, consistent), batches):
+        for found in self._pool.map(lambda some: self._get(some, consistent), batches):
             yield from ((Place(item["pk"]["S"], item["sk"]["S"]), item) for item in found)
 
     def beaten(
@@ -153,34 +152,34 @@ class Marks:
         for place, mark in wanted:
             if place not in latest or not Precedence.is_later(latest[place].stamp, mark.stamp):
                 latest[place] = mark
-        return dict(zip(latest, self.pool.map(self._advance, latest, latest.values()), strict=True))
+        return dict(zip(latest, self._pool.map(self._advance, latest, latest.values()), strict=True))
 
     def forget(self, gone: dict[Place, Mark]) -> None:
         """Removes the sort keys of deleted items from the marks. Each given mark lists them as `known`.
 
         A mark that a later group has taken over is left alone, since that group may have those items again.
         """
-        list(self.pool.map(self._forget, gone, gone.values()))
+        list(self._pool.map(self._forget, gone, gone.values()))
 
     def remember(self, restored: dict[Place, set[str]]) -> None:
         """Adds the sort keys of the items that an undo is about to put back, so that the next group replaces them."""
-        list(self.pool.map(self._remember, restored, restored.values()))
+        list(self._pool.map(self._remember, restored, restored.values()))
 
     def revive(self, places: Collection[Place]) -> None:
         """Gives each mark that has only stamps of undone loads left the latest stamp that it dropped earlier."""
         items = self._items(places, consistent=True)
         emptied = [place for place, item in items if "has_dropped" in item and not self._mark(item).stamp]
-        list(self.pool.map(self._revive, emptied))
+        list(self._pool.map(self._revive, emptied))
 
     def _revive(self, place: Place) -> None:
-        found = self.patience.until_done(lambda: list(self.ledger.under(place.pk, f"dropped#{place.sk}#")))
+        found = self._patience.until_done(lambda: list(self._ledger.under(place.pk, f"dropped#{place.sk}#")))
         self._used.append(Usage(ledger_reads=1))
         stamps = [stamp for item in found if item["mark"] == place.sk for stamp in item["dropped"]]
         if latest := self.precedence.winner(stamps):
             self._update_existing(place, "ADD #h :h", {"#h": "stamps"}, {":h": {"SS": [latest]}})
 
     def _pk(self, key: bytes) -> str:
-        return "mark#" + hashlib.sha256(self.table.encode() + b" " + key).hexdigest()[:32]
+        return "mark#" + hashlib.sha256(self._table.encode() + b" " + key).hexdigest()[:32]
 
     def _mark(self, item: Attributes) -> Mark:
         stamp = stamp_in(item, STAMP)
@@ -190,8 +189,8 @@ class Marks:
         return Mark(stamp, members, known)
 
     def _get(self, places: Sequence[Place], consistent: bool) -> list[Attributes]:
-        ledger, keys = self.ledger, [place.key for place in places]
-        found = get_all(ledger.client, ledger.name, keys, consistent=consistent, until_done=self.patience.until_done)
+        ledger, keys, until_done = self._ledger, [place.key for place in places], self._patience.until_done
+        found = get_all(ledger.client, ledger.name, keys, consistent=consistent, until_done=until_done)
         self._used.append(Usage(ledger_reads=len(places) * (1 if consistent else 0.5)))
         return found
 
@@ -218,8 +217,8 @@ class Marks:
         old = sorted(set(_stamps(item)) - set(standing[-KEPT_STAMPS:]))
         if dropped := standing[:-KEPT_STAMPS]:
             sk = f"dropped#{place.sk}#{upload_of(dropped[-1])}"
-            entry = {"pk": place.pk, "sk": sk, "mark": place.sk, "dropped": dropped, "expires": self.expires}
-            self.patience.until_done(lambda: self.ledger.put(entry))
+            entry = {"pk": place.pk, "sk": sk, "mark": place.sk, "dropped": dropped, "expires": self._job.expires}
+            self._patience.until_done(lambda: self._ledger.put(entry))
             self._used.append(Usage(ledger_writes=1))
         values: Attributes = {":h": {"SS": old}, ":d": {"BOOL": True}}
         self._update_existing(place, "SET #d = :d DELETE #h :h", {"#h": "stamps", "#d": "has_dropped"}, values)
@@ -240,10 +239,10 @@ class Marks:
     def _update(self, place: Place, update: str, condition: Condition) -> tuple[bool, Attributes]:
         """Returns whether the condition held, and either way the item as it is afterwards."""
         request: Any = condition.request() | {"UpdateExpression": update, "ReturnValues": "ALL_NEW"}
-        request |= {"TableName": self.ledger.name, "Key": place.key}
+        request |= {"TableName": self._ledger.name, "Key": place.key}
         reply: Any
         try:
-            reply = self.patience.until_done(lambda: self.ledger.client.update_item(**request))
+            reply = self._patience.until_done(lambda: self._ledger.client.update_item(**request))
         except ClientError as error:
             reply = failed_condition(error)
         item = reply.get("Attributes") or reply.get("Item", {})

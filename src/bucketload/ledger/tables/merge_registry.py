@@ -39,15 +39,14 @@ class MergeRegistry:
 
     def name_for(self, feed: Feed) -> str:
         """Returns the name that `register` would give, without storing it."""
-        return _name_among(self._registered(), feed, self._merged_by(feed))
+        return self._name_among(self._registered(), feed)
 
     def merges(self, deployed: Iterable[Feed]) -> Merges:
         """Returns the merges that have been planned, and those of the deployed feeds, which may start at any moment."""
         known = self._registered()
         for feed in deployed:
             if feed.table == self.table.name and feed.merges:
-                fields = self._merged_by(feed)
-                known[_name_among(known, feed, fields)] = fields
+                known[self._name_among(known, feed)] = self._merged_by(feed)
         return Merges(known, self.fields_of)
 
     def fields_of(self, name: str) -> list[str] | None:
@@ -63,10 +62,9 @@ class MergeRegistry:
     def _merged_by(self, feed: Feed) -> list[str]:
         return sorted(set(feed.merged_fields) - set(self.table.key_names))
 
-
-def _name_among(known: Mapping[str, Collection[str]], feed: Feed, fields: list[str]) -> str:
-    name = merge_stamp(feed.label)
-    return name if known.get(name, fields) == fields else _other_name(feed, fields)
+    def _name_among(self, known: Mapping[str, Collection[str]], feed: Feed) -> str:
+        name, fields = merge_stamp(feed.label), self._merged_by(feed)
+        return name if known.get(name, fields) == fields else _other_name(feed, fields)
 
 
 def _other_name(feed: Feed, fields: list[str]) -> str:

@@ -1,6 +1,6 @@
 """Decides what an item has to become when a load is taken back, given all that has happened to it since."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,50 +57,36 @@ class Reversal:
         touched = _differing(before or written.key, after or written.key)
         if stored is None:
             return UndoDecision(before) if before is None or after is None else _stays(None, DELETED_SINCE, touched)
+        later_stamps = self.precedence.winners_on(stored, stamps_on(stored), written.stamp)
+        later = self._fields_written_by(later_stamps, [*stored, *(before or ())])
+        # In this case merges have made a new item under the key, and nobody else has given it a field.
+        only_merges = STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
         if after is None:
-            if before and self._has_only_later_merges(written, stored):
-                return self._around_later_merges(written, before, stored)
+            if before and only_merges:
+                return UndoDecision(_with_later_merges(before, stored, later))
             differing = _differing(before or {}, stored)
             return _stays(stored, CREATED_SINCE, differing) if differing else UndoDecision(stored)
 
-        later = self._later_fields(written, stored)
-        if before is None and self.stamp_name not in stored and self._has_only_later_merges(written, stored):
-            return UndoDecision(stored)
-        if before is None and later and self._is_as_loads_left_it(written, stored, later):
-            if all(name in self.updates for name in self._later_stamps(written, stored)):
-                return UndoDecision(None)
-        elif before is None and self.stamp_name == STAMP:
-            if not later and not self._bears_its_stamp(written, stored):
-                return _stays(stored, CREATED_SINCE, touched)
-            # An item without some of its fields would be of no use to anybody.
-            edited, why = _differing(after, stored), LOADED_SINCE if later else CHANGED_SINCE
-            return _stays(stored, why, edited or touched) if later or edited else UndoDecision(None)
+        if before is None:
+            if only_merges and self.stamp_name not in stored:
+                return UndoDecision(stored)
+            is_own, edited = self._bears_its_stamp(written, stored), _differing(after, stored)
+            if is_own and later and later.issuperset(edited):
+                # The item is as the loads left it. It goes if the later ones could not have created it.
+                if all(name in self.updates for name in later_stamps):
+                    return UndoDecision(None)
+            elif self.stamp_name == STAMP:
+                if not later and not is_own:
+                    return _stays(stored, CREATED_SINCE, touched)
+                # An item without some of its fields would be of no use to anybody.
+                why = LOADED_SINCE if later else CHANGED_SINCE
+                return _stays(stored, why, edited or touched) if later or edited else UndoDecision(None)
         return self._field_by_field(written, stored, touched, later)
 
     def spare(self, written: LoadedItem, stored: Attributes | None, why: str) -> UndoDecision:
         """Returns the verdict that leaves the item as it is, for a reason that the item itself does not show."""
-        return _stays(
-            stored, why, _differing(stored or written.key, self.verdict(written, stored).wanted or written.key)
-        )
-
-    def _has_only_later_merges(self, written: LoadedItem, stored: Attributes) -> bool:
-        """Returns whether merges have made a new item under the key, and nobody else has given it a field."""
-        later = self._later_fields(written, stored)
-        return STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
-
-    def _is_as_loads_left_it(self, written: LoadedItem, stored: Attributes, later: set[str]) -> bool:
-        """Returns whether the item is still the load's, and differs only in fields that later merges have written."""
-        return self._bears_its_stamp(written, stored) and later.issuperset(_differing(written.after or {}, stored))
-
-    def _around_later_merges(self, written: LoadedItem, before: Attributes, stored: Attributes) -> UndoDecision:
-        """Returns the deleted item as those merges would have left it."""
-        later = self._later_fields(written, stored)
-        wanted = {name: value for name, value in before.items() if name not in later} | stored
-        for name in before.keys() & stored.keys():
-            # This is the set of the merges that have written the item.
-            if name.startswith(STAMP) and "SS" in stored[name]:
-                wanted[name] = {"SS": sorted({*before[name]["SS"], *stored[name]["SS"]})}
-        return UndoDecision(wanted)
+        wanted = self.verdict(written, stored).wanted
+        return _stays(stored, why, _differing(stored or written.key, wanted or written.key))
 
     def _field_by_field(
         self, written: LoadedItem, stored: Attributes, touched: list[str], later: set[str]
@@ -129,17 +115,23 @@ class Reversal:
         """Returns whether the load is the last of its kind to have written the item, not counting undone loads."""
         return self.precedence.stands_for(stamp_in(stored, self.stamp_name), written.stamp)
 
-    def _later_fields(self, written: LoadedItem, stored: Attributes) -> set[str]:
-        """Returns the fields that later loads have written, even if they gave them the values that they had."""
+    def _fields_written_by(self, stamp_names: Iterable[str], all_fields: Iterable[str]) -> set[str]:
+        """Returns the fields that the loads with these stamps have written, even if they kept their values."""
         fields: set[str] = set()
-        for name in self._later_stamps(written, stored):
+        for name in stamp_names:
             owned = None if name == STAMP else self.fields_of(name)
-            fields.update(stored | (written.before or {}) if owned is None else owned)
+            fields.update(all_fields if owned is None else owned)
         return fields
 
-    def _later_stamps(self, written: LoadedItem, stored: Attributes) -> list[str]:
-        """Returns the names of the stamps that later loads have left on the item."""
-        return self.precedence.winners_on(stored, stamps_on(stored), written.stamp)
+
+def _with_later_merges(before: Attributes, stored: Attributes, later: set[str]) -> Attributes:
+    """Returns a deleted item as later merges would have left it. `later` has the fields that they wrote."""
+    wanted = {name: value for name, value in before.items() if name not in later} | stored
+    for name in before.keys() & stored.keys():
+        # This is the set of the merges that have written the item.
+        if name.startswith(STAMP) and "SS" in stored[name]:
+            wanted[name] = {"SS": sorted({*before[name]["SS"], *stored[name]["SS"]})}
+    return wanted
 
 
 def _stays(stored: Attributes | None, why: str, fields: list[str]) -> UndoDecision:
