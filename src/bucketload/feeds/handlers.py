@@ -23,12 +23,11 @@ def takes_context(handler: Callable[..., object]) -> bool:
     except ValueError:
         # Some built-ins, such as dict, publish no signature.
         return False
-    if not _accepts(signature, 2):
-        if not _accepts(signature, 1):
-            raise FeedError(f"handler must take (record) or (record, context), but it takes {signature}")
-        return False
-    if not _accepts(signature, 1):
-        return True
+    takes_one, takes_two = _accepts(signature, 1), _accepts(signature, 2)
+    if not (takes_one or takes_two):
+        raise FeedError(f"handler must take (record) or (record, context), but it takes {signature}")
+    if not (takes_one and takes_two):
+        return takes_two
     # An optional second argument, as in `def convert(order, rate=1.1)`, may be meant for something else.
     return any(
         second.name in ("context", "ctx") or "Context" in str(second.annotation)

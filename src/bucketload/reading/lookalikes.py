@@ -88,10 +88,7 @@ def _name_packing(packing: str) -> str:
 
 def _other_encoding(start: bytes, setting: str | None) -> str | None:
     found = next((name for name, signature in _UNICODE.items() if re.match(signature, start)), None)
-    try:
-        used = codecs.lookup(setting or "utf-8").name
-    except LookupError:
-        return None
+    used = codecs.lookup(setting or "utf-8").name
     if found is None or used.startswith(found):
         return None
     if found == "utf-8":

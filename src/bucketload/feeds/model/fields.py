@@ -34,6 +34,7 @@ class Field:
 
     # The id is `Model.field`, which tells apart fields of the same name in different models.
     id: str
+    name: str
     wanted: WantedField
     required: bool
     # `types` has the types of schema that apply to the value itself. `deep_types` adds those that apply to its
@@ -112,10 +113,10 @@ class Fields:
 
     def at(self, path: str, shape: Shape) -> list[Field]:
         """Returns the fields that a path such as `address.postcode` names. Its last part may be an alias."""
-        found = [field for field in shape.fields if path in (field.wanted.name, *field.wanted.inputs)]
+        found = [field for field in shape.fields if path in (field.name, *field.wanted.inputs)]
         first, _, rest = path.partition(".")
         for field in shape.fields:
-            if field.wanted.name == first:
+            if field.name == first:
                 found += [inner for schema in field.nested for inner in self.at(rest, self.shape(schema))]
         return found
 
@@ -139,6 +140,7 @@ class Fields:
         paths = _paths(field.get("validation_alias", name))
         return Field(
             id=f"{owner}.{name}",
+            name=name,
             wanted=_wanted(name, paths),
             required=field["schema"]["type"] != "default" and field.get("required", True),
             types=frozenset(one["type"] for one in self.reach(field["schema"])),

@@ -8,11 +8,10 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.model.fields import CONTENTS, PARSERS, SAME_VALUE, SHAPES, Fields, Schema, named_fields
 from bucketload.feeds.unread import NamesRead
+from bucketload.frozen import Frozen
 from bucketload.reading.names import fold
 
 # Pydantic wraps a type in these schemas. They are left out of the terms, because they may differ between its versions.
@@ -22,13 +21,11 @@ _REWRITES = ("strip_whitespace", "to_lower", "to_upper")
 _WORDS = {"key": "its key", "table": "its table", "mode": "its mode", "owned": "the fields that it owns"}
 
 
-class Terms(BaseModel):
+class Terms(Frozen):
     """The settings and model fields that a feed had when a job was planned.
 
     Comparing them with those of the deployed feed shows whether the job can still go on.
     """
-
-    model_config = ConfigDict(frozen=True)
 
     key: tuple[str, ...]
     table: str | None
@@ -135,9 +132,9 @@ def _described(fields: Fields, schema: Schema, key: Sequence[str], seen: set[int
             facts |= {f"extra={extra}" for extra in ("allow", "forbid") if config.get("extra_fields_behavior") == extra}
             default = entry["schema"].get("default")
             # A default matters to a field of the key, because a constant can be part of a key.
-            if field.wanted.name in key and isinstance(default, str | int | Decimal | Enum):
+            if field.name in key and isinstance(default, str | int | Decimal | Enum):
                 facts.add(f"default={_plain(default)}")
-            yield field.id, f"{entry.get('validation_alias', field.wanted.name)}: {' '.join(sorted(facts))}"
+            yield field.id, f"{entry.get('validation_alias', field.name)}: {' '.join(sorted(facts))}"
             yield from _described(fields, entry["schema"], (), seen)
 
 
@@ -161,7 +158,7 @@ def _names_read(fields: Fields, schema: Schema, outer: tuple[int, ...]) -> Names
     for shape in shapes:
         for field, entry in zip(fields.shape(shape).fields, named_fields(shape).values(), strict=True):
             inside = _names_read(fields, entry["schema"], (*outer, id(shape)))
-            for path in (*field.paths, *([(field.wanted.name,)] if field.wanted.by_name else [])):
+            for path in (*field.paths, *([(field.name,)] if field.wanted.by_name else [])):
                 names = _either(names, _along(path, inside))
     return names
 

@@ -74,7 +74,7 @@ class Validator:
         self._layout = layout
         self._conventions = conventions
         self._fields = Fields(model)
-        self._key_ids = {field.id for field in self._fields.root.fields if field.wanted.name in feed.key_names}
+        self._key_ids = {field.id for field in self._fields.root.fields if field.name in feed.key_names}
         every = self._fields.at_any_depth()
         self._optional = {name for field in every if field.may_be_absent for name in field.wanted.inputs}
         self._originals = _Originals()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import pydantic
@@ -115,7 +114,7 @@ class Evidence:
             text = "\n".join(cells)
         if field.id in self._optional_texts and not self._unlisted_nulls.isdisjoint(cells):
             first = next(index for index, cell in enumerate(cells) if cell in self._unlisted_nulls)
-            self.likely_nulls.setdefault(field.wanted.name, Proof(lines[first], cells[first]))
+            self.likely_nulls.setdefault(field.name, Proof(lines[first], cells[first]))
         for position in self._hits(self._inside[field.id], text, cells, as_json=bool(field.types & CONTAINERS)):
             self._read_value(field, lines[position], cells[position])
 
@@ -207,13 +206,8 @@ def _any_hint(questions: Sequence[Question], end: str = "") -> re.Pattern[str] |
 
     Hints of one kind start alike, so one scan serves them all.
     """
-    hints = frozenset(hint for question in questions for hint in question.open_hints())
-    return _compiled(hints, end) if hints else None
-
-
-@cache
-def _compiled(hints: frozenset[str], end: str) -> re.Pattern[str]:
-    return re.compile(f"(?:{'|'.join(sorted(hints))}){end}")
+    hints = {hint for question in questions for hint in question.open_hints()}
+    return re.compile(f"(?:{'|'.join(sorted(hints))}){end}") if hints else None
 
 
 def _forms(text: str) -> str:

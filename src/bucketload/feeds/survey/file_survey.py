@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat, zip_longest
 from typing import Any
 
+from pydantic import BaseModel
+
 from bucketload.feeds.errors import shown
 from bucketload.feeds.feed import Feed
 from bucketload.feeds.merging import OwnedFields
@@ -25,23 +27,27 @@ _USUAL_MARKS = {None: ".", ",": ".", ";": ","}
 _ANSWERS = {"dmy": "day first", "mdy": "month first", ".": "a decimal point", ",": "a decimal comma"}
 
 
+class _NoFields(BaseModel):
+    """Stands in for the model of a feed that has none. With no field to watch, a survey reads no row."""
+
+
 class Survey:
     """Checks a file's header against its feed, and then gathers evidence from its rows."""
 
     def __init__(self, feed: Feed, layout: Layout, *, sees_all_rows: bool = True) -> None:
         self._layout, self._sees_all_rows = layout, sees_all_rows
-        fields = Fields(feed.model) if feed.model else None
-        self._evidence = Evidence(feed, fields) if fields else None
-        self._renamed = RenamedColumns(feed, fields, layout.columns) if fields else None
+        fields = Fields(feed.model or _NoFields)
+        self._evidence = Evidence(feed, fields)
+        self._renamed = RenamedColumns(feed, fields, layout.columns if feed.model else None)
         self._watched: list[tuple[int, Field]] = []
         self._ignored: list[str] = []
-        self._concerned = self._evidence.fields_to_watch() if self._evidence else []
+        self._concerned = self._evidence.fields_to_watch()
         self._drops_unknown = bool(
-            feed.model and fields and not fields.reshapes and feed.model.model_config.get("extra") in (None, "ignore")
+            feed.model and not fields.reshapes and feed.model.model_config.get("extra") in (None, "ignore")
         )
         if layout.columns is None:
             return
-        matched = check_header(feed, fields, layout.columns).columns
+        matched = check_header(feed, fields if feed.model else None, layout.columns).columns
         if feed.merges and (lacking := OwnedFields(feed).lacking(layout.columns)):
             any_known = count_matches(layout.columns, feed.read_options().expected) > 0
             raise Unreadable(
@@ -49,9 +55,7 @@ class Survey:
                 f"{columns_found(layout.columns, any_known=any_known)}"
             )
         self._watched = [
-            (layout.columns.index(column), field)
-            for field in self._concerned
-            for column in matched.get(field.wanted.name, ())
+            (layout.columns.index(column), field) for field in self._concerned for column in matched.get(field.name, ())
         ]
         if self._drops_unknown:
             used = {column for columns in matched.values() for column in columns}
@@ -63,31 +67,22 @@ class Survey:
         Once they have ended, `conventions` and `notes` are complete. A renamed column raises `Unreadable`: at once
         if the header shows it, and else when the rows end.
         """
-        if self._evidence is None or self._renamed is None:
-            return rows
         self._renamed.check()
-        batches = self._batches(rows, self._evidence, self._renamed)
-        return chain.from_iterable(batches) if self._needs_rows(self._renamed) else rows
+        return chain.from_iterable(self._batches(rows)) if self._needs_rows() else rows
 
     def gathered(self) -> GatheredEvidence:
-        if self._evidence is None or self._renamed is None:
-            return GatheredEvidence()
         return self._evidence.gathered().but(names=self._renamed.gathered())
 
     def add(self, gathered: GatheredEvidence) -> None:
         """Adds what another survey has found in further rows."""
-        if self._evidence and self._renamed:
-            self._evidence.add(gathered)
-            self._renamed.add(gathered.names)
+        self._evidence.add(gathered)
+        self._renamed.add(gathered.names)
 
     def check_names(self) -> None:
         """Raises `Unreadable` for a renamed column, once all rows are added."""
-        if self._renamed:
-            self._renamed.check()
+        self._renamed.check()
 
     def conventions(self) -> Conventions:
-        if self._evidence is None:
-            return Conventions()
         marks, orders = self._evidence.marks, self._evidence.orders
         decimals = {name: self._style(question) for name, question in marks.items()}
         return Conventions.model_validate(
@@ -101,8 +96,6 @@ class Survey:
     def notes(self) -> list[str]:
         """Returns the notes on the file for the job's report. Those on dates and decimals come first."""
         evidence = self._evidence
-        if evidence is None or self._renamed is None:
-            return []
         notes = [_date_note(one) for one in evidence.orders.values() if one.proofs]
         for one in evidence.marks.values():
             style = self._style(one)
@@ -123,50 +116,46 @@ class Survey:
             notes.append(f"Columns that the model has no field for are not stored: {listed(ignored)}.")
         return notes
 
-    def _needs_rows(self, renamed: RenamedColumns) -> bool:
+    def _needs_rows(self) -> bool:
         in_json = self._layout.columns is None and (self._concerned or self._drops_unknown)
-        return bool(in_json or self._watched) or renamed.needs_rows()
+        return bool(in_json or self._watched) or self._renamed.needs_rows()
 
-    def _batches(self, rows: Iterator[Row], evidence: Evidence, renamed: RenamedColumns) -> Iterator[Iterable[Row]]:
+    def _batches(self, rows: Iterator[Row]) -> Iterator[Iterable[Row]]:
         kind, read = (str, self._read_json) if self._layout.columns is None else (list, self._read_cells)
-        while self._needs_rows(renamed) and (batch := _next_batch(rows)):
+        while self._needs_rows() and (batch := _next_batch(rows)):
             if sound := [row for row in batch if isinstance(row[1], kind)]:
                 lines, payloads = zip(*sound, strict=True)
-                read(lines, payloads, evidence, renamed)
+                read(lines, payloads)
             yield batch
         if self._sees_all_rows:
-            renamed.check()
+            self._renamed.check()
         yield rows
 
-    def _read_cells(
-        self, lines: Sequence[int], rows: Sequence[Any], evidence: Evidence, renamed: RenamedColumns
-    ) -> None:
-        if renamed.needs_rows():
-            renamed.read_cells(rows)
+    def _read_cells(self, lines: Sequence[int], rows: Sequence[Any]) -> None:
+        if self._renamed.needs_rows():
+            self._renamed.read_cells(rows)
         columns = list(zip_longest(*rows, fillvalue=""))
         for index, field in self._watched:
             if index < len(columns):
-                evidence.read_cells(field, lines, columns[index])
+                self._evidence.read_cells(field, lines, columns[index])
 
-    def _read_json(
-        self, lines: Sequence[int], texts: Sequence[Any], evidence: Evidence, renamed: RenamedColumns
-    ) -> None:
+    def _read_json(self, lines: Sequence[int], texts: Sequence[Any]) -> None:
         parsed = list(map(quick_parse, texts))
         records = [one for one in parsed if type(one) is dict]
-        renamed.read_records(records)
+        self._renamed.read_records(records)
         if len(records) < len(parsed):
             # The quick parser refuses a few records that do load, so those are searched as text.
             refused = [index for index, one in enumerate(parsed) if type(one) is not dict]
-            evidence.read_json(self._concerned, [lines[at] for at in refused], [texts[at] for at in refused])
+            self._evidence.read_json(self._concerned, [lines[at] for at in refused], [texts[at] for at in refused])
             kept = [index for index, one in enumerate(parsed) if type(one) is dict]
             lines, texts = [lines[at] for at in kept], [texts[at] for at in kept]
         # Searching the text is faster than walking through every nested value.
         if nested := [field for field in self._concerned if field.types & CONTAINERS]:
-            evidence.read_json(nested, lines, texts)
+            self._evidence.read_json(nested, lines, texts)
         for field in self._concerned:
             if not field.types & CONTAINERS:
-                for name in renamed.names_of(field):
-                    evidence.read_cells(field, lines, list(map(dict.get, records, repeat(name))))
+                for name in self._renamed.names_of(field):
+                    self._evidence.read_cells(field, lines, list(map(dict.get, records, repeat(name))))
 
     def _style(self, question: Question) -> str | None:
         """Returns a field's style of numbers, going by its own values or else by those of all number fields."""
@@ -174,7 +163,7 @@ class Survey:
             return "unknown"
         if mark := self._settled_mark(question, [question]):
             return mark
-        every = list(self._evidence.marks.values()) if self._evidence else []
+        every = list(self._evidence.marks.values())
         marks = {mark for other in every for mark in other.proofs}
         expects_point = default_style(self._layout) == "point"
         # In a comma-separated file, a "12,5" must not multiply another column by a thousand.
@@ -241,7 +230,7 @@ def _date_note(question: Question) -> str:
 
 
 def _note(question: Question, setting: str, *, settled: bool) -> str:
-    name = question.field.wanted.name
+    name = question.field.name
     proofs = [f"{_ANSWERS[answer]} ({_where(proof)})" for answer, proof in question.proofs.items()]
     if settled:
         return f"{name} is read with {proofs[0]}."

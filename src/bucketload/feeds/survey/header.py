@@ -22,7 +22,7 @@ def check_header(feed: Feed, fields: Fields | None, columns: Sequence[str]) -> M
         raise Unreadable(f"in the header, {clash}") from None
     if fields and fields.reshapes:
         return matched
-    needed = {field.wanted.name for field in fields.root.fields if field.required} if fields else set()
+    needed = {field.name for field in fields.root.fields if field.required} if fields else set()
     if feed.handler is None:
         needed |= {key for key in feed.key_names if not (feed.model and _supplies(feed.model, key, feed))}
     if missing := [one.inputs[0] for one in wanted if one.name in needed and one.name not in matched.columns]:

@@ -40,20 +40,21 @@ class _Level:
         self._feed, self._fields, self._path = feed, fields, path
         # A level has more than one shape if its field is a union of models.
         self._shapes = shapes
+        own_fields = [field for shape in shapes for field in shape.fields]
         self._outer = (*outer, *shapes)
         self._by_spelling: dict[str, set[str]] = {}
-        for field in self._own_fields():
+        for field in own_fields:
             for spelling in field.wanted.spellings:
-                self._by_spelling.setdefault(fold_with_signs(spelling), set()).add(field.wanted.name)
+                self._by_spelling.setdefault(fold_with_signs(spelling), set()).add(field.name)
         self._seen: set[str] = set()
         # For each field, these are the names under which the file has it.
         self.found: dict[str, set[str]] = {}
         self.unknown: list[str] = []
-        self._awaited = [field for field in self._own_fields() if self.is_awaited(field)]
+        self._awaited = [field for field in own_fields if self.is_awaited(field)]
         # These fields hold models with optional fields. The level of each is made when it first has a value.
         self.holders = [
             field
-            for field in self._own_fields()
+            for field in own_fields
             if self._inner_shapes(field) and any(inner.may_be_absent for inner in fields.within(field)[1:])
         ]
         self._inner: dict[str, _Level] = {}
@@ -71,7 +72,7 @@ class _Level:
 
     def is_settled(self) -> bool:
         """Returns whether every optional field has been seen, so that no later record can change the outcome."""
-        return all(field.wanted.name in self.found for field in self._awaited) and self.is_settled_inside()
+        return all(field.name in self.found for field in self._awaited) and self.is_settled_inside()
 
     def is_settled_inside(self) -> bool:
         return all(field.id in self._inner and self._inner[field.id].is_settled() for field in self.holders)
@@ -93,13 +94,13 @@ class _Level:
     def read_objects(self, objects: Sequence[dict[Any, Any]]) -> None:
         self.read_names(sorted(set().union(*objects) - self._seen, key=str))
         for field in self.holders:
-            for name in self.found.get(field.wanted.name, ()):
+            for name in self.found.get(field.name, ()):
                 self.read_values(field, (one.get(name) for one in objects))
 
     def read_values(self, field: Field, values: Iterable[Any]) -> None:
         """Reads the names inside some values of a field that is one of the `holders`."""
         if field.id not in self._inner:
-            path = f"{self._path}{field.wanted.name}."
+            path = f"{self._path}{field.name}."
             self._inner[field.id] = _Level(self._feed, self._fields, self._inner_shapes(field), path, self._outer)
         inner = self._inner[field.id]
         if not inner.is_settled():
@@ -126,10 +127,10 @@ class _Level:
         fitting = {
             field.id
             for shape in self._shapes
-            if self._fields.reshapes or all(one.may_be_absent or one.wanted.name in self.found for one in shape.fields)
+            if self._fields.reshapes or all(one.may_be_absent or one.name in self.found for one in shape.fields)
             for field in shape.fields
         }
-        absent = (field for field in self._awaited if field.id in fitting and field.wanted.name not in self.found)
+        absent = (field for field in self._awaited if field.id in fitting and field.name not in self.found)
         return list(dict.fromkeys(self._path + field.wanted.spellings[0] for field in absent))
 
     def suspects(self) -> Iterator[tuple[list[str], list[str]]]:
@@ -139,9 +140,6 @@ class _Level:
         for inner in self._inner.values():
             yield from inner.suspects()
 
-    def _own_fields(self) -> list[Field]:
-        return [field for shape in self._shapes for field in shape.fields]
-
     def _inner_shapes(self, field: Field) -> list[Shape]:
         """Returns the shapes of the models inside a field.
 
@@ -150,7 +148,7 @@ class _Level:
         return [shape for schema in field.nested if (shape := self._fields.shape(schema)) not in self._outer]
 
     def is_awaited(self, field: Field) -> bool:
-        names = {self._path + name for name in (field.wanted.name, *field.wanted.inputs)}
+        names = {self._path + name for name in (field.name, *field.wanted.inputs)}
         return field.may_be_absent and names.isdisjoint(self._feed.optional_columns)
 
 
@@ -196,7 +194,7 @@ class RenamedColumns:
 
     def names_of(self, field: Field) -> list[str]:
         """Returns the names under which the records read so far have one of the model's top-level fields."""
-        return sorted(self._root.found.get(field.wanted.name, ()))
+        return sorted(self._root.found.get(field.name, ()))
 
     def read_records(self, records: Sequence[dict[str, Any]]) -> None:
         """Reads the names in a batch of JSON records."""
@@ -226,7 +224,7 @@ class RenamedColumns:
                     known = {other[: depth + 1] for other in self._deep_paths}
                     for name in value if depth and isinstance(value, dict) else ():
                         if (*path[:depth], name) not in known:
-                            self._beside_deep[field.wanted.name] = ".".join(map(str, (*path[:depth], name)))
+                            self._beside_deep[field.name] = ".".join(map(str, (*path[:depth], name)))
                     break
             else:
                 return True
@@ -235,7 +233,7 @@ class RenamedColumns:
     def check(self) -> None:
         """Raises `Unreadable` if what has been read so far shows a renamed column."""
         has_header = self._columns is not None
-        lacking_deep = (field.wanted.name for field in self._deep)
+        lacking_deep = (field.name for field in self._deep)
         deep = [([name], [self._beside_deep[name]]) for name in lacking_deep if name in self._beside_deep]
         for lacking, names in (*self._root.suspects(), *deep):
             unknown = [name for name in names if fold_with_signs(name) not in self._no_rename]

@@ -11,7 +11,7 @@ from bucketload.reading.limits import MAX_RECORD_SIZE
 from bucketload.reading.source import NO_ROWS, Broken, Layout, ReadOptions, Source, TextRow, Unreadable
 from bucketload.reading.streams.text import Text
 from bucketload.reading.tabular.body import Body
-from bucketload.reading.tabular.header import SAMPLE_ROWS, header_notes, name_columns, no_header_on, title_note
+from bucketload.reading.tabular.header import SAMPLE_ROWS, no_header_on, title_note
 from bucketload.reading.tabular.row_shapes import is_blank, used_width
 from bucketload.reading.tabular.trailer import Trailer
 
@@ -44,12 +44,10 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
         notes.append("Each separator is followed by a space, so spaces at the start of a cell are left out.")
     found = _header(rows) if options.columns is None or options.header_line else []
     header = list(options.columns or found)
-    columns = name_columns(header)
-    notes += header_notes(header, columns)
     above = [row for _, row in start.titles] + [["sep="]]
-    body = Body(header, columns, above, options, notes, start.dialect.delimiter)
+    body = Body(header, above, options, notes, start.dialect.delimiter)
     records = trailer.check(body.rows(rows)) if trailer else body.rows(rows)
-    return Source(Layout("csv", columns, start.dialect.delimiter), records, notes)
+    return Source(Layout("csv", body.columns, start.dialect.delimiter), records, notes)
 
 
 def _without_last_row(sample: list[str]) -> list[str]:

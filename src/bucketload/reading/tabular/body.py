@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from bucketload.reading.source import ESCAPE_ADVICE, Broken, ReadOptions, Row, TextRow, Unreadable, cell_count_reason
 from bucketload.reading.streams.text import BOM, count_line_ends
+from bucketload.reading.tabular.header import header_notes, name_columns
 from bucketload.reading.tabular.row_shapes import filled, is_blank, is_rule, is_value, text_above_values, used_width
 from bucketload.reading.tabular.table_edges import (
     SKIP_ADVICE,
@@ -29,16 +30,11 @@ class Body:
     """Sorts the rows below the header into records, rejects, and rows that are neither."""
 
     def __init__(
-        self,
-        header: list[str],
-        columns: tuple[str, ...],
-        above: list[list[str]],
-        options: ReadOptions,
-        notes: list[str],
-        delimiter: str | None = None,
+        self, header: list[str], above: list[list[str]], options: ReadOptions, notes: list[str], delimiter: str | None
     ) -> None:
         """`delimiter` is None for a sheet."""
-        self._columns = columns
+        self.columns = name_columns(header)
+        notes += header_notes(header, self.columns)
         self._notes = notes
         self._options = options
         self._delimiter = delimiter
@@ -96,7 +92,7 @@ class Body:
 
     def _fitted(self, rows: Iterator[TextRow]) -> Iterator[TextRow]:
         """Yields each row with the table's width, or else as broken. Blank rows and repeated headers are left out."""
-        width, suspects, unnamed, skip_rows = len(self._columns), self._suspects, self._unnamed, self._skip_rows
+        width, suspects, unnamed, skip_rows = len(self.columns), self._suspects, self._unnamed, self._skip_rows
         previous: list[str] = []
         for row in rows:
             line, cells = row
@@ -140,7 +136,7 @@ class Body:
     def _is_repeat(self, line: int, cells: list[str], after_blank: bool) -> bool:
         """Returns whether the row repeats the header or a title. Refuses the file if the row is a different header."""
         suspect = cells[0].lower() in self._suspects or cells[0].strip().lower() in self._suspects
-        if len(self._columns) == 1 or not (suspect or after_blank or len(cells) != len(self._columns)):
+        if len(self.columns) == 1 or not (suspect or after_blank or len(cells) != len(self.columns)):
             return False
         bare = _bare(cells)
         if bare == self._header or bare in self._above:
@@ -174,7 +170,7 @@ class Body:
 
     def _check_line_end(self, line: int, previous: list[str], cells: list[str]) -> None:
         """Refuses the file if a short row seems to have been split at a line end that a backslash escapes."""
-        width = len(self._columns)
+        width = len(self.columns)
         if not self._may_have_escapes or len(cells) >= width:
             return
         for at, row in ((line - 1, previous if len(previous) + len(cells) - 1 <= width else []), (line, cells)):
@@ -185,7 +181,7 @@ class Body:
                 )
 
     def _fit(self, line: int, cells: list[str]) -> list[str] | Broken:
-        width = len(self._columns)
+        width = len(self.columns)
         # With one column, a repeated header cannot be told from a value, so it is not dropped unseen.
         if width == 1 and _bare(cells) == self._header:
             return Broken("the row repeats the header", cells)
@@ -279,7 +275,7 @@ class Body:
     def _note_unnamed(self, cells: list[str]) -> None:
         for index in [index for index in self._unnamed if cells[index]]:
             self._unnamed.remove(index)
-            self._notes.append(f"Column {index + 1} has no name; it is loaded as {self._columns[index]!r}.")
+            self._notes.append(f"Column {index + 1} has no name; it is loaded as {self.columns[index]!r}.")
 
 
 def _is_skipped(cells: list[str] | Broken) -> bool:

@@ -16,8 +16,6 @@ from bucketload.reading.tabular.body import Body
 from bucketload.reading.tabular.header import (
     SAMPLE_ROWS,
     find_header,
-    header_notes,
-    name_columns,
     no_header_on,
     title_note,
 )
@@ -102,11 +100,9 @@ def _open(book: Book, options: ReadOptions) -> Source:
         header = list(options.columns)
         margin = max(0, min(_margin(texts), _span(texts) - len(header)))
         sample = sample[1:] if options.header_line else sample
-    columns = name_columns(header)
-    notes += header_notes(header, columns)
-    cells.width = len(columns)
-    body = Body(header, columns, [title or [""] for title in titles], options, notes)
-    return Source(Layout("xlsx", columns), _records(chain(sample, rows), body, margin, len(columns)), notes)
+    cells.width = len(header)
+    body = Body(header, [title or [""] for title in titles], options, notes, delimiter=None)
+    return Source(Layout("xlsx", body.columns), _records(chain(sample, rows), body, margin, len(header)), notes)
 
 
 def _filled_rows(cells: Cells) -> Iterator[_SheetRow]:
