@@ -26,3 +26,7 @@ def shorten(text: str, limit: int) -> str:
     """Cuts text to at most `limit` characters, and escapes those that cannot be encoded."""
     text = text[: limit + 1].encode(errors="backslashreplace").decode()
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -39,20 +39,16 @@ class Token:
         if not isinstance(value, str) or not 0 < len(value) <= MAX_TOKEN:
             raise Unusable("the message has no task token")
         self._client = client
-        self._value = value
-
-    @property
-    def value(self) -> str:
-        """The text to store, if the task is to be answered later. Whoever has it can answer, so never log it."""
-        return self._value
+        # This is the text to store, if the task is to be answered later. Whoever has it can answer, so never log it.
+        self.value = value
 
     def heartbeat(self) -> None:
         with _token_errors():
-            self._client.send_task_heartbeat(taskToken=self._value)
+            self._client.send_task_heartbeat(taskToken=self.value)
 
     def succeed(self, result: Mapping[str, Any]) -> None:
         with _token_errors():
-            self._client.send_task_success(taskToken=self._value, output=json.dumps(result))
+            self._client.send_task_success(taskToken=self.value, output=json.dumps(result))
 
     def fail(self, error: str, cause: str) -> None:
         """Fails the task. `error` is the name that the state machine sees. `cause` is any text, and is cut to fit."""
@@ -60,7 +56,7 @@ class Token:
         if len(cause) > MAX_CAUSE:
             cause = cause[: MAX_CAUSE - 1] + "…"
         with _token_errors():
-            self._client.send_task_failure(taskToken=self._value, error=error, cause=cause)
+            self._client.send_task_failure(taskToken=self.value, error=error, cause=cause)
 
 
 @contextmanager

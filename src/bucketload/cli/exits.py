@@ -8,16 +8,19 @@ LOADED, NOT_LOADED, WRONG_USAGE, REJECTS, HELD, INTERRUPTED = 0, 1, 2, 3, 4, 130
 class Problem(Exception):
     """An error that ends the command with one line on standard error."""
 
-    def __init__(self, message: str, code: int = NOT_LOADED) -> None:
-        super().__init__(message)
-        self.code = code
+    code = NOT_LOADED
 
 
 class WrongUsage(Problem):
     """A problem with the arguments that a command was given."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message, WRONG_USAGE)
+    code = WRONG_USAGE
+
+
+class Interrupted(Problem):
+    """The end of a command that the user has stopped with Ctrl-C."""
+
+    code = INTERRUPTED
 
 
 def exit_code(statuses: Iterable[str]) -> int:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from itertools import islice
 
-from bucketload.cli.exits import INTERRUPTED, Problem
+from bucketload.cli.exits import Interrupted, Problem
 from bucketload.cli.output.changes import show_changes
 from bucketload.cli.output.progress import job_bar
 from bucketload.cli.output.reports import show_line, show_next_steps, show_rejects, show_report, show_unprocessed
@@ -83,8 +83,8 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool
 def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
     """Returns the message for Ctrl-C, which stops the command but not the jobs with these ids."""
     if not jobs:
-        return Problem("interrupted", INTERRUPTED)
+        return Interrupted("interrupted")
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
     is_undo = len(jobs) == 1 and (job := stack.ledger.job(jobs[0])) and not stack.route(job).has_records
     doing = "undoing" if is_undo else "loading"
-    return Problem(f"{doing} goes on. Follow it with `bucketload {how} --stack {stack.name}`", INTERRUPTED)
+    return Interrupted(f"{doing} goes on. Follow it with `bucketload {how} --stack {stack.name}`")

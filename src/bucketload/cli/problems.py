@@ -3,7 +3,7 @@
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
-from bucketload.cli.exits import NOT_LOADED, WRONG_USAGE, Problem
+from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.client.errors import StackError, UsageError
 from bucketload.cost.prices import PricesError
 from bucketload.feeds import FeedError
@@ -16,7 +16,7 @@ def as_problem(error: Exception) -> Problem | None:
         case Problem():
             return error
         case StackError():
-            return Problem(str(error), WRONG_USAGE if isinstance(error, UsageError) else NOT_LOADED)
+            return WrongUsage(str(error)) if isinstance(error, UsageError) else Problem(str(error))
         case NoCredentialsError():
             return Problem("no AWS credentials were found. Log in, or give --profile")
         case NoRegionError():

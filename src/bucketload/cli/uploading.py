@@ -6,7 +6,7 @@ from bucketload.cli.exits import Problem
 from bucketload.cli.follow import follow_started, follow_uploads, left_running
 from bucketload.cli.output.progress import upload_bar
 from bucketload.cli.output.reports import show_report
-from bucketload.cli.output.terminal import out, say, text
+from bucketload.cli.output.terminal import print_line, say
 from bucketload.client.errors import unless_denied
 from bucketload.client.folders import names_a_job, uploads_with_jobs
 from bucketload.client.reused_prefixes import kept_apart
@@ -78,4 +78,4 @@ def _show_sent(sent: Upload, as_json: bool) -> None:
     if as_json:
         show_report(Report.of(Job(id=job_id(sent), upload=sent, execution="", started=sent.second), Totals()), as_json)
     else:
-        out().print(text(f"{sent.key}  uploaded  job {job_id(sent)}"), soft_wrap=True)
+        print_line(f"{sent.key}  uploaded  job {job_id(sent)}")

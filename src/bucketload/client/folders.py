@@ -32,9 +32,7 @@ def part_prefixes(marker: str) -> tuple[str, ...]:
     match producer_of(marker):
         case "dynamodb":
             return f"{folder}data/", f"{folder_of(folder[:-1])}data/"
-        case "redshift" if marker.endswith(".manifest"):
-            return (folder,)
-        case "redshift":
+        case "redshift" if not marker.endswith(".manifest"):
             return (marker.removesuffix("manifest"),)
         case _:
             return (folder,)

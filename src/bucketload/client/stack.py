@@ -13,6 +13,7 @@ from bucketload.client.changes import explaining_expiry, judgement_of
 from bucketload.client.deployed_stack import DeployedStack, Started
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.results import results, snapshot_results
+from bucketload.client.uploads import LocalFile, OnBytes
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status, Upload
@@ -93,9 +94,7 @@ class Stack(DeployedStack):
         """
         return self.route(self.job(name)).phase()
 
-    def upload(
-        self, files: Sequence[uploads.LocalFile], on_bytes: Callable[[int], None] | None = None
-    ) -> Iterator[Upload]:
+    def upload(self, files: Sequence[LocalFile], on_bytes: OnBytes = None) -> Iterator[Upload]:
         """Upload files to the inbox, one at each step of the iteration.
 
         Args:
@@ -117,7 +116,7 @@ class Stack(DeployedStack):
             previous = file.key
             yield uploads.send(self.aws, bucket, file, on_bytes)
 
-    def preview(self, file: uploads.LocalFile, on_bytes: Callable[[int], None] | None = None) -> Started:
+    def preview(self, file: LocalFile, on_bytes: OnBytes = None) -> Started:
         """Start a job that works out what a file would change, and writes nothing to the table.
 
         Args:
@@ -128,9 +127,7 @@ class Stack(DeployedStack):
         copy = file._replace(key=f"previews/{secrets.token_hex(8)}/{file.path.name}")
         return self.start_job(uploads.send(self.aws, self.outputs["WorkBucket"], copy, on_bytes), preview=file.key)
 
-    def preview_folder(
-        self, files: Sequence[uploads.LocalFile], marker: str, on_bytes: Callable[[int], None] | None = None
-    ) -> Started:
+    def preview_folder(self, files: Sequence[LocalFile], marker: str, on_bytes: OnBytes = None) -> Started:
         """Start a job that works out what a folder of parts would change, and writes nothing to the table.
 
         Args:
@@ -145,7 +142,7 @@ class Stack(DeployedStack):
         }
         return self.start_job(sent[marker], preview=marker)
 
-    def _check_keys(self, files: Sequence[uploads.LocalFile]) -> None:
+    def _check_keys(self, files: Sequence[LocalFile]) -> None:
         """Raise `UsageError` if the stack would start no job for one of the files."""
         watched = self.parameters.get("WatchedPrefix", "")
         if outside := [file.key for file in files if not file.key.startswith(watched)]:
@@ -163,7 +160,7 @@ class Stack(DeployedStack):
         _refuse(job, "amended", why_not_amend(job, time.time()))
         return job
 
-    def amend(self, job: Job, path: Path, on_bytes: Callable[[int], None] | None = None) -> Started:
+    def amend(self, job: Job, path: Path, on_bytes: OnBytes = None) -> Started:
         """Load a file as fixes for a job's rejects.
 
         Args:
@@ -171,7 +168,7 @@ class Stack(DeployedStack):
             path: The file of fixed records.
             on_bytes: Called with the size of each piece that is sent.
         """
-        file = uploads.LocalFile(path, f"amendments/{job.id}/{secrets.token_hex(4)}/{path.name}")
+        file = LocalFile(path, f"amendments/{job.id}/{secrets.token_hex(4)}/{path.name}")
         # In the work bucket, no event can start the file as an upload of its own.
         return self.start_job(uploads.send(self.aws, self.outputs["WorkBucket"], file, on_bytes), amends=job.id)
 

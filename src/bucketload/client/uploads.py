@@ -13,6 +13,8 @@ from bucketload.ledger.job import Upload
 
 # With awscrt installed, boto3 may otherwise upload past its client, and so past the hooks that keep the reply.
 _THROUGH_THE_CLIENT = TransferConfig(preferred_transfer_client="classic")
+# A function that is called with the size of each piece that is sent, if anybody wants to know.
+OnBytes = Callable[[int], None] | None
 
 
 class LocalFile(NamedTuple):
@@ -29,7 +31,7 @@ class LocalFile(NamedTuple):
     is_bookkeeping: bool = False
 
 
-def send(aws: Aws, bucket: str, file: LocalFile, on_bytes: Callable[[int], None] | None) -> Upload:
+def send(aws: Aws, bucket: str, file: LocalFile, on_bytes: OnBytes) -> Upload:
     """Upload one file.
 
     Args:

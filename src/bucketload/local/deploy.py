@@ -2,13 +2,13 @@
 
 import io
 import json
-import time
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, WaiterError
 from samtranslator.yaml_helper import yaml_parse
 
 from bucketload.aws import Aws
@@ -18,7 +18,7 @@ from bucketload.project import PACKAGE, project_root
 ARTEFACTS = "bucketload-artefacts"
 # Each concurrent invocation is a process here, so a hundred uploads must not start a hundred of them.
 PROCESSES = 4
-DEPLOY_SECONDS = 120
+DEPLOY_SECONDS, LOOK_SECONDS = 120, 0.05
 # In Lambda, the working folder is the one with the feeds file.
 FEEDS_LOADER = """
 import os, pathlib, bucketload.feeds
@@ -104,14 +104,9 @@ def _bundle(feeds: Path, takes_any_file: bool) -> bytes:
 
 
 def _wait(aws: Aws, name: str) -> None:
-    deadline = time.monotonic() + DEPLOY_SECONDS
-    while time.monotonic() < deadline:
-        status = aws.cloudformation.describe_stacks(StackName=name)["Stacks"][0]["StackStatus"]
-        if status == "CREATE_COMPLETE":
-            return
-        if not status.endswith("_IN_PROGRESS"):
-            break
-        time.sleep(0.05)
+    with suppress(WaiterError):
+        pace: Any = {"Delay": LOOK_SECONDS, "MaxAttempts": DEPLOY_SECONDS / LOOK_SECONDS}
+        return aws.cloudformation.get_waiter("stack_create_complete").wait(StackName=name, WaiterConfig=pace)
     events: list[Any] = aws.cloudformation.describe_stack_events(StackName=name)["StackEvents"]
     failed = [event for event in events if event["ResourceStatus"].endswith("_FAILED")]
     reasons = (f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}" for event in failed)

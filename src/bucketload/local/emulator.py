@@ -1,6 +1,7 @@
 """Runs MiniStack on 127.0.0.1, with IAM enforced and nothing of the caller's AWS setup."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -21,19 +22,9 @@ HOST = "127.0.0.1"
 REGION = "us-east-1"
 START_SECONDS = 60
 # The emulator does not inherit the caller's AWS variables, or any that would make it keep state or use Docker or TLS.
-_NOT_INHERITED = (
-    *(
-        "AWS_",
-        "BOTO_",
-        "MINISTACK_",
-        "LOCALSTACK_",
-        "LAMBDA_",
-        "DOCKER_",
-        "SFN_",
-        "S3_PERSIST",
-        "S3_DATA_DIR",
-    ),
-    *("PERSIST_STATE", "STATE_DIR", "SERVICES", "USE_SSL", "EDGE_PORT"),
+_NOT_INHERITED = re.compile(
+    "(AWS|BOTO|MINISTACK|LOCALSTACK|LAMBDA|DOCKER|SFN)_"
+    "|S3_PERSIST|S3_DATA_DIR|PERSIST_STATE|STATE_DIR|SERVICES|USE_SSL|EDGE_PORT"
 )
 
 
@@ -104,7 +95,7 @@ def emulator(
 
 
 def _environment(running: Emulator, folder: Path) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    inherited = {name: value for name, value in os.environ.items() if not _NOT_INHERITED.match(name)}
     no_proxy = ",".join(filter(None, [HOST, "localhost", os.environ.get("no_proxy"), os.environ.get("NO_PROXY")]))
     return {
         **inherited,

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Exit, Option, confirm
 
-from bucketload.cli.exits import INTERRUPTED, Problem, WrongUsage, exit_code
+from bucketload.cli.exits import Interrupted, Problem, WrongUsage, exit_code
 from bucketload.cli.options import AsJson, JobName
-from bucketload.cli.output.terminal import out, print_json, say, text
+from bucketload.cli.output.terminal import print_json, print_line, say
 from bucketload.cli.stack_options import ChosenStack
 
 
@@ -57,7 +57,7 @@ def undo(
         # The job is named by its id, since a newer upload may have taken the key while the question was open.
         started = stack.undo(found.id, say)
     except KeyboardInterrupt:
-        raise Problem(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`", INTERRUPTED) from None
+        raise Interrupted(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`") from None
     raise Exit(exit_code([follow_started(stack, started, as_json).status]))
 
 
@@ -80,7 +80,7 @@ def sweep(
         if as_json:
             print_json({"job": job, "key": key, "action": action})
         else:
-            out().print(text(f"{key}  {action}  job {job}"), soft_wrap=True)
+            print_line(f"{key}  {action}  job {job}")
     if not found:
         say("Every object has its job, and every running job its execution.")
     elif stack.parameters.get("ExistingBucket"):

@@ -10,7 +10,7 @@ from typer import Exit, Option
 
 from bucketload.cli.exits import NOT_LOADED, exit_code
 from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, FileToTry, Parameters, Prefix, Tables
-from bucketload.cli.output.terminal import heading, out, print_json, say, text
+from bucketload.cli.output.terminal import heading, out, print_json, print_line, say, short_json
 
 if TYPE_CHECKING:
     from bucketload.jobs.check.dry_run import DryRun
@@ -100,10 +100,7 @@ def check(
 
 
 def _show_details(found: DryRun) -> None:
-    from bucketload import exact_json
-    from bucketload.error_text import shorten
-
-    _section("First items", [shorten(exact_json.dumps(item, ascii_only=False), ITEM_WIDTH) for item in found.sample])
+    _section("First items", [short_json(item, ITEM_WIDTH) for item in found.sample])
     groups = [
         f"{group.count:,} like this: {group.reason}  ({group.places}{', …' if group.count > len(group.lines) else ''})"
         for group in found.reject_groups
@@ -126,7 +123,6 @@ def _show_details(found: DryRun) -> None:
 
 def _section(title: str, lines: list[str]) -> None:
     if lines:
-        console = out()
         heading(title)
         for line in lines:
-            console.print(text(f"  {line}"), soft_wrap=True)
+            print_line(f"  {line}")

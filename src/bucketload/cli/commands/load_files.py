@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from bucketload.cli.exits import INTERRUPTED, Problem, exit_code
+from bucketload.cli.exits import Interrupted, exit_code
 from bucketload.cli.options import AsJson, Files, FileToTry, Prefix
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import FindStack
@@ -26,7 +26,7 @@ def preview(find_stack: FindStack, file: FileToTry, prefix: Prefix = "", as_json
         report = follow(stack, stack.wait_for_start(started, say))
     except KeyboardInterrupt:
         later = f"`bucketload changes {started.job} --stack {stack.name}` shows it once it has ended"
-        raise Problem(f"the preview goes on, and writes nothing. {later}", INTERRUPTED) from None
+        raise Interrupted(f"the preview goes on, and writes nothing. {later}") from None
     if marker and stack.route(job := stack.job(report.job)).compares_first and not job.folder:
         raise not_a_folder_feed(marker)
     if not as_json:

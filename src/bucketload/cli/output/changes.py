@@ -6,11 +6,10 @@ from typing import Any
 from rich.text import Text
 
 from bucketload import exact_json
-from bucketload.cli.output.reports import counted
-from bucketload.cli.output.terminal import heading, out, print_json_lines, text
+from bucketload.cli.output.terminal import heading, out, print_json_lines, print_line, short_json, text
 from bucketload.client.changes import judgement_of
 from bucketload.client.stack import Stack
-from bucketload.error_text import shorten
+from bucketload.error_text import counted, shorten
 from bucketload.ledger.job import Job
 from bucketload.ledger.review.changes import ItemChange
 
@@ -44,21 +43,21 @@ def _show_fields(fields: Mapping[str, int]) -> None:
     most_first = sorted(fields.items(), key=lambda pair: (-pair[1], pair[0]))
     width = len(f"{most_first[0][1]:,}")
     for name, items in most_first[:FIELDS_SHOWN]:
-        out().print(text(f"  {items:{width},}  {name}"), soft_wrap=True)
+        print_line(f"  {items:{width},}  {name}")
     if len(fields) > FIELDS_SHOWN:
         out().print(text("  and more, which `status --json` lists", "dim"))
 
 
 def _example(change: ItemChange, fields: Mapping[str, int]) -> Iterator[Text]:
-    yield text(f"  {shorten(_json(change.key), ITEM_WIDTH)}", "cyan")
+    yield text(f"  {short_json(change.key, ITEM_WIDTH)}", "cyan")
     before, after = change.before, change.after
     if before is None or after is None or change.change == "kept":
         rest = {name: value for name, value in (before or after or {}).items() if name not in change.key}
         if rest:
-            yield text(f"    {shorten(_json(rest), ITEM_WIDTH)}")
+            yield text(f"    {short_json(rest, ITEM_WIDTH)}")
         return
     # The values are compared as JSON, since to Python true equals 1.
-    old, new = ({name: _json(_in_order(value)) for name, value in item.items()} for item in (before, after))
+    old, new = _field_texts(before), _field_texts(after)
     differing = [name for name in old | new if old.get(name) != new.get(name)]
     differing.sort(key=lambda name: (-fields.get(name, 0), name))
     for name in differing[:FIELDS_OF_AN_EXAMPLE]:
@@ -78,12 +77,12 @@ def _where_they_part(old: str, new: str) -> tuple[str, str]:
     return shorten(old, VALUE_WIDTH), shorten(new, VALUE_WIDTH)
 
 
+def _field_texts(item: Mapping[str, Any]) -> dict[str, str]:
+    return {name: exact_json.dumps(_in_order(value), ascii_only=False) for name, value in item.items()}
+
+
 def _in_order(value: Any) -> Any:
     """Sorts the names of every map in a value, because DynamoDB gives them in any order."""
     if isinstance(value, dict):
         return {name: _in_order(value[name]) for name in sorted(value)}
     return list(map(_in_order, value)) if isinstance(value, list) else value
-
-
-def _json(value: Any) -> str:
-    return exact_json.dumps(value, ascii_only=False)

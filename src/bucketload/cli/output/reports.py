@@ -6,10 +6,9 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from bucketload import exact_json
-from bucketload.cli.output.terminal import out, print_json, print_json_lines, print_styled_lines, text
+from bucketload.cli.output.terminal import out, print_json, print_json_lines, print_styled_lines, short_json, text
 from bucketload.cost.bill import dollars
-from bucketload.error_text import shorten
+from bucketload.error_text import counted
 from bucketload.ledger.job import Status
 from bucketload.ledger.reports.report import Report
 from bucketload.reading.rejected import RejectedRecord
@@ -112,10 +111,6 @@ def show_next_steps(report: Report, *, changes_shown: bool = False) -> None:
         show_line("next", f"`bucketload {command} {report.job}` {effect}")
 
 
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def duration(seconds: float) -> str:
     minutes = round(seconds / 60)
     if seconds < 120:
@@ -136,10 +131,8 @@ def show_jobs(reports: Sequence[Report]) -> None:
         status = _status(report)
         status.pad_right(9 - len(status))
         counts = f"  {report.written:11,}  {report.rejected:8,}  "
-        console.print(
-            Text.assemble(f"{report.job}  {report.started:%Y-%m-%d %H:%M}  ", status, counts, text(_subject(report))),
-            soft_wrap=True,
-        )
+        start = f"{report.job}  {report.started:%Y-%m-%d %H:%M}  "
+        console.print(Text.assemble(start, status, counts, text(_subject(report))), soft_wrap=True)
 
 
 def show_rejects(rejects: Iterable[RejectedRecord], as_json: bool) -> None:
@@ -150,13 +143,13 @@ def show_rejects(rejects: Iterable[RejectedRecord], as_json: bool) -> None:
 
 
 def _reject_line(reject: RejectedRecord) -> list[tuple[str, str]]:
-    record = "" if reject.record is None else exact_json.dumps(reject.record, ascii_only=False)
+    record = "" if reject.record is None else short_json(reject.record, RECORD_WIDTH)
     return [
         (f"  {reject.part}, " if reject.part else "  ", "yellow"),
         (f"line {reject.line}: ", "yellow"),
         (f"mended by job {reject.mended_by}. It was: " if reject.mended_by else "", "green"),
         (f"{reject.reason}  ", ""),
-        (shorten(record, RECORD_WIDTH), "dim"),
+        (record, "dim"),
     ]
 
 

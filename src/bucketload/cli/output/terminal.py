@@ -12,6 +12,7 @@ from rich.style import Style
 from rich.text import Text
 
 from bucketload import exact_json
+from bucketload.error_text import shorten
 
 # These characters could act on a terminal, so they are escaped. They are the control characters, the line and
 # paragraph separators, the marks that reorder text, and halves of surrogate pairs.
@@ -44,8 +45,18 @@ def say(message: str, style: str = "") -> None:
     err().print(text(message, style), soft_wrap=True)
 
 
+def print_line(content: str, style: str = "") -> None:
+    """Prints one line of output, which is never wrapped."""
+    out().print(text(content, style), soft_wrap=True)
+
+
 def heading(title: str) -> None:
     out().print(Text.assemble("\n", text(title, "bold")))
+
+
+def short_json(value: Any, width: int) -> str:
+    """Returns the value as JSON for a person to read, cut to `width` characters."""
+    return shorten(exact_json.dumps(value, ascii_only=False), width)
 
 
 def print_json(value: Any) -> None:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from bucketload import exact_json
 from bucketload.cli.output.changes import FIELDS_SHOWN, ITEM_WIDTH
-from bucketload.cli.output.reports import counted, show_line
-from bucketload.cli.output.terminal import heading, print_json_lines, print_styled_lines, say
+from bucketload.cli.output.reports import show_line
+from bucketload.cli.output.terminal import heading, print_json_lines, print_styled_lines, say, short_json
 from bucketload.client.stack import Stack
 from bucketload.cost.bill import dollars
-from bucketload.error_text import shorten
+from bucketload.error_text import counted, shorten
 from bucketload.jobs.forecasts.quotes import most_undo_usd
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.report import Report
@@ -70,6 +69,6 @@ def show_spared(stack: Stack, undo: Report, as_json: bool, limit: int | None = N
 
 
 def _spared_line(item: Spared) -> list[tuple[str, str]]:
-    key = shorten(exact_json.dumps(item.key, ascii_only=False), ITEM_WIDTH)
+    key = short_json(item.key, ITEM_WIDTH)
     fields = f" ({shorten(', '.join(item.fields), ITEM_WIDTH)})" if item.fields else ""
     return [(f"  {key}", "cyan"), (f"  {item.why}{fields}", "")]

@@ -287,8 +287,6 @@ def _times_of_day(text: str) -> dict[dates.Order, time]:
     """Returns the time of day under each order in which the text is a date."""
     found = {}
     for order in _ORDERS:
-        try:
+        with suppress(ValueError):
             found[order] = dates.read_datetime(text, order, fixed=True).time()
-        except ValueError:
-            continue
     return found

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from itertools import chain, combinations, islice
 
@@ -55,17 +55,15 @@ class UniqueColumns:
     def _is_unique(self, names: Sequence[str]) -> bool:
         columns = ", ".join(f"c{number}" for number in range(len(names)))
         # With no name, SQLite makes a temporary file and removes it.
+        rows = zip(*(chain.from_iterable(self._texts[name]) for name in names), strict=True)
         with closing(sqlite3.connect("")) as database:
             database.execute(f"CREATE TABLE seen ({columns}, PRIMARY KEY ({columns})) WITHOUT ROWID")
             try:
-                database.executemany(f"INSERT INTO seen VALUES ({', '.join('?' * len(names))})", self._rows(names))
+                database.executemany(f"INSERT INTO seen VALUES ({', '.join('?' * len(names))})", rows)
             except (sqlite3.IntegrityError, UnicodeEncodeError):
                 # There is a repeated value, or half of a surrogate pair, which no key can hold.
                 return False
         return True
-
-    def _rows(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
-        return zip(*(chain.from_iterable(self._texts[name]) for name in names), strict=True)
 
 
 def _fit_in_a_key(texts: list[str]) -> bool:

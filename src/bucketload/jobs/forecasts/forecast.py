@@ -46,9 +46,9 @@ class Forecast:
     feed: Feed
     budget: Budget
     sizing: Sizing
-    records: int
+    records: int = 0
     # The average record takes this many of the table's own write units.
-    record_units: float
+    record_units: float = 1
     file_bytes: int = 0
     chunks: int = 0
     # The average record is billed this many write units, with those of the indexes. None means `record_units`.
@@ -122,7 +122,7 @@ class Forecast:
     def _marks(self) -> Usage:
         """The use of the ledger by deletes and groups. A delete writes a tombstone. A group writes and reads a mark."""
         # A merge has a tombstone of its own, and gives way to that of the whole item too.
-        places = (2 if self.feed.mode in ("merge", "update") else 1) if self.feed.deletes else 0
+        places = (2 if self.feed.merges else 1) if self.feed.deletes else 0
         looks = (self.items - self.deletes) * places * TOMBSTONE_READS
         writes = self.deletes * bool(places) + self.groups
         return Usage(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + self.groups))

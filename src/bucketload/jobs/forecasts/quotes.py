@@ -39,14 +39,14 @@ class JobQuote(NamedTuple):
 def forecast_without_stack(feed: Feed, described: Mapping[str, Any], sizing: Sizing) -> Forecast:
     """Returns a forecast that has no records yet, for a table as DescribeTable describes it."""
     reads = read_budget_for(feed, described) if feed.reviewed else None
-    return Forecast(feed, budget_for(feed, described), sizing, records=0, record_units=1, reads=reads)
+    return Forecast(feed, budget_for(feed, described), sizing, reads=reads)
 
 
 def quote_file(file: Forecast, prices: Prices, changing: float = 1, *, writing: bool = True) -> Quote:
     """Prices a file that has not been compared with the table. The last two arguments only bear on a review."""
     if file.reads is None:
         return file.quote(prices)
-    return quote_review(file, prices, changing, keeps_index=file.feed.snapshot, writing=writing)
+    return quote_review(file, prices, changing, writing=writing)
 
 
 def quote_first_load(
@@ -138,7 +138,7 @@ def _live_forecast(services: Services, job: Job, feed: Feed, *, undoing: bool = 
     """Returns a forecast that has no records yet, for the job's table as it is now."""
     writes = LiveBudget(services, job, feed)()
     reads = LiveBudget(services, job, feed, reads=True)() if job.reviewed or undoing else None
-    return Forecast(feed, writes, services.sizing, records=0, record_units=1, reads=reads)
+    return Forecast(feed, writes, services.sizing, reads=reads)
 
 
 def _writing(empty: Forecast, job: Job, records: int, units: float) -> Forecast:
@@ -150,9 +150,8 @@ def _writing(empty: Forecast, job: Job, records: int, units: float) -> Forecast:
 def _with_file(empty: Forecast, staged: StagedFile, weight: RecordWeight) -> Forecast:
     """Adds the records of a file that has been read to a forecast."""
     file = replace(empty, records=staged.contents.read, file_bytes=staged.size, chunks=len(staged.chunks))
-    file = replace(
-        file, budget=file.budget.reaching(weight.indexes), record_units=weight.own, billed_units=weight.billed
-    )
+    budget = file.budget.reaching(weight.indexes)
+    file = replace(file, budget=budget, record_units=weight.own, billed_units=weight.billed)
     if file.reads:
         return file
     items, deletes, groups = (count / max(weight.records, 1) for count in (weight.items, weight.deletes, weight.groups))

@@ -26,11 +26,11 @@ SMALLEST_SAMPLE = 100
 WRITE_UNITS_IN_A_READ = 4
 
 
-def quote_review(file: Forecast, prices: Prices, changing: float, *, keeps_index: bool, writing: bool) -> Quote:
+def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bool) -> Quote:
     """Prices a reviewed file before its differences are known.
 
-    `changing` is the share of the records that are taken to differ. `keeps_index` says that the feed keeps an index,
-    as a snapshot does. Without `writing`, the quote covers only finding the differences.
+    `changing` is the share of the records that are taken to differ. Without `writing`, the quote covers only finding
+    the differences.
     """
     assert file.reads
     feed, records, chunks, most_workers = file.feed, file.records, file.chunks, file.sizing.max_workers
@@ -54,7 +54,7 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, keeps_index
         sum(step.seconds for step in ramp),
     )
     tasks, applied = chunks + shards, min(shards, written)
-    steps = usage_between_maps(applied, shards, chunks, evaluates=True, takes_turn=keeps_index)
+    steps = usage_between_maps(applied, shards, chunks, evaluates=True, takes_turn=feed.snapshot)
     usage = steps + Usage(
         read_units=units,
         worker_seconds=evaluating * evaluators + comparing * comparers + tasks * CHUNK_SECONDS,
@@ -62,9 +62,9 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, keeps_index
         transitions=tasks * CHUNK_TRANSITIONS,
         # Each chunk is put in S3, and so is what Evaluate makes of it. A shard stores its findings and its index.
         # If it has changes, it also stores those, and the items as they were.
-        puts=2 * chunks + shards * (1 + keeps_index) + 2 * min(shards, changed),
+        puts=2 * chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
         # Each shard reads its plan, its index, and a range of each chunk's object.
-        gets=shards * (1 + keeps_index + chunks),
+        gets=shards * (1 + feed.snapshot + chunks),
     )
     review = ExpectedReview(usage, evaluating + comparing + steps.worker_seconds, ramp)
     return replace(file, records=written, chunks=applied).quote(prices, review)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
-from bucketload.jobs.plan.uploads import DENIED, open_upload, version_of
+from bucketload.jobs.plan.uploads import DENIED, open_upload, second_of, version_fields
 from bucketload.ledger.job import Job, Upload
 from bucketload.reading import Unreadable
 from bucketload.records.folders.parts import Part
@@ -42,17 +42,17 @@ class BucketObjects:
         late_counts = None
         for key, entries in groupby(self._entries(self.root + prefix), itemgetter("Key")):
             history = list(entries)
-            then = [one for one in history if second is None or _second(one) <= second]
+            then = [one for one in history if second is None or second_of(one) <= second]
             if then and "ETag" in then[0]:
-                yield self._part(key, then[0], late=False)
+                yield Part(key=key.removeprefix(self.root), **version_fields(then[0]))
             elif "ETag" in history[0]:
                 late_counts = self._is_last_marker() if late_counts is None else late_counts
                 if late_counts:
-                    yield self._part(key, history[0], late=True)
+                    yield Part(key=key.removeprefix(self.root), late=True, **version_fields(history[0]))
 
     def seconds_written(self, key: str) -> list[int]:
         entries = takewhile(lambda one: one["Key"] == self.root + key, self._entries(self.root + key))
-        return sorted(_second(one) for one in entries if "ETag" in one)
+        return sorted(second_of(one) for one in entries if "ETag" in one)
 
     def open(self, part: Part) -> io.BufferedReader:
         pinned = part.model_dump(include={"version", "etag", "size", "second"})
@@ -62,17 +62,7 @@ class BucketObjects:
         """Whether the marker has been neither written again nor deleted, as a writer that overwrites does first."""
         assert self.marker
         versions = (one for one in self._entries(self.marker.key) if one["Key"] == self.marker.key)
-        return all(_second(one) <= self.marker.second for one in versions)
-
-    def _part(self, key: str, entry: Mapping[str, Any], *, late: bool) -> Part:
-        return Part(
-            key=key.removeprefix(self.root),
-            size=entry["Size"],
-            version=version_of(entry.get("VersionId")),
-            etag=entry["ETag"].strip('"'),
-            second=_second(entry),
-            late=late,
-        )
+        return all(second_of(one) <= self.marker.second for one in versions)
 
     def _entries(self, prefix: str) -> Iterator[Mapping[str, Any]]:
         """Yields S3's versions by key, newest first. An entry without an ETag is a delete marker."""
@@ -80,12 +70,8 @@ class BucketObjects:
             for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.bucket, Prefix=prefix):
                 entries: list[Any] = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
                 # Within a second, a writer that overwrites a folder deletes first.
-                yield from sorted(entries, key=lambda one: (one["Key"], not one.get("IsLatest"), -_second(one)))
+                yield from sorted(entries, key=lambda one: (one["Key"], not one.get("IsLatest"), -second_of(one)))
         except ClientError as error:
             if error_code(error) != "AccessDenied":
                 raise
             raise Unreadable(DENIED) from None
-
-
-def _second(entry: Mapping[str, Any]) -> int:
-    return int(entry["LastModified"].timestamp())

@@ -35,10 +35,10 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     if "undo" in event:
         job = ledger.job(event["undo"])
         return job and _claim(services, _undo_of(job, execution, services.now()))
-    notice = Notice.of(event)
+    notice, is_requested = Notice.of(event), "amends" in event or "preview" in event
 
     def is_wanted(key: str) -> bool:
-        return "amends" in event or "preview" in event or is_ours(services, key)
+        return is_requested or is_ours(services, key)
 
     # This check comes before S3 is asked, or somebody else's short-lived object would be looked for again and again.
     if not any(map(is_wanted, notice.possible_keys)):
@@ -48,12 +48,12 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     upload = find_upload(services.aws.s3, notice)
     if _was_loaded(services, upload, notice) or not is_wanted(upload.key):
         return None
-    if producer_of(upload.key) == "dynamodb" and not ("amends" in event or "preview" in event or upload.unreadable):
+    if producer_of(upload.key) == "dynamodb" and not (is_requested or upload.unreadable):
         if (summary := _export_summary(services, upload)) is None:
             logger.info("The export's other manifest files are still to come")
             return None
         upload = summary
-    if not ("amends" in event or "preview" in event) and _awaits_whole_snapshot(services, upload):
+    if not is_requested and _awaits_whole_snapshot(services, upload):
         logger.info("The marker of a snapshot's partition starts no job", key=upload.key)
         return None
     mine = Job(

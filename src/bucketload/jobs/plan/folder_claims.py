@@ -10,6 +10,7 @@ from functools import cache, partial
 from itertools import takewhile
 from os.path import commonprefix
 
+from bucketload.error_text import counted
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.services import Services
 from bucketload.ledger.folders import part_claims
@@ -61,14 +62,14 @@ class NewParts:
             else:
                 left_out[claim.job] += 1
         not_loaded = [
-            f"Left out: {_parts(count)} of job {job}, {_LEFT_OUT[self._outcome(job)]}"
+            f"Left out: {counted(count, 'part')} of job {job}, {_LEFT_OUT[self._outcome(job)]}"
             for job, count in left_out.items()
             if self._outcome(job) in _LEFT_OUT
         ][-JOBS_NAMED:]
         if not_loaded and not chosen:
             raise Unreadable(". ".join(["the folder has no new part", *not_loaded]))
         loaded = sum(count for job, count in left_out.items() if self._outcome(job) is PartsOutcome.LOADED)
-        notes = [f"Left out: {_parts(loaded)} that other jobs have taken"] * bool(loaded) + not_loaded
+        notes = [f"Left out: {counted(loaded, 'part')} that other jobs have taken"] * bool(loaded) + not_loaded
         return folder.but(parts=tuple(chosen), notes=tuple(f"{note}." for note in notes))
 
     def claim(self) -> bool:
@@ -140,8 +141,8 @@ class NewParts:
     def _file_load_of(self, part: Part) -> Job | None:
         for job in takewhile(lambda job: job.started >= part.second, self._ledger.jobs_for(part.key)):
             if (
-                (job.feed, part_claims.bucket_and_table(job))
-                == (self._job.feed, part_claims.bucket_and_table(self._job))
+                job.feed == self._job.feed
+                and part_claims.bucket_and_table(job) == part_claims.bucket_and_table(self._job)
                 and (job.upload.version, job.upload.second) == (part.version, part.second)
                 and part_claims.outcome_of(self._ledger, job) is not PartsOutcome.FREE
             ):
@@ -178,7 +179,3 @@ def keeps_its_parts(services: Services, job: Job, folder: Folder) -> bool:
         return new_parts.choose(folder).parts == folder.parts and new_parts.claim()
     except Unreadable:
         return False
-
-
-def _parts(count: int) -> str:
-    return f"{count:,} part{'s' * (count != 1)}"

@@ -1,14 +1,13 @@
 """Plans a folder: lists its parts, has them staged, and puts the packs together as if they were one file."""
 
 import hashlib
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os.path import commonprefix
 from typing import NamedTuple
 
 from bucketload.cost.bill import CHUNK_TRANSITIONS
 from bucketload.cost.usage import Usage
+from bucketload.error_text import counted
 from bucketload.feeds import Feed
 from bucketload.feeds.markers import producer_of
 from bucketload.feeds.model.terms import Terms
@@ -22,6 +21,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
+from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.tasks import StageTask
 from bucketload.reading import Layout, Source, Unreadable
@@ -105,13 +105,6 @@ def _wait_for_close_parts(services: Services, marker: Part) -> None:
         services.sleep(min(left, longest))
 
 
-def _packs(services: Services, job: Job, count: int) -> Iterator[StagedPack]:
-    with ThreadPoolExecutor(FETCHES) as pool:
-        for first in range(0, count, FETCHES):
-            names = [pack_name(job, number) for number in range(first, min(first + FETCHES, count))]
-            yield from map(StagedPack.model_validate_json, pool.map(services.store.get, names))
-
-
 def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) -> StagedFolder:
     """Numbers the packs' chunks and records as one file, and settles numbers and dates over all parts."""
     layout, digest = Layout(plan.folder.format or "csv"), hashlib.sha256()
@@ -121,7 +114,8 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
     notes: dict[str, None] = {}
     first_part = None
     read, size, seconds = 0, 0, 0.0
-    for one in _packs(services, job, len(plan.packs)):
+    names = [pack_name(job, number) for number in range(len(plan.packs))]
+    for one in map(StagedPack.model_validate_json, read_ahead(services.store.get, names, FETCHES)):
         if one.first_part and not first_part:
             first_part, layout, survey = one.first_part, one.layout, Survey(feed, one.layout)
         elif one.first_part and first_part:
@@ -143,7 +137,7 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
 
     parts = len(plan.folder.parts)
     subject = "The job takes" if plan.folder.notes else "The folder has"
-    summary = f"{subject} {parts:,} part{'s' * (parts != 1)}, {len(starts):,} with records."
+    summary = f"{subject} {counted(parts, 'part')}, {len(starts):,} with records."
     contents = FileReading(Source(layout, iter(()), [summary, *plan.folder.notes, *notes]), survey).findings()
     contents = contents.but(chunks=len(chunks), read=read, digest=digest.hexdigest()[:16] if reviewed else "")
     services.store.put_plan(job, FilePlan(layout=layout, terms=plan.terms, parts=tuple(starts)))

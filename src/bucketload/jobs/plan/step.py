@@ -65,7 +65,8 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     left = in_working_order([chunk for chunk in services.store.manifest(job) if chunk.number not in done])
     logger.info("Planned", records=job.read, chunks=len(left))
     if not route.compares_first:
-        return map_over(services, job, "load", left, _in_flight(services, job, sum(chunk.size for chunk in left)))
+        in_flight = tasks_in_flight(services, job, _feed(services, job), sum(chunk.size for chunk in left))
+        return map_over(services, job, "load", left, in_flight)
     tasks: list[AnyTask] = [*_scans(services, job), *(chunk.but(kind="evaluate") for chunk in left)]
     return (
         map_over(services, job, "evaluate", tasks, services.sizing.max_workers)
@@ -110,7 +111,7 @@ def _resume(services: Services, job: Job) -> Job | None:
     except FeedError as error:
         return transitions.refuse(ledger, job, str(error))
     try:
-        planned_feed(job, services.feeds(), services.store.plan(job.id))
+        _feed(services, job)
         change = None
     except FeedChanged as error:
         change = str(error)
@@ -122,13 +123,12 @@ def _resume(services: Services, job: Job) -> Job | None:
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
     # A file with a future date may have been applied while this job was held, or after it had failed.
-    reason = change or _check_date(ledger, job, planned_feed(job, services.feeds(), services.store.plan(job.id)))
+    reason = change or _check_date(ledger, job, _feed(services, job))
     return transitions.refuse(ledger, job, reason) if reason else job
 
 
-def _in_flight(services: Services, job: Job, records: int) -> int:
-    feed = planned_feed(job, services.feeds(), services.store.plan(job.id))
-    return tasks_in_flight(services, job, feed, records)
+def _feed(services: Services, job: Job) -> Feed:
+    return planned_feed(job, services.feeds(), services.store.plan(job.id))
 
 
 def _check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:

@@ -147,15 +147,18 @@ def _raise_if_young(uploaded: int) -> None:
 
 
 def _unreadable(notice: Notice, why: str) -> Upload:
-    return Upload(
-        bucket=notice.bucket,
-        key=notice.key,
-        version=notice.version,
-        etag=notice.etag,
-        size=0,
-        second=notice.second,
-        unreadable=why,
-    )
+    # An upload takes every field of the notice but its sequencer, which Pydantic ignores.
+    return Upload(**vars(notice), size=0, unreadable=why)
+
+
+def version_fields(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the fields that pin an `Upload` or a `Part` to the version in an entry from ListObjectVersions."""
+    version, etag = version_of(entry.get("VersionId")), entry["ETag"].strip('"')
+    return {"version": version, "etag": etag, "size": entry["Size"], "second": second_of(entry)}
+
+
+def second_of(entry: Mapping[str, Any]) -> int:
+    return int(entry["LastModified"].timestamp())
 
 
 def versions(bucket: str, listed: Iterable[Mapping[str, Any]]) -> list[Upload]:
@@ -163,18 +166,9 @@ def versions(bucket: str, listed: Iterable[Mapping[str, Any]]) -> list[Upload]:
     uploads: list[Upload] = []
     per_second: Counter[int] = Counter()
     for entry in reversed(list(listed)):
-        second = int(entry["LastModified"].timestamp())
-        upload = Upload(
-            bucket=bucket,
-            key=entry["Key"],
-            version=version_of(entry.get("VersionId")),
-            etag=entry["ETag"].strip('"'),
-            size=entry["Size"],
-            second=second,
-            earlier_versions=per_second[second],
-        )
-        per_second[second] += 1
-        uploads.append(upload)
+        earlier = per_second[second_of(entry)]
+        uploads.append(Upload(bucket=bucket, key=entry["Key"], earlier_versions=earlier, **version_fields(entry)))
+        per_second[second_of(entry)] += 1
     return uploads
 
 
