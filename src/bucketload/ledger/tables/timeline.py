@@ -1,10 +1,15 @@
 """Keeps a budget's timeline in the ledger, where all workers reserve their stretches of it."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
 
-from bucketload.ledger.ledger_table import LedgerTable
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 from bucketload.table.pacing.pacer import Brake
+
+# `check` imports this module, and starts much sooner without boto3.
+if TYPE_CHECKING:
+    from bucketload.ledger.ledger_table import LedgerTable
 
 
 class LedgerTimeline:
