@@ -54,6 +54,8 @@ class Aws:
     dynamodb: DynamoDBClient = _client("dynamodb", _LEDGER)
     events = _client("events")
     cloudwatch = _client("cloudwatch")
+    functions = _client("lambda")
+    logs = _client("logs")
     auto_scaling = _client("application-autoscaling", _BRIEF)
 
     def __init__(self, session: boto3.Session | None = None, endpoint: str | None = None) -> None:

@@ -1,6 +1,8 @@
 """Turns exceptions and other text into short text that a report can hold."""
 
+import json
 import traceback
+from contextlib import suppress
 from pathlib import PurePath
 
 # Lambda imports the feeds file under the first name. A command runs it under a name that starts with the second.
@@ -20,6 +22,13 @@ def with_place(error: BaseException, remark: str = "") -> str:
         if module.startswith(FEEDS_FILE_MODULE) or file.stem == FEEDS_MODULE:
             return f"{for_report(error)}{remark} ({file.name}, line {line})"
     return for_report(error) + remark
+
+
+def message_in(cause: str) -> str:
+    """Returns the message in the cause of a failed state. A function's error comes as JSON, with a stack trace."""
+    with suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(cause)["errorMessage"])
+    return cause
 
 
 def shorten(text: str, limit: int) -> str:

@@ -7,10 +7,10 @@ from typer import Argument, Option
 
 STACK_PANEL = "Which stack"
 
-Files = Annotated[list[Path], Argument(exists=True, help="Files, or folders of files.", show_default=False)]
-FileToTry = Annotated[Path, Argument(exists=True, help="The file, or the folder of parts, to try.", show_default=False)]
+Files = Annotated[list[Path], Argument(exists=True, help="Files, or folders of files.")]
+FileToTry = Annotated[Path, Argument(exists=True, help="The file, or the folder of parts, to try.")]
 JobName = Annotated[str, Argument(metavar="JOB", help="A job's id, or an object key for its newest job.")]
-Prefix = Annotated[str, Option(help="The folder in the inbox, which decides the feed.", show_default=False)]
+Prefix = Annotated[str, Option(help="The folder in the inbox, which decides the feed.")]
 FeedsFile = Annotated[
     Path | None, Option("--feeds", exists=True, dir_okay=False, help="The feeds file. Default: src/feeds.py.")
 ]

@@ -1,13 +1,12 @@
 """Waits for a job to start and to end, and notices when its execution has failed."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 
 from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.errors import StackError
+from bucketload.error_text import message_in
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report, report
@@ -114,7 +113,7 @@ def _ending(stack: DeployedStack, execution: str) -> str | None:
         return f"Step Functions does not know the execution {execution}. Run `bucketload sweep`"
     if described["status"] == "RUNNING":
         return None
-    cause = _message(described.get("cause") or "")
+    cause = message_in(described.get("cause") or "")
     return f"{cause}. {CANNOT_START}" if described.get("error") == "Runtime.ImportModuleError" else cause
 
 
@@ -122,12 +121,5 @@ def _last_failure(stack: DeployedStack, execution: str) -> str | None:
     history = stack.aws.states.get_execution_history(executionArn=execution, reverseOrder=True, maxResults=20)
     for event in history["events"]:
         if failed := event.get("taskFailedEventDetails"):
-            return f"{failed.get('error')}: {_message(failed.get('cause', ''))}"
+            return f"{failed.get('error')}: {message_in(failed.get('cause', ''))}"
     return None
-
-
-def _message(cause: str) -> str:
-    # A function's error comes as JSON.
-    with suppress(ValueError, KeyError, TypeError):
-        return str(json.loads(cause)["errorMessage"])
-    return cause

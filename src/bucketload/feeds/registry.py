@@ -89,22 +89,20 @@ def _feeds_of(module: ModuleType) -> tuple[Feed, ...]:
     file = module.__file__ or module.__name__
     if not hasattr(module, "FEEDS"):
         raise FeedError(f"{file}: there is no FEEDS. Add a list such as {_EXAMPLE}")
-    feeds = module.FEEDS
+    feeds, where = module.FEEDS, _where(file)
     if not isinstance(feeds, list | tuple):
-        raise FeedError(f"{_where(file)}: FEEDS is a {type(feeds).__name__}. Make it a list, as in {_EXAMPLE}")
+        raise FeedError(f"{where}: FEEDS is a {type(feeds).__name__}. Make it a list, as in {_EXAMPLE}")
     for position, feed in enumerate(feeds):
         if not isinstance(feed, Feed):
-            raise FeedError(f"{_where(file)}: entry {position + 1} of FEEDS is not a Feed, but {feed!r}")
+            raise FeedError(f"{where}: entry {position + 1} of FEEDS is not a Feed, but {feed!r}")
         for earlier in feeds[:position]:
             if (earlier.prefix, earlier.pattern) == (feed.prefix, feed.pattern):
-                raise FeedError(f"{_where(file)}: two feeds have the prefix {feed.prefix!r}. Keep one")
+                raise FeedError(f"{where}: two feeds have the prefix {feed.prefix!r}. Keep one")
             if earlier.prefix == feed.prefix and earlier.folder and feed.folder:
-                raise FeedError(
-                    f"{_where(file)}: two folder feeds have the prefix {feed.prefix!r}. A marker starts one"
-                )
+                raise FeedError(f"{where}: two folder feeds have the prefix {feed.prefix!r}. A marker starts one")
             if earlier.label == feed.label:
                 raise FeedError(
-                    f"{_where(file)}: feeds {earlier.prefix!r} and {feed.prefix!r} both go by {feed.label!r}, "
+                    f"{where}: feeds {earlier.prefix!r} and {feed.prefix!r} both go by {feed.label!r}, "
                     "so their keys would collide. Give each a name of its own"
                 )
     return tuple(feeds)

@@ -5,7 +5,6 @@ from typing import Any
 
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
-from bucketload.ledger.routes import route_of
 from bucketload.ledger.tasks import AnyTask
 
 FINISH = {"next": "finish"}
@@ -13,7 +12,7 @@ FINISH = {"next": "finish"}
 
 def go_to(services: Services, job: Job, state: str) -> dict[str, Any]:
     """Returns the name of the next state, with what a Map and the wait for a turn have to know."""
-    takes_turn = route_of(services.ledger, job).takes_turn
+    takes_turn = services.route(job).takes_turn
     return {"next": state, "job": job.id, "run": job.run, "expires": str(job.expires), "takes_turn": takes_turn}
 
 

@@ -13,6 +13,8 @@ from bucketload.feeds import Feed
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.routes import route_of
+from bucketload.ledger.routes.direct import Route
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.scopes.turns import Turns
 from bucketload.table.requests.wire import Wire
@@ -47,6 +49,9 @@ class Services:
     @property
     def clock(self) -> Clock:
         return Clock(self.now, self.sleep)
+
+    def route(self, job: Job) -> Route:
+        return route_of(self.ledger, job)
 
     def turns(self, job: Job) -> Turns:
         return Turns(

@@ -7,7 +7,6 @@ from bucketload.jobs.review.step import review
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.begin import begin_undo
 from bucketload.ledger.job import is_current
-from bucketload.ledger.routes import route_of
 from bucketload.observe import logger
 
 
@@ -17,4 +16,4 @@ def run_step(services: Services, step: str, execution: str) -> dict[str, Any]:
     if job is None or not is_current(job, job.run):
         return FINISH
     logger.append_keys(job=job.id)
-    return review(services, step, job) if route_of(services.ledger, job).has_records else begin_undo(services, job)
+    return review(services, step, job) if services.route(job).has_records else begin_undo(services, job)

@@ -52,18 +52,17 @@ class LedgerTable:
         expressions = _expressions({"ConditionExpression": condition}, values)
         self._write(self.client.delete_item, Key=_encode({"pk": pk, "sk": sk}), **expressions)
 
-    def under(self, pk: str, prefix: str, **options: Any) -> Iterator[dict[str, Any]]:
+    def under(self, pk: str, prefix: str = "", **options: Any) -> Iterator[dict[str, Any]]:
         """Yields the items under a partition key whose sort keys start with the prefix."""
-        condition = "pk = :pk AND begins_with(sk, :prefix)"
-        return self.query(condition, {"ConsistentRead": True, **options}, pk=pk, prefix=prefix)
+        options["ConsistentRead"] = True
+        # DynamoDB refuses an empty prefix.
+        if not prefix:
+            return self.query("pk = :pk", options, pk=pk)
+        return self.query("pk = :pk AND begins_with(sk, :prefix)", options, pk=pk, prefix=prefix)
 
     def query(self, condition: str, options: Mapping[str, Any], **values: Any) -> Iterator[dict[str, Any]]:
-        request = {
-            "TableName": self.name,
-            **options,
-            **_expressions({"KeyConditionExpression": condition}, values),
-        }
-        for page in self.client.get_paginator("query").paginate(**request):
+        expressions = _expressions({"KeyConditionExpression": condition}, values)
+        for page in self.client.get_paginator("query").paginate(TableName=self.name, **options, **expressions):
             yield from map(decode_fields, page["Items"])
 
     def _write(self, call: Callable[..., Any], **request: Any) -> tuple[bool, dict[str, Any]]:

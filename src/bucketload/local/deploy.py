@@ -68,18 +68,16 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, t
     except ClientError as error:
         raise LocalError(f"the local stack was refused: {error.response['Error']['Message']}") from None
     _wait(aws, name)
-    functions = aws.session.client("lambda", endpoint_url=aws.endpoint)
     names = _resource_names(aws, name)
     for function in ("PlanFunction", "FinishFunction"):
-        functions.put_function_concurrency(FunctionName=names[function], ReservedConcurrentExecutions=PROCESSES)
+        aws.functions.put_function_concurrency(FunctionName=names[function], ReservedConcurrentExecutions=PROCESSES)
 
 
 def start_workers(aws: Aws, name: str) -> None:
     """Start the functions side by side, where the first job would start them one after the other. It does not wait."""
-    functions = aws.session.client("lambda", endpoint_url=aws.endpoint)
     names = _resource_names(aws, name)
     for function, workers in WORKERS_FOR_A_SMALL_JOB.items():
-        functions.put_provisioned_concurrency_config(
+        aws.functions.put_provisioned_concurrency_config(
             FunctionName=names[function], Qualifier="$LATEST", ProvisionedConcurrentExecutions=workers
         )
 

@@ -19,10 +19,8 @@ def _share(text: str) -> float:
 
 
 def estimate(
-    records: Annotated[int, Option(min=1, max=10**10, help="How many records.", show_default=False)],
-    record_bytes: Annotated[
-        int, Option(min=1, max=409_600, help="The size of each as a stored item.", show_default=False)
-    ],
+    records: Annotated[int, Option(min=1, max=10**10, help="How many records.")],
+    record_bytes: Annotated[int, Option(min=1, max=409_600, help="The size of each as a stored item.")],
     uneven: Annotated[bool, Option("--uneven", help="That size is a mean, of records that differ widely.")] = False,
     keyed: Annotated[bool, Option("--keyed", help="The feed has a key.")] = False,
     snapshot: Annotated[bool, Option("--snapshot", help="The feed is a snapshot, and this is its first load.")] = False,

@@ -10,8 +10,8 @@ from bucketload.cli.output.terminal import say
 
 
 def new(
-    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="The file to learn from.", show_default=False)],
-    prefix: Annotated[str, Option(help="The folder in the inbox that such files will go to.", show_default=False)],
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="The file to learn from.")],
+    prefix: Annotated[str, Option(help="The folder in the inbox that such files will go to.")],
     encoding: Annotated[str | None, Option(help="The file's encoding, where it is not UTF-8.")] = None,
 ) -> None:
     """Read a whole file, and print a feeds file for it: a model, a key and settings."""

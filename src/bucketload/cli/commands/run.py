@@ -63,8 +63,7 @@ def run(
 
 def _show_log(stack: ChosenStack) -> None:
     """Shows the end of the functions' log, which goes away with the stack and may hold what a handler printed."""
-    logs = stack.aws.session.client("logs", endpoint_url=stack.aws.endpoint)
-    pages = logs.get_paginator("filter_log_events").paginate(logGroupName=stack.outputs["LogGroup"])
+    pages = stack.aws.logs.get_paginator("filter_log_events").paginate(logGroupName=stack.outputs["LogGroup"])
     lines = [line for page in pages for event in page["events"] for line in event["message"].splitlines()]
     say("The end of the functions' log:", "bold")
     for line in [line for line in lines if not line.startswith(ROUTINE)][-LOG_LINES:]:

@@ -135,6 +135,10 @@ class Fields:
             elif one["type"] not in SHAPES:
                 pending.extend(child for entry in through for child in _children(one.get(entry)))
 
+    def types_in(self, schema: Schema, through: tuple[str, ...] = SAME_VALUE) -> frozenset[str]:
+        """Returns the types of all the schemas that `reach` yields."""
+        return frozenset(one["type"] for one in self.reach(schema, through))
+
     def _field(self, owner: str, name: str, field: Schema) -> Field:
         deep = list(self.reach(field["schema"], SAME_VALUE + CONTENTS))
         paths = _paths(field.get("validation_alias", name))
@@ -143,7 +147,7 @@ class Fields:
             name=name,
             wanted=_wanted(name, paths),
             required=field["schema"]["type"] != "default" and field.get("required", True),
-            types=frozenset(one["type"] for one in self.reach(field["schema"])),
+            types=self.types_in(field["schema"]),
             deep_types=frozenset(one["type"] for one in deep),
             nested=tuple(one for one in deep if one["type"] in SHAPES),
             paths=paths,

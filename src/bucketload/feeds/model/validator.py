@@ -137,8 +137,8 @@ class Validator:
 
     def _rewrite_reference(self, schema: Schema, field: Field | None) -> Schema:
         target = self._fields.definitions[schema["schema_ref"]]
-        under = self._fields.reach(target, SAME_VALUE + CONTENTS)
-        if any(one["type"] in SHAPES or one["type"] == "definition-ref" for one in under):
+        under = self._fields.types_in(target, SAME_VALUE + CONTENTS)
+        if under & SHAPES or "definition-ref" in under:
             return schema
         # An alias such as `type Money = Decimal` gets a copy for each field, as columns can differ.
         return self._rewrite(target, field)
@@ -158,7 +158,7 @@ class Validator:
 
     def _rewrite_choices(self, union: Schema, field: Field | None) -> list[tuple[Schema, str]]:
         choices = [one[0] if isinstance(one, tuple) else one for one in union["choices"]]
-        takes_text = union.get("mode") != "left_to_right" and self._takes_text(union)
+        takes_text = union.get("mode") != "left_to_right" and self._fields.types_in(union) & TEXTS
         rewritten = []
         for one in choices:
             # In `int | str`, "00501" stays text and 501 stays a number.
@@ -167,9 +167,6 @@ class Validator:
             else:
                 rewritten.append(self._rewrite(one, field))
         return [(one, CHOICE) for one in rewritten]
-
-    def _takes_text(self, schema: Schema) -> bool:
-        return any(one["type"] in TEXTS for one in self._fields.reach(schema))
 
     def _shape_behind(self, schema: Schema) -> Shape | None:
         while schema["type"] not in SHAPES:
@@ -204,7 +201,7 @@ class Validator:
             return partial(_TO_DATE[kind], lru_cache(DAYS_CACHED)(read) if kind == "date" else read)
         if kind in ("enum", "literal"):
             return conversions.chooser(schema["members" if kind == "enum" else "expected"])
-        if kind == "nullable" and not any(one["type"] in TEXTS | PARSERS for one in self._fields.reach(schema)):
+        if kind == "nullable" and not self._fields.types_in(schema) & (TEXTS | PARSERS):
             return conversions.blank_to_none
         if schema.get("root_model"):
             return None

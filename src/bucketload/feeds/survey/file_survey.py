@@ -112,7 +112,7 @@ class Survey:
         for name, proof in evidence.likely_nulls.items():
             notes.append(f"{name} has a text that is kept as it is ({_where(proof)}); {nulls_advice(proof.text)}.")
         in_json = self._drops_unknown and self._layout.columns is None
-        if ignored := self._renamed.unknown_names() if in_json else self._ignored:
+        if ignored := self._renamed.unknown_names if in_json else self._ignored:
             notes.append(f"Columns that the model has no field for are not stored: {listed(ignored)}.")
         return notes
 

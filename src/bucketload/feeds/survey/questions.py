@@ -26,28 +26,22 @@ class Proof:
     count: int = 0
 
 
+@dataclass(eq=False)
 class Question:
     """The evidence on which of two ways a field is written in: its decimal mark, or its order of day and month."""
 
-    def __init__(
-        self,
-        field: Field,
-        hints: dict[str, str],
-        prove: Callable[[str], str | None],
-        doubt: Callable[[str], str | None],
-        doubt_hint: str | None = None,
-        decisive: re.Pattern[str] | None = None,
-    ) -> None:
-        """`doubt_hint` matches proofs and doubtful values alike. It is needed where `hints` miss the doubtful ones.
+    field: Field
+    hints: dict[str, str]
+    prove: Callable[[str], str | None]
+    doubt: Callable[[str], str | None]
+    # This matches proofs and doubtful values alike. It is needed where `hints` miss the doubtful ones.
+    doubt_hint: str | None = None
+    # This matches the start of a value that makes it doubtful, if that is not all of it.
+    decisive: re.Pattern[str] | None = None
 
-        `decisive` matches the start of a value that makes it doubtful, if that is not all of it.
-        """
-        self.field = field
+    def __post_init__(self) -> None:
         self.proofs: dict[str, Proof] = {}
         self.doubts: set[str] = set()
-        self._hints, self._doubt_hint = hints, doubt_hint
-        self._prove, self._doubt = prove, doubt
-        self._decisive = decisive
         # These texts have been read, and would show nothing new if they were read again.
         self._spent: set[str] = set()
 
@@ -55,18 +49,18 @@ class Question:
         """Returns patterns for the values that could still change the outcome."""
         if len(self.proofs) > 1:
             return []
-        if self._doubt_hint and self.counts_doubts():
-            return [self._doubt_hint]
-        return [hint for answer, hint in self._hints.items() if not self._is_proven(answer)]
+        if self.doubt_hint and self.counts_doubts():
+            return [self.doubt_hint]
+        return [hint for answer, hint in self.hints.items() if not self._is_proven(answer)]
 
     def consider(self, line: int, text: str) -> None:
-        part = found[0] if self._decisive and (found := self._decisive.match(text)) else text
+        part = found[0] if self.decisive and (found := self.decisive.match(text)) else text
         if part in self._spent or text in self._spent:
             return
-        if (answer := self._prove(text)) is not None:
+        if (answer := self.prove(text)) is not None:
             self.proofs.setdefault(answer, Proof(line, text)).count += 1
             return
-        if doubt := self.counts_doubts() and self._doubt(text):
+        if doubt := self.counts_doubts() and self.doubt(text):
             self.doubts.add(doubt)
         if len(self._spent) < _MOST_SPENT and len(text) <= _LONGEST_SPENT:
             self._spent.add(part if doubt else text)

@@ -159,6 +159,8 @@ class RenamedColumns:
         self._feed = feed
         self._columns = columns
         self._root = _Level(feed, fields, [fields.root], "", ())
+        # This list fills with the names that the model has no field for.
+        self.unknown_names = self._root.unknown
         computed = feed.model.model_computed_fields if feed.model else ()
         accounted_for = (*feed.key_names, *feed.id_names, *computed, *(feed.extra_columns or ()))
         self._no_rename = set(map(fold_with_signs, accounted_for))
@@ -188,9 +190,6 @@ class RenamedColumns:
         if self._deep or (self._unnamed and not self._root.is_settled()):
             return True
         return not (self._root.is_settled() if self._columns is None else self._root.is_settled_inside())
-
-    def unknown_names(self) -> list[str]:
-        return self._root.unknown
 
     def names_of(self, field: Field) -> list[str]:
         """Returns the names under which the records read so far have one of the model's top-level fields."""

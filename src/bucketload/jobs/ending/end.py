@@ -13,7 +13,6 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.folders import part_claims
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.reports.report import Report, report
-from bucketload.ledger.routes import route_of
 from bucketload.observe import logger, metrics, record_for_feed, stack_name
 
 RECORD_COUNTS = ("written", "unchanged", "superseded", "skipped", "rejected")
@@ -36,7 +35,7 @@ def log_ending(services: Services, job: Job, outcome: Report) -> None:
         jobs["JobsWithManyRejects"] = int(is_beyond(outcome.rejected, outcome.read, Review().max_rejected))
         records = {f"Records{count.title()}": getattr(outcome, count) for count in RECORD_COUNTS}
     # On the direct route the workers have counted the records. A review's workers cannot tell what becomes of one.
-    for name, count in (jobs | records if route_of(services.ledger, job).compares_first else jobs).items():
+    for name, count in (jobs | records if services.route(job).compares_first else jobs).items():
         metrics.add_metric(name, MetricUnit.Count, count)
     if job.feed is not None:
         record_for_feed(job.feed, jobs | records)
@@ -55,10 +54,10 @@ def end_job(
     """
     ledger = services.ledger
     if ending and ending.totals:
-        route_of(ledger, job).complete(ending.totals)
+        services.route(job).complete(ending.totals)
     if (ended := transitions.end(ledger, job, *ending) if ending else job) is None:
         return None
-    route = route_of(ledger, ended)
+    route = services.route(ended)
     if route.takes_turn:
         services.turns(ended).pass_on()
     part_claims.keep_outcome(ledger, ended)

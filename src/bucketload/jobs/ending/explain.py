@@ -1,10 +1,8 @@
 """Puts a chunk's failure into words."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 
-from bucketload.error_text import for_report, shorten
+from bucketload.error_text import counted, for_report, message_in, shorten
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
@@ -43,7 +41,7 @@ def explain(services: Services, attempts: int, task: TaskMessage) -> str:
     return (
         f"{place_of(services, job, task.chunk) if job else f'{task.job}, {task.chunk.describe()}'}: "
         f"{checkpoint.unprocessed} of {checkpoint.size} {noun} unprocessed "
-        f"after {attempts} attempt{'s' * (attempts != 1)}. "
+        f"after {counted(attempts, 'attempt')}. "
         f"Last error: {'. Before that: '.join(_errors(checkpoint))}"
     )
 
@@ -60,10 +58,7 @@ def _errors(checkpoint: Checkpoint) -> list[str]:
 def failure_words(failure: Mapping[str, str] | None) -> str:
     if not failure:
         return "the execution ended before every chunk was processed"
-    error, cause = failure.get("Error"), failure.get("Cause") or ""
+    error, cause = failure.get("Error"), message_in(failure.get("Cause") or "")
     if error in ("States.Timeout", "States.HeartbeatTimeout"):
         return f"no worker answered in time ({error})"
-    # A function's error comes as JSON, with a stack trace that is in its log anyway.
-    with suppress(ValueError, KeyError, TypeError):
-        cause = json.loads(cause)["errorMessage"]
     return shorten(": ".join(filter(None, (error, cause))), 1000)

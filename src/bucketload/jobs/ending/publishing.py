@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from bucketload.aws import Aws
-from bucketload.error_text import shorten
+from bucketload.error_text import counted, shorten
 from bucketload.ledger.job import Status
 from bucketload.ledger.reports.report import Report
 from bucketload.observe import ascii_name
@@ -63,7 +63,7 @@ def without_record_text(outcome: Report) -> Report:
     except for the reasons for a hold, which are made of counts and the names of fields.
     """
     command = f"`bucketload status {outcome.job}`"
-    notes = f"The job has {len(outcome.notes)} note{'s' * (len(outcome.notes) != 1)}. See {command}."
+    notes = f"The job has {counted(len(outcome.notes), 'note')}. See {command}."
     error = outcome.error and f"{outcome.key}: {_ending_in_words(outcome)}. {command} gives the cause"
     return outcome.but(
         error=shorten(outcome.error or "", REASONS_LENGTH) if outcome.status is Status.HELD else error,

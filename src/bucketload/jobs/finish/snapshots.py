@@ -3,18 +3,17 @@
 from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job, Status
-from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
 
 
 def clear_up_scope(services: Services, job: Job) -> None:
     """Cancels the held jobs that a newer file has made void, and deletes the job's index if that is not in use."""
-    ledger, scope = services.ledger, route_of(services.ledger, job).scope
+    ledger, scope = services.ledger, services.route(job).scope
     state = scope.state()
     for held_id in scope.held():
         held = ledger.job(held_id)
         if held and held.status is Status.HELD:
-            standing = route_of(ledger, held).standing(state)
+            standing = services.route(held).standing(state)
             if standing.last and standing.is_past(held):
                 void = JobEnding(Status.CANCELLED, f"void, since the newer {standing.last.key} has been applied")
                 held = end_job(services, held, void) or held

@@ -11,7 +11,6 @@ from bucketload.jobs.finish.snapshots import clear_up_scope
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import DAY, Job, Status
 from bucketload.ledger.reports.report import report
-from bucketload.ledger.routes import route_of
 from bucketload.observe import logger
 from bucketload.records.chunks import spread
 from bucketload.records.reject_groups import RejectGroups
@@ -49,7 +48,7 @@ def finish(services: Services, execution: str, failure: Mapping[str, str] | None
         # The job was cancelled just now.
         ended = end_job(services, services.ledger.job(job.id) or job, None)
     job = ended or job
-    if route_of(services.ledger, job).takes_turn:
+    if services.route(job).takes_turn:
         clear_up_scope(services, job)
     outcome = report(services.ledger, job.but(results_table=services.results_table))
     if job.status.complete or not job.kind.has_effect or (job.status is Status.REFUSED and job.chunks is None):
@@ -64,7 +63,7 @@ def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> 
     if job.chunks is None:
         return JobEnding(unfinished, f"not planned: {job.error or failure_words(failure)}")
 
-    route = route_of(services.ledger, job)
+    route = services.route(job)
     totals, judgement = route.totals(), job.current_judgement
     if totals.counts.records + totals.unprocessed != job.read or min(dict(totals.counts).values()) < 0:
         return JobEnding(Status.FAILED, "the books do not balance, which is a fault in bucketload")

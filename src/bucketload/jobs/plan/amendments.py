@@ -69,11 +69,9 @@ def inherit(services: Services, job: Job, name: str) -> Target:
 
 def open_reading(services: Services, stream: BufferedReader, job: Job, feed: Feed) -> FileReading:
     """Opens a job's file, as a file of fixes if the job is an amendment."""
-    return (
-        Amendment(services, stream, job, feed)
-        if job.amends
-        else FileReading.open(stream, job.key, job.upload.size, feed)
-    )
+    if job.amends:
+        return Amendment(services, stream, job, feed)
+    return FileReading.open(stream, job.key, job.upload.size, feed)
 
 
 class Amendment(FileReading):

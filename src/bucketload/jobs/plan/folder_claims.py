@@ -16,7 +16,6 @@ from bucketload.jobs.services import Services
 from bucketload.ledger.folders import part_claims
 from bucketload.ledger.folders.part_claims import PartClaim, PartClaims, PartsOutcome, claim_name
 from bucketload.ledger.job import Job, Status
-from bucketload.ledger.routes import route_of
 from bucketload.reading import Unreadable
 from bucketload.records.folders.partition_folders import SUCCESS, outer_folders
 from bucketload.records.folders.parts import Folder, Part, folder_of
@@ -30,7 +29,7 @@ _LEFT_OUT = {
 
 def takes_new_parts_only(services: Services, job: Job) -> bool:
     """Whether the job claims its parts. A snapshot is always its whole folder, and a preview has copies."""
-    return job.kind.is_new_upload and not route_of(services.ledger, job).replaces_scope
+    return job.kind.is_new_upload and not services.route(job).replaces_scope
 
 
 class NewParts:

@@ -24,7 +24,7 @@ def stage_task(services: Services, task: TaskMessage) -> None:
     job = services.ledger.job(task.job)
     if job is None or not is_current(job, task.run):
         return
-    plan = _parsed(services.store.get(plan_name(job)))
+    plan = stored_plan(services, job)
     try:
         feed = planned_feed(job, services.feeds(), FilePlan(layout=Layout(""), terms=plan.terms))
         if not plan.fits(feed, job):
@@ -32,6 +32,10 @@ def stage_task(services: Services, task: TaskMessage) -> None:
         stage_pack(services, job, feed, plan, task.chunk.number)
     except (Unreadable, FeedError) as error:
         transitions.refuse(services.ledger, job, str(error))
+
+
+def stored_plan(services: Services, job: Job) -> FolderPlan:
+    return _parsed(services.store.get(plan_name(job)))
 
 
 @lru_cache(maxsize=1)

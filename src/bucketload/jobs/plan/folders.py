@@ -15,14 +15,13 @@ from bucketload.feeds.survey.file_survey import Survey
 from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.folder_claims import NewParts, keeps_its_parts, takes_new_parts_only
 from bucketload.jobs.plan.folder_packs import FolderPlan, StagedPack, pack, pack_name, plan_name, settings_of
-from bucketload.jobs.plan.folder_staging import stage_pack
+from bucketload.jobs.plan.folder_staging import stage_pack, stored_plan
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
 from bucketload.ledger.read_ahead import read_ahead
-from bucketload.ledger.routes import route_of
 from bucketload.ledger.tasks import StageTask
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
@@ -57,7 +56,7 @@ class StagedFolder(NamedTuple):
 def stage_folder(services: Services, job: Job, feed: Feed) -> StagedFolder:
     """Stages a folder. Raises `PacksLeft` if there is work for the Map, and `Unreadable` if it is refused."""
     present = set(services.store.names(f"staged/{job.id}/"))
-    plan = FolderPlan.model_validate_json(services.store.get(plan_name(job))) if plan_name(job) in present else None
+    plan = stored_plan(services, job) if plan_name(job) in present else None
     if plan is None or not plan.fits(feed, job) or not keeps_its_parts(services, job, plan.folder):
         services.store.delete(sorted(present))
         plan, present = _list(services, job, feed), set()
@@ -73,7 +72,7 @@ def has_lost_parts(services: Services, job: Job) -> bool:
     """Whether another marker's job has taken any of a staged job's parts, while that job was refused or had failed."""
     if not (job.folder and takes_new_parts_only(services, job)):
         return False
-    return not keeps_its_parts(services, job, FolderPlan.model_validate_json(services.store.get(plan_name(job))).folder)
+    return not keeps_its_parts(services, job, stored_plan(services, job).folder)
 
 
 def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
@@ -130,7 +129,7 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
         digest.update(one.contents.digest.encode())
         read, size, seconds = read + one.contents.read, size + one.size, seconds + one.seconds
     survey.check_names()
-    reviewed = route_of(services.ledger, job).compares_first
+    reviewed = services.route(job).compares_first
     check_totals(reviewed, read, size)
     if len(chunks) > MAX_CHUNKS:
         raise Unreadable(f"the folder needs more than {MAX_CHUNKS:,} chunks. Split it into several")

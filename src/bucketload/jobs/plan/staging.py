@@ -11,7 +11,6 @@ from bucketload.jobs.plan.uploads import open_upload
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import ChunkHeader, FilePlan
 from bucketload.ledger.job import Job
-from bucketload.ledger.routes import route_of
 from bucketload.reading import Layout
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef
 from bucketload.records.file_reading import FileReading, StagedFile
@@ -39,7 +38,7 @@ def store_chunks(
     """Stores the rows as chunks. `part` is the number of a folder's pack. Chunks after the first `usual` are larger."""
     uploads: deque[Future[None]] = deque()
     chunks: list[ChunkRef] = []
-    reviewed = route_of(services.ledger, job).compares_first
+    reviewed = services.route(job).compares_first
     spread = len(feed.key_names) == 2 and not reviewed
     common = ChunkHeader(layout=reading.source.layout, terms=Terms.of(feed), spread=spread)
     with ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool:

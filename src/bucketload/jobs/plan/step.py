@@ -21,10 +21,8 @@ from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status
-from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
-from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.future_dates import check_date
 from bucketload.ledger.tasks import AdoptTask, AnyTask
@@ -46,7 +44,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
     if job.status is Status.RUNNING and services.ledger.has_ended(execution):
         end_job(services, job, JobEnding(Status.CANCELLED, STOPPED))
         return {"next": "ignore"}
-    if not route_of(services.ledger, job).has_records:
+    if not services.route(job).has_records:
         return _plan_undo(services, job)
     if job.status is Status.RUNNING and job.chunks is not None and job.halt is None:
         job = _resume(services, job) or job
@@ -55,7 +53,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
             job = _read(services, job) or job
         except PacksLeft as packs:
             return _stage_packs(services, job, packs, tried=event.get("next") == "stage")
-    route = route_of(services.ledger, job)
+    route = services.route(job)
     # A snapshot with no records still has its deletes.
     has_work = job.chunks is not None and (job.chunks or route.replaces_scope)
     if job.status is not Status.RUNNING or job.halt or not has_work or route.gives_way():
@@ -78,7 +76,7 @@ def plan(services: Services, event: Mapping[str, Any], execution: str) -> dict[s
 def _plan_undo(services: Services, undo: Job) -> dict[str, Any]:
     """Refuses an undo that is not allowed, so that it need not wait for its turn first. It is checked again then."""
     ledger = services.ledger
-    job = route_of(ledger, undo).load
+    job = services.route(undo).load
     if job and (reason := why_not_undo(ledger, job, undo.id) or why_busy(ledger, job, undo.id)):
         transitions.refuse(ledger, undo, f"job {job.id} cannot be undone: {reason}")
         return FINISH | {"job": undo.id}
@@ -119,11 +117,11 @@ def _resume(services: Services, job: Job) -> Job | None:
         has_written = any(checkpoint.usage.write_units for checkpoint in checkpoints)
         change = "some of its records are stored already, so a retry cannot read it afresh. Upload it again"
     else:
-        has_written = route_of(ledger, job).is_committed()
+        has_written = services.route(job).is_committed()
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
     # A file with a future date may have been applied while this job was held, or after it had failed.
-    reason = change or _check_date(ledger, job, _feed(services, job))
+    reason = change or _check_date(services, job, _feed(services, job))
     return transitions.refuse(ledger, job, reason) if reason else job
 
 
@@ -131,8 +129,8 @@ def _feed(services: Services, job: Job) -> Feed:
     return planned_feed(job, services.feeds(), services.store.plan(job.id))
 
 
-def _check_date(ledger: Ledger, job: Job, feed: Feed) -> str | None:
-    return check_date(ledger, job, feed, has_written=lambda other: route_of(ledger, other).has_written())
+def _check_date(services: Services, job: Job, feed: Feed) -> str | None:
+    return check_date(services.ledger, job, feed, has_written=lambda other: services.route(other).has_written())
 
 
 def _read(services: Services, job: Job) -> Job | None:
@@ -146,7 +144,7 @@ def _read(services: Services, job: Job) -> Job | None:
             raise Unreadable(job.upload.unreadable)
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
-        if begun and (reason := _check_date(ledger, begun, feed)):
+        if begun and (reason := _check_date(services, begun, feed)):
             raise Unreadable(reason)
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:

@@ -7,7 +7,7 @@ import io
 import json
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -119,15 +119,15 @@ def find_upload(s3: S3Client, notice: Notice) -> Upload:
 def _matching(s3: S3Client, notice: Notice) -> Upload | None:
     replaced = False
     for key in notice.possible_keys:
-        listed, delete_markers = _listing(s3, notice.bucket, key)
-        found = [
-            upload
-            for upload in versions(notice.bucket, listed)
-            if (upload.version == notice.version if notice.version else upload.etag == notice.etag)
-        ]
+        entries = list(_entries(s3, notice.bucket, key))
+        uploads = versions(notice.bucket, (entry for entry in entries if "ETag" in entry))
+        if notice.version:
+            found = [upload for upload in uploads if upload.version == notice.version]
+        else:
+            found = [upload for upload in uploads if upload.etag == notice.etag]
         if found:
             return min(found, key=lambda upload: abs(upload.second - notice.second))
-        replaced = replaced or any(_replaces(entry, notice) for entry in [*listed, *delete_markers])
+        replaced = replaced or any(_replaces(entry, notice) for entry in entries)
     if not replaced:
         _raise_if_young(notice.second)
     return None
@@ -210,17 +210,14 @@ def _why_unreadable(error: ClientError) -> str | None:
     return UNUSABLE_KEY.format(code=code) if code.startswith("KMS.") and code not in _PASSING_KMS_ERRORS else None
 
 
-def _listing(s3: S3Client, bucket: str, key: str) -> tuple[list[Mapping[str, Any]], list[Mapping[str, Any]]]:
-    """Returns the versions of a key, and its delete markers."""
-    listed: list[Mapping[str, Any]] = []
-    delete_markers: list[Mapping[str, Any]] = []
+def _entries(s3: S3Client, bucket: str, key: str) -> Iterator[Mapping[str, Any]]:
+    """Yields the versions of a key, and its delete markers, which have no ETag."""
     # A key is listed before all longer keys that start with it, and its newest version first.
     for page in s3.get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix=key):
-        listed += (entry for entry in page.get("Versions", []) if entry["Key"] == key)
-        delete_markers += (entry for entry in page.get("DeleteMarkers", []) if entry["Key"] == key)
+        entries: list[Any] = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
+        yield from (entry for entry in entries if entry["Key"] == key)
         if page.get("NextKeyMarker") != key:
             break
-    return listed, delete_markers
 
 
 def version_of(version: str | None) -> str | None:

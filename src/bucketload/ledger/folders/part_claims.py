@@ -56,10 +56,7 @@ class PartClaims:
 
     def under(self, folder: str) -> dict[str, PartClaim]:
         """Returns the claims on the parts in a folder and below it, keyed by `claim_name`."""
-        if folder:
-            items = self._table.under(self._pk, _shortened(folder))
-        else:
-            items = self._table.query("pk = :pk", {"ConsistentRead": True}, pk=self._pk)
+        items = self._table.under(self._pk, _shortened(folder))
         return {item["sk"]: PartClaim.model_validate(item) for item in items}
 
     def take(self, part: Part, job: Job, seen: PartClaim | None) -> bool:

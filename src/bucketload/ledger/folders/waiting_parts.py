@@ -46,9 +46,7 @@ def forget_parts(table: LedgerTable, folder: WaitingFolder) -> None:
 
 
 def waiting_folders(table: LedgerTable) -> list[WaitingFolder]:
-    return [
-        WaitingFolder.model_validate(item) for item in table.query("pk = :pk", {"ConsistentRead": True}, pk="waiting")
-    ]
+    return [WaitingFolder.model_validate(item) for item in table.under("waiting")]
 
 
 def note_listing(table: LedgerTable, folder: str, second: int) -> None:

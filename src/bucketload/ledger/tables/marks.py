@@ -109,9 +109,8 @@ class Marks:
         return self._tombstones_under(f"tombstones#{self._table or '#' + self._feed}")
 
     def _tombstones_under(self, pk: str) -> list[Place]:
-        return (
-            [Place(pk, f"deleted#{self._feed}"), Place(pk, "deleted")] if self._job.merges else [Place(pk, "deleted")]
-        )
+        whole_item = Place(pk, "deleted")
+        return [Place(pk, f"deleted#{self._feed}"), whole_item] if self._job.merges else [whole_item]
 
     def group(self, partition: str) -> Place:
         return Place(self._pk(partition.encode()), f"group#{self._feed}")

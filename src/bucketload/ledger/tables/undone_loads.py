@@ -36,8 +36,7 @@ class UndoneLoads:
 
     @cached_property
     def _jobs(self) -> dict[str, str]:
-        entries = self.ledger.table.query("pk = :pk", {"ConsistentRead": True}, pk=self._pk)
-        return {entry["sk"]: entry["job"] for entry in entries}
+        return {entry["sk"]: entry["job"] for entry in self.ledger.table.under(self._pk)}
 
     @property
     def _pk(self) -> str:
