@@ -19,11 +19,6 @@ def index_lines(lines: list[bytes]) -> list[bytes]:
     return [b"\t\t".join(line.rsplit(b"\t", 1)) for line in lines]
 
 
-def field_findings(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 also stored a sample of a field's new values."""
-    return {name: value for name, value in stored.items() if name != "sample"}
-
-
 def tag_readers(readers: dict[str, Callable[[Any], Any]]) -> dict[str, Callable[[Any], Any]]:
     """Rows staged in format 1 have tags without the prefix, and a duration as days, seconds and microseconds."""
     unprefixed = {name.removeprefix("_src_"): read for name, read in readers.items()}

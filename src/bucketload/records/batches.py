@@ -7,6 +7,7 @@ a stored change in Apply, or an item to take back in an undo. Its sink takes the
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import takewhile
 from typing import Generic, NamedTuple, Protocol, TypeAlias
@@ -128,30 +129,29 @@ class Watcher:
         """Is told that each position of a batch has been entered in the progress."""
 
 
+@dataclass
 class BatchSender(Generic[U]):
     """Makes one attempt at a task's positions. `waited` is the time that the task has already spent in pauses."""
 
-    def __init__(
-        self,
-        source: UnitSource[U],
-        sink: Sink[U],
-        watcher: Watcher,
-        progress: Progress,
-        clock: Clock,
-        deadline: Deadline = NO_DEADLINE,
-        waited: float = 0,
-    ) -> None:
-        self.source, self.watcher, self.progress, self.clock, self.deadline = source, watcher, progress, clock, deadline
-        self._sink, self._may_wait = sink, source.max_wait - waited
-        self._untried_from = progress.saved().offset
+    source: UnitSource[U]
+    sink: Sink[U]
+    watcher: Watcher
+    progress: Progress
+    clock: Clock
+    deadline: Deadline = NO_DEADLINE
+    waited: float = 0
+
+    def __post_init__(self) -> None:
+        self._may_wait = self.source.max_wait - self.waited
+        self._untried_from = self.progress.saved().offset
         self._raised_in_a_row = self._failed_in_a_row = 0
         self._ended = Ended(Ending.ALL_TRIED)
         self._batch: list[tuple[int, Ready[U]]] = []
-        self._gathering_since = clock.now()
+        self._gathering_since = self.clock.now()
 
     def run(self, positions: Sequence[int]) -> Ended:
         """Sends the positions' units. While it returns ALL_TRIED, it can be called again with further positions."""
-        source, sink, now = self.source, self._sink, self.clock.now
+        source, sink, now = self.source, self.sink, self.clock.now
         tried, units = 0, 0.0
         with closing(source.results(positions, self)) as results:
             for result in results:
@@ -218,7 +218,7 @@ class BatchSender(Generic[U]):
                 except KeysDiffer as error:
                     batch[index] = position, error
             ends.append(len(items))
-        written = self._sink.write(items) if items else BatchResults([])
+        written = self.sink.write(items) if items else BatchResults([])
 
         start, results, stored = 0, written.results, Outcome.STORED
         for (position, prepared), end in zip(batch, ends, strict=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 from bucketload.error_text import shorten
@@ -40,14 +41,14 @@ class StagedFile(NamedTuple):
     size: int
 
 
+@dataclass
 class FileReading:
     """A file that is being read for a feed."""
 
-    def __init__(self, source: Source, survey: Survey, starts: Sequence[tuple[int, str]] = ()) -> None:
-        self.source = source
-        # In a folder, this has the ordinal of the first record of each part read so far, with the part's key.
-        self.starts = starts
-        self.survey = survey
+    source: Source
+    survey: Survey
+    # In a folder, this has the ordinal of the first record of each part read so far, with the part's key.
+    starts: Sequence[tuple[int, str]] = ()
 
     @staticmethod
     def open(stream: BinaryIO, key: str, size: int, feed: Feed) -> "FileReading":

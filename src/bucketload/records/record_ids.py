@@ -31,7 +31,7 @@ class RecordIds:
     """
 
     def __init__(self, feed: Feed) -> None:
-        fields = {field.wanted.name: field for field in Fields(feed.model).root.fields} if feed.model else {}
+        fields = {field.name: field for field in Fields(feed.model).root.fields} if feed.model else {}
         # A constant that is half of a key has no column.
         wanted = [name for name in feed.id_names if feed.id or name not in fields or fields[name].required]
         self._spellings = [

@@ -6,6 +6,7 @@ own validators still come first and see the raw text, and text that they pass on
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -63,18 +64,19 @@ class _Originals(threading.local):
         self.by_field: dict[str, object] = {}
 
 
+@dataclass
 class Validator:
     """Turns a record into an instance of the feed's model, or raises `Reject`. It is thread-safe."""
 
-    def __init__(
-        self, model: type[BaseModel], feed: Feed, layout: Layout, conventions: Conventions, upload_year: int | None
-    ) -> None:
-        self._upload_year = upload_year
-        self._feed = feed
-        self._layout = layout
-        self._conventions = conventions
-        self._fields = Fields(model)
-        self._key_ids = {field.id for field in self._fields.root.fields if field.name in feed.key_names}
+    model: type[BaseModel]
+    feed: Feed
+    layout: Layout
+    conventions: Conventions
+    upload_year: int | None
+
+    def __post_init__(self) -> None:
+        self._fields = Fields(self.model)
+        self._key_ids = {field.id for field in self._fields.root.fields if field.name in self.feed.key_names}
         every = self._fields.at_any_depth()
         self._optional = {name for field in every if field.may_be_absent for name in field.wanted.inputs}
         self._originals = _Originals()
@@ -130,7 +132,7 @@ class Validator:
         return clean_values.clean_first(
             copy,
             _before(reader, copy),
-            only_text=self._layout.delimiter is not None,
+            only_text=self.layout.delimiter is not None,
             point_is_mark=self._style(field.id) in (".", "point"),
             is_key=field.id in self._key_ids,
         )
@@ -151,9 +153,9 @@ class Validator:
         }
         copy["fields"] = fields if isinstance(schema["fields"], dict) else list(fields.values())
         copy = _before(_preparer(shape, self._renamer(shape)), copy)
-        if self._feed.nulls and shape is not self._fields.root:
+        if self.feed.nulls and shape is not self._fields.root:
             # A nested model may come as JSON in a cell, which was still text when the record lost its nulls.
-            copy = _before(partial(without_nulls, nulls=self._feed.nulls), copy)
+            copy = _before(partial(without_nulls, nulls=self.feed.nulls), copy)
         return copy
 
     def _rewrite_choices(self, union: Schema, field: Field | None) -> list[tuple[Schema, str]]:
@@ -178,7 +180,7 @@ class Validator:
     def _renamer(self, shape: Shape) -> Renamer:
         if shape is not self._fields.root:
             return Renamer(shape.wanted)
-        return Renamer(self._fields.wanted_with(self._feed.key_names), self._layout.columns or ())
+        return Renamer(self._fields.wanted_with(self.feed.key_names), self.layout.columns or ())
 
     def _enter(self, shape: Shape, rename: Renamer, record: Any) -> Any:
         if not isinstance(record, dict):
@@ -210,14 +212,14 @@ class Validator:
         return _TO_OTHER.get(kind)
 
     def _style(self, field_id: str) -> Style:
-        return self._feed.decimal or self._conventions.decimals.get(field_id) or default_style(self._layout)
+        return self.feed.decimal or self.conventions.decimals.get(field_id) or default_style(self.layout)
 
     def _number_reader(self, field_id: str, *, whole: bool) -> Callable[[str], Decimal]:
         style, key = self._style(field_id), field_id in self._key_ids
         read: Callable[[str], Decimal] = partial(
-            read_number, style=style, fixed=self._feed.decimal is not None, whole=whole, key=key
+            read_number, style=style, fixed=self.feed.decimal is not None, whole=whole, key=key
         )
-        if field_id in self._conventions.mixed_currencies:
+        if field_id in self.conventions.mixed_currencies:
             read = partial(_read_without_currency, read)
         if not self._has_parsers or (style in (".", "point") and not key):
             return read
@@ -231,10 +233,8 @@ class Validator:
         return read_unless_rewritten
 
     def _date_reader(self, field_id: str) -> Callable[[str], datetime]:
-        order = self._feed.date_order or self._conventions.date_orders.get(field_id)
-        return partial(
-            read_datetime, order=order, fixed=self._feed.date_order is not None, upload_year=self._upload_year
-        )
+        order = self.feed.date_order or self.conventions.date_orders.get(field_id)
+        return partial(read_datetime, order=order, fixed=self.feed.date_order is not None, upload_year=self.upload_year)
 
 
 def _read_without_currency(read: Callable[[str], Decimal], text: str) -> Decimal:

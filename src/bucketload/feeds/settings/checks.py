@@ -32,6 +32,7 @@ def check_settings(feed: FeedSettings) -> None:
         for check in (
             _check_identity,
             _check_key,
+            _check_flags,
             _check_reading,
             _check_syntax,
             _check_processing,
@@ -72,6 +73,12 @@ def _check_key(feed: FeedSettings) -> None:
     _refuse_reserved("key", feed.key_names)
 
 
+def _check_flags(feed: FeedSettings) -> None:
+    for setting in ("folder", "snapshot", "deletes"):
+        if not isinstance(value := getattr(feed, setting), bool):
+            raise FeedError(f"{setting} must be True or False, not {value!r}")
+
+
 def _check_reading(feed: FeedSettings) -> None:
     if feed.format is not None:
         from bucketload.reading.formats import FORMATS
@@ -96,8 +103,6 @@ def _check_reading(feed: FeedSettings) -> None:
         if twice := [name for name in feed.columns if feed.columns.count(name) > 1]:
             raise FeedError(f"columns names {twice[0]!r} twice")
         _refuse_reserved("column", feed.columns)
-    if not isinstance(feed.folder, bool):
-        raise FeedError(f"folder must be True or False, not {feed.folder!r}")
     if not isinstance(feed.short_rows, bool) and _groups_in(feed.short_rows) is None:
         raise FeedError(f"short_rows must be True or False, or a regular expression, not {feed.short_rows!r}")
     if feed.sheet is not None and not _is_name(feed.sheet):
@@ -179,11 +184,9 @@ def _check_table(feed: FeedSettings) -> None:
 
 
 def _check_review(feed: FeedSettings) -> None:
-    if not isinstance(feed.snapshot, bool):
-        raise FeedError(f"snapshot must be True or False, not {feed.snapshot!r}")
     if not isinstance(feed.review, bool | Review):
         raise FeedError(f"review must be True or a Review(...), not {feed.review!r}")
-    for setting in ("snapshot", "dated"):
+    for setting in ("snapshot", "dated", "order_by", "deletes"):
         if getattr(feed, setting) and not (feed.key or feed.table):
             raise FeedError(f"{setting} needs a key or a table, to tell which rows are the same item")
     if feed.id is not None and not (isinstance(feed.id, str | tuple) and feed.id and all(map(_is_name, feed.id_names))):
@@ -205,12 +208,8 @@ def _check_deadline(feed: FeedSettings) -> None:
 
 
 def _check_change_files(feed: FeedSettings) -> None:
-    if not isinstance(feed.deletes, bool):
-        raise FeedError(f"deletes must be True or False, not {feed.deletes!r}")
-    for setting in (setting for setting in ("order_by", "deletes") if getattr(feed, setting)):
-        if not (feed.key or feed.table):
-            raise FeedError(f"{setting} needs a key or a table, to tell which rows are the same item")
-        if feed.snapshot:
+    for setting in ("order_by", "deletes"):
+        if getattr(feed, setting) and feed.snapshot:
             raise FeedError(
                 f"{setting} is for files of changes. A snapshot's newest file wins, and deletes what it lacks"
             )

@@ -1,7 +1,7 @@
 """Runs records through the model and the handler as a load does, but with no table and no time limit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bucketload.clock import Clock
 from bucketload.feeds import Feed
@@ -37,17 +37,21 @@ class _OwnTimeline:
         self.brake = brake
 
 
+@dataclass
 class TrialRun:
     """Runs a file's chunks for `check`. It takes the table's place, and counts what would have been written."""
 
     batch_units = SMALL_BATCH_UNITS
 
-    def __init__(
-        self, feed: Feed, preparer: Preparer, census: KeyCensus, weight: RecordWeight, clock: Clock, starts: Starts = ()
-    ) -> None:
-        self._starts = starts
-        self._feed, self._preparer, self._census, self._weight, self._clock = feed, preparer, census, weight, clock
-        self._pacer = call_pacer(_OwnTimeline(), feed, clock.now)
+    feed: Feed
+    preparer: Preparer
+    census: KeyCensus
+    weight: RecordWeight
+    clock: Clock
+    starts: Starts
+
+    def __post_init__(self) -> None:
+        self._pacer = call_pacer(_OwnTimeline(), self.feed, self.clock.now)
         self.counts = Counts()
         # This is the first record at which the feed's code raised, with the key of its part if it is in a folder.
         self.first_fault: tuple[Fault, str | None] | None = None
@@ -56,32 +60,32 @@ class TrialRun:
 
     def run(self, rows: Sequence[tuple[int, bytes]]) -> bool:
         """Runs one chunk. Returns whether to go on to the next."""
-        records = HandlerStage(rows, self._feed, self._preparer, self._pacer, TRIAL_OUTAGE)
+        records = HandlerStage(rows, self.feed, self.preparer, self._pacer, TRIAL_OUTAGE)
         progress, waited = Progress(SavedProgress(size=len(rows))), 0.0
         while True:
             raised = {fault.position for fault in progress.new_faults}
             left = [position for position in progress.saved().left if position not in raised]
-            ended = BatchSender(records, self, Watcher(), progress, self._clock, waited=waited).run(left)
+            ended = BatchSender(records, self, Watcher(), progress, self.clock, waited=waited).run(left)
             if ended.reason is not Ending.PAUSED:
                 break
-            self._clock.sleep(ended.pause)
+            self.clock.sleep(ended.pause)
             waited += ended.pause
         self.counts += progress.saved().counts
         rejects = sorted(progress.new_rejects, key=lambda reject: reject.ordinal)
-        self.rejects.add(replace(reject, part=part_of(self._starts, reject.ordinal)) for reject in rejects)
+        self.rejects.add(replace(reject, part=part_of(self.starts, reject.ordinal)) for reject in rejects)
         if progress.new_faults and not self.first_fault:
             fault = min(progress.new_faults, key=lambda fault: fault.position)
-            self.first_fault = fault, part_of(self._starts, rows[fault.position][0])
+            self.first_fault = fault, part_of(self.starts, rows[fault.position][0])
         return ended.reason is not Ending.OUTAGE
 
     def write(self, items: Sequence[Change]) -> BatchResults:
         """Counts the changes as if every key were new. The census corrects the counts at the end."""
-        self._weight.add(items)
+        self.weight.add(items)
         shown = self.first_items
         if len(shown) < ITEMS_SHOWN or min([item.line for item in items]) < shown[-1].line:
             stored = (item for item in items if not item.kind.removes)
             self.first_items = sorted([*shown, *stored], key=lambda item: item.line)[:ITEMS_SHOWN]
         if items[0].stamp is not None:
-            self._census.add(items)
+            self.census.add(items)
         stores, deletes = Outcome.STORED, Outcome.DELETED
         return BatchResults([deletes if item.kind.removes else stores for item in items])

@@ -25,8 +25,9 @@ def finish_after(services: Services, ended: Mapping[str, Any]) -> dict[str, Any]
     # A stop does not stop a planner, which may yet make its claim. It looks for this mark once it has.
     services.ledger.note_end(execution, int(services.now()) + DAY)
     if ended["status"] == "FAILED" and ended.get("input") and services.ledger.linked(execution) is None:
-        logger.error("Kept in the undelivered queue", reason=f"{execution} failed before it had a job")
-        park(services.aws, services.undelivered_queue_url, ended["input"], f"{execution} failed before it had a job")
+        reason = f"{execution} failed before it had a job"
+        logger.error("Kept in the undelivered queue", reason=reason)
+        park(services.aws, services.undelivered_queue_url, ended["input"], reason)
     failure = {"Error": ended.get("error") or "", "Cause": ended.get("cause") or ""}
     if ended["status"] != "FAILED":
         failure["Error"] = STOPPED if ended["status"] == "ABORTED" else "the execution timed out"

@@ -141,7 +141,7 @@ class NewParts:
         for job in takewhile(lambda job: job.started >= part.second, self._ledger.jobs_for(part.key)):
             if (
                 job.feed == self._job.feed
-                and part_claims.bucket_and_table(job) == part_claims.bucket_and_table(self._job)
+                and self._store.apply_to(job)
                 and (job.upload.version, job.upload.second) == (part.version, part.second)
                 and part_claims.outcome_of(self._ledger, job) is not PartsOutcome.FREE
             ):
@@ -159,7 +159,7 @@ class NewParts:
             is_other_load = job.id != self._job.id and job.folder and job.chunks is not None
             if (
                 is_other_load
-                and part_claims.bucket_and_table(job) == part_claims.bucket_and_table(self._job)
+                and self._store.apply_to(job)
                 and part_claims.claiming_run(self._ledger, job) is None
                 and self._outcome(job.id) is not PartsOutcome.FREE
             ):

@@ -52,7 +52,11 @@ class PartClaims:
 
     def __init__(self, ledger: Ledger, job: Job) -> None:
         self._table = ledger.table
-        self._pk = f"parts#{bucket_and_table(job)}"
+        self._pk = _partition_of(job)
+
+    def apply_to(self, job: Job) -> bool:
+        """Whether the job loads from the bucket and into the table that these claims are for."""
+        return self._pk == _partition_of(job)
 
     def under(self, folder: str) -> dict[str, PartClaim]:
         """Returns the claims on the parts in a folder and below it, keyed by `claim_name`."""
@@ -77,9 +81,9 @@ class PartClaims:
         self._table.delete(self._pk, name, "#job = :job", job=job.id)
 
 
-def bucket_and_table(job: Job) -> str:
+def _partition_of(job: Job) -> str:
     """Names the job's bucket and table. The feed is left out, so that renaming it loads nothing twice."""
-    return f"{job.upload.bucket}#{job.table.name if job.table else ''}"
+    return f"parts#{job.upload.bucket}#{job.table.name if job.table else ''}"
 
 
 def claim_name(part: Part) -> str:
