@@ -75,7 +75,7 @@ def quote_staged_job(
     # A reviewed job's writes are judged once they are counted. Here it is refused only if it could not even find them.
     refusal = quote_file(file, prices, 0 if has_index else 1, writing=False).refusal
     # The packs' seconds are left out, since the estimate has the time for reading already.
-    packs = Usage(transitions=staging.transitions, puts=staging.puts, gets=staging.gets) if staging else Usage()
+    packs = staging.but(worker_seconds=0) if staging else Usage()
     estimate = Estimate.of(replace(quote.load, other=quote.load.other + packs), quote.tariff)
     price = Price(record_units=round(weight.own, 3), indexes=tuple(weight.indexes), staging=staging)
     return JobQuote(price.but(tariff=quote.tariff, estimate=estimate), refusal)

@@ -113,7 +113,8 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
     notes: dict[str, None] = {}
     first_part = None
     read, size, seconds = 0, 0, 0.0
-    names = [pack_name(job, number) for number in range(len(plan.packs))]
+    packs = len(plan.packs)
+    names = [pack_name(job, number) for number in range(packs)]
     for one in map(StagedPack.model_validate_json, read_ahead(services.store.get, names, FETCHES)):
         if one.first_part and not first_part:
             first_part, layout, survey = one.first_part, one.layout, Survey(feed, one.layout)
@@ -141,7 +142,6 @@ def _put_together(services: Services, job: Job, feed: Feed, plan: FolderPlan) ->
     contents = contents.but(chunks=len(chunks), read=read, digest=digest.hexdigest()[:16] if reviewed else "")
     services.store.put_plan(job, FilePlan(layout=layout, terms=plan.terms, parts=tuple(starts)))
     services.store.put_manifest(job, chunks)
-    packs = len(plan.packs)
     usage = Usage(puts=packs + 2, gets=parts + 2 * packs + min(len(chunks), CHUNKS_SAMPLED))
     if packs > 1:
         usage = usage.but(worker_seconds=seconds, transitions=STAGING_TRANSITIONS + packs * CHUNK_TRANSITIONS)

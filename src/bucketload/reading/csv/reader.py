@@ -24,14 +24,12 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
     blocks = text.blocks()
     first_line, sample = _sample(blocks)
     notes = []
-    if options.header_line is not None:
-        if first_line < options.header_line:
-            notes.append(title_note(first_line, options.header_line))
-            first_line, sample = _sample(
-                _from_line(chain([sample], blocks), first_line, options.header_line), options.header_line
-            )
-        if first_line != options.header_line:
-            raise no_header_on(options.header_line)
+    if (wanted := options.header_line) is not None:
+        if first_line < wanted:
+            notes.append(title_note(first_line, wanted))
+            first_line, sample = _sample(_from_line(chain([sample], blocks), first_line, wanted), wanted)
+        if first_line != wanted:
+            raise no_header_on(wanted)
     trailer = None if options.trailer is None else Trailer(options.trailer)
     start = find_start(_without_last_row(sample) if trailer else sample, extension, options, first_line)
     rows = split_cells(chain([sample[start.line - first_line :]], blocks), start.dialect, start.line)

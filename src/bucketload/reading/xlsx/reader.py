@@ -80,10 +80,9 @@ def _open(book: Book, options: ReadOptions) -> Source:
     if others := [other for other in book.sheets if other != sheet and book.has_data(other)]:
         notes.insert(0, f"Loaded the sheet {sheet.name!r}, and left out {_listed(others)}. sheet= chooses another.")
 
-    if options.header_line is not None:
-        if sample[0][0] < options.header_line:
-            notes.append(title_note(sample[0][0], options.header_line))
-        wanted = options.header_line
+    if (wanted := options.header_line) is not None:
+        if sample[0][0] < wanted:
+            notes.append(title_note(sample[0][0], wanted))
         rows = dropwhile(lambda row: row[0] < wanted, chain(sample, rows))
         sample = list(islice(rows, SAMPLE_ROWS))
         if not sample or sample[0][0] != wanted:
