@@ -812,6 +812,8 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: [!Sub "${WorkBucket.Arn}/staged/*", !Sub "${WorkBucket.Arn}/rejects/*/layout.json"]
+              # The planner ends a job whose execution was stopped early, and so may pass a snapshot feed's turn on.
+              - {Effect: Allow, Action: "states:SendTaskSuccess", Resource: "*"}
               # A folder that is listed anew drops the packs of its earlier listing.
               - {Effect: Allow, Action: "s3:DeleteObject", Resource: !Sub "${WorkBucket.Arn}/staged/*"}
               - !If

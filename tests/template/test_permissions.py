@@ -65,7 +65,7 @@ def test_each_function_reaches_only_its_own_parts_of_the_work_bucket(role, gets,
     assert (parts("Get"), parts("Put"), parts("Delete")) == (gets, puts, deletes)
 
 
-@pytest.mark.parametrize("role", ["ProcessorRole", "FinishRole"])
+@pytest.mark.parametrize("role", ["PlanRole", "ProcessorRole", "FinishRole"])
 def test_whoever_passes_a_turn_on_may_change_the_queue_of_jobs_and_answer_the_next(role):
     for action in ("GetItem", "Query", "PutItem", "DeleteItem"):
         assert {"Fn::GetAtt": ["LedgerTable", "Arn"]} in allowed_on(role, f"dynamodb:{action}")

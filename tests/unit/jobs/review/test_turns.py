@@ -126,3 +126,19 @@ def test_a_snapshot_that_is_refused_in_its_turn_supersedes_no_older_one(older_co
     run_side_by_side(stack, [older], random.Random(0))
     assert (newer.report["status"], books(older.report)["written"], stack.stored()) == ("refused", 30, rows_of(2))
     assert (stack.retry(newer.report)["status"], stack.stored()) == ("succeeded", rows_of(3))
+
+
+def test_a_planner_whose_retry_was_stopped_passes_a_free_turn_on_and_announces_its_job():
+    stack = Catalogue(**DATED)
+    holder, waiting = (Execution(stack, stack.put(f"c/2026-11-0{n}.csv", as_file(rows_of(n)))) for n in (1, 2))
+    for execution in (holder, waiting):
+        until(stack, execution, "compare")
+    holder.stop()
+    stopped = stack.new_execution()
+    stack.ledger.note_end(stopped, int(stack.account.now()) + 3600)
+    assert waiting.name not in stack.account.answered
+
+    stack.plan({"retry": stack.ledger.job_of(holder.name).id}, stopped)
+
+    assert [(one["key"], one["status"]) for one in stack.account.published] == [("c/2026-11-01.csv", "cancelled")]
+    assert waiting.name in stack.account.answered
