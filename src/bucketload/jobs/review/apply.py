@@ -51,7 +51,8 @@ class _WatchedSink(StoredList):
 
     def start_over(self) -> None:
         super().start_over()
-        # The other worker may have listed the items that this one deleted.
+        # Another worker has the same task, and its commit has won. It may have listed the items that this worker
+        # deleted as deleted by somebody else, so an undo must not trust that list.
         self._checkpointer.use(Usage(doubtful=int(self._has_deleted)))
 
 

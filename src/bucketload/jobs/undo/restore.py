@@ -94,7 +94,8 @@ class _ChangesOfPart(UnitSource[_Reversal]):
 
     def at(self, position: int) -> list[_Reversal]:
         change = self.changes[position]
-        # A group's member can be written and still count as left, so its stamp has to tell.
+        # Apply can write a group's member and still list it as not done. So a member is never skipped for that
+        # reason, and the stamp on its item shows whether it was written.
         is_member = change.flag.endswith(IN_GROUP) and not change.removes
         if (change.key in self._never_written and not is_member) or change.key in self._already_gone:
             return []
@@ -183,7 +184,10 @@ class _RestoreSink:
         return BatchResults(results, sent.cut_short_by)
 
     def revive_earlier_marks(self) -> None:
-        """Makes the deletes and groups from before the load count again, where their marks have dropped them."""
+        """Makes the deletes and groups from before the load count again.
+
+        A mark keeps only its last few stamps. If those are all undone, it gets back the latest one that it dropped.
+        """
         marked = (change for change in self._part.changes if change.removes or change.flag.endswith(IN_GROUP))
         self._marks.revive({place for change in marked for place in self._places(change.key)})
         self._table.use(self._marks.take_usage())

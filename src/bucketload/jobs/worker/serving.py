@@ -118,7 +118,7 @@ def serve(
         case Ending.PAUSED:
             raise Continue("its handler has asked for a pause", ended.pause)
         case Ending.NO_BUDGET:
-            # With no turn at all, others have booked far ahead, and to ask again at once would only spin.
+            # If the task made no progress, other workers have booked the budget far ahead, so it pauses first.
             raise Continue("its turn at the budget is still to come", 0 if made_progress else CROWDED_SECONDS)
         case Ending.OUT_OF_TIME | Ending.OUTAGE if made_progress:
             raise Continue(f"{after.unprocessed} records are left")

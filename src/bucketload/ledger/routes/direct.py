@@ -85,11 +85,14 @@ class Route:
         return any(one.may_have_written for one in self.ledger.checkpoints(self.job, self.writing_tasks))
 
     def is_committed(self) -> bool:
-        """Whether the job is past the point up to which it can be planned afresh or forgotten."""
+        """Whether the job may have changed the table, so that it can no longer be planned afresh or forgotten."""
         return self.may_have_written()
 
     def wait_for_workers(self, stopped: float, sleep: Callable[[float], None]) -> None:
-        """Waits until no worker of a job that was stopped at that time can still write. A dead one never says so."""
+        """Waits until no worker can still write for the job, which was stopped at the time `stopped`.
+
+        A worker that has died leaves its checkpoint marked as active, so the wait has a time limit.
+        """
         while self.ledger.now() < stopped + WORKERS_STOPPED_SECONDS and any(
             one.active for one in self.ledger.checkpoints(self.job, self.writing_tasks)
         ):
@@ -119,7 +122,11 @@ class Route:
 
 
 def add_up(job: Job, checkpoints: Sequence[Checkpoint]) -> Totals:
-    """Adds up a job's checkpoints. `unprocessed` comes from positions, so the balance of the books is a real check."""
+    """Adds up a job's checkpoints.
+
+    `unprocessed` comes from how far each task has got, and not from the counts. So Finish can check that the two add
+    up to the number of records that were read.
+    """
     further_deleted = sum(checkpoint.further_deleted for checkpoint in checkpoints)
     not_begun = job.read - sum(checkpoint.size for checkpoint in checkpoints)
     return Totals(

@@ -72,13 +72,14 @@ class Reversal:
                 return UndoDecision(stored)
             is_own, edited = self._bears_its_stamp(written, stored), _differing(after, stored)
             if is_own and later and later.issuperset(edited):
-                # The item is as the loads left it. It goes if the later ones could not have created it.
+                # This load created the item, and only later loads have changed it. If those were all updates, which
+                # never create an item, it would not exist without this load, and so it is deleted.
                 if all(name in self.updates for name in later_stamps):
                     return UndoDecision(None)
             elif self.stamp_name == STAMP:
                 if not later and not is_own:
                     return _stays(stored, CREATED_SINCE, touched)
-                # An item without some of its fields would be of no use to anybody.
+                # The item is deleted whole or kept whole, since it would be of no use with only the edited fields.
                 why = LOADED_SINCE if later else CHANGED_SINCE
                 return _stays(stored, why, edited or touched) if later or edited else UndoDecision(None)
         return self._field_by_field(written, stored, touched, later)
@@ -93,7 +94,8 @@ class Reversal:
     ) -> UndoDecision:
         """Puts back each field that the load changed, unless somebody has written that field since."""
         before, after = written.before or {}, written.after or {}
-        # With its old stamp, the item is not as the load left it: the load never got to it, or it is taken back.
+        # If the item has the stamp that it had before the load, then the load never wrote it, or this undo has put
+        # it back already. Either way, a field that differs from before was changed by somebody else.
         old_stamp = stamp_in(before, self.stamp_name)
         is_past = bool(old_stamp or not before) and stamp_in(stored, self.stamp_name) == old_stamp
         left = [name for name in touched if not same_value(stored.get(name), before.get(name))]
