@@ -14,6 +14,7 @@ ALL = [
     "transitions",
     "bill",
     "snapshots",
+    "guard.figures",
     "snapshot_memory",
     "large_items",
     "change_files",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from bucketload.cli.commands import check, estimate, init, local, new, run
+from bucketload.cli.commands import backtest, check, estimate, init, local, new, run
 from bucketload.cli.commands.change_jobs import approve, cancel, retry, sweep, undo
 from bucketload.cli.commands.load_files import preview, upload
 from bucketload.cli.commands.show_jobs import feeds, jobs, status
@@ -18,7 +18,7 @@ from bucketload.cli.stack_options import with_stack_options
 WITHOUT_AWS = "Without AWS"
 # The commands stand in the order of `--help`, under their headings there. All but the first group work on a stack.
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    WITHOUT_AWS: [init.init, new.new, check.check, estimate.estimate, run.run, local.local],
+    WITHOUT_AWS: [init.init, new.new, check.check, backtest.backtest, estimate.estimate, run.run, local.local],
     "Load": [preview, upload],
     "Look": [feeds, jobs, status, changes, rejects, results, get],
     "Act": [approve, retry, cancel, undo, sweep],

@@ -13,6 +13,9 @@ from bucketload.table.items.changes import stamp_in, stamps_on, stored_units, wr
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reserved_names import STAMP
 
+# These differences come from the file. The others only put right what has happened to the table.
+_OF_THE_FILE = {DifferenceKind.ADDED, DifferenceKind.CHANGED, DifferenceKind.DELETED}
+
 
 @dataclass
 class Decisions:
@@ -91,7 +94,7 @@ class Decisions:
             unaltered = DifferenceKind.REPAIRED if rules.snapshot and not is_equal else DifferenceKind.SAME
             how = DifferenceKind.CHANGED if differing and not as_before else unaltered
         self._record([change], RecordOutcome.WRITTEN)
-        self._differ(Difference(how, change, stored), Count.WRITES)
+        self._differ(Difference(how, change, stored), Count.WRITES, entry)
         owned_since = known.stamp if known else NOT_OWNED
         new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
         self._keep(new._replace(intent=TO_WRITE))
@@ -123,7 +126,7 @@ class Decisions:
             self.findings.counts[Count.SPARED] += 1
         elif self._has_fields(stored):
             change = rules.delete(entry.key, rules.stamp.encode())
-            self._differ(Difference(DifferenceKind.DELETED, change, stored), Count.DELETES)
+            self._differ(Difference(DifferenceKind.DELETED, change, stored), Count.DELETES, entry)
             if rules.comparison.owned is None and rules.table:
                 self.findings.taken_over.append(entry.key.decode())
             self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
@@ -194,7 +197,7 @@ class Decisions:
             self.findings.several.setdefault(outcome, []).extend(several)
         self.findings.records[outcome] += len(changes) - len(several)
 
-    def _differ(self, difference: Difference, count: str) -> None:
+    def _differ(self, difference: Difference, count: str, entry: Entry | None = None) -> None:
         """Adds a change that has to be written, and counts it under `count` and under its kind."""
         change, before, before_line = difference.change, difference.before, difference.before_line()
         units = int(change.units)
@@ -202,6 +205,8 @@ class Decisions:
         if before and write_units(len(before_line)) > units:
             units = max(units, stored_units(before))
             change = change._replace(units=b"%d" % units)
+        if difference.how in _OF_THE_FILE:
+            self.findings.see_item(change.key, *self._fingerprints(difference, entry))
         counts = self.findings.counts
         counts[difference.how] += 1
         counts[count] += 1
@@ -209,6 +214,16 @@ class Decisions:
         self.writes.append(change.as_line() + b"\n")
         self.before.append(before_line)
         self.size += len(self.writes[-1]) + len(self.before[-1])
+
+    def _fingerprints(self, difference: Difference, entry: Entry | None) -> tuple[bytes, bytes]:
+        """Returns the fingerprints of the item's judged fields before and after. An empty one stands for no item."""
+        how, change, before = difference
+        judged, is_deleted = self.rules.judged, how is DifferenceKind.DELETED
+        # The known fingerprints serve unless the review ignores some of the fields that they cover.
+        are_known = judged is self.rules.comparison
+        old = entry.fingerprint if entry and are_known else b""
+        new = b"" if is_deleted else change.fingerprint if are_known else judged.fingerprint(change.attributes)
+        return old or (judged.fingerprint(before) if before else b""), new
 
     def _keep(self, entry: Entry | None) -> None:
         """Adds the entry to the new index. Only a snapshot has one."""

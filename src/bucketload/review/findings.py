@@ -1,56 +1,19 @@
 """Holds what Compare counts, in a form that adds up over parts and shards."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from decimal import Decimal
+from zlib import crc32
 
 import orjson
 from pydantic import TypeAdapter
 
-from bucketload.table.items.attributes import Attribute
+from bucketload.review.field_findings import FieldFindings
 
 # JSON records can each have names of their own, so only this many are followed.
 MOST_FIELDS = 2000
-_NUMBER = re.compile(r"-?\d{1,40}(\.\d{1,40})?")
-
-
-@dataclass
-class FieldFindings:
-    """Counts the items in which one field changes, and how it changes."""
-
-    changes: int = 0
-    appears: int = 0
-    vanishes: int = 0
-    # How often a number in the field is multiplied by each factor. A factor is given to two digits.
-    factors: Counter[str] = field(default_factory=Counter)
-    # The items that would lose the attribute altogether, and those of them that are exactly as the feed left them.
-    erased: int = 0
-    erased_from_own: int = 0
-
-    @property
-    def items(self) -> int:
-        return self.changes + self.appears + self.vanishes
-
-    def see(self, old: Attribute | None, new: Attribute | None) -> None:
-        if _is_blank(old) != _is_blank(new):
-            self.appears += _is_blank(old)
-            self.vanishes += _is_blank(new)
-            return
-        self.changes += 1
-        if (was := _number(old)) and (becomes := _number(new)) is not None:
-            factor = float(becomes / was)
-            self.factors[f"{factor + 0.0:.2g}" if math.isfinite(factor) else "1e308"] += 1
-
-    def add(self, other: "FieldFindings") -> None:
-        self.changes += other.changes
-        self.appears += other.appears
-        self.vanishes += other.vanishes
-        self.factors.update(other.factors)
-        self.erased += other.erased
-        self.erased_from_own += other.erased_from_own
+# The items are spread over this many buckets by their keys.
+ITEM_BUCKETS = 64
 
 
 @dataclass
@@ -68,6 +31,14 @@ class Findings:
     written_names: set[str] = field(default_factory=set)
     # The keys of items that a replace snapshot would take over from another upload, or delete.
     taken_over: list[str] = field(default_factory=list)
+    # A bucket's digest is the sum of its items' digests, and this is by how much each sum changes. Unchanged items
+    # cost no work, and the changes of several loads add up to 0 where the items are back as they were.
+    buckets: Counter[int] = field(default_factory=Counter)
+
+    def see_item(self, key: bytes, old: bytes, new: bytes) -> None:
+        """Notes that an item's fingerprint changes. An empty one stands for no item."""
+        of_key = crc32(key)
+        self.buckets[of_key % ITEM_BUCKETS] += crc32(new, of_key) - crc32(old, of_key)
 
     def see_names(self, names: Iterable[str]) -> None:
         if len(self.written_names) < MOST_FIELDS:
@@ -83,6 +54,7 @@ class Findings:
         self.see_names(other.written_names)
         self.counts.update(other.counts)
         self.records.update(other.records)
+        self.buckets.update(other.buckets)
         for name, found in other.fields.items():
             self.of_field(name).add(found)
 
@@ -110,6 +82,8 @@ class Count:
     NEWLY_KEPT = "newly kept"
     # In a feed that is no snapshot, this counts the stored items that the feed's own count of items still lacks.
     UNCOUNTED = "uncounted"
+    # This counts the changes that a later row of the file replaces, because it has the same key.
+    REPEATED = "repeated"
     # These count the changes of records, the deletes of absent items, and the write units of both.
     WRITES, DELETES, UNITS = "writes", "deletes", "units"
 
@@ -145,14 +119,3 @@ class RecordOutcomes:
             if ordinal >= len(ranks):
                 ranks += bytes(ordinal + 1 - len(ranks))
             ranks[ordinal] = max(ranks[ordinal], rank)
-
-
-def _number(value: Attribute | None) -> Decimal | None:
-    """Returns the value as a number, also where it is stored as text, as it is in a feed without a model."""
-    if value and "N" in value:
-        return Decimal(value["N"])
-    return Decimal(value["S"]) if value and _NUMBER.fullmatch(value.get("S", "")) else None
-
-
-def _is_blank(value: Attribute | None) -> bool:
-    return value is None or "NULL" in value or value.get("S") == ""

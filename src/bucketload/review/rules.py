@@ -1,7 +1,7 @@
 """What the decisions of a review take from the job and from its feed."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bucketload.feeds import Feed
@@ -47,6 +47,12 @@ class DecisionRules:
     @cached_property
     def comparison(self) -> Comparison:
         return comparison_for(self.feed, self.table)
+
+    @cached_property
+    def judged(self) -> Comparison:
+        """The comparison without the fields that the feed's review ignores."""
+        comparison, ignore = self.comparison, self.feed.limits.ignore
+        return replace(comparison, ignored={*comparison.ignored, *ignore}) if ignore else comparison
 
     @cached_property
     def keys(self) -> KeyFormat:

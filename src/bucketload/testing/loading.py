@@ -4,13 +4,11 @@ import io
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from bucketload import exact_json
 from bucketload.clock import Clock
@@ -24,19 +22,17 @@ from bucketload.records.handler_stage import HandlerStage
 from bucketload.records.preparer import Preparer
 from bucketload.records.progress import Counts, Progress, SavedProgress
 from bucketload.records.record_ids import RecordIds
-from bucketload.review.index_entry import Entry
+from bucketload.review.guard.history import LOADS_LEARNED
+from bucketload.review.guard.judged_file import JudgedFile
 from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import StoredChange, lines_of
-from bucketload.table.items.attributes import encode_fields, to_json
-from bucketload.table.items.changes import Change, OwnTable, merge_stamp, own_fields
+from bucketload.table.items.changes import Change, merge_stamp, own_fields
 from bucketload.table.items.ordering import Ordering, place
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.items.table_shape import TableShape
-from bucketload.testing.memory_table import Entries, Items, load_directly, load_reviewed
-
-# This id is as long as a real one, since it is part of the size of an item without a key.
-JOB_ID = "testing-00000000"
+from bucketload.testing.feed_state import FeedState
+from bucketload.testing.memory_table import AfterLoad, load_directly, load_reviewed
 
 
 class LoadReport(Counts):
@@ -54,6 +50,12 @@ class Loaded:
     items: list[dict[str, Any]]
     rejects: list[RejectedRecord]
     report: LoadReport
+    # The reasons for which a stack would hold the file. `items` and `report` are as if it had been approved.
+    held: list[str]
+    # These three are for bucketload's own use: what the next load starts from, and what the guard has judged.
+    shape: TableShape | None = field(repr=False, compare=False)
+    state: FeedState = field(repr=False, compare=False)
+    judged: JudgedFile = field(repr=False, compare=False)
 
 
 def load(
@@ -62,6 +64,7 @@ def load(
     *,
     items: Iterable[Mapping[str, Any]] = (),
     table: str | PathLike[str] | None = None,
+    after: Loaded | None = None,
 ) -> Loaded:
     """Loads a file, given by its path, or some records. Whatever the handler raises, other than `Reject`, is raised.
 
@@ -70,8 +73,25 @@ def load(
         source: A file's path, or records as a JSON Lines file would hold them.
         items: What the table holds before the load.
         table: For a feed with an existing table, a file with the output of `aws dynamodb describe-table`.
+        after: The result of the feed's load before this one, in place of `items`. It is left as it is.
     """
-    now, shape = datetime.now(UTC).replace(microsecond=0), _shape(feed, table)
+    if after and items:
+        raise ValueError("give either items or after, since the earlier result already says what the table holds")
+    earlier_shape = after.shape if after and table is None else None
+    return load_into(earlier_shape or _shape(feed, table), feed, source, items, after)
+
+
+def load_into(
+    shape: TableShape | None,
+    feed: Feed,
+    source: str | PathLike[str] | Iterable[Mapping[str, Any]],
+    items: Iterable[Mapping[str, Any]] = (),
+    after: Loaded | None = None,
+) -> Loaded:
+    """Does what `load` does, for a table whose description has been read. None stands for the stack's own table."""
+    now, number = datetime.now(UTC).replace(microsecond=0), after.state.loads if after else 0
+    # The id is as long as a real one, since it is part of the size of an item without a key.
+    job, upload_place = f"testing-{number:08}", place(int(now.timestamp()), number, 0)
     feed = replace(keyed_by(feed, shape), threads=1)
     if isinstance(source, str | PathLike):
         key, content = feed.prefix + Path(source).name, Path(source).read_bytes()
@@ -82,17 +102,17 @@ def load(
         content = "".join(exact_json.dumps(dict(record)) + "\n" for record in source).encode()
         feed = _for_records(feed)
     reading, lines = FileReading.open(io.BytesIO(content), key, len(content), feed), io.BytesIO()
-    contents = reading.stage(feed, lambda _, rows: lines.write(rows)).contents
+    contents = reading.stage(feed, lambda _, rows: lines.write(rows), reviewed=feed.reviewed).contents
     lines.seek(0)
 
-    ordering = Ordering(place(int(now.timestamp()), 0, 0)) if feed.key else None
+    ordering = Ordering(upload_place) if feed.key else None
     stamp_name = merge_stamp(feed.label) if feed.merges else STAMP
     destination = Destination(
-        job=JOB_ID,
+        job=job,
         object_key=key,
         uploaded_at=now,
         conventions=contents.conventions,
-        partition_prefix=JOB_ID,
+        partition_prefix=job,
         ordering=ordering,
         stamp_name=stamp_name,
         table=shape,
@@ -105,36 +125,50 @@ def load(
     BatchSender(stage, collector, collector, progress, Clock(), waited=math.inf).run(range(contents.read))
 
     stamp = ordering.stamp(0) if ordering else None
-    rules = DecisionRules(feed, shape, feed.snapshot, JOB_ID.encode(), stamp_name, stamp, now.timestamp())
-    stored, entries = _as_loaded_earlier(rules, ids, items)
-    rejected = {one.encode() for reject in progress.new_rejects for one in ids.of_reject(reject)}
-    # A reject that matches no item may stand for any of the absent ones, so all of those are kept.
-    has_unmatched = rejected - {entry.record_id for entry in entries.values()}
-    rules = replace(rules, rejected=rejected, unmatched_since={rules.job} if has_unmatched else ())
-    changes = [StoredChange.of(line) for _, line in lines_of(collector.changes, rules.keys, rules.comparison)]
+    rules = DecisionRules(feed, shape, feed.snapshot, job.encode(), stamp_name, stamp, now.timestamp())
+    state = after.state if after else FeedState.with_items(rules, ids, items)
+    rejected = [one.encode() for reject in progress.new_rejects for one in ids.of_reject(reject)]
+    unmatched = state.unmatched_after(rejected, job) if feed.snapshot else {}
+    rules = replace(
+        rules,
+        rejected=set(rejected),
+        unmatched_since={one.encode() for jobs in unmatched.values() for one in jobs},
+        counted_from=state.remembered.counted_from,
+    )
+    applied, prepared = _apply(rules, collector.changes, state), progress.saved().counts
+    counts = applied.counts + Counts(skipped=prepared.skipped, rejected=prepared.rejected)
+    report = LoadReport(read=contents.read, notes=contents.notes, **dict(counts))
+    file = JudgedFile(
+        feed=feed,
+        read=contents.read,
+        rejected=prepared.rejected,
+        skipped=prepared.skipped,
+        findings=applied.findings,
+        digest=contents.digest,
+        first_load=not (state.loads or state.entries),
+        remembered=state.remembered,
+        history=state.history,
+    )
+    history = (*state.history, *filter(None, [file.lesson()]))[-LOADS_LEARNED:]
+    remembered = file.remember(state.remembered, upload_place)
+    return Loaded(
+        items=[own_fields(item) for item in applied.items.values()],
+        rejects=progress.new_rejects,
+        report=report,
+        held=list(file.reasons().values()) if feed.reviewed else [],
+        shape=shape,
+        state=FeedState(applied.items, applied.entries, state.loads + 1, remembered, history, unmatched),
+        judged=file,
+    )
+
+
+def _apply(rules: DecisionRules, prepared: Sequence[Change], state: FeedState) -> AfterLoad:
+    changes = [StoredChange.of(line) for _, line in lines_of(prepared, rules.keys, rules.comparison)]
     ranks = {one: rank for rank, one in enumerate(rules.precedence.in_order({one.stamp.decode() for one in changes}))}
     changes.sort(key=lambda change: (ranks[change.stamp.decode()], int(change.ordinal)))
-    after = load_reviewed(rules, changes, entries, stored) if feed.reviewed else load_directly(rules, changes, stored)
-    prepared = progress.saved().counts
-    counts = after.counts + Counts(skipped=prepared.skipped, rejected=prepared.rejected)
-    report = LoadReport(read=contents.read, notes=contents.notes, **dict(counts))
-    return Loaded([own_fields(item) for item in after.items.values()], progress.new_rejects, report)
-
-
-def _as_loaded_earlier(
-    rules: DecisionRules, ids: RecordIds, items: Iterable[Mapping[str, Any]]
-) -> tuple[Items, Entries]:
-    """Returns the table and the index as they would be if the feed had loaded these items before any other file."""
-    feed, stamp, stored, entries = rules.feed, Ordering(place(0, 0, 0)).stamp(0), {}, {}
-    own_table = OwnTable("given", feed.label, feed.key_names)
-    for number, fields in enumerate(items):
-        item = encode_fields(fields)[0] if rules.table else own_table.with_key(fields, number, 0)[0]
-        key = rules.keys.encode(item)
-        stored[key] = orjson.loads(to_json(item | {rules.stamp_name: {"S": stamp}}))
-        if feed.snapshot:
-            fingerprint = rules.comparison.fingerprint(item)
-            entries[key] = Entry(key, fingerprint, stamp.encode(), record_id=ids.of_record(fields).encode())
-    return stored, entries
+    if rules.feed.reviewed:
+        return load_reviewed(rules, changes, state.entries, state.items)
+    return load_directly(rules, changes, state.items)
 
 
 def _shape(feed: Feed, file: str | PathLike[str] | None) -> TableShape | None:

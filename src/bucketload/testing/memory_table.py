@@ -80,8 +80,8 @@ def load_directly(rules: DecisionRules, changes: Sequence[StoredChange], stored:
 
 def _decide(rules: DecisionRules, changes: Sequence[StoredChange], entries: Entries, stored: Items) -> Decisions:
     """Does what a Compare task does. It has no marks, so a group replaces every item under its partition key."""
-    (latest, groups, _), decisions = LatestChanges.of(changes), Decisions(rules)
-    decisions.findings.counts[Count.BEFORE] = len(entries)
+    (latest, groups, _, repeated), decisions = LatestChanges.of(changes), Decisions(rules)
+    decisions.findings.counts.update({Count.BEFORE: len(entries), Count.REPEATED: repeated})
     # The keys are taken in the order of the changes, so that new items come in that order too.
     for key in dict.fromkeys([*(change.key for change in changes), *entries, *(stored if groups else ())]):
         if key in latest:

@@ -186,6 +186,10 @@ def _check_table(feed: FeedSettings) -> None:
 def _check_review(feed: FeedSettings) -> None:
     if not isinstance(feed.review, bool | Review):
         raise FeedError(f"review must be True or a Review(...), not {feed.review!r}")
+    if feed.model and not feed.handler and feed.model.model_config.get("extra") != "allow":
+        known = (*feed.model.model_fields, *feed.model.model_computed_fields)
+        if unknown := [name for name in feed.limits.ignore if name not in known]:
+            raise FeedError(f"Review: ignore names {unknown[0]!r}, which is not a field of {feed.model.__name__}")
     for setting in ("snapshot", "dated", "order_by", "deletes"):
         if getattr(feed, setting) and not (feed.key or feed.table):
             raise FeedError(f"{setting} needs a key or a table, to tell which rows are the same item")

@@ -7,7 +7,6 @@ are the same for both, and ask the job's baseline wherever the two differ.
 from collections.abc import Iterator, Sequence
 
 from bucketload.feeds import Feed
-from bucketload.jobs.review.limits import Case
 from bucketload.jobs.review.unmatched_rejects import find_unmatched, store_unmatched, stored_unmatched
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
@@ -15,12 +14,9 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review.judgement import AppliedFile, IndexedFor
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.state import LOADS_REMEMBERED, ScopeState
-from bucketload.review.difference import DifferenceKind
+from bucketload.ledger.scopes.state import ScopeState
 from bucketload.review.findings import Count, Findings
-
-# So many kinds of widespread change are remembered, since the state has to fit in one item of the ledger.
-MOST_REMEMBERED = 100
+from bucketload.review.guard.judged_file import JudgedFile
 
 
 class Baseline:
@@ -57,33 +53,26 @@ class Baseline:
         """Returns the jobs whose missing items are kept because of unmatched rejects."""
         return frozenset()
 
-    def items(self, findings: Findings) -> int:
-        """Returns how many items the feed is known to have. Its table may hold other feeds' items too."""
-        counts = findings.counts
-        return max(counts[Count.COMPARED] + counts[DifferenceKind.DELETED], self.state.items + counts[Count.UNCOUNTED])
+    def changed_settings(self) -> Iterator[tuple[str, str]]:
+        """Yields the reasons to hold a file because its feed's settings have changed since the last load."""
+        yield from ()
 
     def notes(self, findings: Findings) -> Iterator[str]:
         yield from ()
 
-    def record(self, case: Case, shards: Sequence[Checkpoint]) -> bool:
+    def record(self, file: JudgedFile, shards: Sequence[Checkpoint]) -> bool:
         """Makes the job the scope's last one. Returns False if another has taken the turn, after this one stopped."""
-        items, state = case.summary.items + case.summary.added - case.summary.deleted, self._state_after(case)
-        # Of two jobs at once either may win. What the other has learned is lost, which can only hold a later file.
-        self.scope.replace(state.but(items=items, counted_from=state.counted_from or self.job.place))
+        # Of two jobs at once either may win. What the other has counted is lost, which can only hold a later file.
+        self.scope.replace(self._state_after(file))
         return True
 
-    def _state_after(self, case: Case) -> ScopeState:
-        job, state = self.job, self.state.but(applied=self.job.id, attributes=case.attributes())
+    def _state_after(self, file: JudgedFile) -> ScopeState:
+        job, state = self.job, file.remember(self.state, self.job.place).but(applied=self.job.id)
         if self.is_partial:
             return state
         stamp = job.ordering.stamp(0) if job.ordering else ""
-        return state.but(
-            loads=state.loads + 1,
-            last=AppliedFile(job=job.id, key=job.upload.key, stamp=stamp, at=int(job.started)),
-            # A file that changes nothing says nothing about what is usual.
-            widespread=tuple(case.widespread())[:MOST_REMEMBERED] if case.summary.fields else state.widespread,
-            files=(*state.files, job.digest)[-LOADS_REMEMBERED:],
-        )
+        last = AppliedFile(job=job.id, key=job.upload.key, stamp=stamp, at=int(job.started))
+        return state.but(loads=state.loads + 1, last=last)
 
 
 class IndexBaseline(Baseline):
@@ -128,8 +117,20 @@ class IndexBaseline(Baseline):
             store_unmatched(bucket, job, first_seen)
         return frozenset().union(*first_seen.values())
 
-    def items(self, findings: Findings) -> int:
-        return findings.counts[Count.BEFORE]
+    def changed_settings(self) -> Iterator[tuple[str, str]]:
+        if self.state.index is None:
+            return
+        old, new, items = self.state.index.indexed_for, self.indexed_for, self.state.index.items
+        if old.table != new.table:
+            where = f"the table {old.table!r}" if old.table else "the stack's own table"
+            yield "table", f"the feed's table has changed: its {items:,} items in {where} would stay there for good"
+        elif old.key != new.key:
+            yield "key", f"the feed's key has changed from {', '.join(old.key)} to {', '.join(new.key)}"
+        elif bool(old.owned) != bool(new.owned):
+            effect = "lose only the feed's fields" if new.owned else "be deleted whole, with others' attributes"
+            yield "mode", f"the feed's mode has changed from {old.mode} to {new.mode}: absent items would {effect}"
+        elif dropped := [name for name in old.owned if name not in new.owned]:
+            yield "owned", f"the feed no longer owns {', '.join(dropped)}, which would stay on its items for good"
 
     def notes(self, findings: Findings) -> Iterator[str]:
         if self.is_partial:
@@ -151,8 +152,8 @@ class IndexBaseline(Baseline):
                 "Those that this file lacks are never deleted."
             )
 
-    def record(self, case: Case, shards: Sequence[Checkpoint]) -> bool:
-        job, state, bucket = self.job, self._state_after(case), self.services.store
+    def record(self, file: JudgedFile, shards: Sequence[Checkpoint]) -> bool:
+        job, state, bucket = self.job, self._state_after(file), self.services.store
         assert job.compared
         if state.index and (state.index.job, state.index.run) == (job.id, job.run):
             return True
@@ -161,7 +162,7 @@ class IndexBaseline(Baseline):
             job=job.id,
             run=job.run,
             shards=job.compared.shards,
-            items=case.findings.counts[Count.AFTER],
+            items=file.findings.counts[Count.AFTER],
             indexed_for=self.indexed_for,
         )
         index.put_shards(bucket, generation, [[output.name for output in shard.outputs] for shard in shards])

@@ -50,6 +50,7 @@ class _Shard:
     changes: dict[bytes, StoredChange]
     entries: dict[bytes, Entry]
     groups: dict[str, list[StoredChange]]
+    repeated: int = 0
 
 
 def compare(assignment: Assignment, task: CompareTask) -> Ended:
@@ -82,14 +83,16 @@ def _load(assignment: Assignment, number: int, feed: Feed, plan: ShardPlan, pool
             # Only a table that was made anew has other keys, and it has none of the old items.
             shard.entries = {}
         elif was.key == now.key and was.id != now.id:
-            # No reject could match an old id. Items under an old key are meant to go, rejected or not.
+            # The feed's `id` has changed, so no reject can match the stored ids, and they are cleared. If the key has
+            # changed too, this is not done: items under the old key are to be deleted whatever is rejected.
             shard.entries = {key: entry._replace(record_id=b"") for key, entry in shard.entries.items()}
     contents = (
         content
         for first in range(0, len(plan.ranges), FETCHES)
         for content in pool.map(lambda wanted: bucket.get_range(*wanted), plan.ranges[first : first + FETCHES])
     )
-    shard.changes, shard.groups, adopted = LatestChanges.of(chain.from_iterable(map(changes_in, contents)))
+    latest = LatestChanges.of(chain.from_iterable(map(changes_in, contents)))
+    shard.changes, shard.groups, adopted, shard.repeated = latest
     for key in adopted:
         shard.entries[key] = shard.entries.get(key, Entry(key, b"", b""))._replace(fingerprint=b"")
     if job.table and any(key.type != "S" for key in job.table.keys):
@@ -111,7 +114,8 @@ def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -
         snapshot=job.snapshot,
         stamp_name=job.stamp_name,
         stamp=job.ordering.stamp(0) if job.ordering else None,
-        # The clock would not do, because every attempt has to take the keys in the same order.
+        # The job's start stands in for the current time, because the time affects the order of the keys, and every
+        # attempt has to take them in the same order.
         now=job.started,
         since_last_load=plan.since_last_load,
         rejected=rejected,
@@ -142,6 +146,8 @@ class _Comparer:
             share = verify and max(verify, SMALLEST_SAMPLE / max(len(shard.entries), 1))
         self._checkpoint = self._checkpoint.but(verified_share=share)
         self._position, self._strays = self._checkpoint.offset, self._checkpoint.strays
+        if not self._position:
+            self._part.findings.counts[Count.REPEATED] = shard.repeated
         # The part's entries that leave the index without a delete, which an undo has to put back.
         self._dropped: list[bytes] = []
 
@@ -218,7 +224,8 @@ class _Comparer:
         if found is None:
             return False
         differing = [key for key in keys if key not in same]
-        # The cheap read may have been stale, and what is stored as the item's past must not be.
+        # An eventually consistent read can be stale, and an undo puts back the item that is stored here. So the keys
+        # that differ are read again consistently, unless the first read was consistent.
         writes = len(self._part.writes)
         if self._reads.has_one_turn:
             self._decide(differing, found)

@@ -1,16 +1,14 @@
 """Adds up the shards, applies the feed's limits and the cost guard, and holds the job or lets it through."""
 
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bucketload.error_text import shorten, with_place
-from bucketload.feeds import Feed, Hold, Summary
+from bucketload.feeds import Feed
 from bucketload.jobs.forecasts.quotes import quote_differences, tasks_in_flight
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.baseline import Baseline
-from bucketload.jobs.review.limits import Case
 from bucketload.jobs.review.other_snapshots import OtherSnapshots
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
@@ -19,9 +17,10 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement
 from bucketload.ledger.routes.direct import add_up
+from bucketload.ledger.scopes.history import ScopeHistory
 from bucketload.ledger.tasks import ApplyTask
-from bucketload.review.difference import DifferenceKind
 from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
+from bucketload.review.guard.judged_file import JudgedFile
 
 # These limit what a report lists, since it has to fit in the ledger and in an execution's output.
 FIELDS_LISTED, LONGEST_NAME, REASONS_LISTED = 100, 200, 20
@@ -39,21 +38,26 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
 
     others = OtherSnapshots(services, feed)
     findings, outcomes = _add_up_shards(services, job, shards, others)
-    case = Case(
-        review=feed.limits,
-        summary=_summary(services, job, findings, baseline),
+    evaluated, history = add_up(job, ledger.checkpoints(job)).counts, ScopeHistory(baseline.scope)
+    file = JudgedFile(
+        feed=feed,
+        read=job.read,
+        rejected=evaluated.rejected,
+        skipped=evaluated.skipped,
         findings=findings,
-        state=state,
-        digest="" if baseline.is_partial else job.digest,
-        indexed_for=baseline.indexed_for,
-        taken_over=others.losses,
+        digest=job.digest,
+        first_load=state.last is None,
+        remembered=state,
+        history=history.loads(),
+        is_amendment=baseline.is_partial,
     )
-    judgement = _judgement(job, case, outcomes).but(notes=tuple(baseline.notes(findings)))
+    judgement = _judgement(job, file, outcomes, baseline)
     try:
-        reasons = _unapproved(job, judgement.changes, case.reasons() | _own_rule(case)) if feed.reviewed else {}
+        found = dict(baseline.changed_settings()) | dict(others.reasons()) | file.reasons() if feed.reviewed else {}
     except (Exception, SystemExit) as error:
         transitions.halt(ledger, job, f"the review's rule raised {with_place(error)}. Fix it, deploy, and retry")
         return FINISH
+    reasons = _unapproved(job, judgement.changes, found)
     changes = judgement.writes + judgement.deletes
     price, refusal = quote_differences(services, job, feed, changes, findings.counts[Count.UNITS])
 
@@ -63,8 +67,11 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
         transitions.refuse(ledger, judged, refusal)
     elif judged and reasons:
         baseline.scope.hold(job)
-    elif judged and lets_through and baseline.record(case, shards):
-        return start_applying(services, judged, feed)
+    elif judged and lets_through:
+        if lesson := file.lesson():
+            history.add(job, lesson, ledger.now())
+        if baseline.record(file, shards):
+            return start_applying(services, judged, feed)
     return FINISH
 
 
@@ -96,25 +103,8 @@ def _add_up_shards(
     return findings, outcomes
 
 
-def _summary(services: Services, job: Job, findings: Findings, baseline: Baseline) -> Summary:
-    evaluated, counts = add_up(job, services.ledger.checkpoints(job)).counts, findings.counts
-    by_field = Counter({name: one.items for name, one in findings.fields.items()})
-    return Summary(
-        read=job.read,
-        rejected=evaluated.rejected,
-        skipped=evaluated.skipped,
-        items=baseline.items(findings),
-        added=counts[DifferenceKind.ADDED],
-        changed=counts[DifferenceKind.CHANGED],
-        deleted=counts[DifferenceKind.DELETED],
-        repaired=counts[DifferenceKind.REPAIRED],
-        fields={name: count for name, count in by_field.most_common() if count},
-        first_load=baseline.state.last is None,
-    )
-
-
-def _judgement(job: Job, case: Case, outcomes: RecordOutcomes) -> Judgement:
-    summary, counts = case.summary, case.findings.counts
+def _judgement(job: Job, file: JudgedFile, outcomes: RecordOutcomes, baseline: Baseline) -> Judgement:
+    summary, counts = file.summary, file.findings.counts
     fields = {shorten(name, LONGEST_NAME): count for name, count in list(summary.fields.items())[:FIELDS_LISTED]}
     return Judgement(
         run=job.run,
@@ -132,18 +122,10 @@ def _judgement(job: Job, case: Case, outcomes: RecordOutcomes) -> Judgement:
         deletes=counts[Count.DELETES],
         several=outcomes.has_several,
         kept=counts[Count.KEPT],
-        earlier=case.state.as_earlier,
-        indexed_for=case.indexed_for,
+        notes=tuple(baseline.notes(file.findings)),
+        earlier=baseline.state.as_earlier,
+        indexed_for=baseline.indexed_for,
     )
-
-
-def _own_rule(case: Case) -> dict[str, str]:
-    try:
-        if case.review.rule:
-            case.review.rule(case.summary)
-    except Hold as hold:
-        return {"rule": shorten(hold.reason, 500)}
-    return {}
 
 
 def _unapproved(job: Job, changes: ChangeCounts, reasons: dict[str, str]) -> dict[str, str]:
@@ -158,11 +140,5 @@ def _unapproved(job: Job, changes: ChangeCounts, reasons: dict[str, str]) -> dic
 
 
 def _first(reasons: dict[str, str]) -> dict[str, str]:
-    """A field's jump is left out where its change says the same."""
-    plain = {kind: words for kind, words in reasons.items() if not _repeats(kind, reasons)}
-    return {shorten(kind, LONGEST_NAME): words for kind, words in list(plain.items())[:REASONS_LISTED]}
-
-
-def _repeats(kind: str, reasons: dict[str, str]) -> bool:
-    verb, _, name = kind.partition(":")
-    return verb in ("grows", "shrinks", "zero", "mostly zero") and "typically" in reasons.get(f"changes:{name}", "")
+    """Returns as many of the reasons as a report can list."""
+    return {shorten(kind, LONGEST_NAME): words for kind, words in list(reasons.items())[:REASONS_LISTED]}

@@ -1,7 +1,7 @@
 """Finds out which other snapshot feeds list the items that a replace snapshot would take over or delete."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from bucketload.feeds import Feed
@@ -34,6 +34,12 @@ class OtherSnapshots:
                         listed |= {one.key: _is_listed(one, is_overlay=is_overlay) for one in found if one.key in keys}
             if count := sum(listed.values()):
                 self.losses[layers[0][0].feed] += count
+
+    def reasons(self) -> Iterator[tuple[str, str]]:
+        """Yields a reason to hold the file for each feed that would lose items, however few."""
+        for feed, count in self.losses.items():
+            items = f"{count:,} item{'s' * (count != 1)}"
+            yield f"takes over:{feed}", f"would take over or delete {items} of the feed {feed!r}"
 
     @cached_property
     def _indexes(self) -> list[list[tuple[index.Generation, list[list[str]]]]]:

@@ -16,7 +16,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.refusals import why_not_undo
 from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.routes import route_of
-from bucketload.ledger.scopes import index
+from bucketload.ledger.scopes import history, index
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.ledger.tasks import AnyTask, RemoveTask, RestoreTask
 from bucketload.ledger.undo import only_lost
@@ -59,6 +59,7 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     UndoneLoads(ledger, job).add()
     if not _put_state_back(services, job, undo):
         return FINISH
+    history.forget(route_of(services.ledger, undo).scope, job)
     done = {checkpoint.number for checkpoint in ledger.checkpoints(undo) if not checkpoint.unprocessed}
     left = spread([task for task in tasks if task.number not in done])
     return map_over(services, undo, "apply", left, in_flight) if left else FINISH

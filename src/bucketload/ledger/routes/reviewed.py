@@ -8,6 +8,7 @@ from bucketload.ledger.checkpoint import Checkpoint, Totals
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.routes.direct import Phase, Route, add_up
+from bucketload.ledger.scopes import history
 from bucketload.ledger.scopes.future_dates import give_way
 from bucketload.ledger.scopes.state import ScopeState
 from bucketload.ledger.tasks import ApplyCheckpoint
@@ -44,6 +45,10 @@ class ReviewedRoute(Route):
         has_passed = judgement is not None and (judgement.applying or bool(job.preview_of and not job.halt))
         return super().is_finished(totals) and (has_passed or not needs_judgement)
 
+    def complete(self, totals: Totals) -> None:
+        if self.job.was_let_through:
+            history.learn_from(self.scope, self.job)
+
     def _totals(self, tasks: Sequence[Checkpoint]) -> Totals:
         ledger, job = self.ledger, self.job
         applied = ledger.checkpoints(job, "apply") if job.current_judgement else []
@@ -78,9 +83,9 @@ class SnapshotRoute(ReviewedRoute):
     replaces_scope = True
 
     def standing(self, state: ScopeState) -> ScopeState:
-        """A load becomes the scope's last one before its first write.
+        """Returns the scope's state, without its last load if that load has stopped with nothing written.
 
-        If it has then stopped with nothing written, it must not supersede an older file, and so it is left out.
+        A load is recorded as the last one before its first write. One that never wrote must not supersede older files.
         """
         if state.last is None or state.applied != state.last.job or state.applied == self.job.first_job:
             return state
@@ -98,6 +103,7 @@ class SnapshotRoute(ReviewedRoute):
 
     def complete(self, totals: Totals) -> None:
         """Lets the next load trust the index for what this one has written, if every change went in."""
+        super().complete(totals)
         judgement, counts = self.job.current_judgement, totals.counts
         if judgement and judgement.applying and (counts.items, counts.deleted) == (judgement.writes, judgement.deletes):
             self.scope.settle(self.job)
@@ -121,10 +127,12 @@ def _reviewed_totals(job: Job, evaluated: Totals, applied: Sequence[ApplyCheckpo
     if job.preview_of:
         writes_done, deletes_done = judgement.writes, judgement.deletes
         done = Counts(written=writes_done + deletes_done, items=writes_done, deleted=judgement.changes.deleted)
-    # Which record a change belongs to is not followed across shards. With several for one, only the sum is exact.
+    # Apply counts changes, but the report counts records. If a record has several changes, which can be in different
+    # shards, the records' counts below are estimates, and only their sum is exact.
     unprocessed = min(judgement.to_write, judgement.writes - writes_done)
     rejected = min(done.rejected, judgement.to_write - unprocessed)
-    # A record's delete stores no item either, but is not lost.
+    # `lost` counts the records' changes that a later stamp kept out. The changes that stored no item also include
+    # the records' own deletes, so the number is capped by how many were superseded.
     lost = min(writes_done - done.items - done.rejected - done.skipped, done.superseded)
     skipped = 0 if judgement.several else done.skipped
     written = judgement.to_write - unprocessed - rejected - (0 if judgement.several else lost + skipped)

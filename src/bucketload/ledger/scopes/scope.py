@@ -6,7 +6,7 @@ The ledger holds these items for it. Only the notes of held jobs expire.
     feed#<scope>   state         its ScopeState
     feed#<scope>   held#<job>    a job that is held
     feed#<scope>   unindexed     a load has written items without adding them to the index
-    feed#<scope>   ...           see turns.py, deadlines.py and future_dates.py
+    feed#<scope>   ...           see turns.py, deadlines.py, history.py and future_dates.py
 """
 
 from __future__ import annotations

@@ -4,14 +4,12 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review.judgement import AppliedFile, Earlier
 from bucketload.ledger.scopes.index import Generation
 from bucketload.ledger.stored import Stored
+from bucketload.review.guard.history import Remembered
 from bucketload.table.items.precedence import Precedence
 
-# A file is known as a copy for this many loads.
-LOADS_REMEMBERED = 400
 
-
-class ScopeState(Stored):
-    """The last load, the index and the history of a scope, in one item that changes as a whole."""
+class ScopeState(Stored, Remembered):
+    """The last load and the index of a scope, and what it remembers, in one item that changes as a whole."""
 
     # Whoever takes the turn raises the revision, so that an earlier holder can no longer change the state.
     revision: int = 0
@@ -22,16 +20,6 @@ class ScopeState(Stored):
     index: Generation | None = None
     # Entries that undos have laid over the index, in the order in which they count.
     overlays: tuple[Generation, ...] = ()
-    # The kinds of widespread change that the last load made, such as "changes:price".
-    widespread: tuple[str, ...] = ()
-    # Digests of the names of the attributes that the feed has written, or has been allowed to erase.
-    attributes: tuple[str, ...] = ()
-    # Unless the feed is a snapshot: how many items it is known to have, and the place in upload order of the first
-    # load that was counted. An item from before that is counted when a file first names it.
-    items: int = 0
-    counted_from: str = ""
-    # The digests of the files that were loaded, oldest first.
-    files: tuple[str, ...] = ()
 
     @property
     def as_earlier(self) -> Earlier:
