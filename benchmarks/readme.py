@@ -21,7 +21,20 @@ def main() -> None:
     transitions = partial(_cell, "reference/cost.md", "transitions", "60 s")
     throttled = partial(_cell, "reference/capacity.md", "capacity", "100 files at once", "Writes throttled")
     used = _cell("reference/capacity.md", "capacity", "100 files at once", "Budget used", column="bucketload")
+    guard = partial(_cell, "reference/guard.md", "overall", column="Each history left out")
     rows = [
+        [
+            "[Bad files stopped](docs/reference/guard.md#how-often-it-is-right), planted in six real histories",
+            "Snapshot, no setting",
+            guard("Planted bad files stopped"),
+            "Counted",
+        ],
+        [
+            "Good nights held, in five of those histories",
+            "Snapshot, no setting",
+            guard("Good nights held, without `fpl`"),
+            "Counted, model-labelled",
+        ],
         [
             "[A night's bill](docs/reference/cost.md#snapshots) for a million items of 1 KB, of which 2% change",
             "Snapshot, no model",

@@ -78,7 +78,7 @@ def _text(value: Attribute | None) -> str:
     """Returns a number or a text as it is stored, any other value in a form of its own, and "" for a blank."""
     if value is None or "NULL" in value:
         return ""
-    return value["S"] if "S" in value else value.get("N") or repr(value)  # type: ignore[no-any-return]
+    return value["S"] if "S" in value else value.get("N") or repr(value)
 
 
 def _number(text: str) -> float | None:

@@ -49,7 +49,7 @@ def backtest(
             print_line(f"    {reason}")
     if not as_json:
         held, refused = (sum(night.status == status for night in nights) for status in ("held", "refused"))
-        print_line(f"\nOf {len(nights):,} files, {held:,} would be held and {refused:,} refused.")
+        print_line(f"Of {len(nights):,} files, {held:,} would be held and {refused:,} refused.")
         if held:
             print_line("Each held file was taken as approved. Leave out those that you would have cancelled.")
     raise Exit(exit_code(night.status for night in nights))

@@ -205,7 +205,7 @@ def _digest(name: str) -> str:
 def _typically(found: FieldFindings) -> str:
     """Returns the words for the factor by which most of a field's numbers change, if there is one."""
     for text, count in found.factors.most_common(1):
-        if 2 * count > found.changes and (factor := float(text)) != 1:
+        if 2 * count > found.changes and abs((factor := float(text)) - 1) > 0.05:
             if factor == 0:
                 return ", typically to 0"
             if 0 < factor <= 0.5:

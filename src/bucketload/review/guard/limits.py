@@ -1,7 +1,7 @@
 """Sets a signal's count against its limit: the user's own, a fixed one, or one that is learned from the last loads.
 
 Shares are compared as `asin(sqrt(share))`. On that scale chance moves a small share as far as a large one, so one
-margin serves all: a margin of 12% allows 12% where nothing is usual, 23% where 2% is, and 82% where 50% is.
+margin serves all: a margin of 18% allows 18% where nothing is usual, 30% where 2% is, and 88% where 50% is.
 """
 
 import math
