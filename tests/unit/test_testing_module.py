@@ -144,6 +144,7 @@ def test_the_starters_test_passes(tmp_path):
 def test_the_example_in_the_docs_passes(monkeypatch):
     monkeypatch.chdir(ROOT)
     runpy.run_path(EXAMPLES / "testing/test_orders.py")["test_a_negative_total_is_rejected"]()
+    runpy.run_path(EXAMPLES / "testing/test_prices.py")["test_a_cut_file_is_held"]()
 
 
 def test_records_may_hold_dates_and_decimals_and_a_file_may_be_given_by_name():

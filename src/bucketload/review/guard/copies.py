@@ -21,8 +21,8 @@ def exact_copy(digest: str, earlier: Sequence[str]) -> str | None:
 
 def near_copy(file: LoadCounts, past: Sequence[LoadCounts]) -> str | None:
     """Returns why the file is held, if it would put the items back nearly as they were some loads ago."""
-    if file.undoes and sum(bool(load.undoes) for load in past) < USUAL_AFTER:
-        return f"the file is nearly a copy of an earlier one, and {_loaded_since(file.undoes)}"
+    if file.loads_taken_back and sum(bool(load.loads_taken_back) for load in past) < USUAL_AFTER:
+        return f"the file is nearly a copy of an earlier one, and {_loaded_since(file.loads_taken_back)}"
     return None
 
 

@@ -31,7 +31,7 @@ class LoadCounts(Frozen):
     # How the load changes the digest of each bucket of the feed's items. `Findings.buckets` describes them.
     buckets: Mapping[int, int]
     # How many of the loads before it the file nearly takes back.
-    undoes: int = 0
+    loads_taken_back: int = 0
 
     def of(self, field: str | None) -> SignalCounts:
         """Returns the counts of one field, or those of the whole file for None."""

@@ -104,8 +104,10 @@ class JudgedFile:
         }
         fields = {name: signals.counts_of(self.findings.fields[name]) for name in summary.fields}
         buckets = self.findings.buckets
-        undoes = loads_undone(buckets, self._past)
-        return LoadCounts(summary=summary, whole=whole, fields=fields, buckets=buckets, undoes=undoes)
+        loads_taken_back = loads_undone(buckets, self._past)
+        return LoadCounts(
+            summary=summary, whole=whole, fields=fields, buckets=buckets, loads_taken_back=loads_taken_back
+        )
 
     @cached_property
     def _past(self) -> list[LoadCounts]:
@@ -170,7 +172,8 @@ class JudgedFile:
             typically = _typically(found)
             for signal in [signals.CHANGES] * bool(typically) + list(signals.VALUE_SIGNALS):
                 if reason := limits.reason(signal, name, typically):
-                    yield f"{signal.name}:{name}", reason
+                    # All of these are one kind of reason, so an approval still holds if another signal comes first later.
+                    yield f"changes:{name}", reason
                     break
 
     def _of_others(self) -> Iterator[tuple[str, str]]:

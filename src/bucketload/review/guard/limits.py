@@ -60,7 +60,7 @@ class Limits:
         if own is not None:
             # The user's limit on a field does not hold a change that the last load has made too.
             last = self._last_with_changes if field is not None else None
-            is_usual = last is not None and _share(last, signal.total, field, signal.name) > own
+            is_usual = last is not None and self._share(last, signal, field, signal.name) > own
             applies = own < 1 and (signal.fixed is not None or signal.setting == "max_added")
             return applies and is_beyond(count, total, own) and not is_usual
         if count < (signal.fewest or (self.fewest if self.is_learned else AT_LEAST)):
@@ -80,7 +80,12 @@ class Limits:
 
     def _shares(self, signal: Signal, field: str | None, *names: str) -> list[float]:
         """Returns, for each past load, the share that the named counts make up together."""
-        return [_share(load, signal.total, field, *names) for load in self.past]
+        return [self._share(load, signal, field, *names) for load in self.past]
+
+    def _share(self, load: LoadCounts, signal: Signal, field: str | None, *names: str) -> float:
+        # A past file of one row, which changed, must not show that it is usual for all rows to change.
+        total = max(load.whole[signal.total], min(self.file.whole[signal.total], AT_LEAST), 1)
+        return sum(load.of(field).get(name, 0) for name in names) / total
 
     def _in_the_past(self, signal: Signal, field: str | None, count: int) -> str:
         counts = [load.of(field).get(signal.name, 0) for load in self.past]
@@ -92,11 +97,6 @@ class Limits:
     @cached_property
     def _last_with_changes(self) -> LoadCounts | None:
         return next((load for load in reversed(self.past) if load.fields), None)
-
-
-def _share(load: LoadCounts, total: str, field: str | None, *names: str) -> float:
-    counts = load.of(field)
-    return sum(counts.get(name, 0) for name in names) / max(load.whole[total], 1)
 
 
 def _nth_largest(shares: Sequence[float], nth: int) -> float:

@@ -252,3 +252,9 @@ def test_a_result_does_not_change_so_several_nights_can_follow_it():
     assert load(feed, LAST.values(), after=last).report.unchanged == 200
     with pytest.raises(ValueError, match="either items or after"):
         load(feed, [], items=last.items, after=last)
+
+
+def test_a_file_of_one_row_does_not_show_that_all_rows_usually_change():
+    feed = Feed(prefix="", key="id", review=True)
+    one_row = {"p1": dearer(LAST)["p1"]}
+    assert "price changes in 199 of 200" in in_memory(feed, [*NIGHTS, one_row, dearer(LAST)]).held[0]
