@@ -32,7 +32,8 @@ def backtest(
         keys = [key_for(prefix, file.name) for file in files]
         feed = feed_for(loaded, keys[0])
         if not feed.reviewed:
-            reviewed = ", ".join(one.prefix for one in loaded if one.reviewed) or "none: set snapshot or review on one"
+            prefixes = [other_feed.prefix for other_feed in loaded if other_feed.reviewed]
+            reviewed = ", ".join(prefixes) or "none: set snapshot or review on one"
             raise WrongUsage(f"no reviewed feed takes {keys[0]}, so nothing would be held. --prefix takes {reviewed}")
         if others := [key for key in keys if feed_for(loaded, key) is not feed]:
             raise WrongUsage(f"{others[0]} and {keys[0]} are not files of one feed. Try one feed at a time")

@@ -172,7 +172,7 @@ class JudgedFile:
             typically = _typically(found)
             for signal in [signals.CHANGES] * bool(typically) + list(signals.VALUE_SIGNALS):
                 if reason := limits.reason(signal, name, typically):
-                    # All of these are one kind of reason, so an approval still holds if another signal comes first later.
+                    # These are one kind of reason, so an approval still holds if another signal comes first later.
                     yield f"changes:{name}", reason
                     break
 
