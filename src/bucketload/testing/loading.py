@@ -77,6 +77,8 @@ def load(
     """
     if after and items:
         raise ValueError("give either items or after, since the earlier result already says what the table holds")
+    if after and (other := after.judged.feed.label) != feed.label:
+        raise ValueError(f"after is a result of the feed {other!r}. To start from its items, give items=result.items")
     earlier_shape = after.shape if after and table is None else None
     return load_into(earlier_shape or _shape(feed, table), feed, source, items, after)
 
@@ -151,13 +153,16 @@ def load_into(
     )
     history = (*state.history, *filter(None, [file.lesson()]))[-LOADS_LEARNED:]
     remembered = file.remember(state.remembered, upload_place)
+    new_state = FeedState(applied.items, applied.entries, state.loads + 1, remembered, history, unmatched)
+    # A stack neither judges nor remembers a file without records, unless it is a snapshot.
+    is_load = bool(contents.read or feed.snapshot)
     return Loaded(
         items=[own_fields(item) for item in applied.items.values()],
         rejects=progress.new_rejects,
         report=report,
-        held=list(file.reasons().values()) if feed.reviewed else [],
+        held=list(file.reasons().values()) if feed.reviewed and is_load else [],
         shape=shape,
-        state=FeedState(applied.items, applied.entries, state.loads + 1, remembered, history, unmatched),
+        state=new_state if is_load else state,
         judged=file,
     )
 

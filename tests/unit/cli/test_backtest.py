@@ -37,3 +37,17 @@ def test_a_feed_without_a_review_is_wrong_usage(tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
     done = backtest(tmp_path, "--prefix", "plain/")
     assert (done.returncode, done.stderr.strip().endswith("--prefix takes c/")) == (2, True)
+
+
+def test_files_of_one_name_are_told_apart_and_those_that_would_fail_are_counted(tmp_path):
+    feeds = (
+        "from bucketload import Feed\nFEEDS = [Feed(prefix='c/', key='id', snapshot=True, handler=lambda row: 1 / 0)]"
+    )
+    (tmp_path / "feeds.py").write_text(feeds)
+    for day in ("mon", "tue"):
+        (tmp_path / day).mkdir()
+        (tmp_path / day / "a.csv").write_text("id\n1\n")
+    command = [sys.executable, "-m", "bucketload", "backtest", "mon/a.csv", "tue/a.csv", "--prefix", "c/"]
+    done = subprocess.run([*command, "--feeds", "feeds.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert "mon/a.csv  failed" in done.stdout
+    assert "Of 2 files, 0 would be held and 0 refused, and 2 would fail." in done.stdout

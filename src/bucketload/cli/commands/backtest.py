@@ -39,18 +39,22 @@ def backtest(
             raise WrongUsage(f"{others[0]} and {keys[0]} are not files of one feed. Try one feed at a time")
         nights = list(replay(feed, project.setting_for(feed, loaded).table, paths))
 
-    width = max(len(night.file.name) for night in nights)
+    # Files of one name, such as those in a folder for each day, are shown by their paths.
+    names_differ = len({file.name for file in files}) == len(files)
+    shown = {path: file.name if names_differ else str(file) for path, file in zip(paths, files, strict=True)}
+    width = max(map(len, shown.values()))
     for night in nights:
         if as_json:
             print_json({"file": str(night.file), "status": night.status, "reasons": night.reasons, **night.counts})
             continue
         counts = ", ".join(f"{count:,} {name}" for name, count in night.counts.items() if count)
-        print_line(f"{night.file.name:{width}}  {night.status:9}  {counts}".rstrip(), "yellow" * bool(night.reasons))
+        print_line(f"{shown[night.file]:{width}}  {night.status:9}  {counts}".rstrip(), "yellow" * bool(night.reasons))
         for reason in night.reasons:
             print_line(f"    {reason}")
     if not as_json:
-        held, refused = (sum(night.status == status for night in nights) for status in ("held", "refused"))
-        print_line(f"Of {len(nights):,} files, {held:,} would be held and {refused:,} refused.")
+        held, refused, failed = (sum(night.status == one for night in nights) for one in ("held", "refused", "failed"))
+        failing = f", and {failed:,} would fail" if failed else ""
+        print_line(f"Of {len(nights):,} files, {held:,} would be held and {refused:,} refused{failing}.")
         if held:
             print_line("Each held file was taken as approved. Leave out those that you would have cancelled.")
     raise Exit(exit_code(night.status for night in nights))

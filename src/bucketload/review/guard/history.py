@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeAlias
+from zlib import crc32
 
+import orjson
 from pydantic import Field
 
 from bucketload.feeds import Summary
@@ -13,8 +15,8 @@ from bucketload.frozen import Frozen
 LOADS_LEARNED = 14
 # A file is known as an exact copy for this many loads.
 FILES_REMEMBERED = 400
-# A stored load names only this many fields, by this many characters, so that it fits in one item of the ledger.
-FIELDS_REMEMBERED, LONGEST_NAME = 200, 200
+# A stored load names only this many fields, each in this many bytes, so that it fits in one item of the ledger.
+FIELDS_REMEMBERED, NAME_BYTES = 200, 400
 # Numbers of items or rows, keyed by the names in `signals.py`. A missing name counts as 0.
 SignalCounts: TypeAlias = Mapping[str, int]
 
@@ -35,7 +37,9 @@ class LoadCounts(Frozen):
 
     def of(self, field: str | None) -> SignalCounts:
         """Returns the counts of one field, or those of the whole file for None."""
-        return self.whole if field is None else self.fields.get(field[:LONGEST_NAME], self.other_fields)
+        if field is None:
+            return self.whole
+        return self.fields.get(field) or self.fields.get(_stored_name(field), self.other_fields)
 
     def to_remember(self) -> "LoadCounts":
         """Returns these counts with only the fields that change most."""
@@ -43,10 +47,10 @@ class LoadCounts(Frozen):
         others: dict[str, int] = {}
         for name in self.fields.keys() - set(kept):
             others |= {signal: max(count, others.get(signal, 0)) for signal, count in self.fields[name].items()}
-        named = {name[:LONGEST_NAME]: self.summary.fields[name] for name in kept}
+        named = {_stored_name(name): self.summary.fields[name] for name in kept}
         return self.but(
             summary=replace(self.summary, fields=named, history=()),
-            fields={name[:LONGEST_NAME]: self.fields[name] for name in kept},
+            fields={_stored_name(name): self.fields[name] for name in kept},
             other_fields=others,
         )
 
@@ -64,3 +68,11 @@ class Remembered(Frozen):
     counted_from: str = ""
     # The digests of the files that were loaded, oldest first.
     files: tuple[str, ...] = ()
+
+
+def _stored_name(name: str) -> str:
+    """Returns a field's name as a past load has it. A long one is cut, and ends in a digest of the whole name."""
+    if len(orjson.dumps(name)) <= NAME_BYTES:
+        return name
+    # A character takes up to 6 bytes in JSON.
+    return f"{name[: NAME_BYTES // 8]}…{crc32(name.encode()):08x}"

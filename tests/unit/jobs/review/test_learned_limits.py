@@ -11,7 +11,7 @@ from bucketload.feeds import FeedError
 from bucketload.jobs.review import shards
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.testing import load
-from tests.support.catalogue import Catalogue, Product, changed, products, without
+from tests.support.catalogue import Catalogue, Product, as_file, changed, products, without
 
 FIRST = {
     key: row | {"name": f"Café {key}", "price": f"${row['price'] + 10}.50", "since": f"2020-03-{number % 9 + 4:02}"}
@@ -258,3 +258,35 @@ def test_a_file_of_one_row_does_not_show_that_all_rows_usually_change():
     feed = Feed(prefix="", key="id", review=True)
     one_row = {"p1": dearer(LAST)["p1"]}
     assert "price changes in 199 of 200" in in_memory(feed, [*NIGHTS, one_row, dearer(LAST)]).held[0]
+
+
+def test_fields_with_long_names_are_judged_and_learned_each_by_itself():
+    feed, moving, still = Feed(prefix="", key="id", snapshot=True), "q" * 500 + "1", "q" * 500 + "2"
+    nights = [changed(products(50), KEYS[:50], **{moving: 100 + night, still: 5}) for night in range(6)]
+    last = in_memory(feed, nights)
+    assert last.held == []
+    (reason,) = load(feed, changed(nights[-1], KEYS[:50], **{still: 6}).values(), after=last).held
+    assert reason.endswith("In the last 5 loads it changed in none")
+
+
+def test_the_counts_of_a_wide_file_fit_in_the_ledger_however_many_bytes_its_names_take():
+    stack, names = Catalogue(model=None), [f"{number:03}" + "\x01" * 197 for number in range(220)]
+    for value in (1, 100):
+        assert stack.night({"a": {"id": "a"} | dict.fromkeys(names, value)})["status"] == "succeeded"
+    assert len(history_of(stack)) == 2
+
+
+def test_a_file_without_records_teaches_a_feed_that_is_no_snapshot_nothing_in_a_test_either(tmp_path):
+    # With fixed limits the last file passes. With learned ones it would be held.
+    nights = [FIRST, {}, {}, {}, changed(FIRST, KEYS[:80], name="other")]
+    stack, last = taught(nights, snapshot=False, review=True), None
+    for rows in nights:
+        (tmp_path / "a.csv").write_text(as_file(rows), encoding="utf-8")
+        last = load(stack.feeds[0], tmp_path / "a.csv", after=last)
+    assert (last.held, len(last.state.history), len(history_of(stack))) == ([], 2, 2)
+
+
+def test_a_load_cannot_follow_that_of_another_feed_whose_items_it_would_take_for_its_own():
+    other = load(Feed(prefix="other/", key="id", snapshot=True), FIRST.values())
+    with pytest.raises(ValueError, match="the feed 'other/'"):
+        load(Feed(prefix="c/", key="id", snapshot=True), FIRST.values(), after=other)
