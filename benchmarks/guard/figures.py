@@ -86,7 +86,7 @@ def main() -> None:
         rows.append(
             [f"`{name}`", _cell(good), _cell(planted), f"{factor:g}", _cell(good, chosen), _cell(planted, chosen)]
         )
-    header = ["History", "Good nights held", "Planted stopped", "Left out: factor", "Held", "Stopped"]
+    header = ["History", "Good nights held", "Planted stopped", "Factor when left out", "Held", "Stopped"]
     publish(PAGE, "histories", table(header, rows))
     by_kind = {kind: [one for one in every if one.label == kind] for kind in KINDS}
     rows = [[kind, _cell(group), _cell(group, chosen)] for kind, group in by_kind.items()]
