@@ -48,7 +48,7 @@ def _check_prefix(stack: DeployedStack, marker: str, keys: set[str]) -> bool:
             name = found.key.removeprefix(folder)
             is_data = not (starts_no_job(found.key, stack.ignored) or is_hidden(name))
             is_part = is_data and PARTITIONS.fullmatch(folder_of(name))
-            if found.key not in keys and is_part and match(feeds, found.key) is match(feeds, marker):
+            if found.key not in keys and is_part and match(feeds, found.key) == match(feeds, marker):
                 earlier = next((job for job in stack.ledger.jobs_for(marker) if job.folder), None)
                 if earlier and stack.route(earlier).replaces_scope:
                     raise UsageError(f"{why_not_among(found.key)}. Nothing was uploaded")

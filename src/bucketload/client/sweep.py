@@ -121,7 +121,7 @@ def _count_failure(services: Services, job: Job, _: Report) -> None:
     """Sends the metric that the functions write for a failed job, and that the FailedJobs alarm watches."""
     if job.status is Status.FAILED:
         service = {"Name": "service", "Value": services.stack_name}
-        of_feed = [] if job.feed is None else [[service, {"Name": "feed", "Value": ascii_name(job.feed)}]]
+        of_feed = [[service, {"Name": "feed", "Value": ascii_name(job.feed_name)}]] if job.feed_name else []
         services.aws.cloudwatch.put_metric_data(
             Namespace=NAMESPACE,
             MetricData=[

@@ -6,7 +6,8 @@ imported here: take their names from the modules.
 
 from bucketload.feeds.errors import FeedError, Hold, Reject, RetryLater
 from bucketload.feeds.feed import Context, Feed
-from bucketload.feeds.registry import load_feeds, match
+from bucketload.feeds.matching import feed_labelled, match
+from bucketload.feeds.registry import load_feeds
 from bucketload.feeds.results import Delete, Group
 from bucketload.feeds.review import Review, Summary
 
@@ -21,6 +22,7 @@ __all__ = [
     "RetryLater",
     "Review",
     "Summary",
+    "feed_labelled",
     "load_feeds",
     "match",
 ]

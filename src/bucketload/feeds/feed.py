@@ -5,12 +5,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from bucketload.feeds.markers import producer_of
+from bucketload.feeds.scopes.placeholders import plain_name, stored_name
 from bucketload.feeds.settings.checks import check_settings
 from bucketload.feeds.settings.feed_settings import FeedSettings
 
@@ -27,12 +29,14 @@ class Context:
         key: The object key of the file, or of the folder's part.
         line: The line on which the record starts, counted from 1.
         uploaded_at: When the file was uploaded.
+        scope: The values of the prefix's placeholders, such as {"supplier": "acme"}. It is empty if there are none.
     """
 
     job: str
     key: str
     line: int
     uploaded_at: datetime
+    scope: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +44,8 @@ class Feed(FeedSettings):
     """The files under one prefix, and how their records become items.
 
     Attributes:
-        prefix: The start of the object keys. The longest match wins.
+        prefix: The start of the object keys. The longest match wins. With a placeholder, as in
+            "suppliers/{supplier}/", the feed has a scope for each folder of that place.
         pattern: A shell pattern that the file's name must match too, such as "prices_*.csv".
         key: The field that identifies an item, or a pair for partition and sort key.
         model: A Pydantic model that gives the fields their types.
@@ -101,6 +106,31 @@ class Feed(FeedSettings):
                 object.__setattr__(self, setting, tuple(value))
         check_settings(self)
 
+    @property
+    def definition(self) -> Feed:
+        """The feed as the feeds file has it. Only for one scope of a feed is that another object."""
+        return self
+
+    def for_scope(self, values: Mapping[str, str]) -> Feed:
+        """Returns the feed of the one scope that has these values for the placeholders."""
+        settings = {setting.name: getattr(self, setting.name) for setting in fields(Feed)}
+        settings["prefix"] = self.prefix_template.filled(values)
+        return FeedOfScope(**settings, declared=self, values=tuple(values.items()))
+
+    def for_key(self, key: str) -> Feed | None:
+        """Returns this feed, or that of its scope, if it takes the object key."""
+        if not self.has_scopes:
+            return self if self.takes(key) else None
+        values = self.prefix_template.values_at_start_of(key)
+        return self.for_scope(values).for_key(key) if values else None
+
+    def for_label(self, label: str) -> Feed | None:
+        """Returns this feed, or that of its scope, if it has the label."""
+        if not self.has_scopes:
+            return self if self.label == label else None
+        values = self.label_template.values_in(label)
+        return self.for_scope({name: plain_name(value) for name, value in values.items()}) if values else None
+
     def takes(self, key: str) -> bool:
         """Whether an object key is under the prefix, and either fits the pattern in any case or is a marker."""
         name = key.rpartition("/")[2].casefold()
@@ -108,15 +138,47 @@ class Feed(FeedSettings):
         return key.startswith(self.prefix) and (fits or (self.folder and producer_of(key) is not None))
 
     def read_options(self) -> ReadOptions:
+        from bucketload.feeds.scopes.fields import given_by_scope
         from bucketload.reading.source import ReadOptions
 
         expected: list[str] = []
         if self.model is not None:
             from bucketload.feeds.model.fields import Fields
 
-            expected = [name for field in Fields(self.model).root.fields for name in field.wanted.spellings]
+            expected = [name for one in Fields(self.model).root.fields for name in one.wanted.spellings]
         expected += [*self.key_names, *(self.fields or ()), *(self.extra_columns or ())]
-        derived = {"only_records": bool(self.order_by or self.deletes), "expected": tuple(dict.fromkeys(expected))}
+        derived = {
+            "only_records": bool(self.order_by or self.deletes),
+            "expected": tuple(dict.fromkeys(expected)),
+            "given": given_by_scope(self),
+        }
         # Every other option is the feed's setting of the same name.
         settings: dict[str, Any] = vars(self) | derived
         return ReadOptions(**{option.name: settings[option.name] for option in fields(ReadOptions)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedOfScope(Feed):
+    """One scope of a feed, which acts as a feed with that scope's own prefix. `Feed.for_scope` makes it."""
+
+    declared: Feed
+    values: tuple[tuple[str, str], ...]
+
+    def __post_init__(self) -> None:
+        """Checks nothing. The settings were checked in the definition, and a partner's name may hold any character."""
+
+    @property
+    def definition(self) -> Feed:
+        return self.declared
+
+    @property
+    def scope(self) -> dict[str, str]:
+        return dict(self.values)
+
+    @property
+    def has_scopes(self) -> bool:
+        return False
+
+    @property
+    def label(self) -> str:
+        return self.declared.label_template.filled({name: stored_name(value) for name, value in self.values})

@@ -1,16 +1,16 @@
-"""Loads the user's feeds file, and finds the feed that takes an object."""
+"""Loads the user's feeds file."""
 
 import importlib
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
 from bucketload.error_text import FEEDS_FILE_MODULE, FEEDS_MODULE
 from bucketload.feeds.errors import FeedError
 from bucketload.feeds.feed import Feed
+from bucketload.feeds.matching import share_a_label
 
 _EXAMPLE = 'FEEDS = [Feed(prefix="orders/")]'
 
@@ -24,15 +24,6 @@ def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
     except BaseException as error:
         raise FeedError(_explain(error, str(path or f"{FEEDS_MODULE}.py"))) from error
     return _feeds_of(module)
-
-
-def match(feeds: Iterable[Feed], key: str) -> Feed | None:
-    """Returns the feed with the longest prefix among those that take the object key.
-
-    If several are equally long, the first that has a pattern wins.
-    """
-    matching = (feed for feed in feeds if feed.takes(key))
-    return max(matching, key=lambda feed: (len(feed.prefix), feed.pattern is not None), default=None)
 
 
 def _run(path: Path) -> ModuleType:
@@ -100,7 +91,7 @@ def _feeds_of(module: ModuleType) -> tuple[Feed, ...]:
                 raise FeedError(f"{where}: two feeds have the prefix {feed.prefix!r}. Keep one")
             if earlier.prefix == feed.prefix and earlier.folder and feed.folder:
                 raise FeedError(f"{where}: two folder feeds have the prefix {feed.prefix!r}. A marker starts one")
-            if earlier.label == feed.label:
+            if share_a_label(earlier, feed):
                 raise FeedError(
                     f"{where}: feeds {earlier.prefix!r} and {feed.prefix!r} both go by {feed.label!r}, "
                     "so their keys would collide. Give each a name of its own"

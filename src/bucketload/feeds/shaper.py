@@ -15,6 +15,7 @@ from bucketload.feeds.model.fields import dumper
 from bucketload.feeds.model.validator import Validator
 from bucketload.feeds.names import Renamer, WantedField
 from bucketload.feeds.results import Delete, Group
+from bucketload.feeds.scopes.fields import ScopeFields
 from bucketload.feeds.values.blanks import unwrapped, without_export_marks, without_nulls
 from bucketload.feeds.values.conventions import Conventions
 from bucketload.feeds.values.numbers import CUT, is_cut
@@ -44,6 +45,7 @@ class Shaper:
             self._rename = Renamer([WantedField(name, (name,)) for name in names], layout.columns or ())
         self._ownership = OwnedFields(feed) if feed.merges else None
         self._has_header = layout.columns is not None
+        self._scope = ScopeFields(feed, layout.columns or ()) if feed.scope else None
 
     def parse(self, record: dict[str, Any], may_have_marks: bool = True) -> BaseModel | dict[str, Any]:
         """Returns the record as the handler is to get it. Raises `Reject` if it does not fit the model.
@@ -55,6 +57,8 @@ class Shaper:
             raise Reject(f"{lacking}: missing. A merge needs each of its fields in every record; null removes one")
         if self._nulls:
             record = without_nulls(record, self._nulls)
+        if self._scope:
+            record = self._scope.checked(record)
         if self._validate:
             return self._validate(without_export_marks(record) if may_have_marks else record)
         if self._rename:

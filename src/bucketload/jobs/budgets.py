@@ -61,7 +61,7 @@ class LiveBudget:
         """Returns a pacer that shares this budget with all other workers on the table, and keeps to `write_limit`."""
         ledger, limit = self._services.ledger.table, self._budget.write_limit
         name = f"reads#{self.table}" if self._side is READS else f"table#{self.table}"
-        cap = (LedgerTimeline(ledger, f"feed#{self._feed.label}"), limit) if limit else None
+        cap = (LedgerTimeline(ledger, f"feed#{self._feed.definition.label}"), limit) if limit else None
         return Pacer(LedgerTimeline(ledger, name), lambda: self().units, self._services.now, cap=cap)
 
     def _read(self) -> None:
@@ -75,7 +75,7 @@ class LiveBudget:
 
 def handler_pacer(services: Services, feed: Feed) -> Pacer | None:
     """Returns the pacer that all of a feed's workers share for calls to its handler, if it limits them."""
-    return call_pacer(LedgerTimeline(services.ledger.table, f"handler#{feed.label}"), feed, services.now)
+    return call_pacer(LedgerTimeline(services.ledger.table, f"handler#{feed.definition.label}"), feed, services.now)
 
 
 def call_pacer(timeline: Timeline, feed: Feed, now: Callable[[], float]) -> Pacer | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bucketload.feeds import Feed, FeedError, match
+from bucketload.feeds import Feed, FeedError, feed_labelled, match
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.feeds.values.conventions import Conventions
@@ -44,12 +44,15 @@ def feed_to_amend(job: Job, feeds: Sequence[Feed], plan: FilePlan) -> Feed:
         if added := match(feeds, job.first_upload.key):
             raise FeedChanged(job, f"the file was under no feed, and is now under {added.label!r}")
         return AS_IT_IS
-    feed = next((feed for feed in feeds if feed.label == job.feed), None)
+    feed = feed_labelled(feeds, job.feed)
     if feed is None:
         raise FeedChanged(job, "it was removed")
     planned = (job.keyed, job.table and job.table.name, job.merges)
     if (bool(feed.key or feed.table), feed.table, feed.merges) != planned:
         raise FeedChanged(job, "its key, table or mode was changed")
+    if job.table and feed.scope != (job.scope_values or {}):
+        # In an existing table, the placeholders decide which items the job may write.
+        raise FeedChanged(job, "its prefix's placeholders were changed")
     try:
         feed = keyed_by(feed, job.table)
     except FeedError:

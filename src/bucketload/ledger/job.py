@@ -9,6 +9,7 @@ from bucketload import older_formats
 from bucketload.cost.bill import Tariff
 from bucketload.cost.estimate import Estimate
 from bucketload.cost.usage import Usage
+from bucketload.feeds import Feed
 from bucketload.frozen import Frozen
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, UNDO, JobKind
@@ -18,6 +19,7 @@ from bucketload.records.destination import Destination
 from bucketload.records.file_reading import FileContents
 from bucketload.table.items.changes import merge_stamp
 from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.owner import Owner
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.items.table_shape import TableShape
 
@@ -75,11 +77,30 @@ class Amends(Frozen):
     unkeyed: bool = False
 
 
-class Target(Frozen):
+class ChosenFeed(Frozen):
+    """The feed that takes a job's file and, if that feed has placeholders, the file's scope."""
+
+    # The label of the feed or of its scope, under which its items and its state are stored. It is None if the file is
+    # under no feed.
+    feed: str | None = None
+    # These two are the name of the feed with the placeholders, and their values. They are None for a plain feed.
+    definition: str | None = None
+    scope_values: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, feed: Feed) -> "ChosenFeed":
+        definition = feed.definition.label if feed.definition.has_scopes else None
+        return ChosenFeed(feed=feed.label, definition=definition, scope_values=feed.scope or None)
+
+    @property
+    def feed_name(self) -> str | None:
+        """The name of the feed as the feeds file has it, which all of its scopes share."""
+        return self.definition or self.feed
+
+
+class Target(ChosenFeed):
     """The feed, the table and the place in upload order that were chosen for a job before its file was read."""
 
-    # The feed's name. It is None if the file is under no feed.
-    feed: str | None = None
     # The job's place in upload order, which its stamps start with. It is empty if the feed has no key.
     place: str = ""
     amends: Amends | None = None
@@ -173,8 +194,13 @@ class Job(Stored, Target, FileContents, Price):
 
     @property
     def scope(self) -> str:
-        """The name of the scope whose index, turn, history and deadline the job shares. Each feed is one scope."""
+        """The name of the scope whose index, turn, history and deadline the job shares."""
         return self.feed or ""
+
+    @property
+    def owner(self) -> Owner | None:
+        """The partner whose items the job may write. It is None unless scopes share the keys of an existing table."""
+        return Owner(self.scope_values) if self.scope_values and self.table else None
 
     @property
     def listed_under(self) -> str:
@@ -197,7 +223,7 @@ class Job(Stored, Target, FileContents, Price):
 
     @property
     def stamp_name(self) -> str:
-        return self.merge_stamp or (merge_stamp(self.feed or "") if self.merges else STAMP)
+        return self.merge_stamp or (merge_stamp(self.feed_name or "") if self.merges else STAMP)
 
     @property
     def target(self) -> Target:

@@ -47,10 +47,10 @@ class LedgerTable:
             **_expressions({"UpdateExpression": update, "ConditionExpression": condition}, values),
         )
 
-    def delete(self, pk: str, sk: str, condition: str | None = None, **values: Any) -> None:
-        """Deletes an item, unless the condition does not hold."""
+    def delete(self, pk: str, sk: str, condition: str | None = None, **values: Any) -> bool:
+        """Deletes an item. Returns False if the condition does not hold."""
         expressions = _expressions({"ConditionExpression": condition}, values)
-        self._write(self.client.delete_item, Key=_encode({"pk": pk, "sk": sk}), **expressions)
+        return self._write(self.client.delete_item, Key=_encode({"pk": pk, "sk": sk}), **expressions)[0]
 
     def under(self, pk: str, prefix: str = "", **options: Any) -> Iterator[dict[str, Any]]:
         """Yields the items under a partition key whose sort keys start with the prefix."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from bucketload.error_text import shorten
 from bucketload.ledger.checkpoint import Totals
-from bucketload.ledger.job import Job, Price, Status, Target
+from bucketload.ledger.job import ChosenFeed, Job, Price, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Compared, Judgement
 from bucketload.records.file_reading import FileContents
@@ -24,9 +24,9 @@ def claim(ledger: Ledger, job: Job) -> Job:
     return ledger.stored_job(job.id) or claim(ledger, job)
 
 
-def match_feed(ledger: Ledger, job: Job, feed: str) -> Job | None:
+def match_feed(ledger: Ledger, job: Job, feed: ChosenFeed) -> Job | None:
     """Notes the job's feed, so that a retry keeps to it even if the job was refused before it had a target."""
-    return _change(ledger, job, feed=feed)
+    return _change(ledger, job, **dict(feed))
 
 
 def begin_reading(ledger: Ledger, job: Job, target: Target) -> Job | None:

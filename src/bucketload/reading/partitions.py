@@ -9,11 +9,17 @@ from urllib.parse import unquote
 from bucketload.reading.json.stream import skim
 from bucketload.reading.json.values import has_too_many_values
 from bucketload.reading.names import count_matches
-from bucketload.reading.source import Broken, Row, Source, Unreadable
+from bucketload.reading.source import Broken, ReadOptions, Row, Source, Unreadable
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 Partitions = dict[str, str | None]
+
+
+def path_values(key: str, options: ReadOptions) -> Partitions:
+    """Returns all that a file's path gives: the values of its scope, and those of its `name=value` folders."""
+    given: Partitions = dict(options.given)
+    return given | _absent_from(given, partitions_in(key, options.expected))
 
 
 def partitions_in(key: str, expected: Sequence[str]) -> Partitions:

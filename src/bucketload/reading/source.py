@@ -47,6 +47,8 @@ class ReadOptions:
     trailer: str | None = None
     # The feed looks for these names. They help to tell the header from a title above it.
     expected: tuple[str, ...] = ()
+    # These are the columns that the file's scope gives, each with its value. A file need not have them.
+    given: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

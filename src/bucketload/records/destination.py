@@ -12,6 +12,7 @@ from bucketload.reading import Layout
 from bucketload.table.items.changes import ChangeMaker, Keying, Kind, OwnTable
 from bucketload.table.items.existing_table import ExistingTable
 from bucketload.table.items.ordering import Ordering
+from bucketload.table.items.owner import Owner
 from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.items.table_shape import TableShape
 
@@ -51,7 +52,8 @@ class Destination:
         merges = self.stamp_name != STAMP
         if self.table:
             numbers = partial(read_number, style=feed.decimal or default_style(layout), fixed=feed.decimal is not None)
-            keying = ExistingTable(self.table, numbers, frozenset(OwnedFields(feed).fields) if merges else None)
+            owned = frozenset(OwnedFields(feed).fields) if merges else None
+            keying = ExistingTable(self.table, numbers, owned, Owner(feed.scope) if feed.scope else None)
         return ChangeMaker(keying, self.ordering, self.stamp_name, Kind.MERGE if merges else Kind.PUT)
 
     def without_key(self) -> "Destination":

@@ -42,7 +42,7 @@ class Preparer:
     def __init__(
         self, destination: Destination, feed: Feed, layout: Layout, ids: RecordIds | None = None, starts: Starts = ()
     ) -> None:
-        self._starts = starts
+        self._starts, self._scope = starts, feed.scope
         self._destination, self._layout, self.ids = destination, layout, ids
         conventions = Conventions.model_validate_json(destination.conventions)
         self._shaper = Shaper(feed, layout, conventions, destination.uploaded_at.year)
@@ -109,7 +109,7 @@ class Preparer:
 
     def _context(self, ordinal: int, line: int) -> Context:
         key = part_of(self._starts, ordinal) or self._destination.object_key
-        return Context(self._destination.job, key, line, self._destination.uploaded_at)
+        return Context(self._destination.job, key, line, self._destination.uploaded_at, dict(self._scope))
 
     def _failed(self, ordinal: int, staged: bytes, error: BaseException) -> Prepared:
         """Returns a reject if the error is a fault of the record, or else the error itself.

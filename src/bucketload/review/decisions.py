@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from bucketload.reading.rejected import RejectedRecord
 from bucketload.review.difference import Difference, DifferenceKind
 from bucketload.review.findings import Count, Findings, RecordOutcome
 from bucketload.review.index_entry import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
@@ -11,7 +12,7 @@ from bucketload.review.stored_changes import ONE_OF_SEVERAL, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.precedence import Precedence
-from bucketload.table.items.reserved_names import STAMP
+from bucketload.table.items.reserved_names import OWNER, STAMP
 
 # These differences come from the file. The others only put right what has happened to the table.
 _OF_THE_FILE = {DifferenceKind.ADDED, DifferenceKind.CHANGED, DifferenceKind.DELETED}
@@ -29,6 +30,8 @@ class Decisions:
     entries: list[bytes] = field(default_factory=list)
     # The items that are kept because of unmatched rejects, as lines of JSON.
     kept_items: list[bytes] = field(default_factory=list)
+    # The records that are rejected because their items are another partner's. The rejects lack their rows.
+    rejects: list[RejectedRecord] = field(default_factory=list)
     # The bytes in `writes`, `before` and `kept_items`.
     size: int = 0
 
@@ -53,6 +56,10 @@ class Decisions:
     def present(self, change: StoredChange, entry: Entry | None, stored: Attributes | None) -> None:
         """Decides a key for which the file has a row."""
         rules, comparison, stamp = self.rules, self.rules.comparison, change.stamp.decode()
+        if rules.owner and rules.owner.is_kept_from(stored, change.attributes):
+            self._record([change], RecordOutcome.REJECTED)
+            self.rejects.append(RejectedRecord(int(change.line), int(change.ordinal), rules.owner.refusal, None))
+            return
         # The row may lose to the stored item. An amendment's row may also lose to a later row of its own file.
         rivals = [stamp_in(stored, name) for name in {rules.stamp_name, STAMP}] if stored else []
         rivals += [entry.row_stamp.decode()] if entry and Precedence.same_file(entry.row_stamp.decode(), stamp) else []
@@ -85,6 +92,7 @@ class Decisions:
                 self.unchanged([change], [Entry(change.key, b"", self._latest(stored).encode(), expiry=b"%d" % expiry)])
                 return
             self.findings.counts[Count.COMPARED] += 1
+            self.findings.counts[Count.CLAIMED] += rules.snapshot and known is None and self._is_claim(stored)
             for name in differing:
                 self.findings.of_field(name).see(stored.get(name), wanted.get(name))
             if comparison.owned is None:
@@ -107,7 +115,7 @@ class Decisions:
     def absent(self, entry: Entry, stored: Attributes | None) -> None:
         """Decides a key that is in the index, and for which the file has no row."""
         rules, known = self.rules, self._resolved(entry, stored)
-        if stored is None or known is None:
+        if stored is None or known is None or (rules.owner and rules.owner.is_kept_from(stored)):
             return
         if rules.keeps(entry):
             self.kept(known)
@@ -134,9 +142,23 @@ class Decisions:
     def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:
         """Decides an item that an earlier group has left, and that the file's group lacks."""
         stamp = stamp_in(stored, self.rules.stamp_name)
+        if self.rules.owner and self.rules.owner.is_kept_from(stored):
+            return
         if stamp and self._has_fields(stored) and not Precedence.is_later(stamp, delete.stamp.decode()):
             self._count_item(stored)
             self._differ(Difference(DifferenceKind.DELETED, delete, stored), Count.DELETES)
+
+    def _is_claim(self, stored: Attributes) -> bool:
+        """Returns whether a partner replaces an item that a plain feed has loaded, or a plain feed a partner's item.
+
+        The plain feed may have been another partner's, before both became scopes of one feed.
+        """
+        if self.rules.owner is None:
+            return OWNER in stored and self.rules.comparison.owned is None
+        if OWNER in stored or any(name in stored for name in self.rules.owner.values):
+            return False
+        is_merge = self.rules.stamp_name != STAMP
+        return self._has_fields(stored) and any((name != STAMP) == is_merge for name in stamps_on(stored))
 
     def _count_item(self, stored: Attributes | None) -> None:
         """Counts an item from before the feed's reviews. A feed without an index knows only the items it meets."""
@@ -165,6 +187,8 @@ class Decisions:
         """
         if self.rules.table is None:
             return False
+        if self.rules.lacks_mark(stored):
+            return True
         if self.rules.stamp_name != STAMP:
             return known is None
         return known is None or Precedence.is_later(self._latest(stored), known.stamp.decode())

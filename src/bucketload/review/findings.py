@@ -84,6 +84,8 @@ class Count:
     UNCOUNTED = "uncounted"
     # This counts the changes that a later row of the file replaces, because it has the same key.
     REPEATED = "repeated"
+    # This counts the items that a snapshot would take over across the line between partners and other feeds.
+    CLAIMED = "claimed"
     # These count the changes of records, the deletes of absent items, and the write units of both.
     WRITES, DELETES, UNITS = "writes", "deletes", "units"
 
@@ -91,7 +93,7 @@ class Count:
 class RecordOutcome:
     """What a change means for its record. If a record's changes differ in this, the first one listed here counts."""
 
-    ALL = WRITTEN, UNCHANGED, SKIPPED = "written", "unchanged", "skipped"
+    ALL = REJECTED, WRITTEN, UNCHANGED, SKIPPED = "rejected", "written", "unchanged", "skipped"
 
 
 class RecordOutcomes:

@@ -8,10 +8,11 @@ from bucketload.feeds import Feed
 from bucketload.feeds.merging import OwnedFields
 from bucketload.review.index_entry import Entry
 from bucketload.review.stored_changes import StoredChange
-from bucketload.table.items.attributes import to_json
+from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import Kind
 from bucketload.table.items.comparison import Comparison
 from bucketload.table.items.keys import KeyFormat
+from bucketload.table.items.owner import Owner
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.table_shape import TableShape
 
@@ -53,6 +54,14 @@ class DecisionRules:
         """The comparison without the fields that the feed's review ignores."""
         comparison, ignore = self.comparison, self.feed.limits.ignore
         return replace(comparison, ignored={*comparison.ignored, *ignore}) if ignore else comparison
+
+    @cached_property
+    def owner(self) -> Owner | None:
+        return Owner(self.feed.scope) if self.feed.scope and self.table else None
+
+    def lacks_mark(self, stored: Attributes) -> bool:
+        """Returns whether the feed has partners, and the item does not name this one as its owner."""
+        return self.owner is not None and not self.owner.has_marked(stored)
 
     @cached_property
     def keys(self) -> KeyFormat:

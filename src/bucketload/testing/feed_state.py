@@ -15,12 +15,13 @@ from bucketload.review.unmatched import FirstSeen, first_seen_after, names_of
 from bucketload.table.items.attributes import encode_fields, to_json
 from bucketload.table.items.changes import OwnTable
 from bucketload.table.items.ordering import Ordering, place
+from bucketload.table.items.reserved_names import OWNER
 from bucketload.testing.memory_table import Entries, Items
 
 
 @dataclass(frozen=True)
 class FeedState:
-    """A feed's table and all that it remembers, after some loads. A load makes a new state, and changes none."""
+    """The table and all that one scope remembers, after some loads. A load makes a new state, and changes none."""
 
     items: Items = field(default_factory=dict)
     entries: Entries = field(default_factory=dict)
@@ -37,7 +38,8 @@ class FeedState:
         for number, fields in enumerate(items):
             item = encode_fields(fields)[0] if rules.table else own_table.with_key(fields, number, 0)[0]
             key = rules.keys.encode(item)
-            stored[key] = orjson.loads(to_json(item | {rules.stamp_name: {"S": stamp}}))
+            owner = {OWNER: rules.owner.attribute} if rules.owner else {}
+            stored[key] = orjson.loads(to_json(item | owner | {rules.stamp_name: {"S": stamp}}))
             if feed.snapshot:
                 fingerprint = rules.comparison.fingerprint(item)
                 entries[key] = Entry(key, fingerprint, stamp.encode(), record_id=ids.of_record(fields).encode())

@@ -52,9 +52,10 @@ class Loaded:
     report: LoadReport
     # The reasons for which a stack would hold the file. `items` and `report` are as if it had been approved.
     held: list[str]
-    # These three are for bucketload's own use: what the next load starts from, and what the guard has judged.
+    # The other fields are for bucketload's own use: what the next load starts from, and what the guard has judged.
     shape: TableShape | None = field(repr=False, compare=False)
-    state: FeedState = field(repr=False, compare=False)
+    # Each scope's state is under its label. The one that loaded last comes last, and has the current table.
+    states: dict[str, FeedState] = field(repr=False, compare=False)
     judged: JudgedFile = field(repr=False, compare=False)
 
 
@@ -65,6 +66,7 @@ def load(
     items: Iterable[Mapping[str, Any]] = (),
     table: str | PathLike[str] | None = None,
     after: Loaded | None = None,
+    scope: Mapping[str, str] | None = None,
 ) -> Loaded:
     """Loads a file, given by its path, or some records. Whatever the handler raises, other than `Reject`, is raised.
 
@@ -74,13 +76,31 @@ def load(
         items: What the table holds before the load.
         table: For a feed with an existing table, a file with the output of `aws dynamodb describe-table`.
         after: The result of the feed's load before this one, in place of `items`. It is left as it is.
+        scope: For a feed with placeholders, their values, such as {"supplier": "acme"}. By default they come from
+            the file's folders if its path has the feed's prefix, or else from `after`, or else each is "example".
     """
     if after and items:
         raise ValueError("give either items or after, since the earlier result already says what the table holds")
-    if after and (other := after.judged.feed.label) != feed.label:
+    if after and (other := after.judged.feed.definition.label) != feed.label:
         raise ValueError(f"after is a result of the feed {other!r}. To start from its items, give items=result.items")
     earlier_shape = after.shape if after and table is None else None
+    if feed.has_scopes or scope:
+        feed = feed.for_scope(_scope_values(feed, source, after, scope))
     return load_into(earlier_shape or _shape(feed, table), feed, source, items, after)
+
+
+def _scope_values(feed: Feed, source: object, after: Loaded | None, given: Mapping[str, str] | None) -> dict[str, str]:
+    template = feed.prefix_template
+    if given is not None:
+        if set(given) != set(template.names) or not all(value and "/" not in value for value in given.values()):
+            raise ValueError(f"scope needs a folder's name for each placeholder of {feed.prefix!r}, not {given!r}")
+        return dict(given)
+    parts = Path(source).parts if isinstance(source, str | PathLike) else ()
+    # The shortest end of the path that fits is taken, since the folders above it may fit by chance.
+    in_path = (template.values_at_start_of("/".join(parts[start:])) for start in reversed(range(len(parts))))
+    is_telling = feed.prefix.count("/") > len(template.names)
+    found = next(filter(None, in_path), None) if is_telling else None
+    return found or (after.judged.feed.scope if after else dict.fromkeys(template.names, "example"))
 
 
 def load_into(
@@ -91,7 +111,8 @@ def load_into(
     after: Loaded | None = None,
 ) -> Loaded:
     """Does what `load` does, for a table whose description has been read. None stands for the stack's own table."""
-    now, number = datetime.now(UTC).replace(microsecond=0), after.state.loads if after else 0
+    states = dict(after.states) if after else {}
+    now, number = datetime.now(UTC).replace(microsecond=0), sum(state.loads for state in states.values())
     # The id is as long as a real one, since it is part of the size of an item without a key.
     job, upload_place = f"testing-{number:08}", place(int(now.timestamp()), number, 0)
     feed = replace(keyed_by(feed, shape), threads=1)
@@ -108,7 +129,7 @@ def load_into(
     lines.seek(0)
 
     ordering = Ordering(upload_place) if feed.key else None
-    stamp_name = merge_stamp(feed.label) if feed.merges else STAMP
+    stamp_name = merge_stamp(feed.definition.label) if feed.merges else STAMP
     destination = Destination(
         job=job,
         object_key=key,
@@ -121,14 +142,16 @@ def load_into(
     )
     ids, collector = RecordIds(feed), _Collector()
     preparer = Preparer(destination, feed, reading.source.layout, ids if feed.snapshot else None)
-    stage = HandlerStage(list(enumerate(lines)), feed, preparer)
+    rows = list(enumerate(lines))
+    stage = HandlerStage(rows, feed, preparer)
     progress = Progress(SavedProgress(size=contents.read))
     # With no time to wait, RetryLater is raised like any other exception.
     BatchSender(stage, collector, collector, progress, Clock(), waited=math.inf).run(range(contents.read))
 
     stamp = ordering.stamp(0) if ordering else None
     rules = DecisionRules(feed, shape, feed.snapshot, job.encode(), stamp_name, stamp, now.timestamp())
-    state = after.state if after else FeedState.with_items(rules, ids, items)
+    last = next(reversed(states.values()), None) or FeedState.with_items(rules, ids, items)
+    state = replace(states.pop(feed.label, FeedState()), items=last.items) if after else last
     rejected = [one.encode() for reject in progress.new_rejects for one in ids.of_reject(reject)]
     unmatched = state.unmatched_after(rejected, job) if feed.snapshot else {}
     rules = replace(
@@ -143,7 +166,7 @@ def load_into(
     file = JudgedFile(
         feed=feed,
         read=contents.read,
-        rejected=prepared.rejected,
+        rejected=counts.rejected,
         skipped=prepared.skipped,
         findings=applied.findings,
         digest=contents.digest,
@@ -156,13 +179,15 @@ def load_into(
     new_state = FeedState(applied.items, applied.entries, state.loads + 1, remembered, history, unmatched)
     # A stack neither judges nor remembers a file without records, unless it is a snapshot.
     is_load = bool(contents.read or feed.snapshot)
+    reasons = {reject.ordinal: reject.reason for reject in applied.rejects}
+    of_others = (preparer.reject(ordinal, rows[ordinal][1], reason) for ordinal, reason in reasons.items())
     return Loaded(
         items=[own_fields(item) for item in applied.items.values()],
-        rejects=progress.new_rejects,
+        rejects=sorted([*progress.new_rejects, *of_others], key=lambda reject: reject.ordinal),
         report=report,
         held=list(file.reasons().values()) if feed.reviewed and is_load else [],
         shape=shape,
-        state=new_state if is_load else state,
+        states=states | {feed.label: new_state if is_load else state},
         judged=file,
     )
 

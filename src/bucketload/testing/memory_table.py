@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
+from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.progress import Counts, Progress, SavedProgress
 from bucketload.review.decisions import Decisions
 from bucketload.review.difference import Difference
@@ -18,6 +19,7 @@ from bucketload.table.items.changes import stamp_in
 from bucketload.table.items.keys import texts_of
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.precedence import Precedence
+from bucketload.table.items.reserved_names import OWNER
 
 # A table holds items in DynamoDB's JSON, and an index holds entries. Both are keyed by the items' encoded keys.
 Items: TypeAlias = dict[bytes, Attributes]
@@ -34,6 +36,8 @@ class AfterLoad(NamedTuple):
     findings: Findings
     # The counts of the records that have changes, and of the items.
     counts: Counts
+    # The records whose items are another partner's. These rejects lack their rows.
+    rejects: list[RejectedRecord]
 
 
 def load_reviewed(rules: DecisionRules, changes: Sequence[StoredChange], entries: Entries, stored: Items) -> AfterLoad:
@@ -50,7 +54,7 @@ def load_reviewed(rules: DecisionRules, changes: Sequence[StoredChange], entries
         deleted=sum(one.change.removes and one.before is not None for one in differences),
     )
     superseded = len({change.ordinal for change in changes}) - counts.records
-    return AfterLoad(items, index, decisions.findings, counts.but(superseded=superseded))
+    return AfterLoad(items, index, decisions.findings, counts.but(superseded=superseded), decisions.rejects)
 
 
 def load_directly(rules: DecisionRules, changes: Sequence[StoredChange], stored: Items) -> AfterLoad:
@@ -71,11 +75,15 @@ def load_directly(rules: DecisionRules, changes: Sequence[StoredChange], stored:
     progress, replaced_by_groups = Progress(SavedProgress(size=len(records))), 0
     for position, record in enumerate(records):
         outcomes = {change.key: outcome_of(change) for change in record}
-        progress.stored(position, list(outcomes.values()))
         decisions = _decide(rules, record, {}, items)
+        if decisions.rejects:
+            progress.rejected(position, decisions.rejects[0])
+        else:
+            progress.stored(position, list(outcomes.values()))
         _apply(decisions, items, {key for key in outcomes if outcomes[key] is Outcome.LOST_TO_LATER_ROW})
         replaced_by_groups += decisions.findings.counts[Count.DELETES]
-    return AfterLoad(items, {}, Findings(), progress.saved().counts + Counts(deleted=replaced_by_groups))
+    counts = progress.saved().counts + Counts(deleted=replaced_by_groups)
+    return AfterLoad(items, {}, Findings(), counts, progress.new_rejects)
 
 
 def _decide(rules: DecisionRules, changes: Sequence[StoredChange], entries: Entries, stored: Items) -> Decisions:
@@ -101,7 +109,8 @@ def _apply(decisions: Decisions, items: Items, beaten: Container[bytes] = ()) ->
         if change.key in beaten or (change.removes and difference.before is None):
             continue
         if after := difference.after(rules.comparison.owned, rules.stamp_name):
-            items[change.key] = after
+            freed = (OWNER, rules.stamp_name) if rules.owner and change.removes else ()
+            items[change.key] = {name: value for name, value in after.items() if name not in freed}
         else:
             del items[change.key]
     return differences

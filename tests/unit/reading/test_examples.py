@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bucketload.feeds.registry import load_feeds, match
+from bucketload.feeds import load_feeds, match
 from bucketload.reading import open_source, to_record
 
 ROOT = Path(__file__).parents[3]

@@ -35,7 +35,7 @@ def backtest(
             prefixes = [other_feed.prefix for other_feed in loaded if other_feed.reviewed]
             reviewed = ", ".join(prefixes) or "none: set snapshot or review on one"
             raise WrongUsage(f"no reviewed feed takes {keys[0]}, so nothing would be held. --prefix takes {reviewed}")
-        if others := [key for key in keys if feed_for(loaded, key) is not feed]:
+        if others := [key for key in keys if feed_for(loaded, key) != feed]:
             raise WrongUsage(f"{others[0]} and {keys[0]} are not files of one feed. Try one feed at a time")
         nights = list(replay(feed, project.setting_for(feed, loaded).table, paths))
 

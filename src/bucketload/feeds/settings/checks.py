@@ -11,6 +11,7 @@ from bucketload.feeds.dated import date_pattern
 from bucketload.feeds.errors import FeedError
 from bucketload.feeds.handlers import check_handler
 from bucketload.feeds.review import Review
+from bucketload.feeds.scopes.placeholders import PLACEHOLDER
 from bucketload.feeds.settings.feed_settings import FeedSettings
 from bucketload.table.items.reserved_names import reserved
 
@@ -31,6 +32,7 @@ def check_settings(feed: FeedSettings) -> None:
     try:
         for check in (
             _check_identity,
+            _check_placeholders,
             _check_key,
             _check_flags,
             _check_reading,
@@ -62,6 +64,19 @@ def _check_identity(feed: FeedSettings) -> None:
     if "#" in feed.label:
         way_out = "Choose another name" if feed.name else 'Give the feed a name, such as name="orders"'
         raise FeedError(f'{feed.label!r} goes in front of stored keys, so it cannot contain "#". {way_out}')
+
+
+def _check_placeholders(feed: FeedSettings) -> None:
+    *folders, rest = feed.prefix.split("/")
+    if any("{" in part or "}" in part for part in [rest, *(one for one in folders if not PLACEHOLDER.fullmatch(one))]):
+        raise FeedError('a placeholder is a whole folder\'s name, with a slash after it, as in "suppliers/{supplier}/"')
+    names = feed.prefix_template.names
+    if len(set(names)) < len(names):
+        raise FeedError("the prefix has one placeholder twice. Give each a name of its own")
+    _refuse_reserved("placeholder", names)
+    whole = [found[1] for part in feed.label_template.text.split("/") if (found := PLACEHOLDER.fullmatch(part))]
+    if not sorted(names) == sorted(whole) == sorted(feed.label_template.names):
+        raise FeedError("name must have no placeholder, or each of the prefix's once, set apart by slashes")
 
 
 def _check_key(feed: FeedSettings) -> None:

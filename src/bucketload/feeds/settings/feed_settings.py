@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from bucketload.feeds.review import Review
+from bucketload.feeds.scopes.placeholders import Template
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -68,6 +70,28 @@ class FeedSettings:
     def label(self) -> str:
         """The text that goes in front of the feed's stored keys, as in `label#key`."""
         return self.name or self.prefix
+
+    @cached_property
+    def prefix_template(self) -> Template:
+        return Template(self.prefix)
+
+    @cached_property
+    def label_template(self) -> Template:
+        """The form of the labels of the feed's scopes. A name without placeholders is followed by the prefix's."""
+        named, placeholders = Template(self.label), self.prefix_template.names
+        if named.names or not placeholders:
+            return named
+        return Template("".join([self.label.removesuffix("/"), "/", *(f"{{{name}}}/" for name in placeholders)]))
+
+    @property
+    def has_scopes(self) -> bool:
+        """Whether the prefix has placeholders, so that the feed has a scope for each of their values."""
+        return bool(self.prefix_template.names)
+
+    @property
+    def scope(self) -> dict[str, str]:
+        """The values of the placeholders, if this is one scope of a feed."""
+        return {}
 
     @property
     def key_names(self) -> tuple[str, ...]:

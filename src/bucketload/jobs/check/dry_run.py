@@ -21,7 +21,7 @@ from bucketload.jobs.check.trial import TrialRun
 from bucketload.jobs.forecasts.forecast import Quote
 from bucketload.jobs.forecasts.quotes import quote_first_load
 from bucketload.ledger.checkpoint import Totals
-from bucketload.ledger.job import Job, Status, Upload
+from bucketload.ledger.job import ChosenFeed, Job, Status, Upload
 from bucketload.ledger.reports.report import Report
 from bucketload.ledger.reports.verdict import verdict
 from bucketload.reading import Unreadable, decode_row
@@ -93,7 +93,7 @@ def dry_run(
         upload=upload,
         execution="",
         started=now,
-        feed=None if feed is AS_IT_IS else feed.label,
+        **dict(ChosenFeed() if feed is AS_IT_IS else ChosenFeed.of(feed)),
         place=place,
         table=setting.table,
         merges=feed.merges,
@@ -101,7 +101,7 @@ def dry_run(
     with tempfile.TemporaryFile() as rows, ExitStack() as cleanup:
         try:
             if feed is AS_IT_IS and setting.requires_feed:
-                raise under_no_feed(setting.feeds)
+                raise under_no_feed(setting.feeds, key)
             if feed.dated:
                 date_in(key, feed.dated, datetime.fromtimestamp(now, UTC))
             with _reading(source, upload, feed, setting.feeds) as reading:

@@ -37,8 +37,9 @@ def log_ending(services: Services, job: Job, outcome: Report) -> None:
     # On the direct route the workers have counted the records. A review's workers cannot tell what becomes of one.
     for name, count in (jobs | records if services.route(job).compares_first else jobs).items():
         metrics.add_metric(name, MetricUnit.Count, count)
-    if job.feed is not None:
-        record_for_feed(job.feed, jobs | records)
+    if job.feed_name is not None:
+        # Each metric costs money, so a feed's scopes share theirs.
+        record_for_feed(job.feed_name, jobs | records)
 
 
 def end_job(

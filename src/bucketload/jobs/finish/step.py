@@ -83,7 +83,7 @@ def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> 
 def _some_rejects(services: Services, job: Job) -> RejectGroups:
     """Returns the rejects of a few chunks from all over the file, grouped by their reasons."""
     groups = RejectGroups()
-    checkpoints = [*services.ledger.checkpoints(job), *services.ledger.checkpoints(job, "apply")]
+    checkpoints = [one for kind in ("load", "compare", "apply") for one in services.ledger.checkpoints(job, kind)]
     with_rejects = spread([checkpoint for checkpoint in checkpoints if checkpoint.rejects])
     for checkpoint in sorted(with_rejects[:CHUNKS_SAMPLED], key=lambda checkpoint: checkpoint.number):
         groups.add(services.store.lists.reasons(checkpoint))

@@ -7,6 +7,7 @@ from typing import Any
 
 from bucketload.feeds import FeedError, match
 from bucketload.feeds.markers import producer_of
+from bucketload.feeds.matching import lies_beside
 from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.folders import has_lost_parts
 from bucketload.jobs.plan.uploads import Notice, find_upload, is_ignored, job_id, starts_no_job
@@ -94,13 +95,13 @@ def is_ours(services: Services, key: str) -> bool:
     if starts_no_job(key, services.ignored) and not is_marker:
         return False
     try:
-        feed = match(services.feeds(), key)
+        feed, is_misplaced = match(services.feeds(), key), lies_beside(services.feeds(), key) is not None
     except FeedError:
         # Without the feeds nobody can tell. The object gets a refused job, which says why and can be retried.
         return True
     if feed and feed.folder:
         return is_marker
-    return not is_marker and (feed is not None or not services.shares_bucket)
+    return not is_marker and (feed is not None or is_misplaced or not services.shares_bucket)
 
 
 def _note_if_part(services: Services, notice: Notice) -> None:

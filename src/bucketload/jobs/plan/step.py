@@ -25,6 +25,7 @@ from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.future_dates import check_date
+from bucketload.ledger.scopes.known_scopes import add_scope
 from bucketload.ledger.tasks import AdoptTask, AnyTask
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
@@ -169,4 +170,6 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     price = price.but(planner_seconds=round(services.now() - began, 3))
     if refusal:
         return transitions.refuse(services.ledger, job, refusal, price)
+    if job.kind.has_effect:
+        add_scope(services.ledger.table, feed, services.now())
     return transitions.stage(services.ledger, job, staged.contents, price)

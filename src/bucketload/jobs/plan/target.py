@@ -2,14 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 
-from bucketload.feeds import Feed, match
+from bucketload.feeds import Feed, feed_labelled, match
 from bucketload.feeds.dated import date_in
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.plan import amendments, existing_tables
 from bucketload.jobs.planned_feed import feed_to_amend
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
-from bucketload.ledger.job import Job, Target
+from bucketload.ledger.job import ChosenFeed, Job, Target
+from bucketload.ledger.scopes.deadlines import last_load
+from bucketload.ledger.scopes.known_scopes import check_scope
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.upload_order import place_after_all, place_of
@@ -29,6 +31,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
         amendment = job.but(**dict(target), conventions=first.conventions)
         return feed_to_amend(amendment, services.feeds(), services.store.plan(first.id)), target
     feed, ledger = _feed_of(services, job), services.ledger.table
+    check_scope(ledger, feed)
     if feed.folder and producer_of(job.key) is None:
         raise Unreadable("its feed loads whole folders, and one part is not loaded alone. Write the folder's marker")
     table = existing_tables.describe(services.aws.dynamodb, feed.table, services.table_arns) if feed.table else None
@@ -38,7 +41,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
         merge_stamp = registry.name_for(feed) if job.preview_of else registry.register(job, feed)
     follows_unindexed = _follows_unindexed(services, job, keyed)
     return keyed, Target(
-        feed=feed.label,
+        **dict(ChosenFeed.of(feed)),
         place=_place(services, job) if keyed.key else "",
         table=table,
         merges=feed.merges,
@@ -68,9 +71,12 @@ def _follows_unindexed(services: Services, job: Job, feed: Feed) -> bool:
     scope = Scope.of(services.ledger.table, job.but(feed=feed.label))
     if not feed.snapshot:
         if feed.key:
-            scope.note_unindexed_load()
+            scope.note_unindexed_load(has_placeholders=feed.definition.has_scopes)
         return False
     index = scope.state().index
+    if index is None and feed.definition.has_scopes:
+        # New partners come all the time, so the table is scanned only for one that has loaded before.
+        return scope.has_unindexed_loads() or last_load(scope) is not None
     return index is None or index.indexed_for.table != feed.table or scope.has_unindexed_loads()
 
 
@@ -82,7 +88,7 @@ def _scan_segments(services: Services) -> int:
 def _feed_of(services: Services, job: Job) -> Feed:
     feeds = services.feeds()
     if job.feed is not None:
-        if feed := next((feed for feed in feeds if feed.label == job.feed), None):
+        if feed := feed_labelled(feeds, job.feed):
             # A narrower feed may have been added for it. A wider one might store what this one drops.
             now = match(feeds, job.key)
             return now if now and len(now.prefix) >= len(feed.prefix) else feed
@@ -90,6 +96,6 @@ def _feed_of(services: Services, job: Job) -> Feed:
             f"it was under the feed {job.feed!r}, which has been removed. Restore that and retry, or upload it again"
         )
     if feed := match(feeds, job.key):
-        transitions.match_feed(services.ledger, job, feed.label)
+        transitions.match_feed(services.ledger, job, ChosenFeed.of(feed))
         return feed
-    raise under_no_feed(feeds)
+    raise under_no_feed(feeds, job.key)

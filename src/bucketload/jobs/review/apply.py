@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from bucketload.cost.usage import Usage
+from bucketload.jobs.review.rejected_rows import with_rows
 from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
@@ -25,6 +27,7 @@ def apply(assignment: Assignment, task: ApplyTask) -> Ended:
     # Deletes come last, so that an item whose key has changed is never missing.
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
+    checkpointer.with_rows = partial(with_rows, assignment)
     with sink_for(assignment, assignment.feed()) as sink:
         checkpointer.buffer = watched = _WatchedSink(assignment, sink)
         return send_in_batches(assignment, _StoredChanges(of_records + deletes, KeyFormat.of(job.table)), watched)

@@ -10,6 +10,7 @@ from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.read_rounds import ReadRounds
+from bucketload.jobs.review.rejected_rows import with_rows
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.review import differences
@@ -262,6 +263,8 @@ class _Comparer:
 
     def _is_as_indexed(self, key: bytes, stored: Attributes) -> bool:
         comparison, entry = self._rules.comparison, self._shard.entries[key]
+        if self._rules.lacks_mark(stored):
+            return False
         return comparison.expiry(stored) == int(entry.expiry) and (
             comparison.fingerprint(stored) == entry.fingerprint
             or not comparison.differing(stored, self._shard.changes[key].attributes)
@@ -290,6 +293,9 @@ class _Comparer:
             self._assignment.checkpointer.use(Usage(puts=len(objects)))
             kept, dropped = len(part.kept_items), len(self._dropped)
             outputs += (ComparedPart(name=name, changes=len(part.writes), size=part.size, kept=kept, dropped=dropped),)
+            for rejects in with_rows(self._assignment, part.rejects):
+                listed = bucket.lists.add_rejects(job, self._checkpoint, rejects, None)
+                self._checkpoint = self._checkpoint.but(rejects=listed)
         checkpoint = self._checkpoint.but(size=self._size, offset=self._position, strays=self._strays, outputs=outputs)
         self._checkpoint, self._part = self._assignment.checkpointer.save(checkpoint), Decisions(self._rules)
         self._dropped = []

@@ -14,11 +14,13 @@ from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
+from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.history import ScopeHistory
 from bucketload.ledger.tasks import ApplyTask
+from bucketload.records.progress import Counts
 from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 from bucketload.review.guard.judged_file import JudgedFile
 
@@ -42,7 +44,7 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
     file = JudgedFile(
         feed=feed,
         read=job.read,
-        rejected=evaluated.rejected,
+        rejected=evaluated.rejected + outcomes.count(RecordOutcome.REJECTED),
         skipped=evaluated.skipped,
         findings=findings,
         digest=job.digest,
@@ -52,6 +54,10 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
         is_amendment=baseline.is_partial,
     )
     judgement = _judgement(job, file, outcomes, baseline)
+    if all_rejected(Counts(rejected=file.rejected, skipped=file.skipped), job.read):
+        # Every key is another partner's. Such a file is refused, and so deletes nothing.
+        transitions.judge(ledger, job, judgement.but(changes=ChangeCounts(), writes=0, deletes=0), job.price)
+        return FINISH
     try:
         found = dict(baseline.changed_settings()) | dict(others.reasons()) | file.reasons() if feed.reviewed else {}
     except (Exception, SystemExit) as error:
@@ -118,6 +124,7 @@ def _judgement(job: Job, file: JudgedFile, outcomes: RecordOutcomes, baseline: B
         to_write=outcomes.count(RecordOutcome.WRITTEN),
         unchanged=outcomes.count(RecordOutcome.UNCHANGED),
         skipped=outcomes.count(RecordOutcome.SKIPPED),
+        rejected=outcomes.count(RecordOutcome.REJECTED),
         writes=counts[Count.WRITES],
         deletes=counts[Count.DELETES],
         several=outcomes.has_several,

@@ -59,8 +59,18 @@ def why_other_loads_prevent(services: Services, job: Job) -> str | None:
 def _jobs_in_table(services: Services, job: Job, since: float) -> Iterator[Job]:
     """Yields the other jobs that can write the same keys, newest first. Feeds share no keys in the stack's table."""
     for other in services.ledger.newest(since=since, each=partial(read_ahead, ahead=JOBS_READ_AHEAD)):
-        if other.id != job.id and other.keyed and _key_space(other) == _key_space(job):
+        if (
+            other.id != job.id
+            and other.keyed
+            and _key_space(other) == _key_space(job)
+            and not _are_partners(job, other)
+        ):
             yield other
+
+
+def _are_partners(job: Job, other: Job) -> bool:
+    """Whether the jobs are those of two different partners, neither of which can write the other's items."""
+    return bool(job.owner and other.owner and job.owner != other.owner)
 
 
 def _key_space(job: Job) -> tuple[str | None, str | None]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bucketload.feeds import Feed, FeedError
+from bucketload.feeds import Feed, FeedError, feed_labelled
 from bucketload.jobs.services import Services
 from bucketload.ledger.job import Job
 from bucketload.records.feed_choice import AS_IT_IS
@@ -15,7 +15,7 @@ def feed_for_pace(services: Services, job: Job) -> Feed:
     """
     table = job.table.name if job.table else None
     try:
-        deployed = [feed for feed in services.feeds() if (feed.label, feed.table) == (job.feed, table)]
+        feed = feed_labelled(services.feeds(), job.scope)
     except FeedError:
-        deployed = []
-    return deployed[0] if deployed else replace(AS_IT_IS, table=table, mode="replace" if table else None)
+        feed = None
+    return feed if feed and feed.table == table else replace(AS_IT_IS, table=table, mode="replace" if table else None)

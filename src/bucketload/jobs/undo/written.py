@@ -36,7 +36,8 @@ class LoadToUndo:
         self._services, self._job, self._undone = services, job, UndoneLoads(services.ledger, job)
         self._keys, self._owned = KeyFormat.of(job.table), differences.owned_fields(services.store, job)
         fields_of = cache(MergeRegistry(services.ledger.table, job.table).fields_of) if job.table else lambda _: None
-        self.reversal = Reversal(job.stamp_name, fields_of, self._undone.precedence, _stamps_of_updates(services, job))
+        updates = _stamps_of_updates(services, job)
+        self.reversal = Reversal(job.stamp_name, fields_of, self._undone.precedence, updates, job.owner)
 
     def written(self, found: Iterable[Difference]) -> Unparsed[LoadedItem]:
         """Returns what the load did to each item, by the item's key.

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Protocol, TypeVar, cast
 
@@ -16,6 +16,7 @@ from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import LEASE_SECONDS
 from bucketload.ledger.tasks import checkpoint_type
 from bucketload.observe import for_log, logger
+from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import Watcher
 from bucketload.records.chunks import TaskRef
 from bucketload.records.progress import Progress
@@ -51,6 +52,8 @@ class Checkpointer(Watcher):
         self._services, self._job, self._kind = services, job, chunk.kind
         # The work sets this if it holds results that each commit has to store.
         self.buffer: Buffer | None = None
+        # Work whose rejects lack their rows sets this function, which yields them with their rows, in portions.
+        self.with_rows: Callable[[list[RejectedRecord]], Iterable[list[RejectedRecord]]] = lambda rejects: [rejects]
         self._committed_at = self._watched_at = self._seen_running_at = self._metered_at = services.now()
         self._stopped = self._logged = self._entered = False
         self._further_deleted = 0
@@ -189,8 +192,8 @@ class Checkpointer(Watcher):
         checkpoint = checkpoint.but(**dict(progress.saved()))
         if self.buffer:
             checkpoint = self.buffer.store(checkpoint, progress)
-        if progress.new_rejects:
-            checkpoint = checkpoint.but(rejects=lists.add_rejects(job, checkpoint, progress.new_rejects, self.columns))
+        for rejects in self.with_rows(progress.new_rejects) if progress.new_rejects else ():
+            checkpoint = checkpoint.but(rejects=lists.add_rejects(job, checkpoint, rejects, self.columns))
         if progress.new_faults:
             checkpoint = checkpoint.but(all_faults=lists.add_faults(job, checkpoint, progress.new_faults))
         self._commit(checkpoint)

@@ -31,4 +31,12 @@ def request_for(services: Services, job: Job, feed: Feed) -> Request[Change]:
         job.stamp_name,
         feed.mode != "update",
         precedence,
+        job.owner,
+        frees_items=not any(_shares_partners(feed, other) for other in services.feeds()),
     )
+
+
+def _shares_partners(feed: Feed, other: Feed) -> bool:
+    """Whether the other feed writes the items of the same partners to the same table."""
+    is_same = other.label == feed.definition.label or other.for_label(feed.label) is not None
+    return other.table == feed.table and not is_same and set(other.prefix_template.names) == set(feed.scope)

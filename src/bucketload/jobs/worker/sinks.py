@@ -46,7 +46,7 @@ def marks_for(services: Services, job: Job, pool: Executor, patience: Patience |
 def _is_deleting_deployed(services: Services, job: Job) -> bool:
     """Returns whether the job's feed has `deletes`, or another feed can delete whole items of its table."""
     return any(
-        feed.label == job.feed or (job.table and feed.table == job.table.name and not feed.merges)
+        feed.for_label(job.scope) or (job.table and feed.table == job.table.name and not feed.merges)
         for feed in services.feeds()
         if feed.deletes
     )

@@ -90,10 +90,11 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
         return iter(())
     chunks = [checkpoint for checkpoint in ledger.checkpoints(job) if checkpoint.rejects]
     columns = store.plan(job.id).layout.columns if chunks else None
-    # The few records that DynamoDB refused in a review's Apply are stored in the order of shards.
-    shards = ledger.checkpoints(job, "apply") if job.compared else []
+    # The records that a review rejects in Compare or Apply are stored by shard, and one can be in several shards.
+    shards = [*ledger.checkpoints(job, "compare"), *ledger.checkpoints(job, "apply")] if job.current_judgement else []
     by_line = _order(job)
-    refused = sorted((reject for shard in shards for reject in store.lists.rejects(shard, None)), key=by_line)
+    found = enumerate(reject for shard in shards for reject in store.lists.rejects(shard, None))
+    refused = sorted({(one.ordinal, one.line or -place): one for place, one in found}.values(), key=by_line)
     # Only two chunks are read ahead, since the rejects of one can take hundreds of megabytes.
     listed = chain.from_iterable(read_ahead(lambda chunk: store.lists.rejects(chunk, columns), chunks, 2))
     return heapq.merge(listed, refused, key=by_line) if refused else listed

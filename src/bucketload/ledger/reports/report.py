@@ -49,6 +49,8 @@ class Report(Frozen):
     notes: tuple[str, ...]
     # The feed is None for a file that was under no feed, or was never read.
     feed: str | None
+    # The values of the placeholders in the feed's prefix. It is None if there are none.
+    scope: dict[str, str] | None
     estimate: Estimate | None
     # What the job has used so far. The dollars are worked out from it, and are no invoice.
     usd: float
@@ -98,7 +100,8 @@ class Report(Frozen):
             spared=totals.spared,
             undone_by=job.undone_by,
             notes=_notes(job, totals),
-            feed=job.feed,
+            feed=job.feed_name,
+            scope=job.scope_values if job.definition else None,
             estimate=job.estimate,
             usd=round(sum(bill.values()), 8),
             usd_by_service=rounded(bill),

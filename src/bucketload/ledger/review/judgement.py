@@ -5,6 +5,7 @@ from pydantic import Field
 from bucketload.feeds import Feed
 from bucketload.feeds.merging import OwnedFields
 from bucketload.frozen import Frozen
+from bucketload.table.items.owner import Owner
 
 
 class ChangeCounts(Frozen):
@@ -55,11 +56,14 @@ class IndexedFor(Frozen):
     mode: str | None
     owned: tuple[str, ...]
     id: tuple[str, ...]
+    # The partner that the items name as their owner. When it changes, each item is written again to get the new name.
+    owner: str | None = None
 
     @classmethod
     def of(cls, feed: Feed) -> "IndexedFor":
         owned = tuple(sorted(OwnedFields(feed).fields)) if feed.merges else ()
-        return cls(table=feed.table, key=feed.key_names, mode=feed.mode, owned=owned, id=feed.id_names)
+        owner = Owner(feed.scope).name if feed.scope and feed.table else None
+        return cls(table=feed.table, key=feed.key_names, mode=feed.mode, owned=owned, id=feed.id_names, owner=owner)
 
 
 class Judgement(Frozen):
@@ -68,10 +72,12 @@ class Judgement(Frozen):
     # The run of the job in which the file was compared.
     run: int
     changes: ChangeCounts
-    # These three count records. A record that is in none of them, and is not rejected, is superseded.
+    # These four count records. One that is in none of them, and that Evaluate has not rejected, is superseded.
     to_write: int
     unchanged: int
     skipped: int
+    # These records are rejected because their items are another partner's.
+    rejected: int = 0
     # These two count the changes to apply: those of records, and the deletes of a snapshot's absent items.
     writes: int
     deletes: int

@@ -140,7 +140,7 @@ def _reviewed_totals(job: Job, evaluated: Totals, applied: Sequence[ApplyCheckpo
         written=written,
         unchanged=judgement.unchanged,
         skipped=seen.skipped + judgement.skipped + skipped,
-        rejected=seen.rejected + rejected,
+        rejected=seen.rejected + judgement.rejected + rejected,
         items=done.items,
         deleted=deletes_done - (done.superseded - lost) if job.snapshot else done.deleted,
     )

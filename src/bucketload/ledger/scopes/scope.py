@@ -1,4 +1,6 @@
-"""A scope is the unit that has an index, a turn, a history and a deadline. Each feed is one scope.
+"""A scope is the unit that has an index, a turn, a history and a deadline.
+
+A plain feed is one scope. A feed with placeholders has one for each partner, which `known_scopes.py` lists.
 
 The ledger holds these items for it. Only the notes of held jobs expire.
 
@@ -62,8 +64,9 @@ class Scope:
             settled = state.but(index=state.index.but(settled=True))
             self.put("state", settled.model_dump(), "revision = :seen", seen=state.revision)
 
-    def note_unindexed_load(self) -> None:
-        if self.state().index:
+    def note_unindexed_load(self, *, has_placeholders: bool = False) -> None:
+        """Leaves a note for the next snapshot. A plain feed's first snapshot looks for earlier items without one."""
+        if has_placeholders or self.state().index:
             self.put("unindexed", {})
 
     def has_unindexed_loads(self) -> bool:

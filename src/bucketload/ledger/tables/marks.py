@@ -5,6 +5,7 @@ Marks do not expire, because an older row can always come.
     pk               sk
     mark#<digest>    deleted            a tombstone: the stamp of the latest delete of one key
     mark#<digest>    deleted#<feed>     the same, for a merge feed's fields
+    mark#<digest>    deleted@<owner>    the same, for a partner's item. It keeps no other partner from using the key
     mark#<digest>    group#<feed>       the stamp of the latest group under one partition key, with its `members`'
                                         sort keys, and as `known` those of every item that a group there may have left
 
@@ -15,7 +16,7 @@ to an item of their own, which expires once the loads after them can no longer b
 
 Before a table's first tombstone, a notice is stored. Feeds that never delete look for tombstones only if it is there.
 
-    tombstones#<table>    deleted, deleted#<feed>    there are tombstones with that sort key
+    tombstones#<table>    deleted, and so on         there are tombstones with that sort key
     tombstones##<feed>    deleted                    the same in the stack's own table, where no feeds share a key
 
 The digest is of the table's name and the key, so a tombstone holds nothing of the user's data but its stamps.
@@ -109,8 +110,10 @@ class Marks:
         return self._tombstones_under(f"tombstones#{self._table or '#' + self._feed}")
 
     def _tombstones_under(self, pk: str) -> list[Place]:
-        whole_item = Place(pk, "deleted")
-        return [Place(pk, f"deleted#{self._feed}"), whole_item] if self._job.merges else [whole_item]
+        job = self._job
+        of_merge = [f"deleted#{self._feed}"] if job.merges else []
+        of_partner = [f"deleted@{job.owner.name}"] if job.owner else []
+        return [Place(pk, sk) for sk in (*of_merge, *of_partner, "deleted")]
 
     def group(self, partition: str) -> Place:
         return Place(self._pk(partition.encode()), f"group#{self._feed}")

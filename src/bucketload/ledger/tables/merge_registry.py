@@ -1,7 +1,8 @@
 """Records which fields each merge stamp of a table stands for.
 
 A stamp attribute always means the same fields. A feed's first set of fields has `_src_<feed>`, and any other set
-has that name with a digest after it. In the ledger:
+has that name with a digest after it. All scopes of a feed share its name, since no two of them write one item.
+In the ledger:
 
     pk              sk
     merges#<table>  <stamp attribute>   its fields
@@ -31,7 +32,7 @@ class MergeRegistry:
         fields = self._merged_by(feed)
         # The entry expires when no job of an older upload can run again, so none can meet this job's stamps.
         entry = {"pk": self._pk, "fields": fields, "expires": job.expires + KEEP_DAYS * DAY}
-        name = merge_stamp(feed.label)
+        name = merge_stamp(feed.definition.label)
         if not self.ledger.put(entry | {"sk": name}, "attribute_not_exists(pk) OR #fields = :fields", fields=fields):
             name = _other_name(feed, fields)
             self.ledger.put(entry | {"sk": name})
@@ -63,9 +64,9 @@ class MergeRegistry:
         return sorted(set(feed.merged_fields) - set(self.table.key_names))
 
     def _name_among(self, known: Mapping[str, Collection[str]], feed: Feed) -> str:
-        name, fields = merge_stamp(feed.label), self._merged_by(feed)
+        name, fields = merge_stamp(feed.definition.label), self._merged_by(feed)
         return name if known.get(name, fields) == fields else _other_name(feed, fields)
 
 
 def _other_name(feed: Feed, fields: list[str]) -> str:
-    return f"{merge_stamp(feed.label)}#{hashlib.sha256(repr(fields).encode()).hexdigest()[:8]}"
+    return f"{merge_stamp(feed.definition.label)}#{hashlib.sha256(repr(fields).encode()).hexdigest()[:8]}"

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 from zlib import crc32
 
-from bucketload.error_text import shorten
+from bucketload.error_text import counted, shorten
 from bucketload.feeds import Feed, Hold, Summary
 from bucketload.feeds.review import AT_LEAST, is_beyond
 from bucketload.review.difference import DifferenceKind
@@ -178,6 +178,9 @@ class JudgedFile:
 
     def _of_others(self) -> Iterator[tuple[str, str]]:
         """Yields what the file would erase of the application's or another feed's, however little that is."""
+        if claimed := self.findings.counts[Count.CLAIMED]:
+            other = "a feed without placeholders" if self.feed.scope else "a partner"
+            yield "claimed", f"would take over {counted(claimed, 'item')} that {other} has loaded"
         # Until the feed's attributes have been noted once, those of this file have to stand for them.
         own = set(self.remembered.attributes or map(_digest, self.findings.written_names))
         for name, found in self.findings.fields.items():

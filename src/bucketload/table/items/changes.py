@@ -18,7 +18,7 @@ from bucketload.table.items.attributes import (
     text_size,
 )
 from bucketload.table.items.ordering import Ordering
-from bucketload.table.items.reserved_names import PARTITION_KEY, SORT_KEY, STAMP, reserved
+from bucketload.table.items.reserved_names import OWNER, PARTITION_KEY, SORT_KEY, STAMP, reserved
 from bucketload.table.items.table_shape import MAX_KEY_BYTES
 
 UNIT_BYTES = 1024
@@ -135,7 +135,8 @@ def own_fields(item: Attributes) -> dict[str, Any]:
 
 def stamps_on(item: Attributes | None) -> dict[str, str]:
     """Returns all stamps of an item, keyed by the names of their attributes."""
-    return {name: value["S"] for name, value in (item or {}).items() if name.startswith(STAMP) and "S" in value}
+    ours = ((name, value) for name, value in (item or {}).items() if name.startswith(STAMP))
+    return {name: value["S"] for name, value in ours if "S" in value and name != OWNER}
 
 
 def stamp_in(attributes: Attributes | None, name: str) -> str:

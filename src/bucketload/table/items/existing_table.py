@@ -11,6 +11,8 @@ from typing import Any, Protocol
 
 from bucketload.table.items.attributes import Attributes, Unstorable, as_moment, encode_fields, text_size
 from bucketload.table.items.changes import encode_own
+from bucketload.table.items.owner import Owner
+from bucketload.table.items.reserved_names import OWNER
 from bucketload.table.items.table_shape import KeyAttribute, TableShape
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|(19|20)\d{6}(T|$)")
@@ -37,6 +39,8 @@ class ExistingTable:
     read_number: NumberReader
     # The only fields that a merge may touch. With None, the whole item is replaced.
     owned: frozenset[str] | None = None
+    # The partner whose name each item gets, if the feed has placeholders.
+    owner: Owner | None = None
 
     @cached_property
     def _kept(self) -> frozenset[str] | None:
@@ -67,6 +71,9 @@ class ExistingTable:
             elif key.type == "S" and of_table and isinstance(value, (int, Decimal)) and type(value) is not bool:
                 typed[key.name] = encode_fields({key.name: value})[0][key.name]["N"]
         attributes, size = encode_own(typed)
+        if self.owner:
+            attributes[OWNER] = self.owner.attribute
+            size += text_size(OWNER + self.owner.name)
         values = [_checked(key, attributes) for key, _ in self._keys if key.name in typed]
         return attributes, size, tuple(values[: len(shape.keys)])
 

@@ -6,6 +6,8 @@ PARTITION_KEY, SORT_KEY, STAMP = "_pk", "_sk", "_src"
 # A condition can test only the stamps whose names the writer knows. So each merge adds its stamp's name to the set in
 # this attribute, and a write is also conditional on the set being one that its writer has seen.
 MERGE_NAMES = f"{STAMP}#"
+# In an existing table, this attribute names the partner whose item it is. See owner.py.
+OWNER = f"{STAMP}@"
 
 
 def reserved(names: Iterable[str]) -> list[str]:

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in, stamps_on
 from bucketload.table.items.comparison import differing_names, same_value
+from bucketload.table.items.owner import Owner
 from bucketload.table.items.precedence import Precedence
-from bucketload.table.items.reserved_names import STAMP
+from bucketload.table.items.reserved_names import OWNER, STAMP
 
 DELETED_SINCE = "the item has been deleted since"
 CREATED_SINCE = "somebody else has created the item since"
 LOADED_SINCE = "a later load has written it"
 CHANGED_SINCE = "it has been changed since"
 DELETED_BY_LATER_LOAD = "a later load has deleted it"
+CLAIMED_SINCE = "another partner has taken the key since"
 KEEPS_CHANGING = "it keeps being changed"
 
 
@@ -50,9 +52,28 @@ class Reversal:
     precedence: Precedence
     # The stamp attributes of the feeds with mode="update", which never create an item.
     updates: Collection[str] = ()
+    # The partner whose load it was, if the feed has placeholders.
+    owner: Owner | None = None
 
     def verdict(self, written: LoadedItem, stored: Attributes | None) -> UndoDecision:
         """Returns what the stored item has to become. The answer stays the same once the item is taken back."""
+        before = written.before or {}
+        if self.owner and self.owner.is_kept_from(stored):
+            return _stays(stored, CLAIMED_SINCE, _differing(before or written.key, written.after or written.key))
+        decision = self._verdict(written, stored)
+        if (
+            decision.wanted
+            and stored
+            and OWNER in before
+            and OWNER not in stored
+            and _differing(decision.wanted, stored)
+        ):
+            # A merge's delete has freed the item. With its fields, it gets its owner and its stamp back.
+            ours = {name: before[name] for name in (OWNER, self.stamp_name) if name in before}
+            return decision._replace(wanted=decision.wanted | ours)
+        return decision
+
+    def _verdict(self, written: LoadedItem, stored: Attributes | None) -> UndoDecision:
         before, after = written.before, written.after
         touched = _differing(before or written.key, after or written.key)
         if stored is None:
@@ -104,7 +125,8 @@ class Reversal:
         ]
         back = set(left) - set(spared)
         if self._bears_its_stamp(written, stored):
-            ours = (name for name in before | after if name.startswith(STAMP))
+            # The item keeps its owner if a later load, which can only be the same partner's, has written it.
+            ours = (name for name in before | after if name.startswith(STAMP) and not (later and name == OWNER))
             back |= {self.stamp_name, *(name for name in ours if same_value(stored.get(name), after.get(name)))}
         wanted = {name: value for name, value in stored.items() if name not in back}
         wanted |= {name: before[name] for name in back if name in before}

@@ -7,8 +7,9 @@ from typing import Any
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamp_in
 from bucketload.table.items.ordering import scheme_of
+from bucketload.table.items.owner import Owner
 from bucketload.table.items.precedence import Precedence
-from bucketload.table.items.reserved_names import MERGE_NAMES
+from bucketload.table.items.reserved_names import MERGE_NAMES, OWNER
 from bucketload.table.requests.merges import Merges
 
 
@@ -44,6 +45,15 @@ class Condition:
         if attribute in stored:
             self.values[f":{slot[1:]}"] = stored[attribute]
         self.parts.append(f"{slot} = :{slot[1:]}" if attribute in stored else f"attribute_not_exists({slot})")
+
+    def owned_by(self, owner: Owner, key_name: str, stored: Attributes | None) -> None:
+        """Requires that the item is the owner's or is not there or, if it has been seen, that its owner is the same."""
+        if stored:
+            self.unchanged(OWNER, stored)
+            return
+        self.names |= {"#o": OWNER, "#p": key_name}
+        self.values[":o"] = owner.attribute
+        self.parts.append("(#o = :o OR attribute_not_exists(#p))")
 
     def merged_only_by(self, merges: Merges, stored: Attributes | None) -> None:
         """Requires that the item has been written only by merges that this worker knows of.

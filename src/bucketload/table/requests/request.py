@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
+from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.outcomes import Outcome
 
 
@@ -45,7 +46,7 @@ class Consumed(NamedTuple):
         return cls(reported["CapacityUnits"] - sum(indexes.values()), indexes)
 
 
-Reply: TypeAlias = tuple[list[Outcome], Consumed | None]
+Reply: TypeAlias = tuple[Sequence[Outcome | Unstorable], Consumed | None]
 
 
 class Request(Protocol[U_contra]):

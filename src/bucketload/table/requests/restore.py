@@ -11,7 +11,7 @@ from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.comparison import differing_names
 from bucketload.table.items.outcomes import Outcome
-from bucketload.table.items.reserved_names import MERGE_NAMES, STAMP
+from bucketload.table.items.reserved_names import MERGE_NAMES, OWNER, STAMP
 from bucketload.table.items.reversal import KEEPS_CHANGING, LoadedItem, Reversal, UndoDecision
 from bucketload.table.requests.condition import Condition
 from bucketload.table.requests.request import Consumed, Reply
@@ -93,7 +93,7 @@ class Restore:
         ordered = sorted(differing_names(stored, wanted), key=lambda name: name.startswith(STAMP))
         names = [name for name in ordered if name not in key][:FIELDS_AT_ONCE]
         condition.exists(next(iter(key)))
-        for name in dict.fromkeys([*names, STAMP, MERGE_NAMES, *stamps_on(stored)]):
+        for name in dict.fromkeys([*names, STAMP, MERGE_NAMES, OWNER, *stamps_on(stored)]):
             condition.unchanged(name, stored)
         if wanted is None:
             # No condition can say that an item has no further attributes. So the deleted item is looked at.

@@ -3,6 +3,8 @@
 A replace leaves its stamp in `_src`, and each merge in an attribute of its own. A write is conditional on none of the
 stamps that concern it being later. If one is, DynamoDB returns the stored item at no charge. The write is then
 dropped, or sent again without the fields that later merges own.
+
+A partner's write is also conditional on the item not being another partner's.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,8 +18,9 @@ from bucketload.table.items.attributes import Attributes, Unstorable
 from bucketload.table.items.changes import Change, Kind, stamp_in, stored_units
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
+from bucketload.table.items.owner import Owner
 from bucketload.table.items.precedence import Precedence
-from bucketload.table.items.reserved_names import MERGE_NAMES, STAMP
+from bucketload.table.items.reserved_names import MERGE_NAMES, OWNER, STAMP
 from bucketload.table.requests.condition import Condition
 from bucketload.table.requests.merges import Merges
 from bucketload.table.requests.request import Consumed, Reply
@@ -45,6 +48,9 @@ class StampedWrite:
     stamp_name: str = STAMP
     may_create: bool = True
     precedence: Precedence = field(default_factory=Precedence)
+    owner: Owner | None = None
+    # Whether a merge's delete frees the item for other partners. It does not if another feed may hold it for this one.
+    frees_items: bool = True
 
     # If a set is given, it collects the key and stamp of each put that replaced a stamp, and so created no item.
     replaced: set[tuple[tuple[Any, ...], str | None]] | None = None
@@ -63,6 +69,10 @@ class StampedWrite:
         for _ in range(MOST_TRIES):
             if change.kind is Kind.TAKE_BACK and stored is not None and self.stamp_name not in stored:
                 return [Outcome.NO_ITEM], Consumed(lost_units, {})
+            if self.owner and self.owner.is_kept_from(stored, change.attributes):
+                # A change without the owner's name comes from no record. It only clears up, and has nothing to do here.
+                refused = Unstorable(self.owner.refusal) if OWNER in change.attributes else Outcome.NO_ITEM
+                return [refused], Consumed(lost_units, {})
             call = (self._replace if self.stamp_name == STAMP else self._merge)(change, stamp, stored)
             if isinstance(call, Outcome):
                 return [call], Consumed(lost_units, {})
@@ -82,8 +92,10 @@ class StampedWrite:
         """Returns a change that removes what the feed has written under the change's key, up to that stamp."""
         return Change(self._key(change) | {self.stamp_name: {"S": stamp}}, 1, change.key, stamp, Kind.TAKE_BACK)
 
-    def _condition(self, change: Change, stamp: str) -> Condition:
+    def _condition(self, change: Change, stamp: str, stored: Attributes | None) -> Condition:
         condition = Condition(stamp)
+        if self.owner:
+            condition.owned_by(self.owner, self.keys.attributes[0][0], stored)
         if change.kind is Kind.TAKE_BACK:
             condition.exists(self.stamp_name)
         return condition
@@ -92,7 +104,7 @@ class StampedWrite:
         """Puts or deletes the whole item. The fields that later merges own stay as they are."""
         if lost := self._lost(stamp, stored, [STAMP]):
             return lost
-        attributes, condition, later = change.attributes, self._condition(change, stamp), []
+        attributes, condition, later = change.attributes, self._condition(change, stamp, stored), []
         condition.none_later([STAMP], stored)
         if self.merges:
             condition.merged_only_by(self.merges, stored)
@@ -100,7 +112,7 @@ class StampedWrite:
             later = self.precedence.winners_on(stored, names, stamp)
             condition.none_later((name for name in names if name not in later), stored)
             if stored and later:
-                kept = self.merges.owned_by(later).union(later)
+                kept = self.merges.owned_by(later).union(later, [OWNER] if OWNER in stored else [])
                 attributes = {name: value for name, value in attributes.items() if name not in kept}
                 attributes |= {name: value for name, value in stored.items() if name in kept}
                 attributes[MERGE_NAMES] = {"SS": later}
@@ -115,7 +127,7 @@ class StampedWrite:
         assert self.merges
         if lost := self._lost(stamp, stored, [self.stamp_name, STAMP]):
             return lost
-        condition = self._condition(change, stamp)
+        condition = self._condition(change, stamp, stored)
         if change.kind.removes or not self.may_create:
             if stored == {}:
                 return Outcome.NO_ITEM if change.kind.removes else Outcome.NOT_CREATED
@@ -129,12 +141,16 @@ class StampedWrite:
         if later and not slots:
             return Outcome.LOST
         given = {slot: change.attributes[name] for slot, name in slots.items() if name in change.attributes}
-        update = "SET #s=:s" + "".join(f",{slot}=:{slot[1:]}" for slot in given) + " ADD #k :k"
+        slots |= {"#s": self.stamp_name} | ({"#o": OWNER} if self.owner else {})
+        # An item that is freed loses the stamp too, since all partners share it and it could keep the next one out.
+        if not (self.owner and self.frees_items and change.kind.removes):
+            given = {"#s": {"S": stamp}} | given | ({"#o": self.owner.attribute} if self.owner else {})
+        update = ("SET " + ",".join(f"{slot}=:{slot[1:]}" for slot in given) + " " if given else "") + "ADD #k :k"
         if removed := [slot for slot in slots if slot not in given]:
             update += " REMOVE " + ",".join(removed)
-        condition.names |= slots | {"#s": self.stamp_name, "#k": MERGE_NAMES}
+        condition.names |= slots | {"#k": MERGE_NAMES}
         condition.values |= {f":{slot[1:]}": value for slot, value in given.items()}
-        condition.values |= {":s": {"S": stamp}, ":k": {"SS": [self.stamp_name]}}
+        condition.values |= {":k": {"SS": [self.stamp_name]}}
         condition.none_later([STAMP, self.stamp_name, *(name for name in overlapping if name not in later)], stored)
         request = {"TableName": self.table, "Key": self._key(change), "UpdateExpression": update}
         return "UpdateItem", request | condition.request()

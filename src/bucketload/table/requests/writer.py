@@ -192,7 +192,7 @@ class Writer(Generic[U]):
             self._pacer.throttled()
 
     def _account(
-        self, items: list[U], outcomes: list[Outcome], cost: float, consumed: Consumed | None, work: SendResults
+        self, items: list[U], outcomes: Sequence[Result], cost: float, consumed: Consumed | None, work: SendResults
     ) -> None:
         left = Outcome.UNPROCESSED
         own = sum([item.units for item, outcome in zip(items, outcomes, strict=True) if outcome is not left])

@@ -283,7 +283,7 @@ def test_a_file_without_records_teaches_a_feed_that_is_no_snapshot_nothing_in_a_
     for rows in nights:
         (tmp_path / "a.csv").write_text(as_file(rows), encoding="utf-8")
         last = load(stack.feeds[0], tmp_path / "a.csv", after=last)
-    assert (last.held, len(last.state.history), len(history_of(stack))) == ([], 2, 2)
+    assert (last.held, len(last.states["c/"].history), len(history_of(stack))) == ([], 2, 2)
 
 
 def test_a_load_cannot_follow_that_of_another_feed_whose_items_it_would_take_for_its_own():

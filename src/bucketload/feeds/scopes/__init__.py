@@ -1,0 +1,1 @@
+"""What a prefix with placeholders needs: matching those, and filling the fields that are named like them."""

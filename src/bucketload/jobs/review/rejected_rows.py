@@ -1,0 +1,28 @@
+"""Finds the rows of records that are rejected after Evaluate, when only their changes are at hand."""
+
+from collections.abc import Iterator, Sequence
+
+from bucketload.cost.usage import Usage
+from bucketload.jobs.worker.serving import Assignment
+from bucketload.reading import decode_row
+from bucketload.reading.rejected import RejectedRecord
+from bucketload.records.preparer import for_list
+
+
+def with_rows(assignment: Assignment, rejects: Sequence[RejectedRecord]) -> Iterator[list[RejectedRecord]]:
+    """Yields the rejects with their rows, those of one staged chunk at a time. Each record comes once."""
+    store, job = assignment.services.store, assignment.job
+    reasons = {reject.ordinal: reject.reason for reject in rejects if reject.line}
+    # The delete of an absent item comes from no record, and has the line 0.
+    if without_record := [reject for reject in rejects if not reject.line]:
+        yield without_record
+    for chunk in store.manifest(job) if reasons else ():
+        # An amendment's records have the ordinals of the file that it fixes, so they can be in any chunk.
+        if job.amends or any(chunk.first <= ordinal < chunk.first + chunk.size for ordinal in reasons):
+            header, rows = store.chunk(job, chunk)
+            assignment.checkpointer.use(Usage(gets=1))
+            names_read = header.terms.names_read if header.terms else None
+            wanted = ((ordinal, decode_row(row)) for ordinal, row in rows if ordinal in reasons)
+            found = [for_list(row, ordinal, reasons[ordinal], header.layout, names_read) for ordinal, row in wanted]
+            if found:
+                yield found
