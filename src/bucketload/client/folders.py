@@ -43,7 +43,7 @@ def deployed_feed_list(stack: DeployedStack) -> list[Feed] | None:
     deployed = deployed_feeds(stack.ledger.table)
     if deployed is None:
         return None
-    return [Feed(prefix=one.prefix, pattern=one.pattern, folder=one.folder, name=one.name or None) for one in deployed]
+    return [one.as_feed() for one in deployed]
 
 
 def start_folder(stack: DeployedStack, marker: Upload) -> bool:

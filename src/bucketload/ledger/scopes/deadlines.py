@@ -2,14 +2,16 @@
 
 pk            sk
 feeds         deployed             the DeployedFeeds, as the scheduled check last saw them
-feed#<feed>   loaded#<time>#<job>  a FeedLoad
+feed#<feed>   loaded#<time>#<job>  a FeedLoad, or the note of a job that has ended the feed's deadlines
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING
 
+from bucketload.feeds import Feed
 from bucketload.feeds.schedule import Schedule
 from bucketload.frozen import Frozen
 from bucketload.ledger.job import DAY, Job
@@ -33,6 +35,8 @@ class FeedLoad(Stored):
     # This field is not called `key`, because an index of the ledger uses that name.
     object_key: str
     finished: float
+    # Whether the job is no load, but has ended the scope's deadlines until the next load.
+    ends_deadlines: bool = False
 
 
 class DeployedFeed(Frozen):
@@ -53,13 +57,13 @@ class DeployedFeed(Frozen):
     def schedule(self) -> Schedule | None:
         return Schedule(self.expected, self.timezone) if self.expected else None
 
+    def as_feed(self) -> Feed:
+        """Returns the feed with only the settings that match keys and labels."""
+        return Feed(prefix=self.prefix, pattern=self.pattern, folder=self.folder, name=self.name or None)
+
     def due(self, table: LedgerTable) -> float | None:
-        """Return the deadline that needs the feed's next file, or None if the feed has no schedule."""
-        if (schedule := self.schedule) is None:
-            return None
-        return schedule.first_unmet(
-            (load.finished for load in _loads(Scope(table, self.name), LOADS_IN_A_PAGE)), self.since
-        )
+        """Return the deadline that needs the feed's next file, or None if the feed has no deadlines."""
+        return self.schedule and first_unmet(Scope(table, self.name), self.schedule, self.since)
 
 
 class DeployedFeeds(Stored):
@@ -79,7 +83,22 @@ def store_deployed_feeds(table: LedgerTable, feeds: tuple[DeployedFeed, ...]) ->
 
 
 def last_load(scope: Scope) -> FeedLoad | None:
-    return next(_loads(scope, 1), None)
+    return next((load for load in _loads(scope, 1) if not load.ends_deadlines), None)
+
+
+def has_history(scope: Scope) -> bool:
+    """Whether any job has left something in the ledger for the scope."""
+    return next(scope.table.under(scope.pk, Limit=1), None) is not None
+
+
+def first_unmet(scope: Scope, schedule: Schedule, since: float) -> float | None:
+    """Returns the deadline that needs the scope's next file, or None if its deadlines have been ended."""
+    loads = _loads(scope, LOADS_IN_A_PAGE)
+    newest = next(loads, None)
+    if newest and newest.ends_deadlines:
+        return None
+    counted = takewhile(lambda load: not load.ends_deadlines, chain([newest] if newest else [], loads))
+    return schedule.first_unmet((load.finished for load in counted), since)
 
 
 def _loads(scope: Scope, page: int) -> Iterator[FeedLoad]:
@@ -92,6 +111,12 @@ def record_load(scope: Scope, job: Job) -> None:
     if job.finished and _meets_deadline(job):
         load = FeedLoad(job=job.id, object_key=job.key, finished=job.finished)
         scope.put(_load_key(job), {**load.model_dump(), "expires": int(job.finished) + LOAD_KEEP_DAYS * DAY})
+
+
+def end_deadlines(scope: Scope, job: Job) -> None:
+    """Ends a plain feed's deadlines until it loads again. `job` has ended, and `forget_load` for it takes this back."""
+    note = FeedLoad(job=job.id, object_key=job.key, finished=job.finished or 0, ends_deadlines=True)
+    scope.put(_load_key(job), note.model_dump())
 
 
 def forget_load(scope: Scope, job: Job) -> None:
