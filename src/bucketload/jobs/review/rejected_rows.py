@@ -6,6 +6,7 @@ from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.reading import decode_row
 from bucketload.reading.rejected import RejectedRecord
+from bucketload.records.chunks import ChunkRef
 from bucketload.records.preparer import for_list
 
 
@@ -17,8 +18,7 @@ def with_rows(assignment: Assignment, rejects: Sequence[RejectedRecord]) -> Iter
     if without_record := [reject for reject in rejects if not reject.line]:
         yield without_record
     for chunk in store.manifest(job) if reasons else ():
-        # An amendment's records have the ordinals of the file that it fixes, so they can be in any chunk.
-        if job.amends or any(chunk.first <= ordinal < chunk.first + chunk.size for ordinal in reasons):
+        if any(_may_hold(chunk, reject) for reject in rejects):
             header, rows = store.chunk(job, chunk)
             assignment.checkpointer.use(Usage(gets=1))
             names_read = header.terms.names_read if header.terms else None
@@ -26,3 +26,9 @@ def with_rows(assignment: Assignment, rejects: Sequence[RejectedRecord]) -> Iter
             found = [for_list(row, ordinal, reasons[ordinal], header.layout, names_read) for ordinal, row in wanted]
             if found:
                 yield found
+
+
+def _may_hold(chunk: ChunkRef, reject: RejectedRecord) -> bool:
+    """Either number can tell. An amendment has the ordinals of the file that it fixes, and a folder's lines restart."""
+    has_ordinal = chunk.first <= reject.ordinal < chunk.first + chunk.size
+    return has_ordinal or chunk.first_line <= reject.line <= chunk.last_line
