@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from bucketload.cli.commands import backtest, check, estimate, init, local, new, run
-from bucketload.cli.commands.change_jobs import approve, cancel, retry, sweep, undo
+from bucketload.cli.commands.change_jobs import approve, cancel, retire, retry, sweep, undo
 from bucketload.cli.commands.load_files import preview, upload
 from bucketload.cli.commands.show_jobs import feeds, jobs, status
 from bucketload.cli.commands.show_records import changes, get, rejects, results
@@ -21,7 +21,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     WITHOUT_AWS: [init.init, new.new, check.check, backtest.backtest, estimate.estimate, run.run, local.local],
     "Load": [preview, upload],
     "Look": [feeds, jobs, status, changes, rejects, results, get],
-    "Act": [approve, retry, cancel, undo, sweep],
+    "Act": [approve, retry, cancel, undo, retire, sweep],
 }
 
 app = Typer(

@@ -85,6 +85,6 @@ def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
     if not jobs:
         return Interrupted("interrupted")
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
-    is_undo = len(jobs) == 1 and (job := stack.ledger.job(jobs[0])) and not stack.route(job).has_records
-    doing = "undoing" if is_undo else "loading"
+    job = stack.ledger.job(jobs[0]) if len(jobs) == 1 else None
+    doing = "undoing" if job and job.undoes else "retiring" if job and job.retires else "loading"
     return Interrupted(f"{doing} goes on. Follow it with `bucketload {how} --stack {stack.name}`")

@@ -12,6 +12,7 @@ from bucketload.client import uploads, waiting
 from bucketload.client.changes import explaining_expiry, judgement_of
 from bucketload.client.deployed_stack import DeployedStack, Started
 from bucketload.client.errors import StackError, UsageError
+from bucketload.client.feed_names import find_feed
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
 from bucketload.jobs.plan.uploads import starts_no_job
@@ -21,6 +22,7 @@ from bucketload.ledger.refusals import why_busy, why_not_amend, why_not_approve,
 from bucketload.ledger.reports.report import Report, report
 from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
 from bucketload.ledger.routes.direct import Phase
+from bucketload.ledger.scopes.retirement import ScopeItems
 from bucketload.ledger.undo import Spared, spared_items
 
 # Only the methods that need the sweep module import it, because it brings in Powertools, which is slow to import.
@@ -59,7 +61,7 @@ class Stack(DeployedStack):
                 f"job {job.id} has no items: it is the undo of job {job.undoes}. "
                 f"`bucketload changes {job.id}` lists what it has spared"
             )
-        if job.status is Status.UNDONE or not job.kind.has_effect:
+        if job.status is Status.UNDONE or job.retires or not job.kind.has_effect:
             return iter(())
         if route.replaces_scope:
             return snapshot_results(self.aws.dynamodb, self.outputs["ResultsTable"], job, self.ledger, self.store)
@@ -209,9 +211,39 @@ class Stack(DeployedStack):
         """
         job = self.job(name)
         self.check_undo(job)
-        execution = self.start({"undo": job.id})
-        undo = waiting.wait_for_start(self, execution, lambda: self.ledger.linked(execution), notify)
-        return Started(undo.id, execution, undo.upload)
+        return self._start_new_job({"undo": job.id}, notify)
+
+    def items_to_retire(self, feed: str) -> ScopeItems:
+        """Look up a feed or a scope, check that it can be retired now, and return what is known of its items.
+
+        Args:
+            feed: The name or prefix of a feed or of one scope. The feed may have been renamed or removed.
+        """
+        named = find_feed(self.ledger.table, feed)
+        if named.has_scopes:
+            raise UsageError(
+                f"the feed {named.label!r} has placeholders, and is retired one scope at a time. "
+                "Give one scope's prefix, which has its folder's name in place of each placeholder"
+            )
+        items = ScopeItems(self.ledger, named.label)
+        if reason := items.why_busy():
+            raise StackError(f"{named.label} cannot be retired: {reason}")
+        return items
+
+    def retire(self, feed: str, notify: Callable[[str], None] = _ignore) -> Started:
+        """Start a job that deletes a feed's or a scope's items and ends its deadlines, and wait until that job exists.
+
+        Args:
+            feed: The name or prefix of a feed or of one scope. The feed may have been renamed or removed.
+            notify: Called with a message that explains a long wait.
+        """
+        return self._start_new_job({"retire": self.items_to_retire(feed).label}, notify)
+
+    def _start_new_job(self, event: dict[str, str], notify: Callable[[str], None]) -> Started:
+        """Start a job that has no upload of its own, and wait until it exists, since only then is its id known."""
+        execution = self.start(event)
+        job = waiting.wait_for_start(self, execution, lambda: self.ledger.linked(execution), notify)
+        return Started(job.id, execution, job.upload)
 
     def spared(self, undo: Job) -> Iterator[Spared]:
         """Yield the items that an undo has left as they are, in whole or part, because they changed after the load.
@@ -266,7 +298,7 @@ class Stack(DeployedStack):
         """Wait until an execution has started its job.
 
         Args:
-            started: What `start_job`, `preview`, `amend`, `retry`, `approve` or `undo` gave.
+            started: What `start_job`, `preview`, `amend`, `retry`, `approve`, `undo` or `retire` gave.
             notify: Called with a message that explains a long wait.
         """
 

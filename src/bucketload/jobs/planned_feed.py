@@ -8,6 +8,7 @@ from bucketload.feeds.survey.file_survey import Survey
 from bucketload.feeds.values.conventions import Conventions
 from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.job import Job
+from bucketload.ledger.scopes.retired_feed import retired_feed
 from bucketload.reading import Unreadable
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import AS_IT_IS
@@ -26,6 +27,8 @@ class FeedChanged(FeedError):
 
 def planned_feed(job: Job, feeds: Sequence[Feed], plan: FilePlan) -> Feed:
     """Returns the feed with which to load the job's own records. Raises `FeedChanged`."""
+    if job.retirement:
+        return retired_feed(job, feed_labelled(feeds, job.scope))
     feed = feed_to_amend(job, feeds, plan)
     if plan.terms is None:
         # A plan without terms can only be checked by whether the file's header still fits.

@@ -12,8 +12,8 @@ from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.frozen import Frozen
 from bucketload.ledger.checkpoint import Totals
-from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, UNDO, JobKind
-from bucketload.ledger.review.judgement import Compared, Judgement
+from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, RETIREMENT, UNDO, JobKind
+from bucketload.ledger.review.judgement import Compared, IndexedFor, Judgement
 from bucketload.ledger.stored import Stored
 from bucketload.records.destination import Destination
 from bucketload.records.file_reading import FileContents
@@ -77,6 +77,14 @@ class Amends(Frozen):
     unkeyed: bool = False
 
 
+class Retirement(Frozen):
+    """What a retirement knows of the feed that it retires, which may no longer be deployed."""
+
+    indexed_for: IndexedFor
+    # The names of the placeholders in the feed's prefix, in their order.
+    placeholders: tuple[str, ...] = ()
+
+
 class ChosenFeed(Frozen):
     """The feed that takes a job's file and, if that feed has placeholders, the file's scope."""
 
@@ -104,6 +112,7 @@ class Target(ChosenFeed):
     # The job's place in upload order, which its stamps start with. It is empty if the feed has no key.
     place: str = ""
     amends: Amends | None = None
+    retirement: Retirement | None = None
     # The keys and indexes of an existing table. It is None for the stack's own table.
     table: TableShape | None = None
     merges: bool = False
@@ -137,13 +146,15 @@ class Price(Frozen):
 
 
 class Job(Stored, Target, FileContents, Price):
-    """One version of one upload, or one undo, with all that has been decided about it so far."""
+    """One version of one upload, one undo or one retirement, with all that has been decided about it so far."""
 
     id: str
     upload: Upload
     # S3's sequencer tells a repeated event from the event of another upload with the same contents.
     sequencer: str | None = None
     asked_to_amend: str | None = None
+    # Whether the job retires its scope. Its upload is then no object, and has only a time and a key to show.
+    retires: bool = False
     # In a preview, this is the key that the file would have in the inbox.
     preview_of: str | None = None
     # In an undo, `undoes` is the job that is taken back, whose upload and target it shares. That job names the undo in
@@ -190,6 +201,8 @@ class Job(Stored, Target, FileContents, Price):
     def kind(self) -> JobKind:
         if self.undoes:
             return UNDO
+        if self.retires:
+            return RETIREMENT
         return PREVIEW if self.preview_of else AMENDMENT if self.amends or self.asked_to_amend else LOAD
 
     @property

@@ -1,4 +1,4 @@
-"""The four kinds of job, and what each kind does and allows. `Job.kind` derives the kind from what is stored."""
+"""The five kinds of job, and what each kind does and allows. `Job.kind` derives the kind from what is stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ class JobKind:
     loads_records: bool = False
     # Whether its file is a new upload to the inbox, which can meet a deadline and can be the marker of a folder.
     is_new_upload: bool = False
+    # Whether the guard may hold it, and learns from it, if it is reviewed.
+    is_guarded: bool = True
     # Why a job of this kind can never be approved, retried, amended or undone, keyed by that action.
     refusals: Mapping[str, str] = field(default_factory=dict, compare=False)
 
@@ -36,3 +38,4 @@ UNDO = JobKind(
     "undo",
     refusals={"amend": "it is an undo, which has no records", "undo": "it is an undo itself. Upload the file again"},
 )
+RETIREMENT = JobKind("retirement", is_guarded=False, refusals={"amend": "it is a retirement, which has no records"})

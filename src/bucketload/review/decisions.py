@@ -130,7 +130,7 @@ class Decisions:
         assert rules.stamp
         since = known.stamp.decode() if rules.table else rules.stamp
         # An item that another upload has written since it was last the feed's is no longer the feed's to delete.
-        if Precedence.is_later(self._latest(stored, but=rules.stamp_name), since):
+        if Precedence.is_later(self._latest(stored, but=rules.stamp_name), since) or rules.is_taken_over(stored, since):
             self.findings.counts[Count.SPARED] += 1
         elif self._has_fields(stored):
             change = rules.delete(entry.key, rules.stamp.encode())

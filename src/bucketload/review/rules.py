@@ -1,6 +1,6 @@
 """What the decisions of a review take from the job and from its feed."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from bucketload.feeds.merging import OwnedFields
 from bucketload.review.index_entry import Entry
 from bucketload.review.stored_changes import StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
-from bucketload.table.items.changes import Kind
+from bucketload.table.items.changes import Kind, stamp_in
 from bucketload.table.items.comparison import Comparison
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.owner import Owner
@@ -44,6 +44,9 @@ class DecisionRules:
     unmatched_since: Container[bytes] = ()
     counted_from: str = ""
     precedence: Precedence = field(default_factory=Precedence)
+    # In the retirement of a merge, these are the stamp attributes of the other merges that own one of its fields.
+    # Each comes with whether its feed is deployed.
+    successors: Mapping[str, bool] = field(default_factory=dict)
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -86,6 +89,13 @@ class DecisionRules:
     def keeps(self, entry: Entry) -> bool:
         """Returns whether an item without a change stays, because its record is rejected or nothing is deleted."""
         return self.keeps_absent or entry.record_id in self.rejected
+
+    def is_taken_over(self, stored: Attributes, since: str) -> bool:
+        """Returns whether a successor has written the item after the stamp `since`, or is still there to keep it."""
+        return any(
+            name in stored and (is_deployed or self.precedence.beats(stamp_in(stored, name), since))
+            for name, is_deployed in self.successors.items()
+        )
 
     def delete(self, key: bytes, stamp: bytes, flag: bytes = b"") -> StoredChange:
         """Returns a delete that comes from no record: that of an item which the file, or one of its groups, lacks."""

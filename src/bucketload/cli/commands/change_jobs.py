@@ -1,14 +1,17 @@
-"""Defines the commands that act on jobs: `approve`, `retry`, `cancel`, `undo` and `sweep`."""
+"""Defines the commands that act on jobs: `approve`, `retry`, `cancel`, `undo`, `retire` and `sweep`."""
 
+import shlex
 import sys
 from typing import Annotated
 
-from typer import Exit, Option, confirm
+from typer import Argument, Exit, Option, confirm
 
 from bucketload.cli.exits import Interrupted, Problem, WrongUsage, exit_code
 from bucketload.cli.options import AsJson, JobName
 from bucketload.cli.output.terminal import print_json, print_line, say
 from bucketload.cli.stack_options import ChosenStack
+
+Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
 
 
 def approve(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
@@ -35,7 +38,7 @@ def cancel(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
 def undo(
     stack: ChosenStack,
     job: JobName,
-    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Take a load back, and spare what has changed since. It shows what it will do, and asks."""
@@ -48,17 +51,42 @@ def undo(
     stack.check_undo(found)
     show_intent(stack, found)
     if not yes:
-        if not _has_terminal():
-            how = f"`bucketload undo {found.id} --yes` goes ahead"
-            raise WrongUsage(f"nothing was undone, since there is no terminal to ask at. {how}")
-        if not confirm(f"Undo job {found.id}?", err=True):
-            raise Problem("nothing was undone")
+        _ask(f"Undo job {found.id}?", command=f"undo {found.id}", otherwise="nothing was undone")
     try:
         # The job is named by its id, since a newer upload may have taken the key while the question was open.
         started = stack.undo(found.id, say)
     except KeyboardInterrupt:
         raise Interrupted(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`") from None
     raise Exit(exit_code([follow_started(stack, started, as_json).status]))
+
+
+def retire(
+    stack: ChosenStack,
+    feed: Annotated[str, Argument(help="The name or prefix of a feed or of one scope, even if it was removed.")],
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a feed's or a partner's items as a job that can be undone, and end its deadlines. It asks first."""
+    from bucketload.cli.follow import follow_started
+    from bucketload.cli.output.retirement import show_retirement
+
+    items = stack.items_to_retire(feed)
+    show_retirement(items)
+    if not yes:
+        _ask(f"Retire {items.label!r}?", command=f"retire {shlex.quote(feed)}", otherwise="nothing was retired")
+    try:
+        started = stack.retire(feed, say)
+    except KeyboardInterrupt:
+        raise Interrupted(f"the retirement may have begun. See `bucketload jobs --stack {stack.name}`") from None
+    raise Exit(exit_code([follow_started(stack, started, as_json).status]))
+
+
+def _ask(question: str, *, command: str, otherwise: str) -> None:
+    """Returns only if a person at a terminal says yes."""
+    if not _has_terminal():
+        raise WrongUsage(f"{otherwise}, since there is no terminal to ask at. `bucketload {command} --yes` goes ahead")
+    if not confirm(question, err=True):
+        raise Problem(otherwise)
 
 
 def _has_terminal() -> bool:

@@ -56,6 +56,7 @@ def show_report(report: Report, as_json: bool) -> None:
         show_line("undo", f"job {report.undone_by} has begun to undo it, and has not finished", "yellow")
     if report.read or report.status is not Status.REFUSED:
         names = [name for name in COUNTS if name not in OCCASIONAL_COUNTS or report.changes or getattr(report, name)]
+        names = ["deleted"] if report.retires else names
         headings = UNDO_COUNTS if report.undoes else {name: name for name in names}
         counts = Table(*headings.values(), box=None, header_style="dim", padding=(0, 0, 0, 2))
         for column in counts.columns:

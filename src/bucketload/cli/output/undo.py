@@ -22,13 +22,16 @@ SPARED_SHOWN = 10
 def show_intent(stack: Stack, job: Job) -> None:
     """Says what undoing a job would do. It prints to standard error, where the question is asked."""
     started = datetime.fromtimestamp(job.started, UTC)
-    say(f"Job {job.id} loaded {job.key} on {started:%Y-%m-%d at %H:%M} UTC ({job.status}). If it is undone:", "bold")
+    did = f"retired {job.feed}" if job.retires else f"loaded {job.key}"
+    say(f"Job {job.id} {did} on {started:%Y-%m-%d at %H:%M} UTC ({job.status}). If it is undone:", "bold")
     if only_lost(job):
         lines = [f"No item changes, since {job.superseded_by} superseded it. That load can then be undone"]
     elif job.keyed and job.current_judgement:
         lines = list(_effects(job.current_judgement.changes))
         if not job.status.complete:
             lines.append("The job did not finish, so only what it has written of these goes back")
+        if job.retires:
+            lines.append("Its deadlines apply again")
         lines.append("What has been changed since stays as it is, and is listed")
     else:
         lines = [f"The items of its {counted(job.read, 'record')} are deleted, also those that were edited since"]

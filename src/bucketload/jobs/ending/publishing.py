@@ -24,7 +24,9 @@ class JobEnded(Report):
 
     stack: str = Field(description="The name of the stack that ran the job.")
     # A rule could match `undoes` against null instead, but CloudFormation allows no null in a template.
-    kind: Literal["load", "undo"] = Field(description="Whether the job loads a file or takes a load back.")
+    kind: Literal["load", "undo", "retirement"] = Field(
+        description="Whether the job loads a file, takes a job back, or retires a feed or a scope."
+    )
     run: int = Field(description="1 at first, and one more for each retry or approval.")
 
 
@@ -36,7 +38,12 @@ def publish(aws: Aws, topic_arn: str, outcome: Report, *, stack: str, run: int) 
     """Sends a report to the topic and then as an event, so that people are told even while EventBridge fails."""
     outcome = without_record_text(outcome)
     tell(aws, topic_arn, outcome.status.value, outcome.key, outcome.feed, outcome.model_dump_json(indent=2))
-    event = JobEnded(**dict(outcome), stack=stack, kind="undo" if outcome.undoes else "load", run=run)
+    event = JobEnded(
+        **dict(outcome),
+        stack=stack,
+        kind="undo" if outcome.undoes else "retirement" if outcome.retires else "load",
+        run=run,
+    )
     detail = event.model_dump_json()
     answer = aws.events.put_events(Entries=[{"Source": SOURCE, "DetailType": DETAIL_TYPE, "Detail": detail}])
     # A failed entry comes with status 200, so the client neither raises nor tries again.

@@ -16,6 +16,7 @@ from bucketload.ledger import transitions
 from bucketload.ledger.folders.waiting_parts import WaitingFolder, note_part
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.refusals import why_not_approve, why_not_retry
+from bucketload.ledger.scopes.retirement import retirement_key
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
@@ -36,6 +37,8 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     if "undo" in event:
         job = ledger.job(event["undo"])
         return job and _claim(services, _undo_of(job, execution, services.now()))
+    if "retire" in event:
+        return _claim(services, _retirement_of(event["retire"], execution, services.now()))
     notice, is_requested = Notice.of(event), "amends" in event or "preview" in event
 
     def is_wanted(key: str) -> bool:
@@ -70,14 +73,27 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
 
 
 def _undo_of(job: Job, execution: str, now: float) -> Job:
+    target = job.target.but(reviewed=False, folder=False, amends=None, follows_unindexed=False, scan_segments=0)
     return Job(
-        **dict(job.target.but(reviewed=False, folder=False, amends=None, follows_unindexed=False, scan_segments=0)),
-        id=hashlib.sha256(execution.encode()).hexdigest()[: len(job.id)],
+        **dict(target.but(retirement=None)),
+        id=_id_of(execution),
         upload=job.first_upload,
         undoes=job.id,
         execution=execution,
         started=round(now, 3),
     )
+
+
+def _retirement_of(label: str, execution: str, now: float) -> Job:
+    upload = Upload(bucket="", key=retirement_key(label), version=None, etag="", size=0, second=int(now))
+    return Job(
+        id=_id_of(execution), feed=label, upload=upload, retires=True, execution=execution, started=round(now, 3)
+    )
+
+
+def _id_of(execution: str) -> str:
+    """Returns the id of a job that has no upload of its own. It is as long as an upload's."""
+    return hashlib.sha256(execution.encode()).hexdigest()[:16]
 
 
 def _claim(services: Services, mine: Job) -> Job | None:

@@ -14,6 +14,7 @@ from bucketload.jobs.next_state import FINISH, go_to, map_over
 from bucketload.jobs.plan import amendments
 from bucketload.jobs.plan.claim import claim
 from bucketload.jobs.plan.folders import PacksLeft, stage_folder
+from bucketload.jobs.plan.retirements import stage_retirement
 from bucketload.jobs.plan.staging import stage
 from bucketload.jobs.plan.target import choose_target
 from bucketload.jobs.plan.uploads import NotYetVisible
@@ -25,7 +26,7 @@ from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.future_dates import check_date
-from bucketload.ledger.scopes.known_scopes import add_scope
+from bucketload.ledger.scopes.known_scopes import add_scope, check_scope
 from bucketload.ledger.tasks import AdoptTask, AnyTask
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
@@ -122,7 +123,7 @@ def _resume(services: Services, job: Job) -> Job | None:
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
     # A file with a future date may have been applied while this job was held, or after it had failed.
-    reason = change or _check_date(services, job, _feed(services, job))
+    reason = change or _why_too_late(services, job, _feed(services, job))
     return transitions.refuse(ledger, job, reason) if reason else job
 
 
@@ -130,7 +131,11 @@ def _feed(services: Services, job: Job) -> Feed:
     return planned_feed(job, services.feeds(), services.store.plan(job.id))
 
 
-def _check_date(services: Services, job: Job, feed: Feed) -> str | None:
+def _why_too_late(services: Services, job: Job, feed: Feed) -> str | None:
+    """Returns why a retirement or a file with a future date shuts the job out. A snapshot's route sees to its own."""
+    route, is_of_older_upload = services.route(job), job.run > 1 or job.amends
+    if is_of_older_upload and not route.replaces_scope and route.scope.state().was_retired_after(job):
+        return "its feed has been retired since it was uploaded. Upload it again if it should load"
     return check_date(services.ledger, job, feed, has_written=lambda other: services.route(other).has_written())
 
 
@@ -143,9 +148,11 @@ def _read(services: Services, job: Job) -> Job | None:
     try:
         if job.upload.unreadable:
             raise Unreadable(job.upload.unreadable)
+        if job.retires:
+            return stage_retirement(services, job)
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
-        if begun and (reason := _check_date(services, begun, feed)):
+        if begun and (reason := _why_too_late(services, begun, feed)):
             raise Unreadable(reason)
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:
@@ -170,6 +177,7 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     price = price.but(planner_seconds=round(services.now() - began, 3))
     if refusal:
         return transitions.refuse(services.ledger, job, refusal, price)
-    if job.kind.has_effect:
+    is_new = job.kind.has_effect and check_scope(services.ledger.table, feed)
+    if is_new and not services.route(job).scope.state().was_retired_after(job):
         add_scope(services.ledger.table, feed, services.now())
     return transitions.stage(services.ledger, job, staged.contents, price)

@@ -51,7 +51,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
         snapshot=feed.snapshot,
         folder=feed.folder,
         follows_unindexed=follows_unindexed,
-        scan_segments=_scan_segments(services) if follows_unindexed and table is None else 0,
+        scan_segments=scan_segments(services) if follows_unindexed and table is None else 0,
     )
 
 
@@ -80,7 +80,8 @@ def _follows_unindexed(services: Services, job: Job, feed: Feed) -> bool:
     return index is None or index.indexed_for.table != feed.table or scope.has_unindexed_loads()
 
 
-def _scan_segments(services: Services) -> int:
+def scan_segments(services: Services) -> int:
+    """Returns the number of tasks that share a scan of the stack's own table."""
     size = services.aws.dynamodb.describe_table(TableName=services.results_table)["Table"].get("TableSizeBytes", 0)
     return min(size // SEGMENT_BYTES + 1, MOST_SEGMENTS)
 

@@ -5,16 +5,19 @@ are the same for both, and ask the job's baseline wherever the two differ.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from bucketload.feeds import Feed
 from bucketload.jobs.review.unmatched_rejects import find_unmatched, store_unmatched, stored_unmatched
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
-from bucketload.ledger.review.judgement import AppliedFile, IndexedFor
+from bucketload.ledger.review.judgement import AppliedFile, IndexedFor, Retired
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
-from bucketload.ledger.scopes.state import ScopeState
+from bucketload.ledger.scopes.known_scopes import add_scope
+from bucketload.ledger.scopes.state import RETIRED, ScopeState
+from bucketload.reading import Unreadable
 from bucketload.review.findings import Count, Findings
 from bucketload.review.guard.judged_file import JudgedFile
 
@@ -49,6 +52,10 @@ class Baseline:
         """Returns the index and its overlays, in the order in which they count."""
         return []
 
+    def fewest_shards(self) -> int:
+        """Returns the number of shards that the job needs, however few keys it seems to have."""
+        return 1
+
     def unmatched_since(self, reject_ids: bytes) -> frozenset[str]:
         """Returns the jobs whose missing items are kept because of unmatched rejects."""
         return frozenset()
@@ -64,7 +71,15 @@ class Baseline:
         """Makes the job the scope's last one. Returns False if another has taken the turn, after this one stopped."""
         # Of two jobs at once either may win. What the other has counted is lost, which can only hold a later file.
         self.scope.replace(self._state_after(file))
+        self._list_again()
         return True
+
+    def _list_again(self) -> None:
+        """Lists a retired scope again. Its file may have been read while it was still listed."""
+        if self.state.is_retired and self.job.kind.is_new_upload:
+            # The file was accepted while the scope had its name, so it loads even if another has taken that since.
+            with suppress(Unreadable):
+                add_scope(self.scope.table, self.feed, self.services.now())
 
     def _state_after(self, file: JudgedFile) -> ScopeState:
         job, state = self.job, file.remember(self.state, self.job.place).but(applied=self.job.id)
@@ -118,7 +133,7 @@ class IndexBaseline(Baseline):
         return frozenset().union(*first_seen.values())
 
     def changed_settings(self) -> Iterator[tuple[str, str]]:
-        if self.state.index is None:
+        if self.state.index is None or (self.state.is_retired and self.state.index.settled):
             return
         old, new, items = self.state.index.indexed_for, self.indexed_for, self.state.index.items
         if old.table != new.table:
@@ -173,10 +188,27 @@ class IndexBaseline(Baseline):
         if state.revision != job.compared.revision or not self.scope.replace(state.but(index=generation, overlays=())):
             return False
         bucket.delete(unused)
+        self._list_again()
         if job.follows_unindexed:
             self.scope.forget_unindexed_loads()
         return True
 
 
+class RetirementBaseline(IndexBaseline):
+    """The baseline of a retirement, which leaves its scope as if that had never had a file."""
+
+    def fewest_shards(self) -> int:
+        # An index does not count the items that a stopped job has yet to delete, or that an undo has brought back.
+        return max((layer.shards for layer in self.layers()), default=1)
+
+    def _state_after(self, file: JudgedFile) -> ScopeState:
+        job = self.job
+        retired = Retired(job=job.id, second=job.upload.second, at=round(self.services.now() * 1000))
+        state = super()._state_after(file)
+        return state.but(retired=retired, files=(*state.files[:-1], RETIRED), attributes=(), widespread=(), items=0)
+
+
 def baseline_of(services: Services, job: Job, feed: Feed) -> Baseline:
+    if job.retires:
+        return RetirementBaseline(services, job, feed)
     return (IndexBaseline if job.snapshot else Baseline)(services, job, feed)

@@ -18,6 +18,7 @@ from bucketload.ledger.review.judgement import IndexedFor
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import index
+from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.ledger.tasks import CompareCheckpoint, ComparedPart, CompareTask
@@ -125,7 +126,20 @@ def _rules(assignment: Assignment, feed: Feed, plan: ShardPlan, shard: _Shard) -
         unmatched_since={since.encode() for since in plan.unmatched_since},
         counted_from=plan.counted_from,
         precedence=UndoneLoads(assignment.services.ledger, job).precedence,
+        successors=_successors(assignment, feed) if job.retires and job.merges else {},
     )
+
+
+def _successors(assignment: Assignment, feed: Feed) -> dict[str, bool]:
+    """Returns the merges that may have taken a retired merge's fields over, as `DecisionRules` describes them."""
+    services, job = assignment.services, assignment.job
+    assert job.table
+    registry = MergeRegistry(services.ledger.table, job.table)
+    others = [
+        one for one in services.feeds() if one.table == feed.table and one.merges and not one.for_label(job.scope)
+    ]
+    deployed = set(map(registry.name_for, others))
+    return {name: name in deployed for name in registry.merges(others).overlapping(job.stamp_name)}
 
 
 class _Comparer:

@@ -48,9 +48,9 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
         skipped=evaluated.skipped,
         findings=findings,
         digest=job.digest,
-        first_load=state.last is None,
-        remembered=state,
-        history=history.loads(),
+        first_load=state.last is None or state.is_retired,
+        remembered=state.since_retirement,
+        history=history.loads(state.retired),
         is_amendment=baseline.is_partial,
     )
     judgement = _judgement(job, file, outcomes, baseline)
@@ -58,8 +58,9 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
         # Every key is another partner's. Such a file is refused, and so deletes nothing.
         transitions.judge(ledger, job, judgement.but(changes=ChangeCounts(), writes=0, deletes=0), job.price)
         return FINISH
+    is_guarded = feed.reviewed and job.kind.is_guarded
     try:
-        found = dict(baseline.changed_settings()) | dict(others.reasons()) | file.reasons() if feed.reviewed else {}
+        found = dict(baseline.changed_settings()) | dict(others.reasons()) | file.reasons() if is_guarded else {}
     except (Exception, SystemExit) as error:
         transitions.halt(ledger, job, f"the review's rule raised {with_place(error)}. Fix it, deploy, and retry")
         return FINISH
@@ -74,7 +75,7 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
     elif judged and reasons:
         baseline.scope.hold(job)
     elif judged and lets_through:
-        if lesson := file.lesson():
+        if is_guarded and (lesson := file.lesson()):
             history.add(job, lesson, ledger.now())
         if baseline.record(file, shards):
             return start_applying(services, judged, feed)

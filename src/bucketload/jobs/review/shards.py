@@ -46,7 +46,7 @@ def plan_shards(services: Services, job: Job, baseline: Baseline) -> dict[str, A
 
     outputs = [output for checkpoint in (*chunks, *scans) for output in checkpoint.outputs]
     keys = max(sum(output.changes for output in outputs), 0, *(layer.items for layer in baseline.layers()))
-    shards = shard_count(keys, sum(output.size for output in outputs))
+    shards = max(shard_count(keys, sum(output.size for output in outputs)), baseline.fewest_shards())
     _put_plans(services, job, baseline, outputs, shards)
     compared = transitions.compare(ledger, job, Compared(run=job.run, shards=shards, revision=baseline.state.revision))
     if compared is None:

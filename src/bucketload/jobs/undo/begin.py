@@ -17,9 +17,12 @@ from bucketload.ledger.refusals import why_not_undo
 from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes import history, index
+from bucketload.ledger.scopes.known_scopes import add_scope
+from bucketload.ledger.scopes.retired_feed import retired_feed
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.ledger.tasks import AnyTask, RemoveTask, RestoreTask
 from bucketload.ledger.undo import only_lost
+from bucketload.reading import Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, spread
 from bucketload.records.file_reading import FileContents
 
@@ -46,6 +49,9 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     if undo.chunks is None and quote.refusal:
         transitions.refuse(ledger, undo, quote.refusal, quote.price)
         return FINISH
+    if reason := _list_scope_again(services, job):
+        transitions.refuse(ledger, undo, f"job {job.id} cannot be undone: {reason}")
+        return FINISH
     if any(transitions.begin_undoing(ledger, one, undo) is None for one in (job, *fixes)):
         transitions.refuse(ledger, undo, f"job {job.id} was retried or undone just now, by somebody else")
         return FINISH
@@ -63,6 +69,16 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     done = {checkpoint.number for checkpoint in ledger.checkpoints(undo) if not checkpoint.unprocessed}
     left = spread([task for task in tasks if task.number not in done])
     return map_over(services, undo, "apply", left, in_flight) if left else FINISH
+
+
+def _list_scope_again(services: Services, job: Job) -> str | None:
+    """Gives a retired scope its name and its place back. Returns why that cannot be done, if it cannot."""
+    try:
+        if job.retirement:
+            add_scope(services.ledger.table, retired_feed(job), services.now())
+    except Unreadable:
+        return "its feed has no room for the scope, or another scope has a name like it by now. Retire that one first"
+    return None
 
 
 def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[AnyTask]:

@@ -45,6 +45,8 @@ class Report(Frozen):
     undoes: str | None
     spared: int
     undone_by: str | None
+    # In a retirement, this is the label of the feed or scope that it retires.
+    retires: str | None
     error: str | None
     notes: tuple[str, ...]
     # The feed is None for a file that was under no feed, or was never read.
@@ -99,6 +101,7 @@ class Report(Frozen):
             undoes=job.undoes,
             spared=totals.spared,
             undone_by=job.undone_by,
+            retires=job.feed if job.retires else None,
             notes=_notes(job, totals),
             feed=job.feed_name,
             scope=job.scope_values if job.definition else None,

@@ -38,11 +38,21 @@ class AppliedFile(Frozen):
     at: int
 
 
+class Retired(Frozen):
+    """A scope's last retirement. The guard knows nothing of what came before it."""
+
+    job: str
+    # The second in which it was asked for, and the time in milliseconds at which it was let through.
+    second: int
+    at: int
+
+
 class Earlier(Frozen):
     """The part of a feed's state that a load changes and that its undo puts back. `ScopeState` describes the fields."""
 
     applied: str | None = None
     last: AppliedFile | None = None
+    retired: Retired | None = None
     widespread: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     items: int = 0

@@ -5,6 +5,7 @@ cancelled, or that fails and is never retried teaches nothing, and its item expi
 """
 
 from bucketload.ledger.job import Job
+from bucketload.ledger.review.judgement import Retired
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.ledger.stored import Stored
 from bucketload.review.guard.history import LOADS_LEARNED, LoadCounts
@@ -20,9 +21,10 @@ class ScopeHistory:
         complete = (item for item in scope.table.under(scope.pk, _PREFIX) if "expires" not in item)
         self._items = sorted(complete, key=lambda item: item["at"])
 
-    def loads(self) -> list[LoadCounts]:
-        """Returns the loads that the guard learns from, oldest first."""
-        return [LoadCounts.model_validate_json(item["counts"]) for item in self._items[-LOADS_LEARNED:]]
+    def loads(self, retired: Retired | None = None) -> list[LoadCounts]:
+        """Returns the loads that the guard learns from, oldest first. Those from before a retirement are left out."""
+        items = (item for item in self._items[-LOADS_LEARNED:] if retired is None or item["at"] > retired.at)
+        return [LoadCounts.model_validate_json(item["counts"]) for item in items]
 
     def add(self, job: Job, counts: LoadCounts, now: float) -> None:
         """Stores the counts of a job that is let through, and deletes those that are too old to be learned from."""

@@ -18,6 +18,11 @@ class Owner:
 
     values: Mapping[str, str]
 
+    @classmethod
+    def named(cls, name: str) -> "Owner":
+        """Returns the partner that has this `name`."""
+        return cls(dict(pair.split("=", 1) for pair in name.split("/")))
+
     @cached_property
     def name(self) -> str:
         """The text in the items' attribute, such as `supplier=acme`."""
