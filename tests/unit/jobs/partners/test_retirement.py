@@ -11,7 +11,7 @@ from bucketload.ledger.scopes.deadlines import first_unmet
 from bucketload.ledger.scopes.known_scopes import known_scopes
 from bucketload.ledger.scopes.scope import Scope
 from tests.support.catalogue import Catalogue, as_file, changed, products
-from tests.support.memory.stack import START, Execution
+from tests.support.memory.stack import START, Execution, MemoryStack, existing_table
 from tests.support.partners import Marketplace
 
 ROWS = products(30)
@@ -167,7 +167,7 @@ def test_a_merge_loses_only_its_own_fields():
 
 @pytest.mark.parametrize("settings", [{}, {"table": "shop", "mode": "replace"}])
 def test_items_that_cannot_be_found_stay_and_the_report_says_so(settings):
-    stack = Catalogue(Feed(prefix="raw/", **settings))
+    stack = MemoryStack(Feed(prefix="raw/", **settings), tables=[existing_table()])
     assert stack.load("raw/a.csv", as_file(ROWS))["status"] == "succeeded"
     for _ in range(2):
         report = retire(stack, "raw/")
