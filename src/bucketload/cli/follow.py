@@ -14,6 +14,7 @@ from bucketload.client.deployed_stack import Started
 from bucketload.client.stack import Stack
 from bucketload.client.waiting import wait_for_upload
 from bucketload.ledger.job import Job, Status, Upload
+from bucketload.ledger.kinds import LOAD
 from bucketload.ledger.reports import listings
 from bucketload.ledger.reports.report import Report
 
@@ -86,5 +87,5 @@ def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
         return Interrupted("interrupted")
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
     job = stack.ledger.job(jobs[0]) if len(jobs) == 1 else None
-    doing = "undoing" if job and job.undoes else "retiring" if job and job.retires else "loading"
+    doing = job.kind.activity if job else LOAD.activity
     return Interrupted(f"{doing} goes on. Follow it with `bucketload {how} --stack {stack.name}`")

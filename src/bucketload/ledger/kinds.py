@@ -9,6 +9,8 @@ class JobKind:
     """What a job is for. Which steps it goes through is another matter, which its route decides."""
 
     name: str
+    # What a message calls its work while it runs.
+    activity: str = "loading"
     # Whether it changes the table. Only such a job is listed and announced, and leaves anything for later jobs.
     has_effect: bool = True
     # Whether its counts are records that were loaded, as the metrics count them.
@@ -36,6 +38,9 @@ PREVIEW = JobKind(
 )
 UNDO = JobKind(
     "undo",
+    activity="undoing",
     refusals={"amend": "it is an undo, which has no records", "undo": "it is an undo itself. Upload the file again"},
 )
-RETIREMENT = JobKind("retirement", is_guarded=False, refusals={"amend": "it is a retirement, which has no records"})
+RETIREMENT = JobKind(
+    "retirement", activity="retiring", is_guarded=False, refusals={"amend": "it is a retirement, which has no records"}
+)

@@ -56,7 +56,7 @@ def _target(services: Services, job: Job, items: ScopeItems, deployed: Feed | No
         stored = items.index.indexed_for
     else:
         key = table.key_names if table else (deployed and deployed.key_names) or (PARTITION_KEY,)
-        stored = IndexedFor(table=items.table, key=key, mode=table and "replace", owned=(), id=key)
+        stored = IndexedFor(table=items.table, key=key, mode="replace" if table else None, owned=(), id=key)
     if table and table.key_names != stored.key:
         # Such a table was made anew, and has none of the old items. Compare then drops the index's entries.
         stored = stored.but(key=table.key_names)
@@ -80,10 +80,8 @@ def _target(services: Services, job: Job, items: ScopeItems, deployed: Feed | No
 def _chosen_feed(items: ScopeItems, deployed: Feed | None) -> ChosenFeed:
     """Returns the scope's definition and values. The partner that the index names counts, since its items name it."""
     chosen = ChosenFeed(feed=items.label)
-    if deployed:
-        chosen = ChosenFeed.of(deployed)
-    elif job := items.last_job:
-        chosen = chosen.but(definition=job.definition, scope_values=job.scope_values)
+    if known := ChosenFeed.of(deployed) if deployed else items.last_job:
+        chosen = chosen.but(definition=known.definition, scope_values=known.scope_values)
     owner = items.index and items.index.indexed_for.owner
     if owner and owner != Owner(chosen.scope_values or {}).name:
         return chosen.but(scope_values=dict(Owner.named(owner).values))

@@ -133,7 +133,7 @@ def _feed(services: Services, job: Job) -> Feed:
 
 def _why_too_late(services: Services, job: Job, feed: Feed) -> str | None:
     """Returns why a retirement or a file with a future date shuts the job out. A snapshot's route sees to its own."""
-    route, is_of_older_upload = services.route(job), job.run > 1 or job.amends
+    route, is_of_older_upload = services.route(job), job.run > 1 or job.first_job != job.id
     if is_of_older_upload and not route.replaces_scope and route.scope.state().was_retired_after(job):
         return "its feed has been retired since it was uploaded. Upload it again if it should load"
     return check_date(services.ledger, job, feed, has_written=lambda other: services.route(other).has_written())

@@ -1,6 +1,7 @@
 """Makes the feed with which a retirement runs. It comes from the job, so that no deploy can change it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bucketload.feeds import Feed
 from bucketload.feeds.feed import FeedOfScope
@@ -30,12 +31,13 @@ def retired_feed(job: Job, deployed: Feed | None = None) -> Feed:
     stored, values = job.retirement.indexed_for, job.scope_values or {}
     placeholders = "".join(f"{{{name}}}/" for name in job.retirement.placeholders)
     budgets = ("write_limit", "write_share", "read_share") if deployed and deployed.table == stored.table else ()
-    settings = {"key": stored.key, "mode": stored.mode, "fields": stored.owned or None, "id": stored.id}
+    settings: dict[str, Any] = {name: getattr(deployed, name) for name in budgets}
+    settings |= {"key": stored.key, "mode": stored.mode, "fields": stored.owned or None, "id": stored.id}
     return _RetiredFeed(
         prefix=job.scope,
         declared=_Definition(prefix=placeholders, name=job.feed_name),
         values=tuple(values.items()),
         table=stored.table,
         snapshot=True,
-        **{name: getattr(deployed, name) for name in budgets} | settings,
+        **settings,
     )

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.routes import route_of
 from bucketload.ledger.scopes.deadlines import last_load
 from bucketload.ledger.scopes.index import Generation
 from bucketload.ledger.scopes.scope import Scope
@@ -52,7 +53,7 @@ class ScopeItems:
 
     @cached_property
     def has_unindexed_items(self) -> bool:
-        was_snapshot = self.last_job.snapshot if self.last_job else self.index is not None
+        was_snapshot = route_of(self.ledger, self.last_job).replaces_scope if self.last_job else self.index is not None
         return not was_snapshot or self.scope.has_unindexed_loads()
 
     @property
@@ -96,7 +97,7 @@ class ScopeItems:
         owner = self.index and self.index.indexed_for.owner
         for other in self.ledger.newest([Status.RUNNING]):
             if other.feed == self.label:
-                is_in_the_way = not other.snapshot
+                is_in_the_way = not route_of(self.ledger, other).takes_turn
             else:
                 is_another_partners = bool(owner and other.owner and other.owner.name != owner)
                 is_in_the_way = bool(other.table and other.table.name == self.table and not is_another_partners)
