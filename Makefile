@@ -31,8 +31,9 @@ test: bytecode $(SAM)  ## Run the tests.
 bytecode: .venv/dev
 	$(BIN)/python -m compileall -q src/bucketload
 
-soak: .venv/dev  ## Run the seeded tests of random files, faults and undos on many more seeds.
-	SEEDS=$(or $(SEEDS),5000) $(BIN)/pytest -s tests/unit/jobs/test_any_schedule.py tests/unit/jobs/undo/test_any_undos.py
+soak: .venv/dev  ## Run the seeded tests of random files, faults, undos and partners on many more seeds.
+	SEEDS=$(or $(SEEDS),5000) $(BIN)/pytest -s tests/unit/jobs/test_any_schedule.py tests/unit/jobs/undo/test_any_undos.py \
+		tests/unit/jobs/partners/test_any_partners.py
 
 bench: $(BENCH)/ready  ## Run the benchmarks, or those in ONLY, and write their tables and plots into docs/.
 	$(BENCH)/bin/python -m benchmarks $(ONLY)

@@ -131,6 +131,13 @@ class Feed(FeedSettings):
         values = self.label_template.values_in(label)
         return self.for_scope({name: plain_name(value) for name, value in values.items()}) if values else None
 
+    def without_scope(self, key: str) -> str:
+        """Returns the object key with the scope's names blanked out, so that no date is read from a partner's name."""
+        blanks = {name: "/" * len(value) for name, value in self.scope.items()}
+        if not (self.definition.has_scopes and blanks and key.startswith(self.prefix)):
+            return key
+        return self.definition.prefix_template.filled(blanks) + key.removeprefix(self.prefix)
+
     def takes(self, key: str) -> bool:
         """Whether an object key is under the prefix, and either fits the pattern in any case or is a marker."""
         name = key.rpartition("/")[2].casefold()

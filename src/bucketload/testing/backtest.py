@@ -53,5 +53,5 @@ def _date_of(feed: Feed, file: Path) -> datetime:
     if feed.dated:
         # A file without a date is refused when it is loaded.
         with suppress(FeedError):
-            return date_in(feed.prefix + file.name, feed.dated, datetime.now(UTC))
+            return date_in(feed.without_scope(feed.prefix + file.name), feed.dated, datetime.now(UTC))
     return datetime.min.replace(tzinfo=UTC)

@@ -119,7 +119,7 @@ def load_into(
     if isinstance(source, str | PathLike):
         key, content = feed.prefix + Path(source).name, Path(source).read_bytes()
         if feed.dated:
-            date_in(key, feed.dated, now)
+            date_in(feed.without_scope(key), feed.dated, now)
     else:
         key = feed.prefix + "records.jsonl"
         content = "".join(exact_json.dumps(dict(record)) + "\n" for record in source).encode()

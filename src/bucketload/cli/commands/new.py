@@ -15,13 +15,13 @@ def new(
     encoding: Annotated[str | None, Option(help="The file's encoding, where it is not UTF-8.")] = None,
 ) -> None:
     """Read a whole file, and print a feeds file for it: a model, a key and settings."""
-    from bucketload.cli.object_keys import key_for
+    from bucketload.cli.object_keys import as_folder
     from bucketload.cli.output.feeds_file import feeds_file
     from bucketload.feeds import Feed
     from bucketload.jobs.check.feed_draft import draft_feed
     from bucketload.reading import Unreadable
 
-    if not (folder := key_for(prefix, "")):
+    if not (folder := as_folder(prefix)):
         raise WrongUsage("--prefix needs the name of a folder, such as orders")
     # A feed checks its own settings.
     Feed(prefix=folder, encoding=encoding)

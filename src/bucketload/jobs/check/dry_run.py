@@ -24,6 +24,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import ChosenFeed, Job, Status, Upload
 from bucketload.ledger.reports.report import Report
 from bucketload.ledger.reports.verdict import verdict
+from bucketload.ledger.scopes.known_scopes import check_names
 from bucketload.reading import Unreadable, decode_row
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import AS_IT_IS, under_no_feed
@@ -102,8 +103,9 @@ def dry_run(
         try:
             if feed is AS_IT_IS and setting.requires_feed:
                 raise under_no_feed(setting.feeds, key)
+            check_names(feed)
             if feed.dated:
-                date_in(key, feed.dated, datetime.fromtimestamp(now, UTC))
+                date_in(feed.without_scope(key), feed.dated, datetime.fromtimestamp(now, UTC))
             with _reading(source, upload, feed, setting.feeds) as reading:
                 staged = reading.stage(feed, lambda _, lines: rows.write(lines))
             if isinstance(source, LocalObjects):

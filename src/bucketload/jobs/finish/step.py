@@ -9,7 +9,9 @@ from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.ending.explain import STOPPED, failure_words
 from bucketload.jobs.finish.snapshots import clear_up_scope
 from bucketload.jobs.services import Services
+from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import DAY, Job, Status
+from bucketload.ledger.reports import listings
 from bucketload.ledger.reports.report import report
 from bucketload.observe import logger
 from bucketload.records.chunks import spread
@@ -76,8 +78,20 @@ def _ending(services: Services, job: Job, failure: Mapping[str, str] | None) -> 
         if not job.halt:
             return JobEnding(unfinished, _causes(services, job, failure))
         return JobEnding(Status.REFUSED if job.refusal and not route.may_have_written() else unfinished, job.halt)
+    if judgement and judgement.several:
+        totals = _with_each_reject_once(services, job, totals)
     status, error = route.verdict(totals.counts, lambda: _some_rejects(services, job))
     return JobEnding(status, None, totals) if error is None else JobEnding(status, job.halt or error)
+
+
+def _with_each_reject_once(services: Services, job: Job, totals: Totals) -> Totals:
+    """Corrects the totals of a review whose records have several changes, since Apply counts each rejected change."""
+    if not (totals.counts.rejected and any(one.rejects for one in services.ledger.checkpoints(job, "apply"))):
+        return totals
+    counts, rejects = totals.counts, listings.rejects(services.ledger, services.store, job)
+    # The delete of an absent item comes from no record, and has the line 0.
+    too_many = max(0, counts.rejected - sum(bool(reject.line) for reject in rejects))
+    return totals.but(counts=counts.but(rejected=counts.rejected - too_many, written=counts.written + too_many))
 
 
 def _some_rejects(services: Services, job: Job) -> RejectGroups:

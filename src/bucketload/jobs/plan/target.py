@@ -46,7 +46,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
         table=table,
         merges=feed.merges,
         merge_stamp=merge_stamp,
-        dated=_dated(job, feed.dated) if feed.dated else None,
+        dated=_dated(job, feed.without_scope(job.key), feed.dated) if feed.dated else None,
         reviewed=feed.reviewed or bool(job.preview_of),
         snapshot=feed.snapshot,
         folder=feed.folder,
@@ -61,8 +61,8 @@ def _place(services: Services, job: Job) -> str:
     )
 
 
-def _dated(job: Job, form: str) -> int:
-    moment = date_in(job.key, form, datetime.fromtimestamp(job.upload.second, UTC))
+def _dated(job: Job, key: str, form: str) -> int:
+    moment = date_in(key, form, datetime.fromtimestamp(job.upload.second, UTC))
     return (moment - datetime.min.replace(tzinfo=UTC)) // timedelta(seconds=1)
 
 

@@ -14,7 +14,8 @@ def all_rejected(counts: Counts, read: int) -> bool:
 
 def verdict(counts: Counts, groups: Callable[[], RejectGroups]) -> tuple[Status, str | None]:
     """Returns the status, and the error if there is one. `groups` is called only if every record is rejected."""
-    if not all_rejected(counts, counts.records):
+    # A record with several items can be rejected for one of them when others have been written.
+    if counts.items or not all_rejected(counts, counts.records):
         return Status.PARTIAL if counts.rejected else Status.SUCCEEDED, None
     commonest = groups().commonest_first()[0]
     return Status.REFUSED, (

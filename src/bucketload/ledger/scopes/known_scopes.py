@@ -16,6 +16,7 @@ from unicodedata import category, normalize
 from bucketload.feeds import Feed
 from bucketload.feeds.errors import shown
 from bucketload.feeds.scopes.placeholders import PLACEHOLDER
+from bucketload.feeds.values.blanks import without_export_marks
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Unreadable
 
@@ -41,16 +42,25 @@ def known_scopes(table: LedgerTable, definition: Feed) -> Iterator[KnownScope]:
     return map(KnownScope.model_validate, table.under(_pk(definition), "scope#"))
 
 
+def check_names(feed: Feed) -> None:
+    """Raises `Unreadable` if one of the scope's folders has a name that no scope can have."""
+    for name, value in feed.scope.items() if feed.definition.has_scopes else ():
+        if not _folded(value).strip(".") or len(value.encode()) > MOST_NAME_BYTES:
+            way_out = f"Use a name that is not blank or only dots, with at most {MOST_NAME_BYTES} bytes"
+        elif PLACEHOLDER.fullmatch(value):
+            way_out = f"It is a placeholder. Put the {name}'s own name in its place"
+        elif without_export_marks({name: value}) != {name: value}:
+            way_out = "A model would read it as a blank or as another name. Use a plain name"
+        else:
+            continue
+        raise Unreadable(f"its folder {shown(value)} cannot name a {name}. {way_out}")
+
+
 def check_scope(table: LedgerTable, feed: Feed) -> bool:
     """Returns whether the feed's scope still has to be added. Raises `Unreadable` if it is new and cannot be."""
     if not feed.definition.has_scopes:
         return False
-    for name, value in feed.scope.items():
-        if not _folded(value).strip(".") or len(value.encode()) > MOST_NAME_BYTES:
-            raise Unreadable(
-                f"its folder {shown(value)} cannot name a {name}. Use a name that is not blank or only dots, "
-                f"with at most {MOST_NAME_BYTES} bytes"
-            )
+    check_names(feed)
     if known := table.get(_pk(feed), _sk(feed)):
         if known["label"] != feed.label:
             raise Unreadable(

@@ -1,13 +1,14 @@
 """Lists the parts of a DynamoDB export, full or incremental, where it was written or in a copy."""
 
 from base64 import b64encode
+from collections.abc import Callable
 from hashlib import md5
 
 from pydantic import BaseModel, Field
 
 from bucketload.reading import Unreadable
 from bucketload.records.folders.manifests import manifest_of
-from bucketload.records.folders.parts import Folder, Objects, Part, folder_of, missing, read_whole
+from bucketload.records.folders.parts import Folder, Objects, Part, folder_of, missing, not_the_feeds, read_whole
 
 SUMMARY, FILES = "manifest-summary", "manifest-files"
 
@@ -36,7 +37,7 @@ def manifests(objects: Objects, marker: str) -> dict[str, tuple[Part, Part]] | N
     return found
 
 
-def dynamodb_folder(objects: Objects, marker: str) -> Folder:
+def dynamodb_folder(objects: Objects, marker: str, may_read: Callable[[str], bool]) -> Folder:
     if (found := manifests(objects, marker)) is None:
         raise Unreadable("one of the export's four manifest files is missing. Put it there, and retry")
     summary = manifest_of(_Summary, _checked(objects, *found[SUMMARY]), found[SUMMARY][0].key)
@@ -51,6 +52,9 @@ def dynamodb_folder(objects: Objects, marker: str) -> Folder:
     is_shared = any(file.key.rsplit("/", 3)[-3:-1] == ["AWSDynamoDB", "data"] for file in files)
     data = (folder_of(folder_of(marker)[:-1]) if is_shared else folder_of(marker)) + "data/"
     keys = [data + file.key.rpartition("/")[2] for file in files]
+    # This comes before the listing, so that the error does not tell a partner which objects another one has.
+    if other := next((key for key in keys if not may_read(key)), None):
+        raise not_the_feeds(other)
     wanted = set(keys)
     present = {part.key: part for part in objects.under(data) if part.key in wanted}
     if lost := wanted - present.keys():

@@ -59,7 +59,7 @@ def list_folder(
         case "redshift":
             folder = redshift_folder(objects, marker, may_read)
         case "dynamodb":
-            folder = dynamodb_folder(objects, marker.key)
+            folder = dynamodb_folder(objects, marker.key, may_read)
         case _:
             folder = spark_folder(objects, marker.key, may_read)
             if feed.snapshot:

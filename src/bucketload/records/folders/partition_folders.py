@@ -30,7 +30,7 @@ def whole_snapshot_markers(feed: Feed, key: str) -> list[str]:
     A folder that gives a `dated` feed its date is a whole snapshot, even if it is named like a partition.
     """
     markers = outer_markers(key, feed.prefix) if feed.snapshot else []
-    return [marker for marker in markers if not feed.dated or date_pattern(feed.dated).search(marker)]
+    return [one for one in markers if not feed.dated or date_pattern(feed.dated).search(feed.without_scope(one))]
 
 
 def partition_above_date(feed: Feed, key: str) -> str | None:
@@ -38,7 +38,7 @@ def partition_above_date(feed: Feed, key: str) -> str | None:
 
     Each such partition has a marker for the same date, and none of them is the whole snapshot.
     """
-    if not (feed.snapshot and feed.dated and (date := date_pattern(feed.dated).search(key))):
+    if not (feed.snapshot and feed.dated and (date := date_pattern(feed.dated).search(feed.without_scope(key)))):
         return None
     folders = (key[: key.index("/", len(folder_of(marker))) + 1] for marker in outer_markers(key, feed.prefix))
     return next((folder for folder in folders if len(folder) <= date.start()), None)

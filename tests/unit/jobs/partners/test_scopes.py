@@ -91,7 +91,7 @@ def test_a_new_partner_beyond_the_limit_is_refused_and_known_ones_go_on(monkeypa
 
 
 def test_names_with_any_characters_keep_keys_of_their_own():
-    names = ["a#b", "a*23b", "a*2A23b", "#", "{supplier}", "Müller & Söhne", "北京", "100%"]
+    names = ["a#b", "a*23b", "a*2A23b", "#", "{supplier}s", "Müller & Söhne", "北京", "100%"]
     stack = Marketplace(Feed(prefix="old/", name="suppliers/", key="id"), snapshot=True)
     stack.load("old/1.csv", "id\n/#x\n")
     for price, name in enumerate(names, 1):
