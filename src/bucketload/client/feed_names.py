@@ -14,7 +14,7 @@ from bucketload.feeds.scopes.placeholders import stored_name
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger_table import LedgerTable
 from bucketload.ledger.scopes.deadlines import deployed_feeds, has_history
-from bucketload.ledger.scopes.known_scopes import known_scopes
+from bucketload.ledger.scopes.known_scopes import known_scope, known_scopes, refused
 from bucketload.ledger.scopes.scope import Scope
 
 NAMES_SHOWN = 10
@@ -49,7 +49,7 @@ class NamedFeed:
         """Whether the job is one of its own. A feed's jobs include those that its scopes had as plain feeds."""
         if self.label in (job.feed, job.definition):
             return True
-        return bool(self.feed and job.feed and self.feed.for_label(job.feed))
+        return bool(self.feed and self.has_scopes and self.feed.label_template.values_in(job.scope))
 
 
 def find_feed(table: LedgerTable, name: str) -> NamedFeed:
@@ -66,16 +66,12 @@ def read_feed_name(table: LedgerTable, name: str) -> NamedFeed:
     spellings = [name] if name.endswith("/") else [name, f"{name}/"]
     deployed = [feed for spelling in spellings for feed in _feeds_named(feeds, spelling)]
     for feed in deployed:
-        if not feed.scope or _has_loaded(table, feed.label):
+        if not feed.scope or _has_loaded(table, feed.label) or known_scope(table, feed) or refused(table, feed):
             return NamedFeed(feed.label, feed)
     for label in dict.fromkeys([*spellings, *map(stored_name, spellings)]):
         if _has_loaded(table, label):
             return NamedFeed(label, None)
-    if not deployed:
-        return NamedFeed(name, None, exists=False)
-    scope = deployed[0]
-    is_known = any(one.label == scope.label for one in known_scopes(table, scope.definition))
-    return NamedFeed(scope.label, scope, exists=is_known)
+    return NamedFeed(deployed[0].label, deployed[0], exists=False) if deployed else NamedFeed(name, None, exists=False)
 
 
 def why_unknown(table: LedgerTable, name: str) -> str:

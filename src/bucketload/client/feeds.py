@@ -1,18 +1,44 @@
-"""Works out how each deployed feed stands."""
+"""Works out how each deployed feed and each of its scopes stands. Scopes are read in pages, never one by one."""
 
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
 
-from bucketload.client.errors import StackError
+from bucketload.client.errors import StackError, UsageError
+from bucketload.client.feed_names import NOT_LISTED_YET, find_feed
 from bucketload.frozen import Frozen
-from bucketload.ledger.job import Job, Status
+from bucketload.ledger.job import DAY, KEEP_DAYS, Status
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.scopes.deadlines import DeployedFeed, deployed_feeds, last_load
+from bucketload.ledger.read_ahead import read_ahead
+from bucketload.ledger.scopes import known_scopes, summaries
+from bucketload.ledger.scopes.deadlines import DeployedFeed, FeedLoad, deployed_feeds, last_load
+from bucketload.ledger.scopes.known_scopes import KnownScope
 from bucketload.ledger.scopes.scope import Scope
+
+# A feed's status holds this many of the scopes that need attention. `scope_page` gives all of them.
+ATTENTION_SHOWN = 10
+
+
+class ScopeCounts(Frozen):
+    """How many scopes a feed has, and how many of them have each kind of trouble."""
+
+    total: int
+    late: int
+    held: int
+    # These are the scopes whose newest job has failed or was refused.
+    failed: int
+    # These are the scopes with at least one of the three.
+    need_attention: int
 
 
 class FeedStatus(Frozen):
-    """A deployed feed's last load, next deadline and held jobs, as `bucketload feeds` lists them."""
+    """The last load, next deadline and held jobs of a deployed feed or of one scope, as `bucketload feeds` lists them.
 
+    A feed with placeholders has the last load, the first deadlines and all the held jobs of its scopes.
+    """
+
+    # This is the feed's name, or the scope's label.
     feed: str
     expected: str | None
     timezone: str
@@ -27,6 +53,26 @@ class FeedStatus(Frozen):
     late_since: datetime | None
     # These are the ids of the feed's held jobs, newest first.
     held: tuple[str, ...]
+    # Only a scope has these: its feed's name, its values, and its newest job if that has failed or was refused.
+    definition: str | None = None
+    scope: dict[str, str] | None = None
+    failed_job: str | None = None
+    failed_status: Status | None = None
+    # Only a feed with placeholders has these: its counts, and the first of its scopes that need attention.
+    scopes: ScopeCounts | None = None
+    attention: tuple["FeedStatus", ...] = ()
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.late or self.held or self.failed_job)
+
+
+class ScopePage(Frozen):
+    """Some of a feed's scopes, in the order of their names."""
+
+    scopes: tuple[FeedStatus, ...]
+    # This is the `after` that gives the next page. It is None on the last page.
+    next: str | None
 
 
 def feed_statuses(ledger: Ledger) -> list[FeedStatus]:
@@ -35,32 +81,128 @@ def feed_statuses(ledger: Ledger) -> list[FeedStatus]:
     Args:
         ledger: The stack's ledger.
     """
-    feeds = deployed_feeds(ledger.table)
-    if feeds is None:
-        raise StackError(
-            "the stack has not listed its feeds yet, which it does within five minutes of a deploy. "
-            "If it is older than that, read the log of its LateFunction"
+    return _Statuses(ledger).of_feeds()
+
+
+def feed_status(ledger: Ledger, name: str) -> FeedStatus:
+    """Returns the status of one feed or of one scope.
+
+    Args:
+        ledger: The stack's ledger.
+        name: The name or prefix of a feed, or the label or prefix of a scope.
+    """
+    statuses, named = _Statuses(ledger), find_feed(ledger.table, name)
+    if named.feed is None:
+        raise StackError(f"{named.label!r} is not among the deployed feeds. `bucketload jobs --feed` lists its jobs")
+    definition = statuses.deployed[named.feed.definition.label]
+    if named.feed.scope:
+        scope = known_scopes.known_scope(ledger.table, named.feed) or known_scopes.refused(ledger.table, named.feed)
+        # A scope that was retired has no entry, and no deadlines.
+        last = last_load(Scope(ledger.table, named.label)) if scope is None else None
+        return statuses.of_scope(definition, scope or KnownScope(label=named.label, since=0, last=last))
+    if named.has_scopes:
+        return statuses.of_definition(definition)
+    return next(status for status in statuses.of_feeds() if status.feed == named.label)
+
+
+def scope_page(
+    ledger: Ledger, name: str, *, search: str = "", attention: bool = False, after: str = "", limit: int | None = None
+) -> ScopePage:
+    """Returns a page of a feed's scopes. See `Stack.scopes` for the arguments."""
+    statuses, named = _Statuses(ledger), find_feed(ledger.table, name)
+    if not named.has_scopes:
+        raise UsageError(f"{named.label!r} has no scopes. Give a feed whose prefix has a placeholder")
+    if limit is not None and limit < 1:
+        raise UsageError(f"a page has at least one scope, so limit cannot be {limit}")
+    listed = statuses.of_scopes(statuses.deployed[named.label], search, after)
+    wanted = ((place, status) for place, status in listed if status.needs_attention or not attention)
+    page = list(islice(wanted, limit))
+    return ScopePage(scopes=tuple(status for _, status in page), next=page[-1][0] if next(wanted, None) else None)
+
+
+class _Statuses:
+    """Makes statuses for one moment, and reads only once what they have in common."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        feeds = deployed_feeds(ledger.table)
+        if feeds is None:
+            raise StackError(NOT_LISTED_YET)
+        self._ledger, self._now = ledger, ledger.now()
+        self.deployed = {feed.name: feed for feed in feeds}
+        self._next_deadlines = {feed.name: feed.schedule.after(self._now) for feed in feeds if feed.schedule}
+
+    def of_feeds(self) -> list[FeedStatus]:
+        table, feeds = self._ledger.table, self.deployed.values()
+        statuses = {feed.name: self.of_definition(feed) for feed in feeds if feed.has_scopes}
+        of_scopes = {job for status in statuses.values() for job in status.held}
+        others = filter(None, read_ahead(self._ledger.job, (job for job in self._held if job not in of_scopes)))
+        held = [job for job in others if job.status is Status.HELD and job.kind.has_effect]
+        for feed in feeds:
+            if not feed.has_scopes:
+                own = [job.id for job in held if job.feed == feed.name]
+                statuses[feed.name] = self._status(feed, last_load(Scope(table, feed.name)), feed.due(table), own)
+        return [statuses[name] for name in self.deployed]
+
+    def of_definition(self, feed: DeployedFeed) -> FeedStatus:
+        scopes = [status for _, status in self.of_scopes(feed)]
+        troubled = [status for status in scopes if status.needs_attention]
+        empty = self._status(feed, None, None, [job for status in troubled for job in status.held])
+        last = max(scopes, key=lambda status: status.last_load.timestamp() if status.last_load else 0, default=empty)
+        counts = ScopeCounts(
+            total=len(scopes),
+            late=sum(status.late for status in troubled),
+            held=sum(bool(status.held) for status in troubled),
+            failed=sum(bool(status.failed_job) for status in troubled),
+            need_attention=len(troubled),
         )
-    held = [job for job in ledger.newest([Status.HELD]) if job.status is Status.HELD]
-    return [_status(ledger, feed, held) for feed in feeds]
+        return empty.but(
+            last_load=last.last_load,
+            last_job=last.last_job,
+            last_key=last.last_key,
+            next_deadline=min(filter(None, (status.next_deadline for status in scopes)), default=None),
+            late=bool(counts.late),
+            late_since=min(filter(None, (status.late_since for status in troubled)), default=None),
+            scopes=counts,
+            attention=tuple(troubled[:ATTENTION_SHOWN]),
+        )
 
+    def of_scopes(self, feed: DeployedFeed, search: str = "", after: str = "") -> Iterator[tuple[str, FeedStatus]]:
+        """Yields each scope's place in the list and its status. A plain feed that stands in for one is left out."""
+        for place, scope in known_scopes.entries(self._ledger.table, feed.as_feed(), after, search):
+            if scope.label not in self.deployed:
+                yield place, self.of_scope(feed, scope)
 
-def _status(ledger: Ledger, feed: DeployedFeed, held: list[Job]) -> FeedStatus:
-    last, now = last_load(Scope(ledger.table, feed.name)), ledger.now()
-    due = feed.due(ledger.table)
-    late = due is not None and due < now
-    return FeedStatus(
-        feed=feed.name,
-        expected=feed.expected,
-        timezone=feed.timezone,
-        last_load=_time(last.finished if last else None),
-        last_job=last.job if last else None,
-        last_key=last.object_key if last else None,
-        next_deadline=_time(feed.schedule.after(now) if late and feed.schedule else due),
-        late=late,
-        late_since=_time(due if late else None),
-        held=tuple(job.id for job in held if job.feed == feed.name),
-    )
+    def of_scope(self, feed: DeployedFeed, scope: KnownScope) -> FeedStatus:
+        failed = scope.newest if scope.newest and scope.newest.has_failed else None
+        return self._status(feed, scope.last, summaries.due(feed, scope), scope.held).but(
+            feed=scope.label,
+            definition=feed.name,
+            scope=feed.scope_values(scope.label),
+            failed_job=failed and failed.job,
+            failed_status=failed and failed.status,
+        )
+
+    def _status(self, feed: DeployedFeed, last: FeedLoad | None, due: float | None, held: Sequence[str]) -> FeedStatus:
+        late = due is not None and due < self._now
+        return FeedStatus(
+            feed=feed.name,
+            expected=feed.expected,
+            timezone=feed.timezone,
+            last_load=_time(last.finished if last else None),
+            last_job=last.job if last else None,
+            last_key=last.object_key if last else None,
+            next_deadline=_time(self._next_deadlines[feed.name] if late else due),
+            late=late,
+            late_since=_time(due if late else None),
+            held=tuple(sorted((job for job in held if job in self._held), key=lambda job: -self._held[job])),
+        )
+
+    @cached_property
+    def _held(self) -> dict[str, float]:
+        """When each job that is held now was started, by its id. This reads the ledger's index, and not the jobs."""
+        entries = self._ledger.table.query("#status = :held", {"IndexName": "by-status"}, held=Status.HELD)
+        oldest = self._now - KEEP_DAYS * DAY
+        return {entry["pk"]: float(entry["started"]) for entry in entries if entry["started"] > oldest}
 
 
 def _time(moment: float | None) -> datetime | None:

@@ -13,6 +13,7 @@ from bucketload.client.changes import explaining_expiry, judgement_of
 from bucketload.client.deployed_stack import DeployedStack, Started
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
+from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
 from bucketload.jobs.plan.uploads import starts_no_job
@@ -48,6 +49,32 @@ class Stack(DeployedStack):
 
     Get one with `Stack.find`. A method that cannot do what it is asked raises `StackError`.
     """
+
+    def feeds(self) -> list[FeedStatus]:
+        """Return how each deployed feed stands. One with placeholders has the counts of its scopes."""
+        return feed_statuses(self.ledger)
+
+    def feed(self, name: str) -> FeedStatus:
+        """Return how one feed or one scope stands.
+
+        Args:
+            name: A feed's name or prefix, or a scope's own prefix or label.
+        """
+        return feed_status(self.ledger, name)
+
+    def scopes(
+        self, feed: str, *, search: str = "", attention: bool = False, after: str = "", limit: int | None = 100
+    ) -> ScopePage:
+        """Return a page of a feed's scopes, in the order of their names.
+
+        Args:
+            feed: The name or prefix of a feed with placeholders.
+            search: Only scopes whose values hold this text, whatever their letter case and spaces.
+            attention: Only scopes that are late or held, or whose newest job has failed or was refused.
+            after: The `next` of the page before.
+            limit: The most scopes on the page. None gives all of them.
+        """
+        return scope_page(self.ledger, feed, search=search, attention=attention, after=after, limit=limit)
 
     def results(self, job: Job) -> Iterator[dict[str, Any]]:
         """Return the items that a job has in its table now. A snapshot's include those that it found unchanged.

@@ -61,7 +61,9 @@ def get(monkeypatch):
     memory = MemoryStack(Feed(prefix="orders/", key="id"), Feed(prefix="l/", name="lines", key=("id", "sku")))
     memory.load("orders/a.csv", "id,note\n007,first\n7,second\n")
     memory.load("l/a.csv", "id,sku,note\n7,x,third\n7,y,fourth\n")
-    stack = Stack("bucketload", memory.account, {"ResultsTable": memory.results}, {}, datetime.now(UTC))
+    stack = Stack(
+        "bucketload", memory.account, {"ResultsTable": memory.results, "LedgerTable": "ledger"}, {}, datetime.now(UTC)
+    )
     monkeypatch.setattr(connection, "connect", lambda *_: stack)
     return lambda *arguments: CliRunner().invoke(app, ["get", *arguments], catch_exceptions=False)
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from bucketload.cli.exits import WrongUsage, exit_code
 from bucketload.cli.options import AsJson, JobName, Limit
@@ -17,18 +17,35 @@ JOBS_SHOWN = 50
 DATE = "%Y-%m-%d"
 
 
-def feeds(stack: ChosenStack, as_json: AsJson = False) -> None:
-    """List the deployed feeds: last load, next deadline, and whether each is late or held."""
-    from bucketload.cli.output.feed_statuses import show_feeds
-    from bucketload.client.feeds import feed_statuses
+def feeds(
+    stack: ChosenStack,
+    feed: Annotated[
+        str | None, Argument(help="Only this feed or scope. For a feed with placeholders, list its scopes.")
+    ] = None,
+    search: Annotated[str, Option(help="Only scopes with this text in their names.")] = "",
+    attention: Annotated[
+        bool, Option("--attention", help="Only scopes that are late or held, or whose newest job did not load.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the deployed feeds, or one's scopes: last load, next deadline, and whether each is late or held."""
+    from bucketload.cli.output.feed_statuses import show_feeds, show_scopes
+    from bucketload.client.feed_names import find_feed
 
-    show_feeds(feed_statuses(stack.ledger), as_json)
+    if feed is None:
+        if search or attention:
+            raise WrongUsage("--search and --attention choose among the scopes of one feed. Give that feed too")
+        show_feeds(stack.feeds(), as_json)
+    elif search or attention or find_feed(stack.ledger.table, feed).has_scopes:
+        show_scopes(stack.scopes(feed, search=search, attention=attention, limit=None).scopes, as_json)
+    else:
+        show_feeds([stack.feed(feed)], as_json)
 
 
 def jobs(
     find_stack: FindStack,
     status: Annotated[list[str] | None, Option(help="Only jobs with this status. Can be repeated.")] = None,
-    feed: Annotated[str | None, Option(help="Only jobs of this feed: its name, or else its prefix.")] = None,
+    feed: Annotated[str | None, Option(help="Only jobs of this feed or scope: its name or prefix.")] = None,
     since: Annotated[
         datetime | None, Option(formats=[DATE], help="Only jobs started on or after this UTC day.")
     ] = None,
@@ -40,6 +57,7 @@ def jobs(
 ) -> None:
     """List jobs, newest first."""
     from bucketload.cli.output.reports import show_jobs, show_report
+    from bucketload.client.feed_names import read_feed_name, why_unknown
     from bucketload.ledger.job import DAY, Status
     from bucketload.ledger.read_ahead import read_ahead
     from bucketload.ledger.reports.report import report
@@ -52,8 +70,9 @@ def jobs(
     wanted = [one for one in Status if not status or one in status]
     start = since.replace(tzinfo=UTC).timestamp() if since else 0
     end = until.replace(tzinfo=UTC).timestamp() + DAY if until else math.inf
+    named = None if feed is None else read_feed_name(stack.ledger.table, feed)
     started = stack.ledger.newest(wanted, start, end, read_ahead)
-    newest = (job for job in started if job.status in wanted and feed in (None, job.feed))
+    newest = (job for job in started if job.status in wanted and (named is None or named.has_job(job)))
     found = (report(stack.ledger, job) for job in islice(newest, limit or (None if as_json else JOBS_SHOWN)))
     if as_json:
         for one in found:
@@ -62,8 +81,10 @@ def jobs(
         show_jobs(listed)
         if next(newest, None):
             say("There are older jobs. --limit shows more.", "dim")
+    elif feed is None or (named and named.exists):
+        say("No jobs.")
     else:
-        say("No jobs." if feed is None else f"No jobs of a feed {feed!r}. `bucketload feeds` lists the feeds' names.")
+        say(f"No jobs: {why_unknown(stack.ledger.table, feed)}.")
 
 
 def status(

@@ -78,16 +78,28 @@ def results(stack: ChosenStack, job: JobName, limit: Limit = None, as_json: AsJs
 
 def get(
     stack: ChosenStack,
-    feed: Annotated[str, Argument(help="The feed's name, or its prefix if it has no name.")],
+    feed: Annotated[str, Argument(help="The feed's name or prefix, or a scope's own prefix.")],
     key: Annotated[str, Argument(help="The value of the feed's key field, as it is stored.")],
     second_key: Annotated[str | None, Argument(help="The second value, if the key has two fields.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print one item of the stack's own table as JSON."""
+    from bucketload.client.errors import unless_denied
+    from bucketload.client.feed_names import read_feed_name, why_unknown
     from bucketload.client.results import get_item
+    from bucketload.feeds.scopes.placeholders import plain_name
 
     values = [key] if second_key is None else [key, second_key]
     item = get_item(stack, feed, *values)
+    if item is None:
+        # Somebody who may read only the table cannot have a name looked up, and has to give the label itself.
+        with unless_denied():
+            named = read_feed_name(stack.ledger.table, feed)
+            if named.has_scopes:
+                raise Problem(f"the feed {named.label!r} has scopes. Give the prefix of the one that has the item")
+            item = get_item(stack, plain_name(named.label), *values)
+            if item is None and not named.exists:
+                raise Problem(why_unknown(stack.ledger.table, feed))
     if item is None:
         raise Problem(
             f"the stack's own table has no item of the feed {feed!r} with the key {', '.join(map(repr, values))}. "

@@ -38,6 +38,7 @@ UNDO_COUNTS = {
     "spared": "items spared",
 }
 RECORD_WIDTH = 200
+SCOPE_WIDTH = 40
 
 
 def show_report(report: Report, as_json: bool) -> None:
@@ -48,6 +49,8 @@ def show_report(report: Report, as_json: bool) -> None:
     took = "" if report.seconds is None else f", {report.seconds:g} s"
     title = Text.assemble(text(_subject(report), "bold"), "  ", _status(report), (f"  job {report.job}{took}", "dim"))
     console.print(title, soft_wrap=True)
+    if report.scope:
+        show_line("scope", f"{_scope(report)}, of the feed {report.feed}")
     if report.preview:
         show_line("preview", "nothing was written. This is what a load would come to", "cyan")
     if report.status is Status.UNDONE:
@@ -126,14 +129,17 @@ def show_line(label: str, content: str, style: str = "dim") -> None:
 def show_jobs(reports: Sequence[Report]) -> None:
     """Prints one line for each job. The key comes last, so that a long one runs on and stays whole."""
     console = out()
-    header = f"{'job':16}  {'started (UTC)':16}  {'status':9}  {'written':>11}  {'rejected':>8}  key"
+    width = min(max((len(_scope(report)) for report in reports), default=0), SCOPE_WIDTH)
+    scope = f"{'scope':{width}}  " if width else ""
+    header = f"{'job':16}  {'started (UTC)':16}  {'status':9}  {'written':>11}  {'rejected':>8}  {scope}key"
     console.print(text(header, "dim"), soft_wrap=True)
     for report in reports:
         status = _status(report)
         status.pad_right(9 - len(status))
         counts = f"  {report.written:11,}  {report.rejected:8,}  "
         start = f"{report.job}  {report.started:%Y-%m-%d %H:%M}  "
-        console.print(Text.assemble(start, status, counts, text(_subject(report))), soft_wrap=True)
+        scope = f"{_scope(report):{width}}  " if width else ""
+        console.print(Text.assemble(start, status, counts, text(scope + _subject(report))), soft_wrap=True)
 
 
 def show_rejects(rejects: Iterable[RejectedRecord], as_json: bool) -> None:
@@ -158,6 +164,10 @@ def public(reject: RejectedRecord) -> dict[str, Any]:
     mended = {"mended_by": reject.mended_by} if reject.mended_by else {}
     part = {"part": reject.part} if reject.part else {}
     return {**part, "line": reject.line, "reason": reject.reason, "record": reject.record, **mended}
+
+
+def _scope(report: Report) -> str:
+    return ", ".join(f"{name}={value}" for name, value in sorted((report.scope or {}).items()))
 
 
 def _subject(report: Report) -> str:

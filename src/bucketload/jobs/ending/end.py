@@ -13,6 +13,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.folders import part_claims
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.reports.report import Report, report
+from bucketload.ledger.scopes import summaries
 from bucketload.observe import logger, metrics, record_for_feed, stack_name
 
 RECORD_COUNTS = ("written", "unchanged", "superseded", "skipped", "rejected")
@@ -63,6 +64,7 @@ def end_job(
         services.turns(ended).pass_on()
     part_claims.keep_outcome(ledger, ended)
     route.update_deadline()
+    summaries.note_ending(ledger.table, ended)
     # The mark is set after the publishing, so a crash between the two repeats the message and does not lose it.
     if ended.status is not Status.RUNNING and ended.announced < ended.run and ended.kind.has_effect:
         outcome = report(ledger, ended.but(results_table=services.results_table))

@@ -1,6 +1,7 @@
 """Tells people of parts for which no marker has come."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import islice
 
 from bucketload.jobs.ending.publishing import tell
@@ -13,14 +14,15 @@ from bucketload.ledger.folders.waiting_parts import (
     waiting_folders,
     was_listed,
 )
+from bucketload.ledger.scopes.deadlines import DeployedFeed
 
 WAIT_HOURS, FOLDERS_NAMED = 6, 20
 # A check takes this many folders, so that it ends in its function's time. The next one takes the rest.
 FOLDERS_A_CHECK = 1000
 
 
-def check_folders(services: Services, topic_arn: str, stack: str) -> None:
-    """Sends one message for each feed, since a folder can have thousands of partitions. A crash can repeat it."""
+def check_folders(services: Services, definitions: Sequence[DeployedFeed], topic_arn: str, stack: str) -> None:
+    """Sends one message for each feed, since it can have thousands of scopes or partitions. A crash can repeat it."""
     table, due = services.ledger.table, services.now() - WAIT_HOURS * 3600
     overdue = (folder for folder in waiting_folders(table) if folder.second < due and not folder.told)
     unmarked: dict[str, list[WaitingFolder]] = defaultdict(list)
@@ -28,7 +30,8 @@ def check_folders(services: Services, topic_arn: str, stack: str) -> None:
         if was_listed(table, folder.spellings, folder.second - EVENT_LAG_SECONDS):
             forget_parts(table, folder)
         else:
-            unmarked[folder.feed].append(folder)
+            feed = next((one.name for one in definitions if one.scope_values(folder.feed)), folder.feed)
+            unmarked[feed].append(folder)
     for feed, folders in unmarked.items():
         tell(services.aws, topic_arn, "unmarked", feed, feed, _message(feed, folders, stack))
         for folder in folders:

@@ -8,11 +8,13 @@ feed#<feed>   loaded#<time>#<job>  a FeedLoad, or the note of a job that has end
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING
 
 from bucketload.feeds import Feed
 from bucketload.feeds.schedule import Schedule
+from bucketload.feeds.scopes.placeholders import Template, plain_name
 from bucketload.frozen import Frozen
 from bucketload.ledger.job import DAY, Job
 from bucketload.ledger.scopes.scope import Scope
@@ -61,25 +63,52 @@ class DeployedFeed(Frozen):
         """Returns the feed with only the settings that match keys and labels."""
         return Feed(prefix=self.prefix, pattern=self.pattern, folder=self.folder, name=self.name or None)
 
+    @property
+    def has_scopes(self) -> bool:
+        return bool(Template(self.prefix).names)
+
+    def scope_values(self, label: str) -> dict[str, str] | None:
+        """Returns the placeholders' values if the label is that of one of the feed's scopes."""
+        values = _label_template(self.prefix, self.name).values_in(label) if self.has_scopes else None
+        return values and {name: plain_name(value) for name, value in values.items()}
+
+    def has_schedule_of(self, other: DeployedFeed) -> bool:
+        return (self.expected, self.timezone) == (other.expected, other.timezone)
+
     def due(self, table: LedgerTable) -> float | None:
         """Return the deadline that needs the feed's next file, or None if the feed has no deadlines."""
         return self.schedule and first_unmet(Scope(table, self.name), self.schedule, self.since)
+
+
+@cache
+def _label_template(prefix: str, name: str) -> Template:
+    return Feed(prefix=prefix, name=name).label_template
 
 
 class DeployedFeeds(Stored):
     """The list of all deployed feeds, as one item of the ledger."""
 
     feeds: tuple[DeployedFeed, ...]
+    # These are plain feeds that a feed with placeholders has replaced, and that have yet to be listed as its scopes.
+    former: tuple[DeployedFeed, ...] = ()
 
 
 def deployed_feeds(table: LedgerTable) -> tuple[DeployedFeed, ...] | None:
     """Returns the deployed feeds, or None until the scheduled check has listed them."""
+    listed = read_feed_list(table)
+    return listed.feeds if listed else None
+
+
+def read_feed_list(table: LedgerTable) -> DeployedFeeds | None:
     item = table.get("feeds", "deployed")
-    return DeployedFeeds.model_validate(item).feeds if item else None
+    return DeployedFeeds.model_validate(item) if item else None
 
 
-def store_deployed_feeds(table: LedgerTable, feeds: tuple[DeployedFeed, ...]) -> None:
-    table.put({"pk": "feeds", "sk": "deployed", **DeployedFeeds(feeds=feeds).model_dump()})
+def store_deployed_feeds(
+    table: LedgerTable, feeds: tuple[DeployedFeed, ...], former: tuple[DeployedFeed, ...] = ()
+) -> None:
+    """Stores the list. It holds nothing of a feed's scopes, so its size does not grow with their number."""
+    table.put({"pk": "feeds", "sk": "deployed", **DeployedFeeds(feeds=feeds, former=former).model_dump()})
 
 
 def last_load(scope: Scope) -> FeedLoad | None:
@@ -89,6 +118,12 @@ def last_load(scope: Scope) -> FeedLoad | None:
 def has_history(scope: Scope) -> bool:
     """Whether any job has left something in the ledger for the scope."""
     return next(scope.table.under(scope.pk, Limit=1), None) is not None
+
+
+def is_retired(scope: Scope) -> bool:
+    """Whether a job has ended the scope's deadlines, and nothing has loaded since."""
+    newest = next(_loads(scope, 1), None)
+    return newest is not None and newest.ends_deadlines
 
 
 def first_unmet(scope: Scope, schedule: Schedule, since: float) -> float | None:

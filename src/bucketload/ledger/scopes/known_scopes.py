@@ -2,6 +2,7 @@
 
 pk                   sk
 scopes#<definition>  scope#<folded values>   a KnownScope
+scopes#<definition>  scope#<those> <hash>    a KnownScope, for a folder whose files have all been refused. It expires
 scopes#<definition>  count                   how many there are
 
 The key has the values without letter case and spaces, so two scopes that differ only in those cannot both be added.
@@ -9,6 +10,7 @@ The key has the values without letter case and spaces, so two scopes that differ
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 from unicodedata import category, normalize
@@ -17,6 +19,9 @@ from bucketload.feeds import Feed
 from bucketload.feeds.errors import shown
 from bucketload.feeds.scopes.placeholders import PLACEHOLDER
 from bucketload.feeds.values.blanks import without_export_marks
+from bucketload.frozen import Frozen
+from bucketload.ledger.job import Status
+from bucketload.ledger.scopes.deadlines import FeedLoad
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Unreadable
 
@@ -29,17 +34,81 @@ MOST_SCOPES = 10_000
 MOST_NAME_BYTES = 200
 
 
+class EndedJob(Frozen):
+    """How one of a scope's jobs has ended."""
+
+    job: str
+    status: Status
+    started: float
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status in (Status.FAILED, Status.REFUSED)
+
+
 class KnownScope(Stored):
-    """One scope of a feed with placeholders."""
+    """One scope of a feed with placeholders, and how it stands. `summaries.py` keeps that up to date."""
 
     label: str
-    # When its first file was read.
+    # When its first file was read. If it was a plain feed before, this is when that feed got its schedule.
     since: float
+    revision: int = 0
+    # A scope has deadlines from its first load on, even if that load is undone.
+    has_loaded: bool = False
+    last: FeedLoad | None = None
+    # The deadline that needs its next file, under the schedule that has applied to it from `due_since` on.
+    due: float | None = None
+    due_since: float | None = None
+    # The missed deadline that people were told of while it was a plain feed.
+    alarmed: float | None = None
+    # Of its jobs that have ended, the one that started last.
+    newest: EndedJob | None = None
+    # The ids of its jobs that ended as held. Some may have been approved or have expired since.
+    held: tuple[str, ...] = ()
 
 
 def known_scopes(table: LedgerTable, definition: Feed) -> Iterator[KnownScope]:
     """Yields a feed's scopes in the order of their names. Each request reads a page of them."""
-    return map(KnownScope.model_validate, table.under(_pk(definition), "scope#"))
+    items = table.under(_pk(definition), "scope#")
+    return (KnownScope.model_validate(item) for item in items if "expires" not in item)
+
+
+def entries(table: LedgerTable, definition: Feed, after: str, search: str) -> Iterator[tuple[str, KnownScope]]:
+    """Yields a feed's scopes and its refused folders, each with its place in the list, from behind the place `after`.
+
+    Only those are yielded whose values hold the text `search`, whatever their letter case and spaces.
+    """
+    wanted, options = _folded(search), {"ConsistentRead": True}
+    for item in table.query("pk = :pk AND sk > :after", options, pk=_pk(definition), after=f"scope#{after}"):
+        place = item["sk"].removeprefix("scope#")
+        if item["sk"].startswith("scope#") and wanted in place.partition(" ")[0]:
+            yield place, KnownScope.model_validate(item)
+
+
+def known_scope(table: LedgerTable, feed: Feed) -> KnownScope | None:
+    """Returns the entry of the feed's scope, or None if the scope is not on the list."""
+    item = table.get(_pk(feed), _sk(feed))
+    return KnownScope.model_validate(item) if item and item["label"] == feed.label else None
+
+
+def replace_scope(table: LedgerTable, feed: Feed, scope: KnownScope) -> bool:
+    """Stores the next revision of an entry. Returns False if it has been changed or removed since it was read."""
+    item = {"pk": _pk(feed), "sk": _sk(feed), **scope.but(revision=scope.revision + 1).model_dump(exclude_none=True)}
+    return table.put(item, "#label = :label AND #revision = :seen", label=scope.label, seen=scope.revision)
+
+
+def note_refused(table: LedgerTable, feed: Feed, scope: KnownScope, expires: int) -> None:
+    """Lists a folder that has not become a scope, so that people see its trouble. It takes no name and no place."""
+    table.put({"pk": _pk(feed), "sk": _refused_sk(feed), "expires": expires, **scope.model_dump(exclude_none=True)})
+
+
+def refused(table: LedgerTable, feed: Feed) -> KnownScope | None:
+    item = table.get(_pk(feed), _refused_sk(feed))
+    return KnownScope.model_validate(item) if item else None
+
+
+def forget_refused(table: LedgerTable, feed: Feed) -> None:
+    table.delete(_pk(feed), _refused_sk(feed))
 
 
 def check_names(feed: Feed) -> None:
@@ -86,7 +155,7 @@ def add_scope(table: LedgerTable, feed: Feed, now: float) -> None:
 
 
 def remove_scope(table: LedgerTable, feed: Feed) -> None:
-    """Takes the feed's scope off the list, which frees its name and its place. It can be repeated."""
+    """Takes the scope off the list, which frees its name and place and ends its deadlines. It can be repeated."""
     if feed.definition.has_scopes and table.delete(_pk(feed), _sk(feed), "#label = :label", label=feed.label):
         table.update(_pk(feed), "count", "ADD #scopes :less", less=-1)
 
@@ -107,6 +176,11 @@ def _sk(feed: Feed) -> str:
     # Folding can lengthen a name, and a sort key holds 1,024 bytes.
     folded = "/".join(_folded(feed.scope[name]) for name in feed.definition.label_template.names)
     return "scope#" + folded.encode()[:1000].decode(errors="ignore")
+
+
+def _refused_sk(feed: Feed) -> str:
+    # No folded name has a space, so this sorts right behind the scope whose name it resembles.
+    return f"{_sk(feed)} {hashlib.sha256(feed.label.encode()).hexdigest()[:12]}"
 
 
 def _folded(value: str) -> str:
