@@ -33,6 +33,12 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: Shell patterns for whole object keys that start no job, such as *.md5,archive/*.
+  PartnerPrefix:
+    Type: String
+    Default: partners/
+    AllowedPattern: "([^/*?${}]+/)+"
+    ConstraintDescription: must be one or more folders, each with a / at its end, and without wildcards.
+    Description: What stands in front of the partners' folders, for the policy PartnerPolicyArn.
   SecretArns:
     Type: CommaDelimitedList
     Default: ""
@@ -230,6 +236,36 @@ Resources:
             Resource: [!GetAtt WorkBucket.Arn, !Sub "${WorkBucket.Arn}/*"]
             Condition: !If [TlsOnly, {Bool: {"aws:SecureTransport": "false"}}, {NumericLessThan: {"s3:TlsVersion": "1.2"}}]
 
+  # This bucket sends no events, so a receipt cannot start a job.
+  ReceiptsBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      LifecycleConfiguration:
+        Rules:
+          - {Id: receipts, ExpirationInDays: 90, Status: Enabled}
+          - {Id: unfinished-uploads, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}, Status: Enabled}
+
+  ReceiptsBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref ReceiptsBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt ReceiptsBucket.Arn, !Sub "${ReceiptsBucket.Arn}/*"]
+            Condition: !If [TlsOnly, {Bool: {"aws:SecureTransport": "false"}}, {NumericLessThan: {"s3:TlsVersion": "1.2"}}]
+
   ResultsTable:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: RetainExceptOnCreate
@@ -316,7 +352,7 @@ Resources:
             Resource: !GetAtt UndeliveredQueue.Arn
             Condition:
               ArnEquals:
-                aws:SourceArn: [!GetAtt UploadRule.Arn, !GetAtt EndedRule.Arn]
+                aws:SourceArn: [!GetAtt UploadRule.Arn, !GetAtt EndedRule.Arn, !GetAtt ReceiptRule.Arn]
 
   # ---- The flow: rule, state machine, functions
 
@@ -455,6 +491,42 @@ Resources:
       SourceArn: !GetAtt LateRule.Arn
 
   # ---- Telling people
+
+  # Whoever ends a job of a feed with receipts sends this function an event, be it a step or a command.
+  ReceiptFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Handler: bucketload.functions.receipt.handler
+      # The rejects of one chunk can take hundreds of megabytes.
+      MemorySize: 1769
+      Timeout: 300
+      Role: !GetAtt ReceiptRole.Arn
+      Environment:
+        Variables:
+          RECEIPTS_BUCKET: !Ref ReceiptsBucket
+      DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt UndeliveredQueue.Arn}
+      LoggingConfig: {LogGroup: !Ref LogGroup}
+
+  ReceiptRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [bucketload]
+        detail-type: [Receipt Due]
+        detail:
+          stack: [!Ref AWS::StackName]
+      Targets:
+        - Id: receipt
+          Arn: !GetAtt ReceiptFunction.Arn
+          DeadLetterConfig: {Arn: !GetAtt UndeliveredQueue.Arn}
+
+  ReceiptRulePermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref ReceiptFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ReceiptRule.Arn
 
   # CloudWatch cannot publish to a topic that is encrypted with AWS's managed key.
   TopicKey:
@@ -941,7 +1013,52 @@ Resources:
               - {Effect: Allow, Action: "sns:Publish", Resource: !Ref AlarmTopic}
               - {Effect: Allow, Action: [kms:Decrypt, kms:GenerateDataKey], Resource: !GetAtt TopicKey.Arn}
 
+  ReceiptRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      Policies:
+        - PolicyName: receipts
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt LedgerTable.Arn}
+              - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${WorkBucket.Arn}/rejects/*"}
+              - {Effect: Allow, Action: [s3:PutObject, s3:DeleteObject], Resource: !Sub "${ReceiptsBucket.Arn}/*"}
+              - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt UndeliveredQueue.Arn}
+
   # ---- For people
+
+  # The / after the tag keeps a short name out of a longer name's folder. The condition shuts out an empty tag.
+  PartnerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: May upload to the folder that the principal's tag bucketload-partner names, and read its receipts.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - OwnInbox
+            - Effect: Allow
+              Action: [s3:PutObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
+              Resource: !Sub "${InboxBucket.Arn}/${PartnerPrefix}${!aws:PrincipalTag/bucketload-partner}/*"
+              Condition: {StringLike: {"aws:PrincipalTag/bucketload-partner": "?*"}}
+            - !Ref AWS::NoValue
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Sub "${ReceiptsBucket.Arn}/${PartnerPrefix}${!aws:PrincipalTag/bucketload-partner}/*"
+            Condition: {StringLike: {"aws:PrincipalTag/bucketload-partner": "?*"}}
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt ReceiptsBucket.Arn
+            Condition:
+              StringLike:
+                "aws:PrincipalTag/bucketload-partner": "?*"
+                "s3:prefix": !Sub "${PartnerPrefix}${!aws:PrincipalTag/bucketload-partner}/*"
 
   UploaderPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -1052,6 +1169,10 @@ Outputs:
     Value: !Ref LedgerTable
   WorkBucket:
     Value: !Ref WorkBucket
+  ReceiptsBucket:
+    Value: !Ref ReceiptsBucket
+  PartnerPolicyArn:
+    Value: !Ref PartnerPolicy
   LogGroup:
     Value: !Ref LogGroup
   ReportTopicArn:

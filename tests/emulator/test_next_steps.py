@@ -3,11 +3,9 @@
 import csv
 import io
 import json
-import zipfile
 
 from samtranslator.yaml_helper import yaml_parse
 
-from bucketload.local.deploy import ARTEFACTS
 from tests.support.faults import as_csv, rigged, rows
 from tests.support.stacks import ROOT, eventually
 
@@ -16,12 +14,6 @@ EXAMPLES = ROOT / "examples/next-steps"
 
 def deploy_example(rig, name, file, **parameters):
     template = yaml_parse((EXAMPLES / file).read_text())
-    if function := template["Resources"].get("Deliver"):
-        code = io.BytesIO(rig.aws.s3.get_object(Bucket=ARTEFACTS, Key="bucketload/code.zip")["Body"].read())
-        with zipfile.ZipFile(code, "a") as bundle:
-            bundle.write(EXAMPLES / "deliver_rejects.py", "deliver_rejects.py")
-        rig.aws.s3.put_object(Bucket=ARTEFACTS, Key="deliver.zip", Body=code.getvalue())
-        function["Properties"]["CodeUri"] = f"s3://{ARTEFACTS}/deliver.zip"
     rig.aws.cloudformation.create_stack(
         StackName=name,
         TemplateBody=json.dumps(template),
@@ -33,14 +25,11 @@ def deploy_example(rig, name, file, **parameters):
     return {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
 
 
-def test_one_feeds_load_starts_a_workflow_and_its_rejects_reach_the_partner(tmp_path):
+def test_one_feeds_load_starts_a_workflow_and_its_sender_gets_a_receipt(tmp_path):
     with rigged(tmp_path) as rig:
-        s3, states, feed = rig.aws.s3, rig.aws.states, "unkeyed/"
-        s3.create_bucket(Bucket="partner")
+        s3, states, feed = rig.aws.s3, rig.aws.states, "receipted/"
         ours = deploy_example(rig, "ours", "start-workflow.yaml", Feed=feed)["WorkflowArn"]
         other = deploy_example(rig, "other", "start-workflow.yaml", Feed=feed, LoaderStack="staging")["WorkflowArn"]
-        stored = {name: rig.outputs[name] for name in ("LedgerTable", "WorkBucket")}
-        deploy_example(rig, "rejects", "deliver-rejects.yaml", Feed=feed, PartnerBucket="partner", **stored)
 
         assert rig.load("whole/a.csv", as_csv(rows(3, at_1="reject")))["rejected"] == 1
         report = rig.load(f"{feed}a.csv", as_csv(rows(3, at_1="reject")))
@@ -56,7 +45,9 @@ def test_one_feeds_load_starts_a_workflow_and_its_rejects_reach_the_partner(tmp_
         assert report["table"] == rig.outputs["ResultsTable"]
         assert states.list_executions(stateMachineArn=other)["executions"] == []
 
-        (delivered,) = eventually(lambda: s3.list_objects_v2(Bucket="partner").get("Contents"), "the rejects", 30)
-        assert delivered["Key"] == f"rejects/{report['job']}.csv"
-        text = s3.get_object(Bucket="partner", Key=delivered["Key"])["Body"].read().decode("utf-8-sig")
+        bucket, start = rig.outputs["ReceiptsBucket"], f"{feed}a.csv.{report['job']}"
+        eventually(lambda: s3.list_objects_v2(Bucket=bucket)["KeyCount"] == 2, "the receipt", 30)
+        receipt = json.load(s3.get_object(Bucket=bucket, Key=f"{start}.receipt.json")["Body"])
+        assert (receipt["status"], receipt["rejects_file"]) == ("partial", f"{start}.rejects.csv")
+        text = s3.get_object(Bucket=bucket, Key=receipt["rejects_file"])["Body"].read().decode("utf-8-sig")
         assert [row["_src_line"] for row in csv.DictReader(io.StringIO(text))] == ["3"]

@@ -12,7 +12,7 @@ TAKE_NO_RESOURCE = ("states:SendTask", "application-autoscaling:Describe")
 
 
 def test_each_function_has_a_role_of_its_own():
-    assert len(set(ROLES)) == len(FUNCTIONS) == 5
+    assert len(set(ROLES)) == len(FUNCTIONS) == 6
 
 
 @pytest.mark.parametrize("role", of_type("AWS::IAM::Role"))
@@ -82,7 +82,7 @@ def test_the_results_table_can_be_restored():
 
 
 def test_every_function_logs_to_a_group_with_retention():
-    assert [function["LoggingConfig"] for function in FUNCTIONS.values()] == [{"LogGroup": {"Ref": "LogGroup"}}] * 5
+    assert [function["LoggingConfig"] for function in FUNCTIONS.values()] == [{"LogGroup": {"Ref": "LogGroup"}}] * 6
     assert RESOURCES["LogGroup"]["Properties"]["RetentionInDays"] == 90
 
 

@@ -28,7 +28,7 @@ class Repair(NamedTuple):
     Args:
         job: The job's id.
         key: The key of the job's object.
-        action: "started" or "marked failed".
+        action: "started", "marked failed" or "announced".
     """
 
     job: str
@@ -80,6 +80,12 @@ def sweep(stack: DeployedStack, days: int | None, *, dry_run: bool) -> Iterator[
             if not dry_run:
                 end_from_command(stack, job, Status.FAILED, "its execution ended without ending it")
             yield Repair(job.id, job.upload.key, "marked failed")
+    # A command that was interrupted may have ended a job, and not have asked for its receipt.
+    for job in stack.ledger.newest([Status.FAILED, Status.CANCELLED], since):
+        if job.receipts and job.announced < job.run and job.error and _is_orphan(stack, job, now):
+            if not dry_run:
+                end_from_command(stack, job, job.status, job.error)
+            yield Repair(job.id, job.upload.key, "announced")
 
 
 def _loads_folders(feeds: list[Feed], upload: Upload) -> bool:

@@ -67,6 +67,7 @@ class Feed(FeedSettings):
         order_by: The field of the model, or a tuple of them, that orders the records, such as "changed_at".
         deletes: The handler may return `Delete`, and no older row brings a deleted item back.
         folder: A folder of parts is one load, which `_SUCCESS` or a manifest starts.
+        receipts: Each file's sender is told what became of it, in the stack's bucket for receipts.
         read_share: The share of the table's read capacity that a review may use.
         write_limit: The most write units a second for this feed, over all workers and jobs.
         write_share: The share of the table's capacity to use: all of the stack's own table, at most half of another.

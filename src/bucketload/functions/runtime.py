@@ -47,6 +47,8 @@ class Settings(BaseModel):
     existing_table_arns: str = ""
     existing_bucket: str = ""
     ignored_objects: str = ""
+    # Only the function for receipts has this one.
+    receipts_bucket: str = ""
 
 
 @cache

@@ -94,11 +94,15 @@ class ChosenFeed(Frozen):
     # These two are the name of the feed with the placeholders, and their values. They are None for a plain feed.
     definition: str | None = None
     scope_values: dict[str, str] | None = None
+    # Whether the file's sender gets a receipt.
+    receipts: bool = False
 
     @classmethod
     def of(cls, feed: Feed) -> "ChosenFeed":
         definition = feed.definition.label if feed.definition.has_scopes else None
-        return ChosenFeed(feed=feed.label, definition=definition, scope_values=feed.scope or None)
+        return ChosenFeed(
+            feed=feed.label, definition=definition, scope_values=feed.scope or None, receipts=feed.receipts
+        )
 
     @property
     def feed_name(self) -> str | None:
@@ -185,6 +189,8 @@ class Job(Stored, Target, FileContents, Price):
 
     # Why the job is refused. If it turns out to have written something, it fails instead.
     refusal: str | None = None
+    # The refusal as the file's sender may read it. It is None unless the fault is in the file itself.
+    file_fault: str | None = None
 
     # Why the job's workers must stop, although its execution goes on to its end.
     halt: str | None = None

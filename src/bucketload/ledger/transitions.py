@@ -11,6 +11,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import ChosenFeed, Job, Price, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Compared, Judgement
+from bucketload.records.file_faults import file_fault
 from bucketload.records.file_reading import FileContents
 
 LONGEST_REFUSAL = 2000
@@ -72,6 +73,12 @@ def refuse(ledger: Ledger, job: Job, reason: str, price: Price | None = None) ->
     return _change(ledger, job, halt=reason, refusal=reason, **dict(price or {}))
 
 
+def refuse_for(ledger: Ledger, job: Job, error: Exception) -> Job | None:
+    """Works like `refuse`, for an error that came up while the file was read. It keeps what a receipt may say."""
+    reason, fault = shorten(str(error), LONGEST_REFUSAL), file_fault(error)
+    return _change(ledger, job, halt=reason, refusal=reason, file_fault=fault and shorten(fault, LONGEST_REFUSAL))
+
+
 def halt(ledger: Ledger, job: Job, reason: str) -> Job | None:
     """Stops all work. The job ends as failed."""
     return _change(ledger, job, halt=reason)
@@ -102,7 +109,7 @@ def reopen(ledger: Ledger, job: Job, execution: str) -> Job | None:
 
     To reopen a held job is to approve it.
     """
-    cleared = dict.fromkeys(["finished", "error", "refusal", "halt"])
+    cleared = dict.fromkeys(["finished", "error", "refusal", "file_fault", "halt"])
     approved = job.judgement if job.status is Status.HELD else job.approved
     run = {"execution": execution, "run": job.run + 1, "readings": 0, "approved": approved}
     return _change(ledger, job, status=Status.RUNNING, **run, **cleared)

@@ -32,6 +32,13 @@ ROW, LINE, REASON = OWN_COLUMNS = ("_src_row", "_src_line", "_src_reason")
 # Only JSON Lines has this field. CSV puts the part's key in front of the line number instead, so that its first three
 # columns are always the same.
 PART = "_src_part"
+NOT_AN_UPLOAD = (
+    "this is a file of rejects, which holds only some of the records. Correct them in the original file's form, and "
+    "upload that, with all other records if the feed is a snapshot. Or the recipient can load this file with "
+    "`bucketload upload FILE --amends JOB`"
+)
+_NAME_BY_RECEIPT = re.compile(r"\.[0-9a-f]{12,}\.rejects\b", re.IGNORECASE)
+_FIRST_NAME = re.compile(rf'[{{\s"]*{ROW}\b')
 # A spreadsheet takes a cell that starts with one of these for a formula. An apostrophe in front prevents that, so a
 # cell that starts with an apostrophe needs one more.
 _GUARDED = frozenset("=+-@\t\r\n'＝＋－＠")
@@ -78,6 +85,21 @@ def write_json_lines(file: TextIO, layout: Layout, rejects: Iterable[RejectedRec
 
 def is_amendment_file(head: bytes) -> bool:
     return ROW.encode() in head
+
+
+def check_upload_not_rejects(key: str, head: bytes) -> None:
+    """Refuses a file of rejects by its start, or by its name, since its sender may have removed the first columns."""
+    if _FIRST_NAME.match(head.decode("utf-8-sig", "replace")) or _NAME_BY_RECEIPT.search(key.rpartition("/")[2]):
+        raise Unreadable(NOT_AN_UPLOAD)
+
+
+def check_row_not_reject(row: Row) -> Row:
+    """Returns a file's first row. It refuses a file of rejects that is compressed, or is a folder's part."""
+    content = row[1].content if isinstance(row[1], Broken) else row[1]
+    start = content[0] if isinstance(content, list) and content else content
+    if isinstance(start, str) and _FIRST_NAME.match(start):
+        raise Unreadable(NOT_AN_UPLOAD)
+    return row
 
 
 class AmendmentFile:

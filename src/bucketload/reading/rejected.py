@@ -18,5 +18,7 @@ class RejectedRecord:
     mended_by: str | None = None
     # In a folder, this is the key of the part that `line` is in.
     part: str | None = None
+    # Whether the record was rejected when it was written. The reason can then quote the table, so no receipt has it.
+    by_table: bool = field(default=False, compare=False, repr=False)
     # These fields do not fit the model. They are not stored, so only the worker that made the reject knows them.
     faulty_fields: frozenset[str] = field(default=frozenset(), compare=False, repr=False)

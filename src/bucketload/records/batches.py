@@ -7,7 +7,7 @@ a stored change in Apply, or an item to take back in an undo. Its sink takes the
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import takewhile
 from typing import Generic, NamedTuple, Protocol, TypeAlias
@@ -260,7 +260,7 @@ class BatchSender(Generic[U]):
         elif isinstance(error, Unstorable):
             others = self.progress.has_written_part(position) or any(map(_is_outcome, results))
             reason = f"{error}. Other items of the record are stored" if others else str(error)
-            self.progress.rejected(position, self.source.reject(position, reason))
+            self.progress.rejected(position, replace(self.source.reject(position, reason), by_table=True))
         else:
             self._failed_in_a_row += 1
             self._defer(position, error)

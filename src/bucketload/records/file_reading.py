@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import BinaryIO, NamedTuple
 
 from bucketload.error_text import shorten
@@ -10,7 +11,7 @@ from bucketload.feeds import Feed
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.frozen import Frozen
 from bucketload.reading import ReadOptions, Row, Source, Unreadable, check_size, open_source
-from bucketload.reading.amendment_files import ROW
+from bucketload.reading.amendment_files import NOT_AN_UPLOAD, ROW, check_row_not_reject
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, cut, usual_chunks
 from bucketload.records.sampling import Sample
 from bucketload.table.items.reserved_names import reserved
@@ -108,10 +109,10 @@ class FileReading:
 def open_for_loading(stream: BinaryIO, key: str, options: ReadOptions) -> Source:
     source = open_source(stream, key, options)
     if ROW in (source.layout.columns or ()):
-        raise Unreadable("this is a file of rejects. Load it with `bucketload upload FILE --amends JOB`")
+        raise Unreadable(NOT_AN_UPLOAD)
     if ours := reserved(source.layout.columns or ()):
         raise Unreadable(f"the column {ours[0]!r} has a name that is reserved for bucketload. Rename it")
-    return source
+    return replace(source, rows=chain(map(check_row_not_reject, islice(source.rows, 1)), source.rows))
 
 
 def _with_notes(error: Unreadable, source: Source) -> Unreadable:

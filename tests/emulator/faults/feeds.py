@@ -66,6 +66,7 @@ FEEDS = [
     Feed(prefix="whole/", key="id", handler=obey, threads=2),
     Feed(prefix="single/", key="id", handler=obey, threads=1),
     Feed(prefix="unkeyed/", handler=obey, chunk_records=100),
+    Feed(prefix="receipted/", handler=obey, receipts=True),
     PlannerTrap(prefix="dies-once/", key="id", handler=obey),
     PlannerTrap(prefix="dies/", key="id", handler=obey),
 ]

@@ -89,7 +89,7 @@ def _check_key(feed: FeedSettings) -> None:
 
 
 def _check_flags(feed: FeedSettings) -> None:
-    for setting in ("folder", "snapshot", "deletes"):
+    for setting in ("folder", "snapshot", "deletes", "receipts"):
         if not isinstance(value := getattr(feed, setting), bool):
             raise FeedError(f"{setting} must be True or False, not {value!r}")
 

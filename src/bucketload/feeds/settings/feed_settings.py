@@ -36,6 +36,7 @@ class FeedSettings:
     order_by: str | Sequence[str] | None = None
     deletes: bool = False
     folder: bool = False
+    receipts: bool = False
     write_limit: float | None = None
     read_share: float | None = None
     write_share: float | None = None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aws_lambda_powertools.metrics import MetricUnit
 
 from bucketload.feeds.review import Review, is_beyond
-from bucketload.jobs.ending.publishing import publish
+from bucketload.jobs.ending.publishing import ask_for_receipt, publish
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Totals
@@ -71,6 +71,8 @@ def end_job(
         if services.report_topic_arn:
             stack = services.stack_name or stack_name()
             publish(services.aws, services.report_topic_arn, outcome, stack=stack, run=ended.run)
+            if ended.receipts:
+                ask_for_receipt(services.aws, ended.id, stack=stack)
         transitions.announce(ledger, ended)
         count(services, ended, outcome)
     return ended

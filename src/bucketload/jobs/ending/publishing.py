@@ -1,5 +1,6 @@
 """Sends a job's report to the topic and to EventBridge, without the texts that can quote a record."""
 
+import json
 import re
 from typing import Literal
 
@@ -13,6 +14,7 @@ from bucketload.observe import ascii_name
 
 SOURCE = "bucketload"
 DETAIL_TYPE = "Job Ended"
+RECEIPT_DUE = "Receipt Due"
 # SNS takes a subject of printable ASCII, under 100 characters.
 SUBJECT_LENGTH = 99
 # A message or an event may have 256 KB. With this limit, the report stays under that whatever its fields are called.
@@ -44,12 +46,20 @@ def publish(aws: Aws, topic_arn: str, outcome: Report, *, stack: str, run: int) 
         kind="undo" if outcome.undoes else "retirement" if outcome.retires else "load",
         run=run,
     )
-    detail = event.model_dump_json()
-    answer = aws.events.put_events(Entries=[{"Source": SOURCE, "DetailType": DETAIL_TYPE, "Detail": detail}])
+    _send_event(aws, outcome.job, DETAIL_TYPE, event.model_dump_json())
+
+
+def ask_for_receipt(aws: Aws, job_id: str, *, stack: str) -> None:
+    """Sends the event that starts the function for receipts, which alone may write to their bucket."""
+    _send_event(aws, job_id, RECEIPT_DUE, json.dumps({"stack": stack, "job": job_id}))
+
+
+def _send_event(aws: Aws, job_id: str, detail_type: str, detail: str) -> None:
+    answer = aws.events.put_events(Entries=[{"Source": SOURCE, "DetailType": detail_type, "Detail": detail}])
     # A failed entry comes with status 200, so the client neither raises nor tries again.
     if answer["FailedEntryCount"]:
         code = answer["Entries"][0].get("ErrorCode")
-        raise NotPublished(f"job {outcome.job} has ended, but EventBridge did not take its event: {code}")
+        raise NotPublished(f"job {job_id} has ended, but EventBridge did not take its event: {code}")
 
 
 def tell(aws: Aws, topic_arn: str, status: str, about: str, feed: str | None, message: str) -> None:

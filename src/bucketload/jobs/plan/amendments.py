@@ -17,7 +17,7 @@ from bucketload.ledger.job import Amends, Job, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.refusals import why_not_amend
 from bucketload.reading import Layout, Row, Unreadable
-from bucketload.reading.amendment_files import ROW, AmendmentFile, is_amendment_file
+from bucketload.reading.amendment_files import ROW, AmendmentFile, check_upload_not_rejects, is_amendment_file
 from bucketload.reading.names import fold
 from bucketload.reading.partitions import path_values, with_partitions
 from bucketload.records.file_reading import FileContents, FileReading
@@ -71,6 +71,7 @@ def open_reading(services: Services, stream: BufferedReader, job: Job, feed: Fee
     """Opens a job's file, as a file of fixes if the job is an amendment."""
     if job.amends:
         return Amendment(services, stream, job, feed)
+    check_upload_not_rejects(job.key, stream.peek(HEAD_BYTES)[:HEAD_BYTES])
     return FileReading.open(stream, job.key, job.upload.size, feed)
 
 

@@ -66,10 +66,19 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
         sequencer=notice.sequencer,
         asked_to_amend=event.get("amends"),
         preview_of=event.get("preview"),
+        receipts=not is_requested and _gets_receipt(services, upload.key),
         execution=execution,
         started=round(services.now(), 3),
     )
     return _claim(services, mine)
+
+
+def _gets_receipt(services: Services, key: str) -> bool:
+    """Whether the file's feed has receipts. It is noted at once, since a job can end before it has chosen its feed."""
+    with suppress(FeedError):
+        feed = match(services.feeds(), key) or lies_beside(services.feeds(), key)
+        return feed is not None and feed.receipts
+    return False
 
 
 def _undo_of(job: Job, execution: str, now: float) -> Job:

@@ -31,7 +31,7 @@ def stage_task(services: Services, task: TaskMessage) -> None:
             raise FeedChanged(job, "how its files are read was changed")
         stage_pack(services, job, feed, plan, task.chunk.number)
     except (Unreadable, FeedError) as error:
-        transitions.refuse(services.ledger, job, str(error))
+        transitions.refuse_for(services.ledger, job, error)
 
 
 def stored_plan(services: Services, job: Job) -> FolderPlan:

@@ -157,7 +157,7 @@ def _read(services: Services, job: Job) -> Job | None:
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:
         logger.warning("Refused")
-        return transitions.refuse(ledger, job, str(error))
+        return transitions.refuse_for(ledger, job, error)
     except (NotYetVisible, PacksLeft):
         # The state machine calls again, so this is none of the planner's own tries.
         transitions.postpone_reading(ledger, job)

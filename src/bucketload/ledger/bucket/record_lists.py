@@ -38,6 +38,7 @@ class RecordLists:
 
         def entry(reject: RejectedRecord) -> dict[str, Any]:
             record, head = reject.record, {"line": reject.line, "ordinal": reject.ordinal, "reason": reject.reason}
+            head |= {"by_table": True} if reject.by_table else {}
             if columns and isinstance(record, dict) and record.keys() <= known:
                 return head | {"cells": tag([record.get(name) for name in columns])}
             return head | {"record": tag(record)}
@@ -58,7 +59,9 @@ class RecordLists:
                 # A record that only looks as if it had tags stays as it is.
                 with suppress(ValueError):
                     record = untag(record)
-            rejects.append(RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], record))
+            rejects.append(
+                RejectedRecord(entry["line"], entry["ordinal"], entry["reason"], record, by_table="by_table" in entry)
+            )
         return sorted(rejects, key=_IN_LINE_ORDER)
 
     def reasons(self, checkpoint: Checkpoint) -> list[RejectedRecord]:

@@ -32,6 +32,24 @@ def rejects(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
         yield replace(reject, mended_by=mended[reject.ordinal]) if reject.ordinal in mended else reject
 
 
+def rejects_by_task(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
+    """Yields the rejects of the file's records, and reads only one task's list at a time. It marks none as mended."""
+
+    def each_once() -> Iterator[RejectedRecord]:
+        columns = store.plan(job.id).layout.columns
+        for chunk in ledger.checkpoints(job):
+            yield from store.lists.rejects(chunk, columns)
+        seen = set()
+        for shard in _shards(ledger, job):
+            for reject in store.lists.rejects(shard, None):
+                # The delete of an absent item comes from no record, and has the line 0.
+                if reject.line and reject.ordinal not in seen:
+                    seen.add(reject.ordinal)
+                    yield reject
+
+    return _with_parts(store, job, each_once())
+
+
 def unprocessed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
     """Yields the records that are left, in the form of rejects whose reason is the last exception."""
     return _with_parts(store, job, _left(ledger, store, job))
@@ -90,14 +108,17 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
         return iter(())
     chunks = [checkpoint for checkpoint in ledger.checkpoints(job) if checkpoint.rejects]
     columns = store.plan(job.id).layout.columns if chunks else None
-    # The records that a review rejects in Compare or Apply are stored by shard, and one can be in several shards.
-    shards = [*ledger.checkpoints(job, "compare"), *ledger.checkpoints(job, "apply")] if job.current_judgement else []
-    by_line = _order(job)
+    shards, by_line = _shards(ledger, job), _order(job)
     found = enumerate(reject for shard in shards for reject in store.lists.rejects(shard, None))
     refused = sorted({(one.ordinal, one.line or -place): one for place, one in found}.values(), key=by_line)
     # Only two chunks are read ahead, since the rejects of one can take hundreds of megabytes.
     listed = chain.from_iterable(read_ahead(lambda chunk: store.lists.rejects(chunk, columns), chunks, 2))
     return heapq.merge(listed, refused, key=by_line) if refused else listed
+
+
+def _shards(ledger: Ledger, job: Job) -> list[Checkpoint]:
+    """Returns the checkpoints that list what a review rejects in Compare or Apply. A record can be in several."""
+    return [*ledger.checkpoints(job, "compare"), *ledger.checkpoints(job, "apply")] if job.current_judgement else []
 
 
 def _order(job: Job) -> Callable[[RejectedRecord], Any]:
