@@ -77,7 +77,7 @@ class DeployedFeed(Frozen):
 
     def due(self, table: LedgerTable) -> float | None:
         """Return the deadline that needs the feed's next file, or None if the feed has no deadlines."""
-        return self.schedule and first_unmet(Scope(table, self.name), self.schedule, self.since)
+        return first_unmet(Scope(table, self.name), self.schedule, self.since) if self.schedule else None
 
 
 @cache

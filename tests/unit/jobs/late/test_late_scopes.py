@@ -76,11 +76,14 @@ def test_a_scope_that_loads_before_its_feed_is_listed_has_deadlines():
     assert (check(stack), check(stack, "02T06:01")) == ([], [("late", ["acme"])])
 
 
-def test_a_removed_scope_has_no_deadlines():
+def test_a_retired_scope_has_no_deadlines_until_that_is_undone():
     stack = market("acme", "zeta")
-    known_scopes.remove_scope(stack.ledger.table, stack.feeds[0].for_scope({"supplier": "acme"}))
+    stack.account.sleep(1)
+    retirement = stack.run({"retire": "suppliers/acme/"})
     assert check(stack, "02T06:01") == [("late", ["zeta"])]
     assert not feed_status(stack.ledger, "suppliers/acme").late
+    stack.undo(retirement)
+    assert check(stack, "04T06:01") == [("late", ["acme"])]
 
 
 def plain_feeds(stack, *suppliers):
