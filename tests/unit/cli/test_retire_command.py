@@ -9,7 +9,8 @@ from bucketload.cli.commands import change_jobs as command
 from bucketload.cli.exits import Problem
 from bucketload.client.errors import UsageError
 from bucketload.jobs.late.step import check_deadlines
-from tests.support.catalogue import products
+from bucketload.ledger.job import DAY
+from tests.support.catalogue import as_file, products
 from tests.unit.cli.test_review_commands import deploy  # noqa: F401
 
 ROWS = products(20)
@@ -42,6 +43,23 @@ def test_the_other_commands_call_it_a_retirement(stack):
     assert stack.cli("results", job).stdout == stack.cli("rejects", job, "--json").stdout == ""
     assert "retired c/" in stack.cli("undo", job, "--yes").stderr
     assert stack.stored() == ROWS
+
+
+def test_a_retired_partner_is_not_late_until_the_undo_and_gets_no_receipt(deploy):  # noqa: F811
+    stack = deploy(Feed(prefix="suppliers/{supplier}/", key="id", expected="0 6 * * *", receipts=True))
+
+    def late_in_two_days():
+        stack.account.sleep(2 * DAY)
+        return check_deadlines(stack.services, "alarms", "test")
+
+    stack.account.sns.publish = lambda **_: None
+    assert late_in_two_days() == []
+    stack.load("suppliers/acme/a.csv", as_file(ROWS))
+    assert late_in_two_days()
+    report = json.loads(stack.cli("retire", "suppliers/acme", "--yes", "--json").stdout)
+    assert (report["deleted"], stack.ledger.job(report["job"]).receipts, late_in_two_days()) == (20, False, [])
+    assert stack.undo(report)["status"] == "succeeded"
+    assert late_in_two_days()
 
 
 @pytest.mark.parametrize(("name", "said"), [("suppliers/{supplier}/", "one scope at a time"), ("typo", "no feed")])
