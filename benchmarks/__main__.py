@@ -20,6 +20,8 @@ ALL = [
     "change_files",
     "folders",
     "simulation",
+    "partners.night",
+    "partners.crowd",
     "capacity",
     "picture",
     *SPEED,

@@ -59,7 +59,7 @@ def peaks(keys: int) -> dict[str, float]:
 
     def call(step: Callable[[], Any]) -> Any:
         """A step can be repeated. The first call is for the large file, and the second carries on with the shard."""
-        if execution.state == "Plan shards":
+        if execution.state == "Take the turn":
             with patch.object(shards, "shard_count", return_value=count):
                 found["Plan shards"] = peak_mb(step)
         elif execution.state == "Judge":

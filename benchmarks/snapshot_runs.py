@@ -55,14 +55,17 @@ class Night:
     The time that the fakes take is not the function's.
     """
 
-    def __init__(self, stack: MemoryStack, content: bytes | None = None, *, undoes: str | None = None) -> None:
+    def __init__(
+        self, stack: MemoryStack, content: bytes | None = None, *, undoes: str | None = None, prefix: str = ""
+    ) -> None:
         self._stack, self._lock = stack, threading.Lock()
         self.phases: dict[str, Phase] = defaultdict(Phase)
-        event = {"undo": undoes} if undoes else stack.put(f"{stack.new_execution()}.csv", content)
+        event = {"undo": undoes} if undoes else stack.put(f"{prefix}{stack.new_execution()}.csv", content)
         usual, stack.account.rule = stack.account.rule, self._count
         execution = CountedExecution(stack, event, lambda step: self._time(execution.state, step))
         self.report = execution.run(lambda task: self._time(task.chunk.kind, lambda: stack.serve(task)))
         self.transitions, stack.account.rule = execution.transitions, usual
+        self.job = stack.ledger.job(self.report["job"])
 
     def total(self, name: str) -> float:
         return sum(phase.counts[name] for phase in self.phases.values())

@@ -62,7 +62,7 @@ class FullSize:
         worker_seconds = sum(self.seconds(name) * self._workers(name) for name in MAPS if name in phases)
         mb_seconds = worker_seconds * self.sizing.processor_memory_mb
         mb_seconds += sum(self.seconds(name) for name in phases if name not in MAPS) * bill.PLANNER_MB
-        messages = 1 + sum(phases[name].calls for name in MAPS if name in phases)
+        messages = sum(phases[name].calls for name in MAPS if name in phases)
         # The clock in memory stands still while a worker works, so its commits and looks at the job are added.
         ledger_writes = total("ledger writes") + total("budget writes") * SCALE
         ledger_writes += worker_seconds * bill.WRITES_A_WORKER_SECOND

@@ -4,11 +4,12 @@ from tests.support.memory.stack import Execution
 
 
 class _Entered(dict):
-    count = 0
+    count, last = 0, None
 
     def __getitem__(self, state):
         self.count += 1
-        return super().__getitem__(state)
+        self.last = super().__getitem__(state)
+        return self.last
 
 
 class CountedExecution(Execution):
@@ -17,7 +18,7 @@ class CountedExecution(Execution):
         self.STATES, tasks = _Entered(Execution.STATES), 0
         while self.advance():
             assert self.tasks
-            tasks += len(self.tasks)
+            tasks += len(self.tasks) if self.STATES.last["Type"] == "Map" else 0
             for task in self.tasks:
                 (serve or self.stack.serve)(task)
         # Each execution has one for its start, and a Map's child has one state.

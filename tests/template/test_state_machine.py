@@ -23,6 +23,12 @@ TASKS = {name: state for name, state in STATES.items() if state["Type"] == "Task
 LAMBDA_TASKS = [name for name, state in TASKS.items() if state["Resource"].endswith("lambda:invoke")]
 MAP, CALLBACK = STATES["Load chunks"], STATES["Process chunk"]
 MAPS = {name: state for name, state in STATES.items() if state["Type"] == "Map"}
+LONE = {
+    "Load one chunk": "Load chunks",
+    "Evaluate one chunk": "Evaluate chunks",
+    "Compare one shard": "Compare shards",
+    "Apply one shard": "Apply shards",
+}
 TURN = STATES["Wait for the turn"]
 QUEUE = RESOURCES["TaskQueue"]["Properties"]
 TIMEOUT = PARAMETERS["ProcessorTimeoutSeconds"]
@@ -81,6 +87,7 @@ def test_the_planner_serves_several_steps_and_knows_each_by_its_payload():
         "Plan": ("PlanFunction", None),
         "Stage pack": ("PlanFunction", None),
         "Plan the folder": ("PlanFunction", None),
+        "Take the turn": ("PlanFunction", "turn"),
         "Plan shards": ("PlanFunction", "shards"),
         "Judge": ("PlanFunction", "judge"),
         "Finish": ("FinishFunction", None),
@@ -91,9 +98,36 @@ def test_the_planner_serves_several_steps_and_knows_each_by_its_payload():
 
 def test_whatever_fails_before_finish_is_caught_and_goes_there():
     for name, state in MACHINE["States"].items():
-        if state["Type"] in ("Task", "Map") and name != "Finish":
+        if state["Type"] in ("Task", "Map") and name not in ("Finish", *LONE):
             assert {(catch["Next"], catch["ResultPath"]) for catch in state["Catch"]} == {("Finish", "$.failure")}
             assert state["Catch"][-1]["ErrorEquals"] == ["States.ALL"]
+
+
+@pytest.mark.parametrize(("name", "its_map"), LONE.items())
+def test_a_lone_task_is_sent_and_noted_as_in_its_map_and_goes_on_there_once_its_retries_are_used(name, its_map):
+    lone, (child, child_note) = STATES[name], MAPS[its_map]["ItemProcessor"]["States"].values()
+    put_off, failed = lone["Catch"]
+    note = STATES[failed["Next"]]
+    for field in ("Resource", "Parameters", "HeartbeatSeconds", "TimeoutSeconds"):
+        assert lone[field] == child[field]
+    for ours, theirs in zip(lone["Retry"], child["Retry"], strict=True):
+        assert (ours["ErrorEquals"], ours["IntervalSeconds"]) == (theirs["ErrorEquals"], theirs["IntervalSeconds"])
+    assert (set(put_off["ErrorEquals"]), put_off["Next"]) == ({CONTINUE, *PAUSES.values()}, its_map)
+    assert failed["ErrorEquals"] == ["States.ALL"]
+    assert "$.failure" not in (put_off["ResultPath"], failed["ResultPath"]), "Finish would take it for the job's"
+    noted = json.dumps(note["Parameters"]).replace(failed["ResultPath"], "$.failure")
+    assert json.loads(noted) == child_note["Parameters"]
+    assert lone["Next"] == note["Next"] == MAPS[its_map]["Next"]
+
+
+@pytest.mark.parametrize(("name", "its_map"), LONE.items())
+def test_every_choice_of_a_map_first_looks_for_a_lone_task(name, its_map):
+    choices = [state["Choices"] for state in STATES.values() if state["Type"] == "Choice"]
+    pairs = [(rules[at - 1], rule) for rules in choices for at, rule in enumerate(rules) if rule["Next"] == its_map]
+    assert pairs
+    for before, rule in pairs:
+        same = {field: value for field, value in rule.items() if field != "Next"}
+        assert before == {"And": [same, {"Variable": "$.task", "IsPresent": True}], "Next": name}
 
 
 def test_only_an_ignored_event_ends_without_finish():

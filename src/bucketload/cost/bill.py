@@ -82,6 +82,11 @@ class Tariff(Frozen):
         }
 
 
+def map_transitions(tasks: int) -> int:
+    """Returns the transitions of a Map's tasks. A lone task adds none, since its state takes the place of the Map."""
+    return 0 if tasks == 1 else tasks * CHUNK_TRANSITIONS
+
+
 def dollars(amount: float) -> str:
     """Formats an amount with enough digits to tell small bills apart."""
     return f"${amount:,.2f}" if amount >= 10 or not amount else f"${amount:.{4 if amount >= 0.001 else 6}f}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bucketload.cost.bill import CHUNK_TRANSITIONS, RUN_TRANSITIONS, Tariff
+from bucketload.cost.bill import CHUNK_TRANSITIONS, RUN_TRANSITIONS, Tariff, map_transitions
 from bucketload.cost.usage import Usage
 from bucketload.frozen import Frozen
 
@@ -62,7 +62,7 @@ class ExpectedRun:
             write_units=self.write_units,
             worker_seconds=self.writing_seconds * self.workers + self.chunks * CHUNK_SECONDS,
             invocations=self.chunks,
-            transitions=RUN_TRANSITIONS + self.chunks * CHUNK_TRANSITIONS,
+            transitions=RUN_TRANSITIONS + map_transitions(self.chunks),
             # Each chunk is put in S3. A review counts those puts in its own usage.
             puts=0 if self.review else self.chunks,
         )

@@ -66,3 +66,7 @@ class Sizing(BaseModel):
     max_workers: PositiveInt = 6
     processor_memory_mb: PositiveInt = 1024
     max_cost_per_file: NonNegativeFloat = 25
+
+    def workers_for_a_job(self, *, has_scopes: bool) -> int:
+        """Returns how many workers one job may occupy. A scope's job leaves a third of them to the other scopes."""
+        return max(2 * self.max_workers // 3, 1) if has_scopes else self.max_workers

@@ -2,12 +2,14 @@
 
 from bucketload.cost.usage import Usage
 
-# A call that takes the turn, plans the shards or judges the changes is priced as a worker's invocation of this length.
+# A call that waits for the turn, plans the shards or judges the changes is priced as an invocation of this length.
 STEP_SECONDS = 1
+# A run whose turn is not free also has the task that waits, a second call to plan the shards, and a second choice.
+WAIT_FOR_TURN = Usage(worker_seconds=2 * STEP_SECONDS, invocations=2, transitions=3)
 
 
 def usage_between_maps(
-    applied: int, compared: int = 0, objects: int = 0, *, evaluates: bool = False, takes_turn: bool
+    applied: int, compared: int = 0, objects: int = 0, *, evaluates: bool = False, takes_turn: bool = False
 ) -> Usage:
     """Returns what one run of a reviewed job or an undo takes beyond a direct run, which has only one Map.
 
@@ -16,12 +18,12 @@ def usage_between_maps(
     """
     judges = bool(compared)
     maps = evaluates + judges + bool(applied)
-    calls = takes_turn + 1 + judges
+    calls = 1 + judges
     return Usage(
         worker_seconds=calls * STEP_SECONDS,
         invocations=calls,
-        # Beside the calls and the Maps, there is a choice before and after the shards, and one after the judgement.
-        transitions=calls + maps - 1 + 2 + judges,
+        # Beside the calls and the Maps, there is a choice after each call. A lone task takes the place of its Map.
+        transitions=2 * calls + maps - 1,
         # Each Map has a manifest, and each shard has a plan. A snapshot's index is also listed and named.
         puts=maps - 1 + compared + 2 * (judges and takes_turn),
         # The steps read the start of each object, each shard's findings, and each shard's writes.

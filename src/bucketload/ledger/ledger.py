@@ -4,6 +4,7 @@
     <job>            job               the Job
     <job>            chunk#<n>         a Checkpoint. After the job's first replan chunk1#<n>, and so on
     <job>            adopt#<n>, compare<run>#<n>, apply<run>#<n>   the Checkpoints of a review's other tasks
+    <job>            turn#<run>        a Checkpoint with the cost of that run's wait for the turn, if it had to wait
     <job>            failure#<run>#<n> why a chunk's task failed, written by the state machine
     <job>            amendments        how many it has had, and the rows that they have added
     <job>            amendment#<n>     the job of its nth amendment
@@ -161,4 +162,6 @@ def _chunks(job: Job, kind: str) -> str:
     """What the sort keys of one kind of checkpoint start with. Each comparison has its own, and its own Apply."""
     if kind in ("compare", "apply"):
         return f"{kind}{job.compared.run if job.compared else 0}#"
+    if kind == "turn":
+        return "turn#"
     return f"{'adopt' if kind == 'adopt' else 'chunk'}{job.replans or ''}#"

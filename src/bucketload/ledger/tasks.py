@@ -20,7 +20,10 @@ class StageTask(TaskRef):
 
 
 class TurnTask(TaskRef):
-    """Waits until the job has its feed's turn. The state machine makes it, and it has no checkpoint."""
+    """Waits until the job has its feed's turn. The state machine makes it if the turn is not free.
+
+    Its checkpoint holds only what the wait costs. The planner stores it, under the number of the job's run.
+    """
 
     kind: Literal["turn"] = "turn"
     described_as = "waiting for its turn"
@@ -118,3 +121,5 @@ class TaskMessage(Stored):
     job: str
     run: int
     chunk: AnyTask
+    # Whether the state machine has sent the task without a Map, and so without a child execution.
+    lone: bool = False

@@ -40,7 +40,7 @@ def test_a_report_says_what_its_job_used(stack):
     history = stack.aws.states.get_execution_history(executionArn=report["execution"])["events"]
     states = sum(event["type"].endswith("StateEntered") for event in history)
     assert (report["write_units"], report["retries"]) == (3, 0)
-    assert report["transitions"] == 1 + states + 2, "the start, its states, and one child with one task"
+    assert report["transitions"] == 1 + states, "the start and its states, since a lone task has no child"
     assert report["usd"] == pytest.approx(sum(report["usd_by_service"].values()), abs=1e-7)
     failed = stack.load("flaky/a.csv", "a\n1\n")
     assert (failed["write_units"], failed["retries"]) == (0, 2)

@@ -199,6 +199,8 @@ class MemoryStack:
         return execution, None if planned["next"] == "ignore" else self.tasks_of(planned)
 
     def tasks_of(self, state):
+        if "task" in state:
+            return [TaskMessage.model_validate(state["task"])]
         if "manifest" not in state:
             return []
         _, manifest = self.account.s3.buckets[self.store._bucket][state["manifest"]][-1]
@@ -280,12 +282,12 @@ class Execution:
         self._asked_for_turn = False
 
     def advance(self):
-        """Goes on to the next Map, or to a wait for the turn. Returns False at the end."""
+        """Goes on to the next Map or lone task, or to a wait for the turn. Returns False at the end."""
         while self.state:
             state = self.STATES[self.state]
             if state["Type"] == "Choice":
                 self.state = next(filter(None, map(self._choose, state["Choices"])), state["Default"])
-            elif state["Type"] == "Map":
+            elif state["Type"] == "Map" or "task.$" in state.get("Parameters", {}).get("MessageBody", {}):
                 self.state, self.tasks = state["Next"], self.stack.tasks_of(self.data)
                 return True
             elif state["Type"] != "Task":
@@ -307,8 +309,13 @@ class Execution:
             self.state = "Finish"
 
     def _choose(self, choice):
-        wanted = choice.get("StringEquals", choice.get("BooleanEquals"))
-        return choice["Next"] if self.data[choice["Variable"][2:]] == wanted else None
+        return choice["Next"] if all(map(self._holds, choice.get("And", [choice]))) else None
+
+    def _holds(self, rule):
+        name = rule["Variable"][2:]
+        if "IsPresent" in rule:
+            return (name in self.data) == rule["IsPresent"]
+        return self.data[name] == rule.get("StringEquals", rule.get("BooleanEquals"))
 
     def _invoke(self, payload):
         if "step" in payload:

@@ -73,7 +73,11 @@ class Forecast:
             # In a sorted file a chunk may hold one partition key, and two chunks may hold the same one.
             workers = max(workers, 1.5 * peak / PARTITION_WRITES)
         # The extra task covers the gap between one chunk's end and the next one's start.
-        return min(math.ceil(workers) + 1, self.sizing.max_workers)
+        return min(math.ceil(workers) + 1, self.most_workers)
+
+    @property
+    def most_workers(self) -> int:
+        return self.sizing.workers_for_a_job(has_scopes=self.feed.definition.has_scopes)
 
     @property
     def worker_speed(self) -> float:

@@ -93,7 +93,8 @@ def quote_differences(services: Services, job: Job, feed: Feed, changes: int, wr
         # The load that it previews takes the direct route.
         quote = replace(forecast, chunks=job.chunks or 0, reads=None).quote(prices)
     else:
-        applied, review = review_so_far(services.ledger, job, services.sizing.max_workers, takes_turn=job.snapshot)
+        workers = services.sizing.workers_for_a_job(has_scopes=feed.definition.has_scopes)
+        applied, review = review_so_far(services.ledger, job, workers, takes_turn=job.snapshot)
         quote = replace(forecast, chunks=applied).quote(prices, review)
     return JobQuote(job.price.but(record_units=round(units, 3), estimate=quote.estimate), quote.refusal)
 
@@ -109,7 +110,7 @@ def quote_undo(services: Services, job: Job, feed: Feed, tasks: int) -> tuple[Jo
     Each item is read once, and is written once at most. Raises `PricesError`.
     """
     forecast = _writing(_live_forecast(services, job, feed, undoing=True), job, most_items(job), job.record_units)
-    review = undo_review(job, tasks, takes_turn=job.snapshot)
+    review = undo_review(job, tasks)
     quote = replace(forecast, chunks=tasks).quote(Prices.load(Path.cwd()), review)
     price = job.price.but(tariff=quote.tariff, estimate=quote.estimate, planner_seconds=0)
     return JobQuote(price, quote.refusal), quote.load.in_flight
@@ -128,7 +129,7 @@ def most_undo_usd(ledger: Ledger, job: Job) -> float | None:
             tasks = sum(bool(part.changes) for shard in ledger.checkpoints(one, "compare") for part in shard.outputs)
         else:
             tasks = math.ceil(one.read / RECORDS_IN_A_TASK)
-        items, review = most_items(one), undo_review(one, tasks, takes_turn=one.snapshot)
+        items, review = most_items(one), undo_review(one, tasks)
         units = items * one.record_units * (1 + len(one.indexes))
         usd += Estimate.of(ExpectedRun(items, 0, tasks, units, STAMPED_RATE, review), job.tariff).usd
     return usd

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from bucketload.cost.bill import CHUNK_TRANSITIONS
+from bucketload.cost.bill import map_transitions
 from bucketload.cost.estimate import CHUNK_SECONDS, ExpectedReview
 from bucketload.cost.prices import Prices
 from bucketload.cost.review_steps import usage_between_maps
@@ -33,7 +33,7 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bo
     the differences.
     """
     assert file.reads
-    feed, records, chunks, most_workers = file.feed, file.records, file.chunks, file.sizing.max_workers
+    feed, records, chunks, most_workers = file.feed, file.records, file.chunks, file.most_workers
     stored_bytes = file.file_bytes + records * CHANGE_BYTES
     shards, changed = shard_count(records, stored_bytes), round(records * changing)
     unchanged, written = records - changed, changed if writing else 0
@@ -59,7 +59,7 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bo
         read_units=units,
         worker_seconds=evaluating * evaluators + comparing * comparers + tasks * CHUNK_SECONDS,
         invocations=tasks,
-        transitions=tasks * CHUNK_TRANSITIONS,
+        transitions=map_transitions(chunks) + map_transitions(shards),
         # Each chunk is put in S3, and so is what Evaluate makes of it. A shard stores its findings and its index.
         # If it has changes, it also stores those, and the items as they were.
         puts=2 * chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
@@ -85,9 +85,9 @@ def review_so_far(ledger: Ledger, job: Job, most_workers: int, *, takes_turn: bo
     return applied, ExpectedReview(usage, seconds)
 
 
-def undo_review(job: Job, tasks: int, *, takes_turn: bool) -> ExpectedReview:
+def undo_review(job: Job, tasks: int) -> ExpectedReview:
     """Returns what the undo of a job takes besides its writes. It reads each item once."""
-    steps = usage_between_maps(tasks, takes_turn=takes_turn)
+    steps = usage_between_maps(tasks)
     reading = Usage(read_units=_read_units(most_items(job), job.record_units))
     return ExpectedReview(steps + reading, steps.worker_seconds)
 

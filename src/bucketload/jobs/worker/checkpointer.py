@@ -48,7 +48,7 @@ class Buffer(Protocol):
 class Checkpointer(Watcher):
     """One worker's hold on one task: it commits the checkpoint, meters the work and notices when the job stops."""
 
-    def __init__(self, services: Services, job: Job, chunk: TaskRef, attempt: int) -> None:
+    def __init__(self, services: Services, job: Job, chunk: TaskRef, attempt: int, *, lone: bool) -> None:
         self._services, self._job, self._kind = services, job, chunk.kind
         # The work sets this if it holds results that each commit has to store.
         self.buffer: Buffer | None = None
@@ -68,8 +68,10 @@ class Checkpointer(Watcher):
         if self.checkpoint.run != job.run:
             after_retry = tuple(record.but(may_start_again=True) for record in self.checkpoint.partly_written)
             self.checkpoint = self.checkpoint.but(partly_written=after_retry)
-        # A new message is a transition, and so is the start of the chunk's child execution.
-        transitions = (attempt == 1) + (self.checkpoint.run != job.run)
+        # A new message is a transition, and so is the start of the chunk's child execution. A lone task has no child,
+        # and its first message is counted already, in place of the Map.
+        is_first = self.checkpoint.run != job.run
+        transitions = int(attempt == 1 and not is_first) if lone else (attempt == 1) + is_first
         self._usage = Usage(invocations=1, retries=int(attempt > 1), transitions=transitions)
         self.spending.add(self._usage)
 

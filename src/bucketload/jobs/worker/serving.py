@@ -83,7 +83,7 @@ def serve(
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if (job := current_job(services, task)) is None:
         return {"stopped": True}
-    checkpointer = Checkpointer(services, job, task.chunk, attempt)
+    checkpointer = Checkpointer(services, job, task.chunk, attempt, lone=task.lone)
     before = checkpointer.checkpoint
     ended = Ended(Ending.ALL_TRIED)
     if attempt == services.max_attempts > 1 and checkpointer.renew_attempts():

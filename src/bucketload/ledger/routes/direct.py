@@ -74,7 +74,9 @@ class Route:
     def totals(self) -> Totals:
         if self.job.chunks is None:
             return Totals()
-        return self._totals(self.ledger.checkpoints(self.job) if self.job.chunks else [])
+        totals = self._totals(self.ledger.checkpoints(self.job) if self.job.chunks else [])
+        waits = self.ledger.checkpoints(self.job, "turn") if self.takes_turn else ()
+        return totals.but(usage=sum((wait.usage for wait in waits), totals.usage))
 
     def has_written(self) -> bool:
         """Whether its workers have committed any write."""

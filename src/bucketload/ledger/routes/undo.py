@@ -45,7 +45,7 @@ class UndoRoute(Route):
 
     def _totals(self, tasks: Sequence[Checkpoint]) -> Totals:
         totals = add_up(self.job, tasks)
-        steps = usage_between_maps(takes_turn=self.takes_turn, applied=len(tasks))
+        steps = usage_between_maps(applied=len(tasks))
         return totals.but(
             usage=totals.usage + steps,
             spared=sum(output.changes for task in tasks for output in task.outputs),

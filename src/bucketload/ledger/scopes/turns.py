@@ -30,6 +30,13 @@ class Turns:
     token: Callable[[str], Token]
     sleep: Callable[[float], None]
 
+    def take_if_free(self, job: Job) -> bool:
+        """Gives the job the turn, unless a running job has it or any job waits. Returns whether the job has it now."""
+        turn, holder, waiting = self._look()
+        if turn and is_current(holder, turn["run"]):
+            return (turn["job"], turn["run"]) == (job.id, job.run)
+        return not waiting and self._give(job.id, job.run, turn, holder)
+
     def wait(self, job: Job, token: str) -> None:
         """Puts the job in the queue. The token's task is answered once the job has the turn."""
         assert job.ordering
@@ -43,11 +50,8 @@ class Turns:
 
     def pass_on(self) -> None:
         """Gives the turn to the newest waiting job, unless a running job has it."""
-        table = self.ledger.table
         while True:
-            turn = table.get(self.scope.pk, "turn")
-            holder = self.ledger.job(turn["job"]) if turn else None
-            waiting = list(table.under(self.scope.pk, "waiting#"))
+            turn, holder, waiting = self._look()
             if turn and is_current(holder, turn["run"]):
                 for entry in waiting:
                     if (entry["job"], entry["run"]) == (turn["job"], turn["run"]):
@@ -58,15 +62,25 @@ class Turns:
                 return
             if (newest := self._newest(waiting)) is None:
                 return
-            if turn and holder:
-                self._wait_for_workers(holder, turn)
-            seen = turn or {"job": "", "run": 0}
-            table.put(
-                {"pk": self.scope.pk, "sk": "turn", "job": newest["job"], "run": newest["run"]},
-                "attribute_not_exists(pk) OR (#job = :job AND #run = :run)",
-                job=seen["job"],
-                run=seen["run"],
-            )
+            self._give(newest["job"], newest["run"], turn, holder)
+
+    def _look(self) -> tuple[dict[str, Any] | None, Job | None, list[dict[str, Any]]]:
+        """Returns the turn's item, the job that it names, and the entries of the queue."""
+        turn = self.ledger.table.get(self.scope.pk, "turn")
+        holder = self.ledger.job(turn["job"]) if turn else None
+        return turn, holder, list(self.ledger.table.under(self.scope.pk, "waiting#"))
+
+    def _give(self, job_id: str, run: int, turn: Mapping[str, Any] | None, holder: Job | None) -> bool:
+        """Gives a free turn to a run, once the last holder's workers have stopped. Returns False if another got it."""
+        if turn and holder:
+            self._wait_for_workers(holder, turn)
+        seen = turn or {"job": "", "run": 0}
+        return self.ledger.table.put(
+            {"pk": self.scope.pk, "sk": "turn", "job": job_id, "run": run},
+            "attribute_not_exists(pk) OR (#job = :job AND #run = :run)",
+            job=seen["job"],
+            run=seen["run"],
+        )
 
     def _newest(self, waiting: list[dict[str, Any]]) -> dict[str, Any] | None:
         """Returns the newest entry whose job still runs. The entries of other jobs are removed on the way."""

@@ -1,0 +1,1 @@
+"""A feed with a scope for each partner: the bill of one small file, and many files at once."""
