@@ -9,6 +9,7 @@ from moto.server import ThreadedMotoServer
 
 from bucketload import Feed
 from bucketload.aws import Aws
+from bucketload.callback.tokens import CONTINUE
 from bucketload.jobs.finish.step import finish
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
@@ -29,7 +30,8 @@ def aws(monkeypatch):
         server.stop()
 
 
-def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws):
+def planned_load(aws):
+    """Plans a file of one chunk. Returns the services, the queue, and a definition that starts from that plan."""
     for bucket in ("inbox", "work"):
         aws.s3.create_bucket(Bucket=bucket)
     table = RESOURCES["LedgerTable"]["Properties"]
@@ -52,10 +54,23 @@ def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws):
     machine = definition(WorkBucket="work", LedgerTable="ledger", TaskQueueUrl=queue)
     machine["States"]["Plan"] = {"Type": "Pass", "Result": planned, "Next": machine["States"]["Plan"]["Next"]}
     machine["States"]["Finish"] = {"Type": "Succeed"}
-    states(machine)["Process chunk"]["HeartbeatSeconds"] = 1
+    return services, queue, machine
+
+
+def start(aws, machine):
     role = "arn:aws:iam::123456789012:role/machine"
     created = aws.states.create_state_machine(name="load", definition=json.dumps(machine), roleArn=role)
-    arn = aws.states.start_execution(stateMachineArn=created["stateMachineArn"])["executionArn"]
+    return aws.states.start_execution(stateMachineArn=created["stateMachineArn"])["executionArn"]
+
+
+@pytest.mark.parametrize("state", ["Load one chunk", "Process chunk"])
+def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws, state):
+    services, queue, machine = planned_load(aws)
+    planned = machine["States"]["Plan"]["Result"]
+    if state == "Process chunk":
+        del planned["task"]
+    states(machine)[state]["HeartbeatSeconds"] = 1
+    arn = start(aws, machine)
     eventually(lambda: aws.states.describe_execution(executionArn=arn)["status"] != "RUNNING", "the execution", 30)
     ended = aws.states.describe_execution(executionArn=arn)
 
@@ -65,3 +80,21 @@ def test_a_lost_message_fails_its_job_once_the_heartbeat_runs_out(aws):
     report = finish(services, "execution", json.loads(ended["output"]).get("failure"))
     assert (report["status"], books(report)) == ("failed", {"read": 2, "unprocessed": 2})
     assert report["error"] == "a.csv, lines 2-3: no worker answered in time (States.Timeout)"
+
+
+def test_a_lone_task_that_has_used_its_retries_goes_on_in_the_map(aws):
+    _, queue, machine = planned_load(aws)
+    states(machine)["Load one chunk"]["Retry"][0]["MaxAttempts"] = 0
+    arn = start(aws, machine)
+
+    def receive():
+        (message,) = eventually(lambda: aws.sqs.receive_message(QueueUrl=queue).get("Messages"), "a message", 30)
+        return json.loads(message["Body"])
+
+    lone = receive()
+    aws.states.send_task_failure(taskToken=lone["token"], error=CONTINUE, cause="")
+    in_map = receive()
+    aws.states.send_task_success(taskToken=in_map["token"], output="{}")
+    output = eventually(lambda: aws.states.describe_execution(executionArn=arn).get("output"), "the execution", 30)
+    assert (lone["task"].pop("lone"), lone["task"]) == (True, in_map["task"])
+    assert "failure" not in json.loads(output)
