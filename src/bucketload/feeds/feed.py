@@ -159,6 +159,7 @@ class Feed(FeedSettings):
             "only_records": bool(self.order_by or self.deletes),
             "expected": tuple(dict.fromkeys(expected)),
             "given": given_by_scope(self),
+            "scope_folders": tuple(self.scope.values()) if self.definition.has_scopes else (),
         }
         # Every other option is the feed's setting of the same name.
         settings: dict[str, Any] = vars(self) | derived

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from bucketload.feeds.feed import Feed
+from bucketload.feeds.scopes.placeholders import Template
 
 
 def match(feeds: Iterable[Feed], key: str) -> Feed | None:
@@ -23,6 +24,13 @@ def match(feeds: Iterable[Feed], key: str) -> Feed | None:
 def lies_beside(feeds: Iterable[Feed], key: str) -> Feed | None:
     """Returns the feed among whose scopes' folders the object lies, if it is in none of them."""
     return next((feed for feed in feeds if feed.has_scopes and feed.prefix_template.is_beside(key)), None)
+
+
+def partners_folder(feeds: Iterable[Feed], key: str) -> str:
+    """Returns the start of the key up to the last folder that a placeholder stands for, or "" if there is none."""
+    templates = (Template(feed.prefix[: feed.prefix.rindex("}/") + 2]) for feed in feeds if feed.has_scopes)
+    folders = (one.filled(values) for one in templates if (values := one.values_at_start_of(key)))
+    return max(folders, key=len, default="")
 
 
 def feed_labelled(feeds: Sequence[Feed], label: str) -> Feed | None:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from bucketload.reading import limits, lookalikes
 from bucketload.reading.part_names import is_part
-from bucketload.reading.partitions import path_values, with_partitions
+from bucketload.reading.partitions import with_path_values
 from bucketload.reading.source import EMPTY, Layout, ReadOptions, Source, Unreadable
 from bucketload.reading.streams import zip_archive
 from bucketload.reading.streams.bounds import limit_bytes, limit_records, too_large
@@ -86,7 +86,7 @@ def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
             raise Unreadable(cause) from error
         raise
     source = replace(source, rows=limit_records(source.rows, chosen.max_records, chosen.label))
-    return with_partitions(source, path_values(name, options))
+    return with_path_values(source, name, options)
 
 
 def check_size(name: str, size: int, options: ReadOptions) -> None:

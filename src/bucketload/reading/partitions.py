@@ -1,7 +1,7 @@
 """Adds the columns that stand in a file's path and not in the file, as in `year=2026/part-0.parquet`."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import unquote
@@ -16,10 +16,12 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 Partitions = dict[str, str | None]
 
 
-def path_values(key: str, options: ReadOptions) -> Partitions:
-    """Returns all that a file's path gives: the values of its scope, and those of its `name=value` folders."""
+def with_path_values(source: Source, key: str, options: ReadOptions) -> Source:
+    """Returns the source with all that its path gives: the values of its scope and of its `name=value` folders."""
+    for folder in options.scope_folders:
+        key = f"/{key}".replace(f"/{folder}/", "/", 1)
     given: Partitions = dict(options.given)
-    return given | _absent_from(given, partitions_in(key, options.expected))
+    return with_partitions(source, given | _absent_from(given, partitions_in(key, options.expected)), unnoted=given)
 
 
 def partitions_in(key: str, expected: Sequence[str]) -> Partitions:
@@ -39,12 +41,13 @@ def partitions_in(key: str, expected: Sequence[str]) -> Partitions:
     return found
 
 
-def with_partitions(source: Source, partitions: Partitions) -> Source:
+def with_partitions(source: Source, partitions: Partitions, unnoted: Container[str] = ()) -> Source:
     """Returns the source with these values in each record, except where the file has a column of that name."""
     columns = source.layout.columns
     if not (partitions := _absent_from(columns or (), partitions)):
         return source
-    source.notes.append(f"Taken from the path, where the file has no such column: {', '.join(map(repr, partitions))}.")
+    if noted := [repr(name) for name in partitions if name not in unnoted]:
+        source.notes.append(f"Taken from the path, where the file has no such column: {', '.join(noted)}.")
     if columns is None:
         return replace(source, rows=_with_members(source.rows, partitions))
     rows = _with_cells(source.rows, [value or "" for value in partitions.values()])

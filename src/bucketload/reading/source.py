@@ -49,6 +49,8 @@ class ReadOptions:
     expected: tuple[str, ...] = ()
     # These are the columns that the file's scope gives, each with its value. A file need not have them.
     given: tuple[tuple[str, str], ...] = ()
+    # These folders of the file's key name its scope, so they are no partitions.
+    scope_folders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,18 @@ _SEE_ONLY_THE_FILE = ("bucketload.reading.", "bucketload.feeds.", "bucketload.re
 DAMAGED = "the file is cut off or damaged, or is not in the format that its name says. Write it again, and upload it"
 
 
+class SendersFault(Unreadable):
+    """A refusal that the file's sender may read, wherever it is raised. Only an operator reads the `advice`."""
+
+    def __init__(self, fault: str, advice: str = "") -> None:
+        super().__init__(f"{fault}. {advice}" if advice else fault)
+        self.fault = fault
+
+
 def file_fault(error: BaseException) -> str | None:
     """Returns the error's message if it is about the file alone. That depends on where it was first raised."""
+    if isinstance(error, SendersFault):
+        return error.fault
     first = error
     while isinstance(first.__context__, Unreadable):
         first = first.__context__

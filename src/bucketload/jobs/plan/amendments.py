@@ -19,7 +19,7 @@ from bucketload.ledger.refusals import why_not_amend
 from bucketload.reading import Layout, Row, Unreadable
 from bucketload.reading.amendment_files import ROW, AmendmentFile, check_upload_not_rejects, is_amendment_file
 from bucketload.reading.names import fold
-from bucketload.reading.partitions import path_values, with_partitions
+from bucketload.reading.partitions import with_path_values
 from bucketload.records.file_reading import FileContents, FileReading
 from bucketload.table.items import ordering
 
@@ -95,7 +95,7 @@ class Amendment(FileReading):
             source, self._given = rejects_file.source, rejects_file.ordinals
             _check_nothing_is_missing(plan, feed, source.layout)
             if source.layout.columns is None:
-                source = with_partitions(source, path_values(key, feed.read_options()))
+                source = with_path_values(source, key, feed.read_options())
         else:
             source = FileReading.open(stream, key, job.upload.size, feed).source
             source = replace(source, layout=replace(source.layout, delimiter=original.delimiter))

@@ -7,7 +7,7 @@ from typing import Any
 
 from bucketload.feeds import FeedError, match
 from bucketload.feeds.markers import producer_of
-from bucketload.feeds.matching import lies_beside
+from bucketload.feeds.matching import lies_beside, partners_folder
 from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.folders import has_lost_parts
 from bucketload.jobs.plan.uploads import Notice, find_upload, is_ignored, job_id, starts_no_job
@@ -116,8 +116,13 @@ def _claim(services: Services, mine: Job) -> Job | None:
 
 def is_ours(services: Services, key: str) -> bool:
     """Whether the object starts a job. Under a folder feed only a marker does."""
-    is_marker = producer_of(key) is not None and not is_ignored(key, services.ignored) and not is_in_leftovers(key)
-    if starts_no_job(key, services.ignored) and not is_marker:
+    inside = key
+    if is_in_leftovers(key):
+        # A partner's folder that is named like a tool's gets a job, whose refusal says so.
+        with suppress(FeedError):
+            inside = key.removeprefix(partners_folder(services.feeds(), key))
+    is_marker = producer_of(key) is not None and not is_in_leftovers(inside)
+    if is_ignored(key, services.ignored) or (starts_no_job(inside, ()) and not is_marker):
         return False
     try:
         feed, is_misplaced = match(services.feeds(), key), lies_beside(services.feeds(), key) is not None

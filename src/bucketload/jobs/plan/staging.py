@@ -4,6 +4,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from bucketload.feeds import Feed
+from bucketload.feeds.matching import partners_folder
 from bucketload.feeds.model.terms import Terms
 from bucketload.jobs.plan.amendments import open_reading
 from bucketload.jobs.plan.bucket_objects import BucketObjects
@@ -22,7 +23,8 @@ UPLOADS_AT_ONCE = 4
 
 def stage(services: Services, job: Job, feed: Feed) -> tuple[StagedFile, Layout]:
     if job.key.endswith(".parquet") and job.kind.is_new_upload:
-        check_no_log_above(BucketObjects(services.aws.s3, job.upload.bucket), job.key)
+        top = partners_folder(services.feeds(), job.key)
+        check_no_log_above(BucketObjects(services.aws.s3, job.upload.bucket), job.key, top)
     with open_upload(services.aws.s3, job.upload) as stream:
         reading = open_reading(services, stream, job, feed)
         staged = store_chunks(services, job, feed, reading)

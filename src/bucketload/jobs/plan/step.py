@@ -27,6 +27,7 @@ from bucketload.ledger.reports.verdict import all_rejected
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.future_dates import check_date
 from bucketload.ledger.scopes.known_scopes import add_scope, check_scope
+from bucketload.ledger.scopes.retirement import ScopeItems
 from bucketload.ledger.tasks import AdoptTask, AnyTask
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
@@ -122,20 +123,22 @@ def _resume(services: Services, job: Job) -> Job | None:
         has_written = services.route(job).is_committed()
     if change and not has_written and not amendments.has_fixes(ledger, job.id):
         return transitions.replan(ledger, job)
+    if reason := change or (job.retires and ScopeItems(ledger, job.scope).why_busy(job.id)):
+        return transitions.refuse(ledger, job, reason)
     # A file with a future date may have been applied while this job was held, or after it had failed.
-    reason = change or _why_too_late(services, job, _feed(services, job))
-    return transitions.refuse(ledger, job, reason) if reason else job
+    too_late = _why_too_late(services, job, _feed(services, job))
+    return transitions.refuse_for(ledger, job, too_late) if too_late else job
 
 
 def _feed(services: Services, job: Job) -> Feed:
     return planned_feed(job, services.feeds(), services.store.plan(job.id))
 
 
-def _why_too_late(services: Services, job: Job, feed: Feed) -> str | None:
+def _why_too_late(services: Services, job: Job, feed: Feed) -> Unreadable | None:
     """Returns why a retirement or a file with a future date shuts the job out. A snapshot's route sees to its own."""
     route, is_of_older_upload = services.route(job), job.run > 1 or job.first_job != job.id
     if is_of_older_upload and not route.replaces_scope and route.scope.state().was_retired_after(job):
-        return "its feed has been retired since it was uploaded. Upload it again if it should load"
+        return Unreadable("its feed has been retired since it was uploaded. Upload it again if it should load")
     return check_date(services.ledger, job, feed, has_written=lambda other: services.route(other).has_written())
 
 
@@ -153,7 +156,7 @@ def _read(services: Services, job: Job) -> Job | None:
         feed, target = choose_target(services, job)
         begun = transitions.begin_reading(ledger, job, target)
         if begun and (reason := _why_too_late(services, begun, feed)):
-            raise Unreadable(reason)
+            raise reason
         return begun and _stage_and_price(services, begun, feed)
     except (Unreadable, FeedError, PricesError) as error:
         logger.warning("Refused")

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from bucketload.feeds import Feed, feed_labelled, match
+from bucketload.feeds import Feed, FeedError, feed_labelled, match
 from bucketload.feeds.dated import date_in
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.plan import amendments, existing_tables
@@ -18,6 +18,7 @@ from bucketload.ledger.upload_order import place_after_all, place_of
 from bucketload.reading import Unreadable
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import under_no_feed
+from bucketload.records.file_faults import SendersFault
 
 SEGMENT_BYTES, MOST_SEGMENTS = 2 << 30, 200
 
@@ -62,7 +63,10 @@ def _place(services: Services, job: Job) -> str:
 
 
 def _dated(job: Job, key: str, form: str) -> int:
-    moment = date_in(key, form, datetime.fromtimestamp(job.upload.second, UTC))
+    try:
+        moment = date_in(key, form, datetime.fromtimestamp(job.upload.second, UTC))
+    except FeedError as error:
+        raise SendersFault(str(error)) from None
     return (moment - datetime.min.replace(tzinfo=UTC)) // timedelta(seconds=1)
 
 

@@ -1,6 +1,7 @@
 """Finds the rows of records that are rejected after Evaluate, when only their changes are at hand."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.serving import Assignment
@@ -14,6 +15,7 @@ def with_rows(assignment: Assignment, rejects: Sequence[RejectedRecord]) -> Iter
     """Yields the rejects with their rows, those of one staged chunk at a time. Each record comes once."""
     store, job = assignment.services.store, assignment.job
     reasons = {reject.ordinal: reject.reason for reject in rejects if reject.line}
+    by_table = {reject.ordinal for reject in rejects if reject.line and reject.by_table}
     # The delete of an absent item comes from no record, and has the line 0.
     if without_record := [reject for reject in rejects if not reject.line]:
         yield without_record
@@ -25,7 +27,7 @@ def with_rows(assignment: Assignment, rejects: Sequence[RejectedRecord]) -> Iter
             wanted = ((ordinal, decode_row(row)) for ordinal, row in rows if ordinal in reasons)
             found = [for_list(row, ordinal, reasons[ordinal], header.layout, names_read) for ordinal, row in wanted]
             if found:
-                yield found
+                yield [replace(reject, by_table=reject.ordinal in by_table) for reject in found]
 
 
 def _may_hold(chunk: ChunkRef, reject: RejectedRecord) -> bool:

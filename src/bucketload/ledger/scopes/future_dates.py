@@ -16,6 +16,7 @@ from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import AppliedFile
 from bucketload.ledger.scopes.scope import Scope
+from bucketload.records.file_faults import SendersFault
 from bucketload.table.items.ordering import date_of
 from bucketload.table.items.precedence import Precedence
 
@@ -25,12 +26,12 @@ _YEAR_ONE = datetime.min.replace(tzinfo=UTC)
 def give_way(ledger: Ledger, job: Job, newer: AppliedFile) -> None:
     """Supersedes a snapshot that has lost to a newer one, or refuses it if that one is dated in the future."""
     if reason := _why_shut_out(ledger, job, newer):
-        transitions.refuse(ledger, job, reason)
+        transitions.refuse_for(ledger, job, reason)
     else:
         transitions.supersede(ledger, job, newer.key)
 
 
-def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job], bool]) -> str | None:
+def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job], bool]) -> SendersFault | None:
     """Returns why a dated job that is no snapshot is refused, if it is. It also notes a date that lies ahead."""
     # With `order_by`, a row's own values come before its file's date.
     if not feed.dated or feed.snapshot or feed.order_by:
@@ -48,7 +49,7 @@ def check_date(ledger: Ledger, job: Job, feed: Feed, has_written: Callable[[Job]
     return None
 
 
-def _why_shut_out(ledger: Ledger, job: Job, other: AppliedFile, *, can_undo: bool = True) -> str | None:
+def _why_shut_out(ledger: Ledger, job: Job, other: AppliedFile, *, can_undo: bool = True) -> SendersFault | None:
     date = _date_ahead(ledger, other.stamp)
     if (
         date is None
@@ -63,7 +64,8 @@ def _why_shut_out(ledger: Ledger, job: Job, other: AppliedFile, *, can_undo: boo
         way_out = f"If that date is a mistake, run `bucketload undo {other.job}`, and then retry this job"
     else:
         way_out = "To load it before then, upload it under a name with that date"
-    return f"it would lose to {other.key}, which is dated {date:%Y-%m-%d %H:%M} UTC, in the future. {way_out}"
+    fault = f"it would lose to {other.key}, which is dated {date:%Y-%m-%d %H:%M} UTC, in the future"
+    return SendersFault(fault, way_out)
 
 
 def _date_ahead(ledger: Ledger, stamp: str) -> datetime | None:

@@ -24,6 +24,8 @@ from bucketload.ledger.job import Status
 from bucketload.ledger.scopes.deadlines import FeedLoad
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Unreadable
+from bucketload.records.file_faults import SendersFault
+from bucketload.records.folders.bookkeeping_files import is_in_leftovers
 
 # `check` imports this module, and starts much sooner without boto3.
 if TYPE_CHECKING:
@@ -120,9 +122,11 @@ def check_names(feed: Feed) -> None:
             way_out = f"It is a placeholder. Put the {name}'s own name in its place"
         elif without_export_marks({name: value}) != {name: value}:
             way_out = "A model would read it as a blank or as another name. Use a plain name"
+        elif is_in_leftovers(f"{value}/"):
+            way_out = "Other tools keep their logs or unfinished files under that name. Use another"
         else:
             continue
-        raise Unreadable(f"its folder {shown(value)} cannot name a {name}. {way_out}")
+        raise SendersFault(f"its folder {shown(value)} cannot name a {name}. {way_out}")
 
 
 def check_scope(table: LedgerTable, feed: Feed) -> bool:
@@ -132,7 +136,7 @@ def check_scope(table: LedgerTable, feed: Feed) -> bool:
     check_names(feed)
     if known := table.get(_pk(feed), _sk(feed)):
         if known["label"] != feed.label:
-            raise Unreadable(
+            raise SendersFault(
                 "its folder's name differs only in letter case or spaces from that of a folder which has had files "
                 "before. Upload it to that folder, or choose a name that differs in more"
             )

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bucketload.feeds import Feed, match
 from bucketload.feeds.markers import producer_of
+from bucketload.feeds.matching import partners_folder
 from bucketload.reading import ReadOptions, Unreadable, check_size, open_source
 from bucketload.records.folders.dynamodb_export import dynamodb_folder
 from bucketload.records.folders.partition_folders import outer_folders, partition_above_date, whole_snapshot_markers
@@ -61,7 +62,9 @@ def list_folder(
         case "dynamodb":
             folder = dynamodb_folder(objects, marker.key, may_read)
         case _:
-            folder = spark_folder(objects, marker.key, may_read)
+            folder = spark_folder(
+                objects, marker.key, may_read, partners_folder(feeds or [feed.definition], marker.key)
+            )
             if feed.snapshot:
                 check_all_uploaded_together(objects, marker, folder)
     folder = folder.but(parts=tuple(sorted(folder.parts, key=lambda part: (part.write, part.key))))

@@ -59,8 +59,8 @@ def check_all_uploaded_together(objects: Objects, marker: Part, folder: Folder) 
             raise Unreadable(why_not_among(part.key))
 
 
-def spark_folder(objects: Objects, marker: str, is_data: Callable[[str], bool]) -> Folder:
-    check_no_log_above(objects, marker)
+def spark_folder(objects: Objects, marker: str, is_data: Callable[[str], bool], top: str) -> Folder:
+    check_no_log_above(objects, marker, top)
     folder = folder_of(marker)
     parts: dict[str, Part] = {}
     commits = []

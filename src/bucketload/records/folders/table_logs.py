@@ -9,11 +9,14 @@ from bucketload.records.folders.parts import Objects
 TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
-def check_no_log_above(objects: Objects, key: str) -> None:
-    """Raises `Unreadable` if the object's folder, or any folder above that, has such a log."""
+def check_no_log_above(objects: Objects, key: str, top: str) -> None:
+    """Raises `Unreadable` if the object's folder, or any above that up to `top`, has such a log.
+
+    `top` is the partner's own folder, if there is one. A folder beside that is another partner's, whatever its name.
+    """
     for folder in ("", *(key[: end + 1] for end, letter in enumerate(key) if letter == "/")):
         for log in TABLE_LOGS:
-            if _holds_anything(objects, f"{folder}{log}/"):
+            if folder.startswith(top) and _holds_anything(objects, f"{folder}{log}/"):
                 raise Unreadable(why_not_logged_table(folder, log))
 
 

@@ -92,7 +92,8 @@ def test_a_superseded_file_is_reported():
         ("acme/a.csv", b"id,price\n\xe9a,1\n", "UTF-8"),
         ("acme/a.csv.gz", b"\x1f\x8b\x08" + b"\0" * 7 + b"\xff" * 20, DAMAGED),
         ("acme/a.csv", "id,price\na,x\n", wording.ALL_REJECTED),
-        ("ACME/a.csv", "id,price\na,1\n", wording.ASK),
+        ("ACME/a.csv", "id,price\na,1\n", "differs only in letter case"),
+        ("../a.csv", "id,price\na,1\n", "cannot name a supplier"),
         ("a.csv", "id,price\na,1\n", wording.ASK),
     ],
 )
@@ -113,7 +114,22 @@ def test_an_exceptions_text_is_left_out():
     assert b"secret" not in b"".join(delivered(stack).values())
 
 
-def test_dynamodbs_words_are_left_out():
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_a_partner_learns_what_is_wrong_with_a_date(snapshot):
+    stack = Marketplace(receipts=True, dated="%Y-%m-%d", snapshot=snapshot)
+
+    def reasons(name):
+        stack.account.sleep(1)
+        return "".join(receipt(stack, stack.load(f"suppliers/acme/{name}.csv", "id,price\na,1\n"))["reasons"])
+
+    assert "has no date" in reasons("monday")
+    assert "days ahead" in reasons("2072-01-15")
+    assert reasons("2027-01-25") == ""
+    assert "dated 2027-01-25 00:00 UTC, in the future" in reasons("2027-01-15")
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_dynamodbs_words_are_left_out(review):
     def refuse(operation, request, apply):
         if request.get("TableName") == "results" and "#b'" in str(request):
             error = client_error("ValidationException", operation)
@@ -121,9 +137,9 @@ def test_dynamodbs_words_are_left_out():
             raise error
         return apply()
 
-    stack = Marketplace(receipts=True)
+    stack = Marketplace(receipts=True, review=review)
     stack.account.rule = refuse
-    report = stack.send("acme", {"a": 1, "b": 1})
+    report = stack.send("acme", TEN)
     assert "secret" in stack.rejects(report)[0].reason
     assert wording.NOT_STORED in rejects(stack, report)
     assert "secret" not in rejects(stack, report)

@@ -120,6 +120,20 @@ def test_a_cancelled_retirement_keeps_the_scope_and_can_be_retried():
     assert (stack.retry(execution.report)["deleted"], LABEL in listed(stack)) == (30, False)
 
 
+def test_a_retried_retirement_is_refused_while_a_load_runs():
+    stack = market(snapshot=False)
+    execution = until_it_applies(stack, LABEL)
+    execution.stop()
+    execution.advance()
+    load = Execution(stack, stack.event("acme", {"new": 1}))
+    load.advance()
+    assert "is running" in (stack.retry(execution.report)["error"] or "")
+    assert stack.prices("acme") == ACME
+    load.stop()
+    load.advance()
+    assert stack.retry(execution.report)["deleted"] == 30
+
+
 def test_a_retirement_that_a_newer_file_has_overtaken_deletes_nothing():
     stack = market()
     execution = until_it_applies(stack, LABEL)
