@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.table.items.attributes import MAX_ITEM_BYTES
-from bucketload.table.items.portions import portions
 from bucketload.table.pacing.pacer import Pacer
+from bucketload.table.portions import portions
 from bucketload.table.requests.reader import IsKnown, Read, Reader
 
 # A round has at most this many keys, what the budget gives in this many seconds, and this many read units.

@@ -29,8 +29,8 @@ from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Outcome, Result
-from bucketload.table.items.portions import portions
 from bucketload.table.items.reversal import DELETED_BY_LATER_LOAD
+from bucketload.table.portions import portions
 from bucketload.table.requests.reader import THREADS, Reader
 from bucketload.table.requests.restore import Restore, Restoring
 
