@@ -21,8 +21,8 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from bucketload.cli.exits import WRONG_USAGE, Problem
+from bucketload.client import DEFAULT_NAME, Stack
 from bucketload.client.errors import StackError
-from bucketload.client.stack import DEFAULT_NAME, Stack
 from bucketload.feeds import load_feeds
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
@@ -181,7 +181,8 @@ def main() -> None:
     logger.setLevel("ERROR")
     try:
         # These clients have dummy credentials and a loopback address, whatever the caller's AWS setup says.
-        seeder = Seeder(Stack.find(Emulator(port, Path(os.devnull)).aws(), name))
+        aws = Emulator(port, Path(os.devnull)).aws()
+        seeder = Seeder(Stack.find(name, session=aws.session, endpoint_url=aws.endpoint))
         for event_name, event in seeder.events().items():
             write(READY / f"{event_name}.json", event)
         write(ENV_VARS, seeder.env_vars(port))

@@ -128,7 +128,7 @@ def test_a_folder_loads_from_an_existing_bucket_without_versioning(rig):
         Bucket="partner", NotificationConfiguration={"EventBridgeConfiguration": {}}
     )
     deploy(aws, "shared", FEEDS, {"ExistingBucket": "partner", "WatchedPrefix": "drop/"})
-    stack = Deployed(rig.emulator, Stack.find(aws, "shared"))
+    stack = Deployed(rig.emulator, Stack.find("shared", session=aws.session, endpoint_url=aws.endpoint))
     report = load(stack, spark("drop/a/", SIZES))
     assert (report["error"], books(report)) == (None, {"read": 20, "written": 20})
     assert stack.fields("drop/", by="id") == items(20)

@@ -131,4 +131,6 @@ def emulator_python(python313):
 def stack(built, emulator_python):
     with emulator(python=emulator_python) as running:
         built.sam("deploy", env=running.variables)
-        yield Deployed(running, Stack.find(running.aws(), "bucketload"))
+        yield Deployed(
+            running, Stack.find("bucketload", session=running.aws().session, endpoint_url=running.aws().endpoint)
+        )

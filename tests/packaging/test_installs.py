@@ -63,7 +63,10 @@ def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
     project.sam("build", *parameters, env=ONE_ARTEFACT)
     with emulator(python=emulator_python) as running:
         project.sam("deploy", *parameters, "RequireTls=false", env=running.variables | ONE_ARTEFACT)
-        stack = Deployed(running, Stack.find(running.aws(), "bucketload-project"))
+        stack = Deployed(
+            running,
+            Stack.find("bucketload-project", session=running.aws().session, endpoint_url=running.aws().endpoint),
+        )
         report = stack.load("orders/a.csv", "order_id,total,placed\n1,2,2024-01-31\n2,-1,2024-01-31\n")
         assert books(report) == {"read": 2, "written": 1, "rejected": 1}
         seed = (installed / "python", "events/seed.py", "--stack", "bucketload-project")

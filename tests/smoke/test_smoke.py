@@ -14,7 +14,6 @@ import pytest
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
-from bucketload.aws import Aws
 from bucketload.callback.delays import retry_delay
 from bucketload.client.results import results
 from bucketload.client.stack import Stack
@@ -31,7 +30,7 @@ QUICK = {"ProcessorTimeoutSeconds": 8, "MaxAttempts": 3, "RetryDelaySeconds": 1}
 @pytest.fixture(scope="module")
 def found():
     if NAME:
-        yield Deployed(None, Stack.find(Aws(), NAME))
+        yield Deployed(None, Stack.find(NAME))
     else:
         with deployed(ROOT / "tests/smoke/feeds.py", **QUICK) as stack:
             yield stack

@@ -156,4 +156,4 @@ def deployed(feeds, environment=None, prepare=None, **parameters):
         aws = running.aws()
         parameters |= prepare(aws) if prepare else {}
         deploy(aws, "bucketload", Path(feeds), {name: str(value) for name, value in parameters.items()})
-        yield Deployed(running, Stack.find(aws, "bucketload"))
+        yield Deployed(running, Stack.find("bucketload", session=aws.session, endpoint_url=aws.endpoint))

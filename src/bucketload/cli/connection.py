@@ -5,10 +5,8 @@ from urllib.parse import urlsplit
 
 import boto3
 
-from bucketload.aws import Aws
 from bucketload.cli.project.sam_config import sam_config
-from bucketload.client.errors import StackError
-from bucketload.client.stack import DEFAULT_NAME, Stack
+from bucketload.client import DEFAULT_NAME, Stack, StackError
 
 
 def connect(stack: str | None, profile: str | None, region: str | None, config_env: str | None) -> Stack:
@@ -24,11 +22,11 @@ def connect(stack: str | None, profile: str | None, region: str | None, config_e
     # The profile and region of a real deployment say nothing about another endpoint, such as a local stack.
     account = {} if os.environ.get("AWS_ENDPOINT_URL") else config
     session = boto3.Session(profile_name=profile or account.get("profile"), region_name=region or account.get("region"))
-    aws, name = Aws(session), stack or config.get("stack_name", DEFAULT_NAME)
+    name = stack or config.get("stack_name", DEFAULT_NAME)
     try:
-        return Stack.find(aws, name)
+        return Stack.find(name, session=session)
     except StackError:
         # `bucketload local` gives its stack the same name in every project.
-        if stack or config_env or urlsplit(aws.cloudformation.meta.endpoint_url).hostname != "127.0.0.1":
+        if stack or config_env or urlsplit(session.client("cloudformation").meta.endpoint_url).hostname != "127.0.0.1":
             raise
-        return Stack.find(aws, DEFAULT_NAME)
+        return Stack.find(DEFAULT_NAME, session=session)

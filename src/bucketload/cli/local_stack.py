@@ -6,8 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from bucketload.cli.local_project import LocalProject
 from bucketload.cli.output.terminal import err
-from bucketload.client.stack import DEFAULT_NAME, Stack
-from bucketload.client.uploads import LocalFile
+from bucketload.client import DEFAULT_NAME, LocalFile, Stack
 from bucketload.local.deploy import deploy, start_workers
 from bucketload.local.emulator import Emulator, emulator
 from bucketload.local.tables import create_like
@@ -47,4 +46,4 @@ def local_stack(
             parameters = defaults | {"ExistingTableArns": ",".join(arns)} | project.parameters
             deploy(aws, DEFAULT_NAME, project.feeds, parameters, takes_any_file=takes_any_file)
             start_workers(aws, DEFAULT_NAME)
-        yield running, Stack.find(aws, DEFAULT_NAME)
+        yield running, Stack.find(session=aws.session, endpoint_url=aws.endpoint)

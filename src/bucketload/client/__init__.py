@@ -1,1 +1,39 @@
-"""Offers a deployed stack as a Python object. Start with `stack.Stack`. Nothing here prints."""
+"""The public Python client: a deployed stack as an object, with its results and errors. Nothing here prints.
+
+Start with `Stack.find`. Only the names in `__all__` are public, and the commands use no others.
+"""
+
+from bucketload.client.deployed_stack import DEFAULT_NAME, JobName, Started
+from bucketload.client.errors import StackError, UsageError
+from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
+from bucketload.client.stack import Stack
+from bucketload.client.uploads import LocalFile
+from bucketload.ledger.job import Job, Status, Upload
+from bucketload.ledger.reports.report import Report
+from bucketload.ledger.review.changes import ItemChange
+from bucketload.ledger.review.judgement import ChangeCounts
+from bucketload.ledger.routes.direct import Phase
+from bucketload.ledger.undo import Spared
+from bucketload.reading.rejected import RejectedRecord
+
+__all__ = [
+    "DEFAULT_NAME",
+    "ChangeCounts",
+    "FeedStatus",
+    "ItemChange",
+    "Job",
+    "JobName",
+    "LocalFile",
+    "Phase",
+    "RejectedRecord",
+    "Report",
+    "ScopeCounts",
+    "ScopePage",
+    "Spared",
+    "Stack",
+    "StackError",
+    "Started",
+    "Status",
+    "Upload",
+    "UsageError",
+]

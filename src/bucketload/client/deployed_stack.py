@@ -5,21 +5,29 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self, TypeAlias
 
+import boto3
 from botocore.exceptions import ClientError
 
 from bucketload.aws import Aws, error_code
-from bucketload.client.errors import StackError
+from bucketload.client.errors import StackError, UsageError
 from bucketload.client.plain_replies import parse_plainly
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job, Upload
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.reports.report import Report
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import Route
 
+DEFAULT_NAME = "bucketload"
+# The message for an unknown job names this many that do exist.
+JOBS_NAMED = 3
+# A method that works on a job takes its id, an object key for its newest job, its `Job` or its `Report`.
+JobName: TypeAlias = str | Job | Report
 # DescribeExecution is eventually consistent, and may not see an execution that has just started.
 UNSEEN_SECONDS = 20
 
@@ -61,13 +69,27 @@ class DeployedStack:
     created: datetime
 
     @classmethod
-    def find(cls, aws: Aws, name: str) -> Self:
-        """Look up a deployed stack.
+    def find(
+        cls,
+        name: str = DEFAULT_NAME,
+        *,
+        region: str | None = None,
+        profile: str | None = None,
+        session: boto3.Session | None = None,
+        endpoint_url: str | None = None,
+    ) -> Self:
+        """Look up a deployed stack. What the arguments leave open, boto3 takes from the environment.
 
         Args:
-            aws: The clients for its account and region.
             name: The stack's name.
+            region: The AWS region.
+            profile: The AWS profile.
+            session: A boto3 session, in place of `region` and `profile`.
+            endpoint_url: The address of a local stack.
         """
+        if session and (region or profile):
+            raise UsageError("a session has its own region and profile. Give either the session, or those")
+        aws = Aws(session or boto3.Session(profile_name=profile, region_name=region), endpoint_url)
         try:
             (found,) = aws.cloudformation.describe_stacks(StackName=name)["Stacks"]
         except ClientError as error:
@@ -128,16 +150,18 @@ class DeployedStack:
                 return None
             time.sleep(0.5)
 
-    def job(self, name: str) -> Job:
-        """Look up a job.
+    def job(self, job: JobName) -> Job:
+        """Look up a job as it stands now.
 
         Args:
-            name: A job's id, or an object key for its newest job.
+            job: A job's id, an object key for its newest job, or what an earlier call gave.
         """
-        job = name and (self.ledger.job(name) or next(self.ledger.jobs_for(name), None))
-        if not job:
-            raise StackError(f"the stack {self.name!r} has no job {name!r}. `bucketload jobs` lists them")
-        return job
+        name = job if isinstance(job, str) else job.id if isinstance(job, Job) else job.job
+        if found := name and (self.ledger.job(name) or next(self.ledger.jobs_for(name), None)):
+            return found
+        newest = ", ".join(f"{one.id} ({one.key})" for one in islice(self.ledger.newest(), JOBS_NAMED))
+        others = f"The newest are {newest}. `bucketload jobs` lists them" if newest else "It has no jobs yet"
+        raise StackError(f"the stack {self.name!r} has no job {name!r}. {others}")
 
     def start_job(self, upload: Upload, **more: str) -> Started:
         """Start an upload's job as its event would. If the event comes too, one of the two is ignored.

@@ -2,7 +2,9 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,27 +12,29 @@ from botocore.exceptions import ClientError
 
 from bucketload.client import uploads, waiting
 from bucketload.client.changes import explaining_expiry, judgement_of
-from bucketload.client.deployed_stack import DeployedStack, Started
+from bucketload.client.deployed_stack import DeployedStack, JobName, Started
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
 from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
+from bucketload.client.job_list import newest_jobs
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.ledger import transitions
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.refusals import why_busy, why_not_amend, why_not_approve, why_not_retry, why_not_undo
+from bucketload.ledger.reports import listings
 from bucketload.ledger.reports.report import Report, report
 from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
 from bucketload.ledger.routes.direct import Phase
 from bucketload.ledger.scopes.retirement import ScopeItems
 from bucketload.ledger.undo import Spared, spared_items
+from bucketload.reading.rejected import RejectedRecord
 
 # Only the methods that need the sweep module import it, because it brings in Powertools, which is slow to import.
 if TYPE_CHECKING:
     from bucketload.client.sweep import Repair
 
-DEFAULT_NAME = "bucketload"
 # `cancel` waits this long for the workers to stop. They notice within a second or two, but a dead one never says so.
 LAST_COMMITS_SECONDS = 10
 
@@ -76,12 +80,48 @@ class Stack(DeployedStack):
         """
         return scope_page(self.ledger, feed, search=search, attention=attention, after=after, limit=limit)
 
-    def results(self, job: Job) -> Iterator[dict[str, Any]]:
+    def jobs(
+        self,
+        *,
+        status: str | Collection[str] = (),
+        feed: str | None = None,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        after: JobName | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Report]:
+        """Return the reports of jobs, newest first. Previews are left out.
+
+        Args:
+            status: Only jobs with this status, or with one of these.
+            feed: Only jobs of this feed or scope.
+            since: Only jobs started at or after this time. A time without a zone is in UTC.
+            before: Only jobs started before this time.
+            after: The last job of the page before.
+            limit: The most jobs to give.
+        """
+        found = newest_jobs(self.ledger, status, feed, since, before, self.job(after) if after else None)
+        return (report(self.ledger, job) for job in islice(found, limit))
+
+    def report(self, job: JobName) -> Report:
+        """Return a job's status, counts and cost, as they stand now."""
+        return report(self.ledger, self.job(job))
+
+    def rejects(self, job: JobName) -> Iterator[RejectedRecord]:
+        """Return a job's rejects, in line order."""
+        return listings.rejects(self.ledger, self.store, self.job(job))
+
+    def unprocessed(self, job: JobName) -> Iterator[RejectedRecord]:
+        """Return the records that a job has left, each with its last exception as the reason."""
+        return listings.unprocessed(self.ledger, self.store, self.job(job))
+
+    def results(self, job: JobName) -> Iterator[dict[str, Any]]:
         """Return the items that a job has in its table now. A snapshot's include those that it found unchanged.
 
         Args:
             job: The job that wrote them.
         """
+        job = self.job(job)
         route = self.route(job)
         if not route.has_records:
             raise StackError(
@@ -94,34 +134,36 @@ class Stack(DeployedStack):
             return snapshot_results(self.aws.dynamodb, self.outputs["ResultsTable"], job, self.ledger, self.store)
         return results(self.aws.dynamodb, self.outputs["ResultsTable"], job)
 
-    def changes(self, job: Job) -> Iterator[ItemChange]:
+    def changes(self, job: JobName) -> Iterator[ItemChange]:
         """Yield every difference that a job has found between its file and the table, in no particular order.
 
         Args:
             job: A reviewed job or a preview.
         """
+        job = self.job(job)
         judgement_of(self.route(job))
         with explaining_expiry(job):
             yield from listed_changes(self.ledger, self.store, job)
 
-    def change_examples(self, job: Job, each: int) -> dict[str, list[ItemChange]]:
+    def change_examples(self, job: JobName, each: int) -> dict[str, list[ItemChange]]:
         """Return a few differences of each kind that a job has.
 
         Args:
             job: A reviewed job or a preview.
             each: How many of each kind, at most.
         """
+        job = self.job(job)
         judgement_of(self.route(job))
         with explaining_expiry(job):
             return examples(self.ledger, self.store, job, each)
 
-    def phase(self, name: str) -> Phase:
+    def phase(self, job: JobName) -> Phase:
         """Return what a running job is doing, and how far it has come.
 
         Args:
-            name: A job's id, or an object key for its newest job.
+            job: The running job.
         """
-        return self.route(self.job(name)).phase()
+        return self.route(self.job(job)).phase()
 
     def upload(self, files: Sequence[LocalFile], on_bytes: OnBytes = None) -> Iterator[Upload]:
         """Upload files to the inbox, one at each step of the iteration.
@@ -272,12 +314,13 @@ class Stack(DeployedStack):
         job = waiting.wait_for_start(self, execution, lambda: self.ledger.linked(execution), notify)
         return Started(job.id, execution, job.upload)
 
-    def spared(self, undo: Job) -> Iterator[Spared]:
+    def spared(self, undo: JobName) -> Iterator[Spared]:
         """Yield the items that an undo has left as they are, in whole or part, because they changed after the load.
 
         Args:
             undo: The undo's own job.
         """
+        undo = self.job(undo)
         with explaining_expiry(undo):
             yield from spared_items(self.ledger, self.store, undo)
 
@@ -335,11 +378,11 @@ class Stack(DeployedStack):
 
         return waiting.wait_for_start(self, started.execution, find, notify)
 
-    def wait(self, job: Job, on_progress: Callable[[Report], None] = _ignore) -> Report:
+    def wait(self, job: JobName, on_progress: Callable[[Report], None] = _ignore) -> Report:
         """Wait until a job has ended, and return its report.
 
         Args:
             job: The job to wait for.
             on_progress: Called with each report of the running job.
         """
-        return waiting.wait_for_end(self, job, on_progress)
+        return waiting.wait_for_end(self, self.job(job), on_progress)

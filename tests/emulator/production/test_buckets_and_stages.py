@@ -21,7 +21,7 @@ def running():
 def stack_of(running, name, **parameters):
     aws = running.aws()
     deploy(aws, name, FEEDS, parameters)
-    return Deployed(running, Stack.find(aws, name))
+    return Deployed(running, Stack.find(name, session=aws.session, endpoint_url=aws.endpoint))
 
 
 @pytest.mark.parametrize("versioned", [False, True])
