@@ -41,7 +41,7 @@ def check_deadlines(services: Services, topic_arn: str, stack: str) -> list[str]
 
 def _as_deployed(feed: Feed, known: DeployedFeed | None, gone: Sequence[DeployedFeed], now: float) -> DeployedFeed:
     """Returns a feed's entry in the list. A feed that replaces others with the same schedule carries theirs on."""
-    matching = {"prefix": feed.prefix, "pattern": feed.pattern, "folder": feed.folder}
+    matching = {"prefix": feed.prefix, "pattern": feed.pattern, "folder": feed.folder, "table": feed.table}
     new = DeployedFeed(name=feed.label, expected=feed.expected, timezone=feed.timezone, since=0).but(**matching)
     if known and known.has_schedule_of(new):
         return known.but(**matching)

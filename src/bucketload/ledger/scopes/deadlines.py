@@ -48,6 +48,8 @@ class DeployedFeed(Frozen):
     prefix: str = ""
     pattern: str | None = None
     folder: bool = False
+    # The name of its existing table. It is None for the stack's own table.
+    table: str | None = None
     expected: str | None
     timezone: str
     # When the check first saw the feed with this schedule.
