@@ -29,7 +29,10 @@ class Table:
         self.items = {}
 
     def key(self, item):
-        return tuple(comparable(item[name])[1] for name in self.key_names)
+        """botocore's client takes a binary value as bytes, and the table holds it in base64."""
+        values = (item[name] for name in self.key_names)
+        sent = ({"B": b64encode(one["B"]).decode()} if isinstance(one.get("B"), bytes) else one for one in values)
+        return tuple(comparable(one)[1] for one in sent)
 
 
 class MemoryDynamoDb:
