@@ -30,7 +30,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Amends, Job, Status
-from bucketload.ledger.tasks import ApplyCheckpoint, CompareCheckpoint, checkpoint_type
+from bucketload.ledger.tasks import ApplyCheckpoint, CompareCheckpoint, RestoreCheckpoint, checkpoint_type
 
 if TYPE_CHECKING:
     from bucketload.ledger.ledger_table import LedgerTable
@@ -109,6 +109,8 @@ class Ledger:
     def checkpoints(self, job: Job, kind: Literal["compare"]) -> Sequence[CompareCheckpoint]: ...
     @overload
     def checkpoints(self, job: Job, kind: Literal["apply"]) -> Sequence[ApplyCheckpoint]: ...
+    @overload
+    def checkpoints(self, job: Job, kind: Literal["restore"]) -> Sequence[RestoreCheckpoint]: ...
     @overload
     def checkpoints(self, job: Job, kind: str = "load") -> Sequence[Checkpoint]: ...
     def checkpoints(self, job: Job, kind: str = "load") -> Sequence[Checkpoint]:

@@ -84,6 +84,15 @@ class ApplyTask(TaskRef):
     checkpoint = ApplyCheckpoint
 
 
+class RestoreCheckpoint(Checkpoint):
+    """The checkpoint of a `RestoreTask`. A position is a change of the load, and `outputs` list the spared items."""
+
+    # The objects that list the items which the task has written.
+    restored: tuple[StoredObject, ...] = ()
+    # The load's shard that has those items. It is None if the task has not listed all that it wrote.
+    shard: int | None = None
+
+
 class RestoreTask(TaskRef):
     """Takes back one part of a shard's differences, in the undo of a reviewed job."""
 
@@ -92,6 +101,7 @@ class RestoreTask(TaskRef):
     # The index of the part among the `outputs` of the shard's `CompareCheckpoint`.
     part: int
     described_as = "part {}"
+    checkpoint = RestoreCheckpoint
 
 
 class RemoveTask(TaskRef):

@@ -1,6 +1,8 @@
-"""What an undo has to write, and the items that it has spared.
+"""What an undo has to write, and the items that it has written and spared.
 
 changes/<undo>/<random>.spared    one JSON object a line, for each item of which something stays as it is
+changes/<undo>/<random>.restored  a line for each item that it has changed: the key as in review/stored_changes.py, a
+                                  tab, the item before the write or null, a tab, and the item after it or null
 """
 
 from base64 import b64decode
@@ -12,8 +14,14 @@ import orjson
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.read_ahead import read_ahead
+from bucketload.ledger.review.changes import ItemChange
 from bucketload.ledger.review.differences import object_name
-from bucketload.table.items.attributes import decode_fields
+from bucketload.table.items.attributes import Attributes, decode_fields
+from bucketload.table.items.changes import own_fields
+from bucketload.table.items.keys import KeyFormat
+
+RESTORED, SPARED = "restored", "spared"
 
 
 class Spared(NamedTuple):
@@ -40,5 +48,33 @@ def most_items(job: Job) -> int:
 def spared_items(ledger: Ledger, bucket: WorkBucket, undo: Job) -> Iterator[Spared]:
     for checkpoint in ledger.checkpoints(undo):
         for output in checkpoint.outputs:
-            for found in map(orjson.loads, bucket.get(object_name(undo.id, output.name, "spared")).splitlines()):
+            for found in map(orjson.loads, bucket.get(object_name(undo.id, output.name, SPARED)).splitlines()):
                 yield Spared(decode_fields(found["key"], b64decode), found["fields"], found["why"])
+
+
+def restored_line(key: bytes, before: Attributes | None, after: Attributes | None) -> bytes:
+    return b"\t".join((key, orjson.dumps(before), orjson.dumps(after)))
+
+
+def keeps_values(ledger: Ledger, undo: Job) -> bool:
+    """Whether the undo has listed all that it wrote. That of a load without a review has not, nor has an older one."""
+    return all(task.shard is not None or not task.offset for task in ledger.checkpoints(undo, "restore"))
+
+
+def restored_items(
+    ledger: Ledger, bucket: WorkBucket, undo: Job, *, shard: int | None = None, key: bytes | None = None
+) -> Iterator[ItemChange]:
+    """Yields what an undo has written so far: all of it, or only that of one of its load's shards, or of one key."""
+    tasks = (task for task in ledger.checkpoints(undo, "restore") if shard in (None, task.shard))
+    names = (object_name(undo.id, output.name, RESTORED) for task in tasks for output in task.restored)
+    keys = KeyFormat.of(undo.table)
+    for content in read_ahead(bucket.get, names, 2):
+        for stored_key, *items in (line.split(b"\t") for line in content.splitlines()):
+            if key in (None, stored_key):
+                before, after = (item and own_fields(item) for item in map(orjson.loads, items))
+                yield ItemChange(
+                    "added" if before is None else "deleted" if after is None else "changed",
+                    decode_fields(keys.decode(stored_key), b64decode),
+                    before,
+                    after,
+                )

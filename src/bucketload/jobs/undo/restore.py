@@ -9,12 +9,12 @@ import orjson
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.services import Services
+from bucketload.jobs.undo.item_lists import ItemLists
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
 from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
-from bucketload.jobs.worker.stored_list import StoredList
 from bucketload.jobs.worker.table_sink import TableSink, table_sink
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
@@ -28,7 +28,7 @@ from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.keys import KeyFormat, texts_of
-from bucketload.table.items.outcomes import Outcome, Result
+from bucketload.table.items.outcomes import Result
 from bucketload.table.items.reversal import DELETED_BY_LATER_LOAD
 from bucketload.table.portions import portions
 from bucketload.table.requests.reader import THREADS, Reader
@@ -53,10 +53,11 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
     request = Restore(services.wire, budget.table, load.reversal)
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
-        sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool))
+        lists = ItemLists(assignment, task.shard)
+        sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool), lists)
         if not route_of(services.ledger, job).replaces_scope and not assignment.checkpointer.checkpoint.offset:
             sink.revive_earlier_marks()
-        assignment.checkpointer.buffer = sink.spared
+        assignment.checkpointer.buffer = lists
         return send_in_batches(assignment, part, sink)
 
 
@@ -119,7 +120,7 @@ def _not_done(services: Services, job: Job, shard: Checkpoint) -> tuple[set[byte
 
 
 class _RestoreSink:
-    """Reads the items, writes those that have something to go back, and lists what is spared."""
+    """Reads the items, writes those that have something to go back, and lists what it writes and spares."""
 
     def __init__(
         self,
@@ -129,10 +130,11 @@ class _RestoreSink:
         request: Restore,
         table: TableSink[Restoring],
         marks: Marks,
+        lists: ItemLists,
     ) -> None:
         self._assignment, self._part, self._marks = assignment, part, marks
         self._reader, self._request, self._table = reader, request, table
-        self.spared = StoredList(assignment, "spared")
+        self._lists = lists
 
     @property
     def batch_units(self) -> int:
@@ -177,10 +179,8 @@ class _RestoreSink:
         sent = self._table.write([items[index] for index in to_write])
         for index, result in zip(to_write, sent.results, strict=True):
             results[index] = result
-        for item, result in zip(items, results, strict=True):
-            if isinstance(result, Outcome) and (verdict := request.verdict(item)).why_spared:
-                spared = {"key": item.written.key, "fields": verdict.spared, "why": verdict.why_spared}
-                self.spared.add(orjson.dumps(spared))
+        for change, item, result in zip(changes, items, results, strict=True):
+            self._lists.add(change.change.key, item, result, request.verdict(item))
         return BatchResults(results, sent.cut_short_by)
 
     def revive_earlier_marks(self) -> None:

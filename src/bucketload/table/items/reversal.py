@@ -59,14 +59,14 @@ class Reversal:
         """Returns what the stored item has to become. The answer stays the same once the item is taken back."""
         before = written.before or {}
         if self.owner and self.owner.is_kept_from(stored):
-            return _stays(stored, CLAIMED_SINCE, _differing(before or written.key, written.after or written.key))
+            return _stays(stored, CLAIMED_SINCE, differing_fields(before or written.key, written.after or written.key))
         decision = self._verdict(written, stored)
         if (
             decision.wanted
             and stored
             and OWNER in before
             and OWNER not in stored
-            and _differing(decision.wanted, stored)
+            and differing_fields(decision.wanted, stored)
         ):
             # A merge's delete has freed the item. With its fields, it gets its owner and its stamp back.
             ours = {name: before[name] for name in (OWNER, self.stamp_name) if name in before}
@@ -75,23 +75,23 @@ class Reversal:
 
     def _verdict(self, written: LoadedItem, stored: Attributes | None) -> UndoDecision:
         before, after = written.before, written.after
-        touched = _differing(before or written.key, after or written.key)
+        touched = differing_fields(before or written.key, after or written.key)
         if stored is None:
             return UndoDecision(before) if before is None or after is None else _stays(None, DELETED_SINCE, touched)
         later_stamps = self.precedence.winners_on(stored, stamps_on(stored), written.stamp)
         later = self._fields_written_by(later_stamps, [*stored, *(before or ())])
         # In this case merges have made a new item under the key, and nobody else has given it a field.
-        only_merges = STAMP not in stored and bool(later) and later.issuperset(_differing(written.key, stored))
+        only_merges = STAMP not in stored and bool(later) and later.issuperset(differing_fields(written.key, stored))
         if after is None:
             if before and only_merges:
                 return UndoDecision(_with_later_merges(before, stored, later))
-            differing = _differing(before or {}, stored)
+            differing = differing_fields(before or {}, stored)
             return _stays(stored, CREATED_SINCE, differing) if differing else UndoDecision(stored)
 
         if before is None:
             if only_merges and self.stamp_name not in stored:
                 return UndoDecision(stored)
-            is_own, edited = self._bears_its_stamp(written, stored), _differing(after, stored)
+            is_own, edited = self._bears_its_stamp(written, stored), differing_fields(after, stored)
             if is_own and later and later.issuperset(edited):
                 # This load created the item, and only later loads have changed it. If those were all updates, which
                 # never create an item, it would not exist without this load, and so it is deleted.
@@ -108,7 +108,7 @@ class Reversal:
     def spare(self, written: LoadedItem, stored: Attributes | None, why: str) -> UndoDecision:
         """Returns the verdict that leaves the item as it is, for a reason that the item itself does not show."""
         wanted = self.verdict(written, stored).wanted
-        return _stays(stored, why, _differing(stored or written.key, wanted or written.key))
+        return _stays(stored, why, differing_fields(stored or written.key, wanted or written.key))
 
     def _field_by_field(
         self, written: LoadedItem, stored: Attributes, touched: list[str], later: set[str]
@@ -162,6 +162,6 @@ def _stays(stored: Attributes | None, why: str, fields: list[str]) -> UndoDecisi
     return UndoDecision(stored, why, tuple(fields), goes_back=False)
 
 
-def _differing(one: Attributes, other: Attributes) -> list[str]:
+def differing_fields(one: Attributes, other: Attributes) -> list[str]:
     """Returns the names of the attributes that differ, apart from the stamps."""
     return [name for name in differing_names(one, other) if not name.startswith(STAMP)]

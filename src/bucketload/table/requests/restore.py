@@ -37,6 +37,10 @@ class Restoring:
     why_spared: str = ""
     # The verdict by which the item has gone back. A second look could not always tell that it has.
     carried_out: UndoDecision | None = None
+    # Whether a write has been sent, whether one is known to have happened, and the item that the first one met.
+    was_sent: bool = False
+    was_written: bool = False
+    overwritten: Attributes | None = None
 
 
 class Restore:
@@ -67,7 +71,10 @@ class Restore:
         while (outcome := self.outcome(item)) is None:
             try:
                 verdict = self.verdict(item)
+                if item.deleted_in_error or not item.was_written:
+                    item.was_sent, item.overwritten = True, item.deleted_in_error or item.stored
                 reply = self._write(item, item.deleted_in_error or verdict.wanted)
+                item.was_written = True
                 is_done = not item.deleted_in_error and not differing_names(item.stored, verdict.wanted)
                 item.carried_out = verdict if is_done else None
             except ClientError as error:
