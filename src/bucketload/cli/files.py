@@ -6,7 +6,7 @@ from pathlib import Path
 from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.cli.object_keys import key_for
 from bucketload.cli.output.terminal import say
-from bucketload.client.folders import names_a_job
+from bucketload.client.inbox.folders import names_a_job
 from bucketload.client.uploads import LocalFile
 from bucketload.feeds.markers import producer_of
 from bucketload.jobs.check.local_objects import LocalObjects

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 
 from bucketload.cli.exits import Interrupted, Problem
@@ -10,13 +11,7 @@ from bucketload.cli.output.progress import job_bar
 from bucketload.cli.output.reports import show_line, show_next_steps, show_rejects, show_report, show_unprocessed
 from bucketload.cli.output.terminal import say
 from bucketload.cli.output.undo import SPARED_SHOWN, show_spared
-from bucketload.client.deployed_stack import Started
-from bucketload.client.stack import Stack
-from bucketload.client.waiting import wait_for_upload
-from bucketload.ledger.job import Job, Status, Upload
-from bucketload.ledger.kinds import LOAD
-from bucketload.ledger.reports import listings
-from bucketload.ledger.reports.report import Report
+from bucketload.client import Job, Report, Stack, StackError, Started, Status, Upload
 
 REJECTS_SHOWN = 10
 
@@ -39,7 +34,7 @@ def follow_uploads(stack: Stack, uploads: Sequence[Upload], as_json: bool, *, th
     since = time.monotonic()
     reports = []
     for sent in uploads:
-        reports.append(follow(stack, wait_for_upload(stack, sent, since, say)))
+        reports.append(follow(stack, stack.wait_for_upload(sent, say, since=since)))
         show_outcome(stack, reports[-1], as_json, throwaway=throwaway)
     return reports
 
@@ -68,7 +63,7 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool
     if not throwaway:
         show_unprocessed(report)
     if report.rejected:
-        show_rejects(islice(listings.rejects(stack.ledger, stack.store, stack.job(report.job)), REJECTS_SHOWN), as_json)
+        show_rejects(islice(stack.rejects(report), REJECTS_SHOWN), as_json)
         if report.rejected > REJECTS_SHOWN:
             how = "--rejects FILE writes them all" if throwaway else f"`bucketload rejects {report.job}` lists them all"
             show_line(f"{report.rejected - REJECTS_SHOWN:,} more rejects", how)
@@ -78,7 +73,7 @@ def show_outcome(stack: Stack, report: Report, as_json: bool, *, throwaway: bool
         show_next_steps(report)
     elif report.status is Status.HELD:
         show_line("next", "this stack ends with the command. To try `approve`, use `bucketload local` and `upload`")
-        show_changes(stack, stack.job(report.job), as_json)
+        show_changes(stack, report, as_json)
 
 
 def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
@@ -86,6 +81,8 @@ def left_running(stack: Stack, jobs: Sequence[str]) -> Problem:
     if not jobs:
         return Interrupted("interrupted")
     how = f"status --watch {jobs[0]}" if len(jobs) == 1 else "jobs"
-    job = stack.ledger.job(jobs[0]) if len(jobs) == 1 else None
-    doing = job.kind.activity if job else LOAD.activity
+    doing = "loading"
+    # The job may not exist yet.
+    with suppress(StackError):
+        doing = stack.traits(jobs[0]).activity if len(jobs) == 1 else doing
     return Interrupted(f"{doing} goes on. Follow it with `bucketload {how} --stack {stack.name}`")

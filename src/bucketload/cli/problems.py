@@ -4,7 +4,7 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
 from bucketload.cli.exits import Problem, WrongUsage
-from bucketload.client.errors import StackError, UsageError
+from bucketload.client import StackError, UsageError
 from bucketload.cost.prices import PricesError
 from bucketload.feeds import FeedError
 from bucketload.local.emulator import LocalError

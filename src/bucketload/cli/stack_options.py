@@ -10,7 +10,7 @@ from typer import Option
 from bucketload.cli.options import STACK_PANEL, ConfigEnv
 
 if TYPE_CHECKING:
-    from bucketload.client.stack import Stack
+    from bucketload.client import Stack
 
 # These are the types of a command's first parameter. They name `Stack` as text, so that `--help` need not import boto3.
 ChosenStack: TypeAlias = "Stack"

@@ -2,30 +2,34 @@
 
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from botocore.exceptions import ClientError
 
 from bucketload.client import uploads, waiting
-from bucketload.client.changes import explaining_expiry, judgement_of
-from bucketload.client.deployed_stack import DeployedStack, JobName, Started
+from bucketload.client.changes import explaining_expiry
+from bucketload.client.deployed_stack import JobName, Started
+from bucketload.client.differences.csv_file import write_changes_csv
+from bucketload.client.differences.listing import ChangeSummary, changes_of, summary_of
+from bucketload.client.differences.undo_effects import UndoEffects, undo_effects
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
 from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
+from bucketload.client.inbox.rejects_file import write_rejects
+from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
 from bucketload.client.job_list import newest_jobs
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
-from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.ledger import transitions
-from bucketload.ledger.job import Job, Status, Upload
+from bucketload.ledger.job import Job, Status
 from bucketload.ledger.refusals import why_busy, why_not_amend, why_not_approve, why_not_retry, why_not_undo
 from bucketload.ledger.reports import listings
 from bucketload.ledger.reports.report import Report, report
-from bucketload.ledger.review.changes import ItemChange, examples, listed_changes
+from bucketload.ledger.review.changes import ItemChange
 from bucketload.ledger.routes.direct import Phase
 from bucketload.ledger.scopes.retirement import ScopeItems
 from bucketload.ledger.undo import Spared, spared_items
@@ -39,8 +43,22 @@ if TYPE_CHECKING:
 LAST_COMMITS_SECONDS = 10
 
 
-def _ignore(_: object) -> None:
-    pass
+class JobTraits(NamedTuple):
+    """What sort of job a job is.
+
+    Args:
+        activity: What it does, in a word such as "loading".
+        is_undo: Whether it takes another job back.
+        is_reviewed: Whether it compares its file with the table before it writes.
+        is_snapshot: Whether its file replaces all of its feed's or scope's items.
+        is_folder: Whether it loads a folder of parts.
+    """
+
+    activity: str
+    is_undo: bool
+    is_reviewed: bool
+    is_snapshot: bool
+    is_folder: bool
 
 
 def _refuse(job: Job, action: str, reason: str | None) -> None:
@@ -48,7 +66,7 @@ def _refuse(job: Job, action: str, reason: str | None) -> None:
         raise StackError(f"job {job.id} cannot be {action}: {reason}")
 
 
-class Stack(DeployedStack):
+class Stack(UploadingStack):
     """A deployed stack, with all that the commands can do to its jobs.
 
     Get one with `Stack.find`. A method that cannot do what it is asked raises `StackError`.
@@ -65,6 +83,14 @@ class Stack(DeployedStack):
             name: A feed's name or prefix, or a scope's own prefix or label.
         """
         return feed_status(self.ledger, name)
+
+    def check_feed(self, name: str) -> None:
+        """Raise `UsageError`, which says what does exist, unless a feed or scope of that name exists or has loaded."""
+        find_feed(self.ledger.table, name)
+
+    def has_scopes(self, name: str) -> bool:
+        """Return whether a name stands for a whole feed with placeholders, and not for a plain feed or one scope."""
+        return find_feed(self.ledger.table, name).has_scopes
 
     def scopes(
         self, feed: str, *, search: str = "", attention: bool = False, after: str = "", limit: int | None = 100
@@ -107,9 +133,26 @@ class Stack(DeployedStack):
         """Return a job's status, counts and cost, as they stand now."""
         return report(self.ledger, self.job(job))
 
+    def traits(self, job: JobName) -> JobTraits:
+        """Return what sort of job it is, which decides what the other methods have to show for it."""
+        job = self.job(job)
+        route = self.route(job)
+        return JobTraits(
+            job.kind.activity, not route.has_records, route.compares_first, route.replaces_scope, bool(job.folder)
+        )
+
+    def log_lines(self) -> Iterator[str]:
+        """Yield the lines of the functions' log, oldest first. They include whatever a handler has printed."""
+        pages = self.aws.logs.get_paginator("filter_log_events").paginate(logGroupName=self.outputs["LogGroup"])
+        return (line for page in pages for event in page["events"] for line in event["message"].splitlines())
+
     def rejects(self, job: JobName) -> Iterator[RejectedRecord]:
         """Return a job's rejects, in line order."""
         return listings.rejects(self.ledger, self.store, self.job(job))
+
+    def write_rejects(self, job: JobName, path: Path) -> None:
+        """Write the rejects that are not mended yet to a new .csv or .jsonl file, which `amend` takes once fixed."""
+        write_rejects(self, self.job(job), path)
 
     def unprocessed(self, job: JobName) -> Iterator[RejectedRecord]:
         """Return the records that a job has left, each with its last exception as the reason."""
@@ -135,27 +178,30 @@ class Stack(DeployedStack):
         return results(self.aws.dynamodb, self.outputs["ResultsTable"], job)
 
     def changes(self, job: JobName) -> Iterator[ItemChange]:
-        """Yield every difference that a job has found between its file and the table, in no particular order.
+        """Return each item that a job changes, before and after, in no particular order.
 
         Args:
-            job: A reviewed job or a preview.
+            job: A reviewed job or a preview, for the differences that it found, or an undo, for what it wrote.
         """
-        job = self.job(job)
-        judgement_of(self.route(job))
-        with explaining_expiry(job):
-            yield from listed_changes(self.ledger, self.store, job)
+        return changes_of(self, self.job(job))
 
-    def change_examples(self, job: JobName, each: int) -> dict[str, list[ItemChange]]:
-        """Return a few differences of each kind that a job has.
+    def change_summary(self, job: JobName, examples: int = 3) -> ChangeSummary:
+        """Return the counts of a job's changes by kind and by field, with some examples.
 
         Args:
-            job: A reviewed job or a preview.
-            each: How many of each kind, at most.
+            job: As for `changes`.
+            examples: How many of each kind, at most.
         """
-        job = self.job(job)
-        judgement_of(self.route(job))
-        with explaining_expiry(job):
-            return examples(self.ledger, self.store, job, each)
+        return summary_of(self, self.job(job), examples)
+
+    def write_changes(self, job: JobName, file: TextIO) -> int:
+        """Write a job's changes as CSV whose cells stay text in a spreadsheet, and return the number of items.
+
+        Args:
+            job: As for `changes`.
+            file: Open it with `newline=""`, and for Excel with `encoding="utf-8-sig"`.
+        """
+        return write_changes_csv(file, self.changes(job))
 
     def phase(self, job: JobName) -> Phase:
         """Return what a running job is doing, and how far it has come.
@@ -164,62 +210,6 @@ class Stack(DeployedStack):
             job: The running job.
         """
         return self.route(self.job(job)).phase()
-
-    def upload(self, files: Sequence[LocalFile], on_bytes: OnBytes = None) -> Iterator[Upload]:
-        """Upload files to the inbox, one at each step of the iteration.
-
-        Args:
-            files: Of two files that hold the same record keys, the later one wins.
-            on_bytes: Called with the size of each piece that is sent.
-        """
-        bucket = self.outputs["InboxBucket"]
-        if self.parameters.get("ExistingBucket"):
-            raise StackError(
-                f"the stack {self.name!r} watches the existing bucket {bucket}, which bucketload never writes to. "
-                "Put the file there with `aws s3 cp`, and follow it with `bucketload status KEY --watch`"
-            )
-        self._check_keys(files)
-        previous = ""
-        for file in files:
-            if file.key < previous:
-                # Of two uploads in one second the greater key wins, which here would be the earlier file.
-                time.sleep(1)
-            previous = file.key
-            yield uploads.send(self.aws, bucket, file, on_bytes)
-
-    def preview(self, file: LocalFile, on_bytes: OnBytes = None) -> Started:
-        """Start a job that works out what a file would change, and writes nothing to the table.
-
-        Args:
-            file: The file, and the key that it would have in the inbox.
-            on_bytes: Called with the size of each piece that is sent.
-        """
-        self._check_keys([file])
-        copy = file._replace(key=f"previews/{secrets.token_hex(8)}/{file.path.name}")
-        return self.start_job(uploads.send(self.aws, self.outputs["WorkBucket"], copy, on_bytes), preview=file.key)
-
-    def preview_folder(self, files: Sequence[LocalFile], marker: str, on_bytes: OnBytes = None) -> Started:
-        """Start a job that works out what a folder of parts would change, and writes nothing to the table.
-
-        Args:
-            files: The parts and after them the markers, with the keys that they would have in the inbox.
-            marker: The key of the marker that would start the folder's job.
-            on_bytes: Called with the size of each piece that is sent.
-        """
-        self._check_keys(files)
-        root, bucket = f"previews/{secrets.token_hex(8)}/", self.outputs["WorkBucket"]
-        sent = {
-            file.key: uploads.send(self.aws, bucket, file._replace(key=root + file.key), on_bytes) for file in files
-        }
-        return self.start_job(sent[marker], preview=marker)
-
-    def _check_keys(self, files: Sequence[LocalFile]) -> None:
-        """Raise `UsageError` if the stack would start no job for one of the files."""
-        watched = self.parameters.get("WatchedPrefix", "")
-        if outside := [file.key for file in files if not file.key.startswith(watched)]:
-            raise UsageError(f"{outside[0]} is not under {watched}, which the stack watches. Give --prefix")
-        if ignored := [file.key for file in files if not file.is_bookkeeping and starts_no_job(file.key, self.ignored)]:
-            raise UsageError(f"{ignored[0]} fits the stack's parameter IgnoredObjects, so it would start no job")
 
     def job_to_amend(self, name: str) -> Job:
         """Look up a job, and check that its rejects can be amended.
@@ -263,15 +253,20 @@ class Stack(DeployedStack):
         _refuse(job, "approved", why_not_approve(job, time.time()))
         return Started(job.id, self.start({"approve": job.id}), job.upload, job.run)
 
-    def check_undo(self, job: Job) -> None:
+    def check_undo(self, job: JobName) -> None:
         """Raise `StackError` if a job cannot be undone now.
 
         Args:
             job: The load to take back.
         """
+        job = self.job(job)
         _refuse(job, "undone", why_not_undo(self.ledger, job) or why_busy(self.ledger, job))
 
-    def undo(self, name: str, notify: Callable[[str], None] = _ignore) -> Started:
+    def undo_effects(self, job: JobName) -> UndoEffects:
+        """Return what undoing a job would do, and what it would cost."""
+        return undo_effects(self.ledger, self.job(job))
+
+    def undo(self, name: str, notify: Callable[[str], None] = ignore) -> Started:
         """Start a new job that takes a load back, and wait until that job exists.
 
         Args:
@@ -299,7 +294,7 @@ class Stack(DeployedStack):
             raise StackError(f"{named.label} cannot be retired: {reason}")
         return items
 
-    def retire(self, feed: str, notify: Callable[[str], None] = _ignore) -> Started:
+    def retire(self, feed: str, notify: Callable[[str], None] = ignore) -> Started:
         """Start a job that deletes a feed's or a scope's items and ends its deadlines, and wait until that job exists.
 
         Args:
@@ -364,7 +359,7 @@ class Stack(DeployedStack):
 
         return sweep(self, days, dry_run=dry_run)
 
-    def wait_for_start(self, started: Started, notify: Callable[[str], None] = _ignore) -> Job:
+    def wait_for_start(self, started: Started, notify: Callable[[str], None] = ignore) -> Job:
         """Wait until an execution has started its job.
 
         Args:
@@ -378,7 +373,7 @@ class Stack(DeployedStack):
 
         return waiting.wait_for_start(self, started.execution, find, notify)
 
-    def wait(self, job: JobName, on_progress: Callable[[Report], None] = _ignore) -> Report:
+    def wait(self, job: JobName, on_progress: Callable[[Report], None] = ignore) -> Report:
         """Wait until a job has ended, and return its report.
 
         Args:

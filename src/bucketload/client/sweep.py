@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from bucketload.client.deployed_stack import DeployedStack
-from bucketload.client.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
+from bucketload.client.inbox.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
 from bucketload.feeds import Feed, match
 from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.plan.uploads import is_ignored, job_id, starts_no_job, versions

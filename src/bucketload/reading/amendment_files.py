@@ -58,12 +58,12 @@ def write_csv(file: TextIO, layout: Layout, rejects: Iterable[RejectedRecord]) -
     columns = layout.columns or ()
     # With every cell quoted, no spreadsheet can split one at its own separator and find a formula in the rest.
     writer = csv.writer(file, delimiter=_delimiter_of(layout), quoting=csv.QUOTE_ALL)
-    writer.writerow(_guarded([*OWN_COLUMNS, *columns]))
+    writer.writerow(guarded_cells([*OWN_COLUMNS, *columns]))
     for reject in rejects:
         record = {} if reject.record is None else reject.record
         cells = [record.get(name, "") for name in columns] if isinstance(record, dict) else record
         ours = [str(reject.ordinal), f"{reject.part}:{reject.line}" if reject.part else str(reject.line), reject.reason]
-        writer.writerow(_guarded([*ours, *([cells] if isinstance(cells, str) else cells)]))
+        writer.writerow(guarded_cells([*ours, *([cells] if isinstance(cells, str) else cells)]))
 
 
 def _delimiter_of(layout: Layout) -> str:
@@ -158,7 +158,8 @@ def _text_of(record: Any) -> str:
     return record.encode(errors="backslashreplace").decode() if isinstance(record, str) else exact_json.dumps(record)
 
 
-def _guarded(cells: list[str]) -> list[str]:
+def guarded_cells(cells: list[str]) -> list[str]:
+    """Returns the cells in the form in which a spreadsheet keeps each as it is."""
     return [f"'{cell}" if _needs_guard(cell) else cell for cell in cells]
 
 

@@ -106,7 +106,7 @@ def test_what_the_application_edited_deleted_and_created_stays_and_all_else_is_a
         {"id": created, "name": "mine"},
     ]
     assert without(feed.items(), touched) == without(before, touched)
-    spared = json_lines(rig.cli("changes", report["job"], "--json").stdout)
+    spared = json_lines(rig.cli("changes", report["job"], "--spared", "--json").stdout)
     assert (report["spared"], {item["key"]["id"] for item in spared}) == (3, set(touched))
     assert_refused(rig, bad, "undone already")
 

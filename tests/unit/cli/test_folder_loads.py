@@ -113,7 +113,7 @@ def test_the_stack_refuses_such_a_snapshot_if_the_uploader_may_not_look(snapshot
     def denied(_):
         raise client_error("AccessDeniedException", "GetItem")
 
-    monkeypatch.setattr("bucketload.client.reused_prefixes.deployed_feed_list", denied)
+    monkeypatch.setattr("bucketload.client.inbox.reused_prefixes.deployed_feed_list", denied)
     assert lines(snapshots, "upload", nightly(tmp_path, "f3c1", "old"), "--prefix", "whole")[0]["written"] == 1
     (second,) = lines(snapshots, "upload", nightly(tmp_path, "2b9e", "new"), "--prefix", "whole")
     assert (second["status"], "--prefix of its own" in second["error"]) == ("refused", True)

@@ -63,7 +63,9 @@ def test_it_shows_the_first_spared_items_and_changes_lists_them_all(stack):
     assert shown.count("(price)") == 10
     assert f"2 more: `bucketload changes {undo}`" in shown
     assert stack.cli("changes", undo).stdout.count("(price)") == 12
-    assert {item["key"]["id"] for item in json_lines(stack.cli("changes", undo, "--json").stdout)} == set(CHANGED)
+    assert {item["key"]["id"] for item in json_lines(stack.cli("changes", undo, "--spared", "--json").stdout)} == set(
+        CHANGED
+    )
 
 
 def test_the_other_commands_know_an_undo_and_an_undone_job(stack):

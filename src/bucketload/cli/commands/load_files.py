@@ -27,14 +27,14 @@ def preview(find_stack: FindStack, file: FileToTry, prefix: Prefix = "", as_json
     except KeyboardInterrupt:
         later = f"`bucketload changes {started.job} --stack {stack.name}` shows it once it has ended"
         raise Interrupted(f"the preview goes on, and writes nothing. {later}") from None
-    if marker and stack.route(job := stack.job(report.job)).compares_first and not job.folder:
+    if marker and (traits := stack.traits(report)).is_reviewed and not traits.is_folder:
         raise not_a_folder_feed(marker)
     if not as_json:
         show_outcome(stack, report, as_json)
     elif report.error:
         say(f"bucketload: a load would end as {report.status}: {report.error}")
     if report.changes:
-        show_changes(stack, stack.job(report.job), as_json)
+        show_changes(stack, report, as_json)
     raise Exit(exit_code([report.status]))
 
 

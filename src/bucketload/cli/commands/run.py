@@ -36,9 +36,7 @@ def run(
     from bucketload.cli.local_stack import local_stack
     from bucketload.cli.output.progress import upload_bar
     from bucketload.cli.output.reports import public
-    from bucketload.client.folders import uploads_with_jobs
-    from bucketload.ledger.job import Status
-    from bucketload.ledger.reports import listings
+    from bucketload.client import Status
 
     project = LocalProject.of(feeds, parameters, tables, config_env)
     to_load = local_files(files, prefix)
@@ -50,21 +48,19 @@ def run(
     with local_stack(project, TRIAL_PARAMETERS, None, to_load, takes_any_file=not prefix) as (_, stack):
         with upload_bar(to_load) as on_bytes:
             uploads = list(stack.upload(to_load, on_bytes))
-        reports = follow_uploads(stack, uploads_with_jobs(stack, uploads), as_json, throwaway=True)
+        reports = follow_uploads(stack, stack.uploads_with_jobs(uploads), as_json, throwaway=True)
         if any(report.status is Status.FAILED for report in reports):
             _show_log(stack)
-        jobs = [stack.job(report.job) for report in reports]
         if out:
-            _write(out, (item for job in jobs for item in stack.results(job)))
+            _write(out, (item for job in reports for item in stack.results(job)))
         if rejects:
-            _write(rejects, (public(one) for job in jobs for one in listings.rejects(stack.ledger, stack.store, job)))
+            _write(rejects, (public(one) for job in reports for one in stack.rejects(job)))
     raise Exit(exit_code(report.status for report in reports))
 
 
 def _show_log(stack: ChosenStack) -> None:
     """Shows the end of the functions' log, which goes away with the stack and may hold what a handler printed."""
-    pages = stack.aws.logs.get_paginator("filter_log_events").paginate(logGroupName=stack.outputs["LogGroup"])
-    lines = [line for page in pages for event in page["events"] for line in event["message"].splitlines()]
+    lines = list(stack.log_lines())
     say("The end of the functions' log:", "bold")
     for line in [line for line in lines if not line.startswith(ROUTINE)][-LOG_LINES:]:
         say(f"  {line[:400]}", "dim")

@@ -1,7 +1,6 @@
 """Defines the commands that show how feeds and jobs stand: `feeds`, `jobs` and `status`."""
 
-import math
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Annotated
 
@@ -30,13 +29,12 @@ def feeds(
 ) -> None:
     """List the deployed feeds, or one's scopes: last load, next deadline, and whether each is late or held."""
     from bucketload.cli.output.feed_statuses import show_feeds, show_scopes
-    from bucketload.client.feed_names import find_feed
 
     if feed is None:
         if search or attention:
             raise WrongUsage("--search and --attention choose among the scopes of one feed. Give that feed too")
         show_feeds(stack.feeds(), as_json)
-    elif search or attention or find_feed(stack.ledger.table, feed).has_scopes:
+    elif search or attention or stack.has_scopes(feed):
         show_scopes(stack.scopes(feed, search=search, attention=attention, limit=None).scopes, as_json)
     else:
         show_feeds([stack.feed(feed)], as_json)
@@ -57,23 +55,13 @@ def jobs(
 ) -> None:
     """List jobs, newest first."""
     from bucketload.cli.output.reports import show_jobs, show_report
-    from bucketload.client.feed_names import read_feed_name, why_unknown
-    from bucketload.ledger.job import DAY, Status
-    from bucketload.ledger.read_ahead import read_ahead
-    from bucketload.ledger.reports.report import report
+    from bucketload.client import UsageError
 
     if since and until and since > until:
         raise WrongUsage("--since is after --until, so no job can match. Swap them")
     stack = find_stack()
-    if unknown := set(status or ()) - set(Status):
-        raise WrongUsage(f"there is no status {unknown.pop()!r}. There are: {', '.join(Status)}")
-    wanted = [one for one in Status if not status or one in status]
-    start = since.replace(tzinfo=UTC).timestamp() if since else 0
-    end = until.replace(tzinfo=UTC).timestamp() + DAY if until else math.inf
-    named = None if feed is None else read_feed_name(stack.ledger.table, feed)
-    started = stack.ledger.newest(wanted, start, end, read_ahead)
-    newest = (job for job in started if job.status in wanted and (named is None or named.has_job(job)))
-    found = (report(stack.ledger, job) for job in islice(newest, limit or (None if as_json else JOBS_SHOWN)))
+    newest = stack.jobs(status=status or (), feed=feed, since=since, before=until and until + timedelta(days=1))
+    found = islice(newest, limit or (None if as_json else JOBS_SHOWN))
     if as_json:
         for one in found:
             show_report(one, as_json)
@@ -81,10 +69,13 @@ def jobs(
         show_jobs(listed)
         if next(newest, None):
             say("There are older jobs. --limit shows more.", "dim")
-    elif feed is None or (named and named.exists):
-        say("No jobs.")
     else:
-        say(f"No jobs: {why_unknown(stack.ledger.table, feed)}.")
+        try:
+            if feed is not None:
+                stack.check_feed(feed)
+            say("No jobs.")
+        except UsageError as unknown:
+            say(f"No jobs: {unknown}.")
 
 
 def status(
@@ -96,10 +87,8 @@ def status(
     """Show a job's report."""
     from bucketload.cli.follow import follow
     from bucketload.cli.output.reports import show_line, show_next_steps, show_report
-    from bucketload.ledger.reports.report import report
 
-    found = stack.job(job)
-    shown = follow(stack, found) if watch else report(stack.ledger, found)
+    shown = follow(stack, stack.job(job)) if watch else stack.report(job)
     show_report(shown, as_json)
     if not as_json:
         show_line("execution", stack.link_to(shown.execution))

@@ -1,17 +1,13 @@
-"""Prints a reviewed job's differences."""
+"""Prints the changes of a reviewed job or of an undo."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from rich.text import Text
 
-from bucketload import exact_json
 from bucketload.cli.output.terminal import heading, out, print_json_lines, print_line, short_json, text
-from bucketload.client.changes import judgement_of
-from bucketload.client.stack import Stack
+from bucketload.client import ItemChange, JobName, Stack
+from bucketload.client.differences.listing import field_texts
 from bucketload.error_text import counted, shorten
-from bucketload.ledger.job import Job
-from bucketload.ledger.review.changes import ItemChange
 
 FIELDS_SHOWN, EXAMPLES, FIELDS_OF_AN_EXAMPLE = 20, 3, 10
 VALUE_WIDTH, ITEM_WIDTH = 80, 300
@@ -20,19 +16,18 @@ LEAD_IN = 20
 ABSENT = "(absent)"
 
 
-def show_changes(stack: Stack, job: Job, as_json: bool) -> None:
+def show_changes(stack: Stack, job: JobName, as_json: bool) -> None:
     """Prints every difference as JSON, or else the fields that change and a few examples of each kind."""
     if as_json:
         print_json_lines(change._asdict() for change in stack.changes(job))
         return
-    judgement = judgement_of(stack.route(job))
-    counts = judgement.changes
-    _show_fields(counts.fields)
-    for kind, examples in stack.change_examples(job, EXAMPLES).items():
-        total = judgement.kept if kind == "kept" else getattr(counts, kind)
+    summary = stack.change_summary(job, EXAMPLES)
+    _show_fields(summary.fields)
+    for kind, examples in summary.examples.items():
+        total = summary.items[kind]
         heading(f"{kind.capitalize()}: {counted(total, 'item')}{', such as' if total > len(examples) else ''}")
         for example in examples:
-            for line in _example(example, counts.fields):
+            for line in _example(example, summary.fields):
                 out().print(line, soft_wrap=True)
 
 
@@ -57,7 +52,7 @@ def _example(change: ItemChange, fields: Mapping[str, int]) -> Iterator[Text]:
             yield text(f"    {short_json(rest, ITEM_WIDTH)}")
         return
     # The values are compared as JSON, since to Python true equals 1.
-    old, new = _field_texts(before), _field_texts(after)
+    old, new = field_texts(before), field_texts(after)
     differing = [name for name in old | new if old.get(name) != new.get(name)]
     differing.sort(key=lambda name: (-fields.get(name, 0), name))
     for name in differing[:FIELDS_OF_AN_EXAMPLE]:
@@ -75,14 +70,3 @@ def _where_they_part(old: str, new: str) -> tuple[str, str]:
     if start > 0 and max(len(old), len(new)) > VALUE_WIDTH:
         old, new = f"…{old[start:]}", f"…{new[start:]}"
     return shorten(old, VALUE_WIDTH), shorten(new, VALUE_WIDTH)
-
-
-def _field_texts(item: Mapping[str, Any]) -> dict[str, str]:
-    return {name: exact_json.dumps(_in_order(value), ascii_only=False) for name, value in item.items()}
-
-
-def _in_order(value: Any) -> Any:
-    """Sorts the names of every map in a value, because DynamoDB gives them in any order."""
-    if isinstance(value, dict):
-        return {name: _in_order(value[name]) for name in sorted(value)}
-    return list(map(_in_order, value)) if isinstance(value, list) else value

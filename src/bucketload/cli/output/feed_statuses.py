@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bucketload.cli.output.terminal import out, print_json, print_styled_lines, say, text
-from bucketload.client.feeds import FeedStatus, ScopeCounts
+from bucketload.client import FeedStatus, ScopeCounts
 from bucketload.error_text import counted
 
 

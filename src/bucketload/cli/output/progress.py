@@ -7,8 +7,7 @@ from functools import partial
 from rich.progress import BarColumn, DownloadColumn, Progress, ProgressColumn, TextColumn, TimeElapsedColumn
 
 from bucketload.cli.output.terminal import err, text
-from bucketload.client.uploads import LocalFile
-from bucketload.ledger.routes.direct import Phase
+from bucketload.client import LocalFile, Phase
 
 
 @contextmanager

@@ -7,14 +7,9 @@ from itertools import islice
 from bucketload.cli.output.changes import FIELDS_SHOWN, ITEM_WIDTH
 from bucketload.cli.output.reports import show_line
 from bucketload.cli.output.terminal import heading, print_json_lines, print_styled_lines, say, short_json
-from bucketload.client.stack import Stack
+from bucketload.client import ChangeCounts, Job, Report, Spared, Stack
 from bucketload.cost.bill import dollars
 from bucketload.error_text import counted, shorten
-from bucketload.jobs.forecasts.quotes import most_undo_usd
-from bucketload.ledger.job import Job
-from bucketload.ledger.reports.report import Report
-from bucketload.ledger.review.judgement import ChangeCounts
-from bucketload.ledger.undo import Spared, only_lost
 
 SPARED_SHOWN = 10
 
@@ -24,10 +19,11 @@ def show_intent(stack: Stack, job: Job) -> None:
     started = datetime.fromtimestamp(job.started, UTC)
     did = f"retired {job.feed}" if job.retires else f"loaded {job.key}"
     say(f"Job {job.id} {did} on {started:%Y-%m-%d at %H:%M} UTC ({job.status}). If it is undone:", "bold")
-    if only_lost(job):
-        lines = [f"No item changes, since {job.superseded_by} superseded it. That load can then be undone"]
-    elif job.keyed and job.current_judgement:
-        lines = list(_effects(job.current_judgement.changes))
+    effects = stack.undo_effects(job)
+    if effects.superseded_by:
+        lines = [f"No item changes, since {effects.superseded_by} superseded it. That load can then be undone"]
+    elif effects.changes:
+        lines = list(_effects(effects.changes))
         if not job.status.complete:
             lines.append("The job did not finish, so only what it has written of these goes back")
         if job.retires:
@@ -35,8 +31,8 @@ def show_intent(stack: Stack, job: Job) -> None:
         lines.append("What has been changed since stays as it is, and is listed")
     else:
         lines = [f"The items of its {counted(job.read, 'record')} are deleted, also those that were edited since"]
-        lines += [f"So are its fixes from job {one.id}" for one in stack.ledger.fixes_without_key(job)]
-    if (usd := most_undo_usd(stack.ledger, job)) is not None:
+        lines += [f"So are its fixes from job {one}" for one in effects.fixes]
+    if (usd := effects.most_usd) is not None:
         lines.append(f"It costs at most about {dollars(usd)}, and more only if it has to wait for the table")
     for line in lines:
         say(f"  {line}")
@@ -62,7 +58,7 @@ def show_spared(stack: Stack, undo: Report, as_json: bool, limit: int | None = N
     """Prints the items that an undo has left as they are, in whole or in part."""
     if undo.spared and not as_json:
         heading(f"Spared: {counted(undo.spared, 'item')}")
-    items = islice(stack.spared(stack.job(undo.job)), limit)
+    items = islice(stack.spared(undo), limit)
     if as_json:
         print_json_lines(item._asdict() for item in items)
     else:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.errors import UsageError, unless_denied
-from bucketload.client.folders import deployed_feed_list
+from bucketload.client.inbox.folders import deployed_feed_list
 from bucketload.client.uploads import LocalFile
 from bucketload.feeds import match
 from bucketload.feeds.markers import producer_of

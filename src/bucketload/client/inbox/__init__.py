@@ -1,0 +1,1 @@
+"""Sends files to a stack, and works out which of them get a job."""
