@@ -16,6 +16,8 @@ class Totals(Frozen):
     changes_left: int = 0
     # An undo's items of which something stays as it is.
     spared: int = 0
+    # How many changes and rejects were left out, because their items were erased.
+    erased: int = 0
     # Whether the split between written and superseded may be off.
     inexact: bool = False
 

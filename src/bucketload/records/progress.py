@@ -1,7 +1,7 @@
 """Tracks how far a task has come. Positions number its records, or other units, in the order of processing."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bucketload.frozen import Frozen
 from bucketload.reading.rejected import RejectedRecord
@@ -10,7 +10,7 @@ from bucketload.table.requests.request import Unit
 
 FAULTS_KEPT = 3
 _DELETES = (Outcome.DELETED, Outcome.NO_ITEM)
-_SKIPS = {Outcome.NOT_CREATED, Outcome.SPARED}
+_SKIPS = {Outcome.NOT_CREATED, Outcome.SPARED, Outcome.ERASED}
 _NEW = (Outcome.STORED, Outcome.REPLAYED)
 # After either of these, a row may have replaced another without anybody seeing it.
 _UNSURE = (Outcome.REPLAYED, Outcome.LOST)
@@ -76,6 +76,8 @@ class SavedProgress(Frozen):
     counts: Counts = Counts()
     # Whether the split between written and superseded may be off.
     inexact: bool = False
+    # How many changes and rejects were left out, because their items were erased.
+    erased: int = 0
     # Only the latest few faults are kept, each with a different error.
     faults: tuple[Fault, ...] = ()
 
@@ -105,7 +107,7 @@ class Progress:
         # The positions are kept in order, so that a record that fails again goes to the back.
         self._deferred = dict.fromkeys(saved.deferred)
         self._partly_written = {record.position: record for record in saved.partly_written}
-        self._counts = saved.counts.model_dump()
+        self._counts, self._erased = saved.counts.model_dump(), saved.erased
         self._faults = {fault.position: fault for fault in saved.faults}
         # Whoever saves the progress stores these, and empties the lists.
         self.new_rejects: list[RejectedRecord] = []
@@ -119,6 +121,7 @@ class Progress:
             partly_written=tuple(self._partly_written.values()),
             counts=Counts(**self._counts),
             inexact=self._inexact,
+            erased=self._erased,
             faults=tuple(self._faults.values()),
         )
 
@@ -168,6 +171,14 @@ class Progress:
         self.new_rejects.append(reject)
         self._count(position, "rejected")
 
+    def skip_erased(self, is_erased: Callable[[RejectedRecord], bool]) -> None:
+        """Drops the new rejects whose items were erased, and counts their records as skipped instead."""
+        kept = [reject for reject in self.new_rejects if not is_erased(reject)]
+        dropped, self.new_rejects = len(self.new_rejects) - len(kept), kept
+        self._counts["rejected"] -= dropped
+        self._counts["skipped"] += dropped
+        self._erased += dropped
+
     def postponed(self, position: int) -> None:
         """Leaves a position for a later attempt, without a fault."""
         self._tried(position)
@@ -181,6 +192,7 @@ class Progress:
 
     def _new_items(self, position: int, outcomes: Sequence[Outcome]) -> int:
         self._inexact |= any(outcome in _UNSURE for outcome in outcomes)
+        self._erased += outcomes.count(Outcome.ERASED)
         earlier = self._partly_written.get(position)
         return sum(outcome in _NEW for outcome in outcomes) + (earlier.new if earlier else 0)
 

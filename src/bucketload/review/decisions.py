@@ -107,6 +107,13 @@ class Decisions:
         new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
         self._keep(new._replace(intent=TO_WRITE))
 
+    def erased(self, change: StoredChange | None, entry: Entry | None) -> None:
+        """Records a key whose item was erased. Its record is skipped, and the key leaves the index."""
+        self.findings.counts[Count.BEFORE] -= entry is not None
+        if change:
+            self.findings.counts[Count.ERASED] += 1
+            self._record([change], RecordOutcome.SKIPPED)
+
     def kept(self, entry: Entry) -> None:
         """Records an item that stays in the table and in the index, although the file does not write it."""
         self.findings.counts[Count.PROTECTED] += 1

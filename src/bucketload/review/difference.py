@@ -20,6 +20,7 @@ class DifferenceKind(StrEnum):
     # The row is as in the last file, but the table differs, or the item would soon expire.
     REPAIRED = "repaired"
     # The item is no different, and is written only for its stamp: the feed is no snapshot, or takes the item over.
+    # The difference of an erased item is of this kind too, with no item before it.
     SAME = "same"
 
 

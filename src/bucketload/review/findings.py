@@ -86,6 +86,8 @@ class Count:
     REPEATED = "repeated"
     # This counts the items that a snapshot would take over across the line between partners and other feeds.
     CLAIMED = "claimed"
+    # This counts the changes that are left out, because their items were erased.
+    ERASED = "erased"
     # These count the changes of records, the deletes of absent items, and the write units of both.
     WRITES, DELETES, UNITS = "writes", "deletes", "units"
 

@@ -28,7 +28,7 @@ HEADER_BYTES = _OFFSETS.size
 ONE_OF_SEVERAL, IN_GROUP = b"+", b"g"
 # A line of this kind is no change. It stands for an item that the feed had before it was a snapshot.
 ADOPTED = b"adopted"
-_DELETE = Kind.DELETE.value.encode()
+_DELETE, _ERASED = Kind.DELETE.value.encode(), Kind.ERASED.value.encode()
 _KINDS = {kind.value.encode(): kind for kind in Kind}
 
 
@@ -63,6 +63,11 @@ class StoredChange(NamedTuple):
     @property
     def removes(self) -> bool:
         return self.kind == _DELETE
+
+    @property
+    def is_erased(self) -> bool:
+        """Whether it was a put or a merge whose values have been removed, because its item was erased."""
+        return self.kind == _ERASED
 
     @property
     def change(self) -> Change:

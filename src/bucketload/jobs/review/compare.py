@@ -13,6 +13,7 @@ from bucketload.jobs.review.read_rounds import ReadRounds
 from bucketload.jobs.review.rejected_rows import with_rows
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
+from bucketload.ledger.erasure.scrubbing import Scrubber
 from bucketload.ledger.review import differences
 from bucketload.ledger.review.judgement import IndexedFor
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
@@ -154,7 +155,7 @@ class _Comparer:
     ) -> None:
         self._marked, rules = marked, marked.rules
         self._assignment, self._shard, self._rules, self._reads = assignment, shard, rules, reads
-        self._part = Decisions(rules)
+        self._part, self._erased = Decisions(rules), marked.marks.erased
         assert isinstance(assignment.checkpointer.checkpoint, CompareCheckpoint)
         self._checkpoint = assignment.checkpointer.checkpoint
         if (share := self._checkpoint.verified_share) is None:
@@ -220,8 +221,20 @@ class _Comparer:
             self._part.replaced_by_group(delete, found.get(delete.key))
         return True
 
-    def _decide(self, keys: Sequence[bytes], found: Mapping[bytes, Attributes]) -> None:
+    def _without_erased(self, keys: Sequence[bytes]) -> Sequence[bytes]:
+        """Decides the erased keys, and returns the others. Erased keys keep their positions, so attempts agree."""
+        if not self._erased:
+            return keys
+        others = []
         for key in keys:
+            if key in self._erased:
+                self._part.erased(self._shard.changes.get(key), self._shard.entries.get(key))
+            else:
+                others.append(key)
+        return others
+
+    def _decide(self, keys: Sequence[bytes], found: Mapping[bytes, Attributes]) -> None:
+        for key in self._without_erased(keys):
             entry = self._shard.entries.get(key)
             # An item that was in doubt and is not there must not make a mass delete look small.
             self._part.findings.counts[Count.BEFORE] -= bool(entry and not entry.fingerprint and key not in found)
@@ -253,11 +266,16 @@ class _Comparer:
 
     def _other(self, keys: Sequence[bytes]) -> bool:
         widespread = self._strays > max(STRAYS, STRAY_SHARE * self._sampled)
-        return self._verify(keys) if widespread else self._trust(keys)
+        if widespread:
+            return self._verify(keys)
+        # The index may still list an item that was erased, and that may now load again.
+        if self._erased and (lifted := set(filter(self._erased.was_lifted, keys))):
+            return self._doubtful(sorted(lifted)) and self._trust([key for key in keys if key not in lifted])
+        return self._trust(keys)
 
     def _trust(self, keys: Sequence[bytes]) -> bool:
         changes, entries, is_later = [], [], Precedence.is_later_row
-        for key in keys:
+        for key in self._without_erased(keys):
             change, entry = self._shard.changes[key], self._shard.entries[key]
             # An amendment does not beat a later row of its own file.
             if is_later(entry.row_stamp, change.stamp) and Precedence.same_file(
@@ -271,7 +289,7 @@ class _Comparer:
         return True
 
     def _kept(self, keys: Sequence[bytes]) -> bool:
-        for key in keys:
+        for key in self._without_erased(keys):
             self._part.kept(self._shard.entries[key])
         return True
 
@@ -302,14 +320,15 @@ class _Comparer:
             if keeps_index:
                 folder = index.generation_folder(job.feed or "", job.id, job.run)
                 objects[folder + name] = index.content_of(part.entries)
-            for key, content in objects.items():
-                bucket.put(key, content)
+            scrubber = Scrubber(bucket, job, self._erased)
+            scrubber.store(objects)
             self._assignment.checkpointer.use(Usage(puts=len(objects)))
             kept, dropped = len(part.kept_items), len(self._dropped)
             outputs += (ComparedPart(name=name, changes=len(part.writes), size=part.size, kept=kept, dropped=dropped),)
             for rejects in with_rows(self._assignment, part.rejects):
-                listed = bucket.lists.add_rejects(job, self._checkpoint, rejects, None)
+                listed = scrubber.lists.add_rejects(job, self._checkpoint, rejects, None)
                 self._checkpoint = self._checkpoint.but(rejects=listed)
+        self._assignment.checkpointer.use(self._erased.take_usage())
         checkpoint = self._checkpoint.but(size=self._size, offset=self._position, strays=self._strays, outputs=outputs)
         self._checkpoint, self._part = self._assignment.checkpointer.save(checkpoint), Decisions(self._rules)
         self._dropped = []

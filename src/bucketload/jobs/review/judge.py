@@ -130,6 +130,7 @@ def _judgement(job: Job, file: JudgedFile, outcomes: RecordOutcomes, baseline: B
         deletes=counts[Count.DELETES],
         several=outcomes.has_several,
         kept=counts[Count.KEPT],
+        erased=counts[Count.ERASED],
         notes=tuple(baseline.notes(file.findings)),
         earlier=baseline.state.as_earlier,
         indexed_for=baseline.indexed_for,

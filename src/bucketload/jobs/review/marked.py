@@ -38,6 +38,7 @@ class ShardMarks:
 
         No tombstone is read for an item that has the feed's stamp, since that stamp decides who wins.
         """
+        self.marks.erased.expire()
         if not changes or not self.marks.may_have_tombstones():
             return set()
         unstamped = (change for change in changes if self.rules.stamp_name not in stored.get(change.key, ()))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,6 +13,7 @@ from bucketload.jobs.services import Services
 from bucketload.jobs.undo.item_lists import ItemLists
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
+from bucketload.jobs.worker.erasure_sink import ErasureSink
 from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
@@ -27,6 +29,7 @@ from bucketload.records.batches import BatchResults, Ended, Ending, UnitSource
 from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
+from bucketload.table.items.changes import Kind
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Result
 from bucketload.table.items.reversal import DELETED_BY_LATER_LOAD
@@ -53,12 +56,13 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
     request = Restore(services.wire, budget.table, load.reversal)
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
-        lists = ItemLists(assignment, task.shard)
-        sink = _RestoreSink(assignment, part, reader, request, table, marks_for(services, job, pool), lists)
+        lists, marks = ItemLists(assignment, task.shard), marks_for(services, job, pool)
+        sink = _RestoreSink(assignment, part, reader, request, table, marks, lists)
         if not route_of(services.ledger, job).replaces_scope and not assignment.checkpointer.checkpoint.offset:
             sink.revive_earlier_marks()
         assignment.checkpointer.buffer = lists
-        return send_in_batches(assignment, part, sink)
+        guarded = ErasureSink(assignment, sink, marks.erased, attrgetter("change.key"), attrgetter("kind"))
+        return send_in_batches(assignment, part, guarded)
 
 
 class _Reversal(NamedTuple):
@@ -67,6 +71,11 @@ class _Reversal(NamedTuple):
     key: tuple[Any, ...]
     units: float
     change: StoredChange
+
+    @property
+    def kind(self) -> Kind:
+        """Taking any change back can write the item, unless the change's values have been erased."""
+        return Kind.ERASED if self.change.is_erased else Kind.PUT
 
 
 class _ChangesOfPart(UnitSource[_Reversal]):

@@ -11,9 +11,12 @@ from bucketload.jobs.services import Services
 from bucketload.jobs.worker.spending import Spending
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Checkpoint
+from bucketload.ledger.erasure.erased_keys import ErasedKeys
+from bucketload.ledger.erasure.scrubbing import Scrubber
 from bucketload.ledger.job import Job, is_current
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import LEASE_SECONDS
+from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tasks import checkpoint_type
 from bucketload.observe import for_log, logger
 from bucketload.reading.rejected import RejectedRecord
@@ -59,6 +62,8 @@ class Checkpointer(Watcher):
         self._further_deleted = 0
         self._watching = threading.Lock()
         self.spending = Spending(services, job)
+        # Whatever the task stores of records or items goes through this, which leaves out the erased ones.
+        self.scrubber = Scrubber(services.store, job, ErasedKeys(services.ledger.table, job, Patience(services.clock)))
         # The file's columns spare each stored reject its names.
         self.columns: Sequence[str] | None = None
         # The work adds its pacers, whose writes to the ledger are metered.
@@ -191,11 +196,12 @@ class Checkpointer(Watcher):
     def _commit_progress(self, progress: Progress, checkpoint: Checkpoint) -> None:
         """Stores the rejects and faults and then commits, so that the ledger never counts an unreadable one."""
         lists, job = self._services.store.lists, self._job
+        progress.skip_erased(self.scrubber.is_erased)
         checkpoint = checkpoint.but(**dict(progress.saved()))
         if self.buffer:
             checkpoint = self.buffer.store(checkpoint, progress)
         for rejects in self.with_rows(progress.new_rejects) if progress.new_rejects else ():
-            checkpoint = checkpoint.but(rejects=lists.add_rejects(job, checkpoint, rejects, self.columns))
+            checkpoint = checkpoint.but(rejects=self.scrubber.lists.add_rejects(job, checkpoint, rejects, self.columns))
         if progress.new_faults:
             checkpoint = checkpoint.but(all_faults=lists.add_faults(job, checkpoint, progress.new_faults))
         self._commit(checkpoint)
@@ -204,7 +210,7 @@ class Checkpointer(Watcher):
 
     def _commit(self, checkpoint: Checkpoint) -> None:
         ledger, before = self._services.ledger, self.checkpoint
-        self.use(Usage())
+        self.use(self.scrubber.erased.take_usage())
         checkpoint = checkpoint.but(
             v=Checkpoint.model_fields["v"].default,
             revision=before.revision + 1,

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from operator import attrgetter
 
 from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
+from bucketload.jobs.worker.erasure_sink import ErasureSink
 from bucketload.jobs.worker.group_sink import GroupSink
 from bucketload.jobs.worker.requests import request_for
 from bucketload.jobs.worker.serving import Assignment
@@ -33,7 +35,15 @@ def sink_for(assignment: Assignment, feed: Feed) -> Iterator[Sink[Change]]:
             # A throttled ledger puts the brake on the table's budget, so that all workers ask less of it.
             patience = Patience(services.clock, assignment.deadline.seconds_to_write, table.pacer.throttled)
             marks = marks_for(services, job, pool, patience)
-            sink = TombstoneSink(table, request, marks, leaves_tombstones=feed.deletes)
+            sink = ErasureSink(
+                assignment,
+                table,
+                marks.erased,
+                key_of=lambda change: request.keys.encode(change.attributes),
+                kind_of=attrgetter("kind"),
+                may_have_created=request.may_have_created,
+            )
+            sink = TombstoneSink(sink, table, request, marks, leaves_tombstones=feed.deletes)
             sink = GroupSink(sink, table, request, marks) if len(feed.key_names) == 2 else sink
         yield sink
 

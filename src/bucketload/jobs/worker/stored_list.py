@@ -45,7 +45,7 @@ class StoredList:
             return checkpoint
         earlier = [output for output in getattr(checkpoint, self._field) if output != self._stored]
         name, content = secrets.token_hex(6), b"".join(self._lines)
-        self._assignment.services.store.put(object_name(self._assignment.job.id, name, self._kind), content)
+        self._assignment.checkpointer.scrubber.store({object_name(self._assignment.job.id, name, self._kind): content})
         self._assignment.checkpointer.use(Usage(puts=1))
         self._stored = output = StoredObject(name=name, changes=len(self._lines), size=len(content))
         if self.is_full:

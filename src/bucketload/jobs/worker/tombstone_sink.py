@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.ledger.tables.throttles import LedgerThrottled
-from bucketload.records.batches import BatchResults, Ending
+from bucketload.records.batches import BatchResults, Ending, Sink
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.precedence import Precedence
@@ -24,9 +24,16 @@ class TombstoneSink:
     """The sink of every feed with a key. It leaves the tombstones of deletes, and makes puts give way to them."""
 
     def __init__(
-        self, table: TableSink[Change], request: StampedWrite, marks: Marks, *, leaves_tombstones: bool
+        self,
+        inner: Sink[Change],
+        table: TableSink[Change],
+        request: StampedWrite,
+        marks: Marks,
+        *,
+        leaves_tombstones: bool,
     ) -> None:
         """`leaves_tombstones` is for a feed with `deletes`. In other feeds, snapshots and groups delete without any."""
+        self._inner = inner
         self._table, self._request, self._marks, self._leaves_tombstones = table, request, marks, leaves_tombstones
         # Whether the table may have tombstones, as of the latest look. It is None before the first look.
         self._has_tombstones: bool | None = None
@@ -56,15 +63,10 @@ class TombstoneSink:
             request.taking_back(one, beaten[index]) if index in beaten else one for index, one in enumerate(changes)
         ]
         request.replaced = set()
-        written = self._table.write(sent)
+        written = self._inner.write(sent)
         results = list(written.results)
 
-        # Even a put without a result may have gone through.
-        doubtful = [
-            index
-            for index in puts
-            if index not in beaten and (changes[index].key, changes[index].stamp) not in request.replaced
-        ]
+        doubtful = [index for index in puts if index not in beaten and request.may_have_created(changes[index])]
         if doubtful:
             # The table's first delete may have come while these were written.
             self._has_tombstones = self._marks.may_have_tombstones()

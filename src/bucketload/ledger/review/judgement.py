@@ -95,6 +95,8 @@ class Judgement(Frozen):
     several: bool
     # The number of items that have no row, and are kept because of unmatched rejects.
     kept: int = 0
+    # The number of changes that are left out, because their items were erased.
+    erased: int = 0
     notes: tuple[str, ...] = ()
     # The reasons to hold the file, keyed by the rule that gave each.
     reasons: dict[str, str] = Field(default_factory=dict)

@@ -135,5 +135,6 @@ def add_up(job: Job, checkpoints: Sequence[Checkpoint]) -> Totals:
         counts=sum((checkpoint.counts for checkpoint in checkpoints), Counts(deleted=further_deleted)),
         usage=sum((checkpoint.usage for checkpoint in checkpoints), Usage()),
         unprocessed=not_begun + sum(checkpoint.unprocessed for checkpoint in checkpoints),
+        erased=sum(checkpoint.erased for checkpoint in checkpoints),
         inexact=any(checkpoint.inexact for checkpoint in checkpoints),
     )

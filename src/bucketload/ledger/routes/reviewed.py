@@ -148,5 +148,6 @@ def _reviewed_totals(job: Job, evaluated: Totals, applied: Sequence[ApplyCheckpo
         counts=counts.but(superseded=job.read - counts.records - unprocessed),
         unprocessed=unprocessed,
         changes_left=judgement.writes + judgement.deletes - writes_done - deletes_done,
+        erased=evaluated.erased + judgement.erased + sum(one.erased for one in applied),
         inexact=judgement.several and bool(lost or done.skipped),
     )

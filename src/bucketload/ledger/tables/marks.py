@@ -19,6 +19,8 @@ Before a table's first tombstone, a notice is stored. Feeds that never delete lo
     tombstones#<table>    deleted, and so on         there are tombstones with that sort key
     tombstones##<feed>    deleted                    the same in the stack's own table, where no feeds share a key
 
+The notice `deleted` also names the version of the list of erased keys. If only that needs it, it has `no_tombstones`.
+
 The digest is of the table's name and the key, so a tombstone holds nothing of the user's data but its stamps.
 """
 
@@ -31,6 +33,7 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import failed_condition
 from bucketload.cost.usage import Usage
+from bucketload.ledger.erasure.erased_keys import NO_TOMBSTONES, NOTICE_SK, ErasedKeys, ErasureList
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.tables.throttles import Patience
@@ -84,21 +87,29 @@ class Marks:
         self._table, self._feed = job.table.name if job.table else "", job.feed or ""
         self._is_deleting_deployed, self._has_seen_notice, self._has_left_notice = is_deleting_deployed, False, False
         self._used: list[Usage] = []
+        self.erased = ErasedKeys(ledger.table, job, patience)
 
     def may_have_tombstones(self) -> bool:
-        """Returns whether any key can have a tombstone by now. Until the answer is yes, each call reads the ledger."""
+        """Returns whether any key can have a tombstone by now. Until the answer is yes, it goes by the notices.
+
+        The one that also names the erased keys is read again only after `erased.expire`, so both share one read.
+        """
         if not self._has_seen_notice:
             self._has_seen_notice = self._is_deleting_deployed() or any(map(self._exists, self._notices()))
         return self._has_seen_notice
 
     def _exists(self, notice: Place) -> bool:
+        if notice.sk == NOTICE_SK:
+            return self.erased.notice_tells_of_tombstones()
         self._used.append(Usage(ledger_reads=1))
         return self._patience.until_done(lambda: self._ledger.get(*notice) is not None)
 
     def leave_tombstones(self, wanted: Collection[tuple[Place, Mark]]) -> dict[Place, Mark]:
         """Stores tombstones as `advance` does. First it leaves the notice that tells other feeds to look for them."""
         if wanted and not self._has_left_notice:
-            self._has_left_notice = self._patience.until_done(lambda: self._ledger.put(self._notices()[0]._asdict()))
+            notice, update = self._notices()[0], f"SET left_by = :job REMOVE {NO_TOMBSTONES}"
+            self._patience.until_done(lambda: self._ledger.update(notice.pk, notice.sk, update, job=self._job.id))
+            self._has_left_notice = True
             self._used.append(Usage(ledger_writes=1))
         return self.advance(wanted)
 
@@ -107,7 +118,7 @@ class Marks:
         return self._tombstones_under(self._pk(key))
 
     def _notices(self) -> list[Place]:
-        return self._tombstones_under(f"tombstones#{self._table or '#' + self._feed}")
+        return self._tombstones_under(ErasureList.of_job(self._ledger, self._job).notice_pk)
 
     def _tombstones_under(self, pk: str) -> list[Place]:
         job = self._job
@@ -119,7 +130,7 @@ class Marks:
         return Place(self._pk(partition.encode()), f"group#{self._feed}")
 
     def take_usage(self) -> Usage:
-        used, self._used = self._used, []
+        used, self._used = [*self._used, self.erased.take_usage()], []
         writes, reads = sum(one.ledger_writes for one in used), sum(one.ledger_reads for one in used)
         return Usage(ledger_writes=writes, ledger_reads=reads)
 

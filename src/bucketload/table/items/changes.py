@@ -42,6 +42,8 @@ class Kind(Enum):
     DELETE = "delete"
     # This delete only clears up after a load, so it leaves an item without the feed's stamp alone.
     TAKE_BACK = "take back"
+    # This was a stored put or merge until its item was erased. It holds only the key, and is never written.
+    ERASED = "erased"
 
     # This property is cached, since it is asked of every change.
     @cached_property

@@ -22,6 +22,8 @@ class Outcome(Enum):
     NOT_CREATED = auto()
     # An undo found nothing that it may take back.
     SPARED = auto()
+    # The change was left out or taken back, because its item was erased.
+    ERASED = auto()
     # DynamoDB answered, but left this item of a batch for another time.
     UNPROCESSED = auto()
 

@@ -88,6 +88,10 @@ class StampedWrite:
             return [outcome], Consumed(consumed.table + lost_units, consumed.indexes)
         raise Unstorable(f"the stored item's {STAMP} attributes keep changing, or are not bucketload's stamps")
 
+    def may_have_created(self, put: Change) -> bool:
+        """Returns whether a put that was sent may have created its item. Even one without a result may have."""
+        return (put.key, put.stamp) not in (self.replaced or ())
+
     def taking_back(self, change: Change, stamp: str) -> Change:
         """Returns a change that removes what the feed has written under the change's key, up to that stamp."""
         return Change(self._key(change) | {self.stamp_name: {"S": stamp}}, 1, change.key, stamp, Kind.TAKE_BACK)

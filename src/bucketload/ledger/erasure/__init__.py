@@ -1,0 +1,1 @@
+"""The list of erased keys, and the removal of their values from what jobs have stored."""
