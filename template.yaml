@@ -1127,6 +1127,17 @@ Resources:
           - Effect: Allow
             Action: [states:DescribeExecution, states:GetExecutionHistory, states:StopExecution]
             Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*
+          # `erase` deletes an item, and finds and rewrites the differences and rejects that hold its values.
+          - Effect: Allow
+            Action: dynamodb:DeleteItem
+            Resource: [!GetAtt ResultsTable.Arn]
+          - Effect: Allow
+            Action: dynamodb:DeleteItem
+            Resource: !If [HasTables, !Ref ExistingTableArns, !GetAtt ResultsTable.Arn]
+          - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt WorkBucket.Arn}
+          - Effect: Allow
+            Action: s3:PutObject
+            Resource: [!Sub "${WorkBucket.Arn}/changes/*", !Sub "${WorkBucket.Arn}/rejects/*"]
           - Effect: Allow
             Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:PurgeQueue]
             Resource: !GetAtt UndeliveredQueue.Arn

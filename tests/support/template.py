@@ -44,9 +44,9 @@ def listed(value):
 
 
 def statements(role):
-    """All that the template itself allows a role."""
+    """All that the template itself allows a role, or the holder of a managed policy."""
     properties = RESOURCES[role]["Properties"]
-    documents = [policy["PolicyDocument"] for policy in properties["Policies"]]
+    documents = [policy["PolicyDocument"] for policy in properties.get("Policies", [properties])]
     attached = listed(properties.get("ManagedPolicyArns", []))
     for name, policy in (of_type("AWS::IAM::Policy") | of_type("AWS::IAM::ManagedPolicy")).items():
         if {"Ref": role} in policy.get("Roles", []) or name in json.dumps(attached):
