@@ -1136,7 +1136,7 @@ Resources:
             Resource: !If [HasTables, !Ref ExistingTableArns, !GetAtt ResultsTable.Arn]
           - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt WorkBucket.Arn}
           - Effect: Allow
-            Action: s3:PutObject
+            Action: [s3:PutObject, s3:DeleteObject]
             Resource: [!Sub "${WorkBucket.Arn}/changes/*", !Sub "${WorkBucket.Arn}/rejects/*"]
           - Effect: Allow
             Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:PurgeQueue]
