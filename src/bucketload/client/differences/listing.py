@@ -56,11 +56,10 @@ def summary_of(stack: DeployedStack, job: Job, each: int) -> ChangeSummary:
     if not (route := stack.route(job)).has_records:
         return _counted(changes_of(stack, job), each)
     judgement = judgement_of(route)
-    counts = judgement.changes.model_dump() | {"kept": judgement.kept}
-    fields = counts.pop("fields")
+    counts = judgement.changes.model_dump(exclude={"fields"}) | {"kept": judgement.kept}
     with explaining_expiry(job):
         found = examples(stack.ledger, stack.store, job, each)
-    return ChangeSummary({kind: items for kind, items in counts.items() if items}, fields, found)
+    return ChangeSummary({kind: items for kind, items in counts.items() if items}, judgement.changes.fields, found)
 
 
 def _counted(changes: Iterable[ItemChange], each: int) -> ChangeSummary:
