@@ -273,7 +273,6 @@ def test_chunks_outlast_the_last_retry_and_rejects_outlast_their_job():
     rules = RESOURCES["WorkBucket"]["Properties"]["LifecycleConfiguration"]["Rules"]
     days = {rule["Prefix"]: rule["ExpirationInDays"] for rule in rules if "Prefix" in rule}
     assert days["staged/"] * DAY > RETRY_DAYS * DAY + MACHINE["TimeoutSeconds"]
-    assert days["changes/"] >= days["staged/"]
     assert days["rejects/"] >= KEEP_DAYS
 
 

@@ -8,8 +8,8 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import error_code
 from bucketload.client.errors import StackError
+from bucketload.ledger.bucket.retention import LEAST_HISTORY_DAYS, Retention
 from bucketload.ledger.job import DAY, Job, Status
-from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.review.judgement import Judgement
 from bucketload.ledger.routes.direct import Route
 
@@ -37,15 +37,17 @@ def judgement_of(route: Route) -> Judgement:
 
 
 @contextmanager
-def explaining_expiry(job: Job) -> Iterator[None]:
+def explaining_expiry(job: Job, retention: Retention) -> Iterator[None]:
     """Raises `StackError` if the block finds that the job's differences or spared items have expired."""
     try:
         yield
     except ClientError as error:
+        # HistoryDays may have been lower than it is now.
+        may_have_expired = time.time() >= job.started + LEAST_HISTORY_DAYS * DAY
         # To somebody who may not list the bucket, S3 denies access to an object that is gone.
-        if error_code(error) not in ("NoSuchKey", "AccessDenied") or time.time() < job.started + CHANGES_DAYS * DAY:
+        if error_code(error) not in ("NoSuchKey", "AccessDenied") or not may_have_expired:
             raise
         raise StackError(
-            f"the changes of job {job.id} have expired: they are kept for {CHANGES_DAYS} days. "
+            f"the changes of job {job.id} have expired: they are kept for {retention.history_days} days. "
             f"`bucketload status {job.id}` still has their counts"
         ) from None

@@ -240,7 +240,7 @@ class Stack(UploadingStack):
             name: A job's id, or an object key for its newest job.
         """
         job = self.job(name)
-        _refuse(job, "retried", why_not_retry(job, time.time()))
+        _refuse(job, "retried", why_not_retry(job, time.time(), self.ledger.retention))
         return Started(job.id, self.start({"retry": job.id}), job.upload, job.run)
 
     def approve(self, name: str) -> Started:
@@ -316,7 +316,7 @@ class Stack(UploadingStack):
             undo: The undo's own job.
         """
         undo = self.job(undo)
-        with explaining_expiry(undo):
+        with explaining_expiry(undo, self.ledger.retention):
             yield from spared_items(self.ledger, self.store, undo)
 
     def cancel(self, name: str) -> Report:

@@ -14,6 +14,7 @@ from bucketload.cost.prices import Sizing
 from bucketload.feeds import load_feeds
 from bucketload.functions.redaction import redacted
 from bucketload.jobs.services import Services
+from bucketload.ledger.bucket.retention import Retention
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
@@ -44,6 +45,8 @@ class Settings(BaseModel):
     max_workers: int
     max_attempts: int
     retry_delay_seconds: int
+    inbox_days: int = Retention.inbox_days
+    history_days: int = Retention.history_days
     existing_table_arns: str = ""
     existing_bucket: str = ""
     ignored_objects: str = ""
@@ -59,9 +62,10 @@ def settings() -> Settings:
 @cache
 def services() -> Services:
     aws = Aws()
+    retention = Retention(settings().inbox_days, settings().history_days)
     return Services(
         aws=aws,
-        ledger=Ledger(LedgerTable(aws.dynamodb, settings().ledger_table)),
+        ledger=Ledger(LedgerTable(aws.dynamodb, settings().ledger_table), retention=retention),
         store=WorkBucket(aws.s3, settings().work_bucket),
         results_table=settings().results_table,
         feeds=cache(load_feeds),

@@ -27,7 +27,6 @@ DAY = 86_400
 # The template's lifecycle rules follow these; a test ties them together.
 KEEP_DAYS = 90
 RETRY_DAYS = 14
-UNDO_DAYS = 30
 
 
 class Status(StrEnum):

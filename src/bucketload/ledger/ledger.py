@@ -28,6 +28,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
+from bucketload.ledger.bucket.retention import Retention
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Amends, Job, Status
 from bucketload.ledger.tasks import ApplyCheckpoint, CompareCheckpoint, RestoreCheckpoint, checkpoint_type
@@ -41,8 +42,10 @@ Map: TypeAlias = Callable[[Callable[[str], Job | None], Iterable[str]], Iterable
 class Ledger:
     """Reads and writes jobs and their checkpoints in the ledger table."""
 
-    def __init__(self, table: LedgerTable, now: Callable[[], float] = time.time) -> None:
-        self.table, self.now = table, now
+    def __init__(
+        self, table: LedgerTable, now: Callable[[], float] = time.time, retention: Retention | None = None
+    ) -> None:
+        self.table, self.now, self.retention = table, now, retention or Retention()
 
     def job(self, job_id: str) -> Job | None:
         """Returns the job, or None if it is unknown or has expired. DynamoDB deletes expired items up to days later."""

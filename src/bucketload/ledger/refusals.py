@@ -1,6 +1,7 @@
 """Says why a job cannot be approved, retried, amended or undone. Each function returns None if it can."""
 
-from bucketload.ledger.job import DAY, KEEP_DAYS, RETRY_DAYS, UNDO_DAYS, Job, Status
+from bucketload.ledger.bucket.retention import MOST_UNDO_DAYS, Retention
+from bucketload.ledger.job import DAY, KEEP_DAYS, RETRY_DAYS, Job, Status
 from bucketload.ledger.kinds import NOT_APPLIED
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.routes import route_of
@@ -17,7 +18,7 @@ def why_not_approve(job: Job, now: float) -> str | None:
     return None
 
 
-def why_not_retry(job: Job, now: float) -> str | None:
+def why_not_retry(job: Job, now: float, retention: Retention) -> str | None:
     if job.status is Status.RUNNING:
         return "it is still running. Cancel it first if it has to start again"
     if reason := job.kind.refusals.get("retry"):
@@ -32,6 +33,12 @@ def why_not_retry(job: Job, now: float) -> str | None:
         return "its object was never found. Put the file in the bucket again"
     if now > job.started + RETRY_DAYS * DAY:
         return f"a job can be retried for {RETRY_DAYS} days. Upload the file again"
+    # An undo is checked when it begins again, against the differences of its load.
+    if job.was_let_through and now > (job.compared_at or job.started) + retention.resume_days * DAY:
+        return (
+            f"with HistoryDays at {retention.history_days}, a job can be retried for {retention.resume_days} days "
+            "once its review has let it through. Upload the file again"
+        )
     return None
 
 
@@ -81,8 +88,10 @@ def _why_never_undone(ledger: Ledger, job: Job) -> str | None:
         return (
             "nothing is kept of the items that it replaced. Set review=True on its feed, and later loads can be undone"
         )
-    if ledger.now() > job.started + UNDO_DAYS * DAY:
-        return f"a job can be undone for {UNDO_DAYS} days"
+    days = ledger.retention.undo_days if job.reviewed else MOST_UNDO_DAYS
+    if ledger.now() > job.started + days * DAY:
+        cause = f", since HistoryDays is {ledger.retention.history_days}" if days < MOST_UNDO_DAYS else ""
+        return f"a job can be undone for {days} days{cause}"
     if not _may_have_written(ledger, job):
         return "it has written nothing" + (". Cancel it to discard it" if job.status is Status.HELD else "")
     return None

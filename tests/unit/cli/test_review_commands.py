@@ -19,13 +19,11 @@ from bucketload.client.stack import Stack
 from bucketload.jobs.plan.uploads import Notice, find_upload
 from bucketload.ledger.job import DAY
 from bucketload.ledger.reports.report import Report
-from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.routes.direct import Phase
 from tests.support.catalogue import Catalogue, as_file, changed, products, without
 from tests.support.memory.stack import Execution, Killed
 from tests.support.stacks import bucketload, json_lines
-from tests.support.template import RESOURCES
 
 ROWS = products(100)
 CUT_OFF = products(60)
@@ -167,17 +165,12 @@ def test_changes_says_why_a_job_has_none_to_show(deploy):
         task.job: "not been compared with the table yet",
         applied: "expired: they are kept for 45 days",
     }
-    stack.account.sleep(CHANGES_DAYS * DAY)
+    stack.account.sleep(stack.ledger.retention.history_days * DAY)
     stack.store.delete(stack.store.names("changes/"))
     for job, reason in reasons.items():
         for options in ([], ["--json"]):
             with pytest.raises(StackError, match=reason):
                 stack.cli("changes", job, *options)
-
-
-def test_the_work_bucket_keeps_differences_as_long_as_changes_says():
-    rules = RESOURCES["WorkBucket"]["Properties"]["LifecycleConfiguration"]["Rules"]
-    assert [rule["ExpirationInDays"] for rule in rules if rule.get("Prefix") == "changes/"] == [CHANGES_DAYS]
 
 
 def test_a_preview_says_that_a_file_would_be_held_and_leaves_no_trace(stack):

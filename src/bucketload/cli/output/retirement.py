@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from bucketload.cli.output.terminal import say
 from bucketload.error_text import counted
-from bucketload.ledger.job import UNDO_DAYS
 from bucketload.ledger.scopes.retirement import ScopeItems
 
 
@@ -31,4 +30,4 @@ def _effects(items: ScopeItems) -> Iterator[str]:
     if items.left_behind:
         yield items.left_behind.removesuffix(".")
     yield "Its deadlines end, and its held files are cancelled. A later file is a first load"
-    yield f"`bucketload undo` takes this back, for {UNDO_DAYS} days"
+    yield f"`bucketload undo` takes this back, for {items.ledger.retention.undo_days} days"

@@ -45,7 +45,7 @@ def changes_of(stack: DeployedStack, job: Job) -> Iterator[ItemChange]:
         )
 
     def unless_expired() -> Iterator[ItemChange]:
-        with explaining_expiry(job):
+        with explaining_expiry(job, stack.ledger.retention):
             yield from found
 
     return unless_expired()
@@ -57,7 +57,7 @@ def summary_of(stack: DeployedStack, job: Job, each: int) -> ChangeSummary:
         return _counted(changes_of(stack, job), each)
     judgement = judgement_of(route)
     counts = judgement.changes.model_dump(exclude={"fields"}) | {"kept": judgement.kept}
-    with explaining_expiry(job):
+    with explaining_expiry(job, stack.ledger.retention):
         found = examples(stack.ledger, stack.store, job, each)
     return ChangeSummary({kind: items for kind, items in counts.items() if items}, judgement.changes.fields, found)
 

@@ -1,8 +1,9 @@
 """Gives an execution its job, if there is one for it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from bucketload.feeds import FeedError, match
@@ -30,7 +31,11 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     ledger = services.ledger
     if job := ledger.job_of(execution):
         return _with_its_parts(services, job)
-    for action, why_not in (("retry", why_not_retry), ("approve", why_not_approve)):
+    refusals: dict[str, Callable[[Job, float], str | None]] = {
+        "retry": partial(why_not_retry, retention=ledger.retention),
+        "approve": why_not_approve,
+    }
+    for action, why_not in refusals.items():
         if action in event:
             job = ledger.job(event[action])
             return _reopen(services, job, execution) if job and not why_not(job, services.now()) else None

@@ -9,6 +9,7 @@ from bucketload.jobs.forecasts.quotes import quote_undo
 from bucketload.jobs.forecasts.task_sizes import RECORDS_IN_A_TASK
 from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.services import Services
+from bucketload.jobs.undo.expiry import why_expired
 from bucketload.jobs.undo.other_loads import why_other_loads_prevent
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.ledger import transitions
@@ -33,7 +34,7 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     """Returns what the state machine does next: `apply` or `finish`. An undo of a snapshot has the feed's turn."""
     ledger = services.ledger
     job = route_of(ledger, undo).load
-    reason = why_not_undo(ledger, job, undo.id) or why_other_loads_prevent(services, job) if job else "it has expired"
+    reason = _why_refused(services, job, undo) if job else "it has expired"
     if job is None or reason:
         transitions.refuse(ledger, undo, f"job {undo.undoes} cannot be undone: {reason}")
         return FINISH
@@ -69,6 +70,14 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     done = {checkpoint.number for checkpoint in ledger.checkpoints(undo) if not checkpoint.unprocessed}
     left = spread([task for task in tasks if task.number not in done])
     return map_over(services, undo, "apply", left, in_flight) if left else FINISH
+
+
+def _why_refused(services: Services, job: Job, undo: Job) -> str | None:
+    return (
+        why_not_undo(services.ledger, job, undo.id)
+        or why_expired(services, job)
+        or why_other_loads_prevent(services, job)
+    )
 
 
 def _list_scope_again(services: Services, job: Job) -> str | None:

@@ -8,13 +8,16 @@ has lost, since neither leaves a trace on the item. Such a load has to be undone
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
 from bucketload.feeds.model.terms import Terms
 from bucketload.jobs.services import Services
+from bucketload.jobs.undo.expiry import has_lost_differences
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import DAY, RETRY_DAYS, Job, Status
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.review import differences
-from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.scopes import index
 from bucketload.ledger.undo import most_items, only_lost
 from bucketload.review.stored_changes import IN_GROUP, StoredChange, changes_in
@@ -34,6 +37,15 @@ def why_other_loads_prevent(services: Services, job: Job) -> str | None:
         return None
     if expired := _undone_and_expired(services, job):
         return f"it may have replaced rows of job {expired.id}, which is undone and no longer kept. {_INSTEAD}"
+    try:
+        return _why_loads_overlap(services, job)
+    except ClientError as error:
+        if error_code(error) != "NoSuchKey":
+            raise
+        return f"another load may have changed the same items, and its differences have expired. {_INSTEAD}"
+
+
+def _why_loads_overlap(services: Services, job: Job) -> str | None:
     load, first = _AppliedLoad(services, job), list[Job]()
     # A job can be approved or retried for some days, so one that started earlier may have written later.
     for other_job in _jobs_in_table(services, job, since=job.started - RETRY_DAYS * DAY):
@@ -86,12 +98,12 @@ def _undone_and_expired(services: Services, job: Job) -> Job | None:
     while True:
         undos = (one for one in _jobs_in_table(services, job, since) if one.undoes)
         undone = (load for undo in undos if (load := services.ledger.job(undo.undoes or "")) and load.undone_by)
-        oldest = min(undone, key=lambda load: load.started, default=None)
-        if oldest is None or oldest.started >= since:
+        earlier = [load for load in undone if load.started < since]
+        if not earlier:
             return None
-        if services.now() >= oldest.started + CHANGES_DAYS * DAY:
-            return oldest
-        since = oldest.started
+        if expired := next((load for load in earlier if has_lost_differences(services, load)), None):
+            return expired
+        since = min(load.started for load in earlier)
 
 
 class _AppliedLoad:

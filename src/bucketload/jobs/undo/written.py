@@ -6,9 +6,8 @@ from functools import cache
 
 from bucketload.feeds import FeedError
 from bucketload.jobs.services import Services
-from bucketload.ledger.job import DAY, Job
+from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
-from bucketload.ledger.review.changes import CHANGES_DAYS
 from bucketload.ledger.tables.merge_registry import MergeRegistry
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.review.difference import Difference
@@ -72,7 +71,7 @@ class LoadToUndo:
         undo = ledger.job(job.undone_by or "") if job and job.undone_by and job.id != self._job.id else None
         if job is None or undo is None or undo.started < self._job.started:
             return None
-        return job if self._services.now() < job.started + CHANGES_DAYS * DAY else None
+        return job if self._services.now() < ledger.retention.differences_expire(job) else None
 
     def _differences(self, keys: Container[bytes]) -> Iterable[Difference]:
         for shard in self._services.ledger.checkpoints(self._job, "compare"):

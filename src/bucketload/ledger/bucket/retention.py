@@ -7,7 +7,10 @@ from typing import Self
 
 from bucketload.ledger.job import DAY, KEEP_DAYS, RETRY_DAYS, Job
 
+# A short history lowers this: see `Retention.undo_days`.
 MOST_UNDO_DAYS = 30
+# The template refuses a shorter history.
+LEAST_HISTORY_DAYS = 7
 # No work is begun on differences that have less than this left, so that they do not expire under it.
 SPARE_DAYS = 1
 

@@ -19,9 +19,6 @@ from bucketload.table.items.attributes import decode_fields
 from bucketload.table.items.changes import own_fields
 from bucketload.table.items.keys import KeyFormat
 
-# A job's differences are kept for this long. A test ties the template's lifecycle rule to it.
-CHANGES_DAYS = 45
-
 
 class ItemChange(NamedTuple):
     """One item before and after, without bucketload's own attributes."""

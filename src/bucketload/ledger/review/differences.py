@@ -10,7 +10,7 @@ changes/<job>/<part>.kept        the items that have no row and are kept because
 changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
@@ -34,6 +34,16 @@ def object_name(job: str, part: str, kind: str) -> str:
 def parts_with_changes(shard: Checkpoint) -> list[str]:
     """Returns the names of the parts that have differences. `shard` is the checkpoint of a Compare task."""
     return [output.name for output in shard.outputs if output.changes]
+
+
+def are_stored(bucket: WorkBucket, job: str, shards: Iterable[Checkpoint]) -> bool:
+    """Whether all differences of the shards are still there.
+
+    Their age cannot tell, since `HistoryDays` may have been lower for a while than it is now.
+    """
+    parts = [part for shard in shards for part in parts_with_changes(shard)]
+    needed = {object_name(job, part, kind) for part in parts for kind in ("writes", "before")}
+    return not needed or needed <= set(bucket.names(f"changes/{job}/"))
 
 
 def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes], list[bytes]]:
