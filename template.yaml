@@ -114,13 +114,33 @@ Parameters:
     Default: 0
     MinValue: 0
     Description: A ceiling for the results table, in write units a second. 0 is none.
+  InboxDays:
+    Type: String
+    Default: "0"
+    AllowedPattern: "0|1[5-9]|[2-9][0-9]|[1-9][0-9]{2,3}"
+    ConstraintDescription: must be 0, or a whole number from 15 to 9999, since a retry may read the file for 14 days.
+    Description: Days after which an upload expires. Its noncurrent version stays as long again. 0 keeps uploads for good.
+  HistoryDays:
+    Type: String
+    Default: "45"
+    AllowedPattern: "[7-9]|[1-8][0-9]|90"
+    ConstraintDescription: must be a whole number from 7 to 90, which is how long a job is kept.
+    Description: Days for which differences are kept. Fewer than 45 shorten the time for `undo`, and for `retry` after a review.
   RequireTls:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: The buckets refuse plain HTTP. Turn it off only for an emulator.
 
+Rules:
+  InboxDaysNeedsOwnInbox:
+    RuleCondition: !Not [!Equals [!Ref ExistingBucket, ""]]
+    Assertions:
+      - Assert: !Equals [!Ref InboxDays, "0"]
+        AssertDescription: InboxDays cannot be used with ExistingBucket. Give that bucket a lifecycle rule of its own.
+
 Conditions:
+  UploadsExpire: !Not [!Equals [!Ref InboxDays, "0"]]
   OwnInbox: !Equals [!Ref ExistingBucket, ""]
   TlsOnly: !Equals [!Ref RequireTls, "true"]
   HasEmail: !Not [!Equals [!Ref NotificationEmail, ""]]
@@ -158,6 +178,8 @@ Globals:
         ARCHITECTURE: !Ref Architecture
         PROCESSOR_MEMORY_MB: !Ref ProcessorMemoryMb
         MAX_COST_PER_FILE: !Ref MaxCostPerFile
+        INBOX_DAYS: !Ref InboxDays
+        HISTORY_DAYS: !Ref HistoryDays
         MAX_WORKERS: !Ref MaxWorkers
         MAX_ATTEMPTS: !Ref MaxAttempts
         RETRY_DELAY_SECONDS: !Ref RetryDelaySeconds
@@ -180,6 +202,15 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - {Id: unfinished-uploads, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}, Status: Enabled}
+          # An overwritten upload is a noncurrent version, and has to stay as long as any other.
+          - !If
+            - UploadsExpire
+            - Id: uploads
+              ExpirationInDays: !Ref InboxDays
+              NoncurrentVersionExpiration: {NoncurrentDays: !Ref InboxDays}
+              Status: Enabled
+            - !Ref AWS::NoValue
+          - !If [UploadsExpire, {Id: delete-markers, ExpiredObjectDeleteMarker: true, Status: Enabled}, !Ref AWS::NoValue]
       VersioningConfiguration: {Status: Enabled}
       NotificationConfiguration:
         EventBridgeConfiguration: {EventBridgeEnabled: true}
@@ -217,7 +248,7 @@ Resources:
           - {Id: staged, Prefix: staged/, ExpirationInDays: 30, Status: Enabled}
           - {Id: amendments, Prefix: amendments/, ExpirationInDays: 30, Status: Enabled}
           - {Id: previews, Prefix: previews/, ExpirationInDays: 1, Status: Enabled}
-          - {Id: changes, Prefix: changes/, ExpirationInDays: 45, Status: Enabled}
+          - {Id: changes, Prefix: changes/, ExpirationInDays: !Ref HistoryDays, Status: Enabled}
           - {Id: rejects, Prefix: rejects/, ExpirationInDays: 90, Status: Enabled}
           - {Id: unfinished-uploads, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}, Status: Enabled}
 
