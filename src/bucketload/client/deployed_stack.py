@@ -15,6 +15,7 @@ from bucketload.aws import Aws, error_code
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.plain_replies import parse_plainly
 from bucketload.jobs.plan.uploads import job_id
+from bucketload.ledger.bucket.retention import Retention
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job, Upload
 from bucketload.ledger.ledger import Ledger
@@ -107,7 +108,9 @@ class DeployedStack:
 
     @property
     def ledger(self) -> Ledger:
-        return Ledger(LedgerTable(self.aws.dynamodb, self.outputs["LedgerTable"]))
+        return Ledger(
+            LedgerTable(self.aws.dynamodb, self.outputs["LedgerTable"]), retention=Retention.of(self.parameters)
+        )
 
     @property
     def store(self) -> WorkBucket:
