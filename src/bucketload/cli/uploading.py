@@ -7,8 +7,7 @@ from bucketload.cli.follow import follow_started, follow_uploads, left_running
 from bucketload.cli.output.progress import upload_bar
 from bucketload.cli.output.reports import show_report
 from bucketload.cli.output.terminal import print_line, say
-from bucketload.client import LocalFile, Report, Stack, Upload
-from bucketload.client.errors import unless_denied
+from bucketload.client import LocalFile, Report, Stack, Upload, unless_denied
 
 
 def upload_files(stack: Stack, files: Sequence[LocalFile], *, wait: bool, as_json: bool) -> list[Report]:

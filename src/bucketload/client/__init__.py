@@ -4,9 +4,11 @@ Start with `Stack.find`. Only the names in `__all__` are public, and the command
 """
 
 from bucketload.client.deployed_stack import DEFAULT_NAME, JobName, Started
-from bucketload.client.errors import StackError, UsageError
+from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary, field_texts
+from bucketload.client.differences.undo_effects import UndoEffects
+from bucketload.client.errors import StackError, UsageError, unless_denied
 from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
-from bucketload.client.stack import Stack
+from bucketload.client.stack import JobTraits, Stack
 from bucketload.client.uploads import LocalFile
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report
@@ -19,10 +21,13 @@ from bucketload.reading.rejected import RejectedRecord
 __all__ = [
     "DEFAULT_NAME",
     "ChangeCounts",
+    "ChangeSummary",
+    "ChangesNotKept",
     "FeedStatus",
     "ItemChange",
     "Job",
     "JobName",
+    "JobTraits",
     "LocalFile",
     "Phase",
     "RejectedRecord",
@@ -34,6 +39,9 @@ __all__ = [
     "StackError",
     "Started",
     "Status",
+    "UndoEffects",
     "Upload",
     "UsageError",
+    "field_texts",
+    "unless_denied",
 ]

@@ -25,7 +25,7 @@ def changes(
     from bucketload.cli.output.changes import show_changes
     from bucketload.cli.output.reports import show_next_steps, show_report
     from bucketload.cli.output.undo import show_spared
-    from bucketload.client.differences.listing import ChangesNotKept
+    from bucketload.client import ChangesNotKept
 
     if out and (spared or as_json or out.suffix.lower() != ".csv"):
         raise WrongUsage("--out writes the changes as CSV. Name a .csv file, and leave out --spared and --json")
@@ -120,7 +120,7 @@ def get(
     as_json: AsJson = False,
 ) -> None:
     """Print one item of the stack's own table as JSON."""
-    from bucketload.client.errors import unless_denied
+    from bucketload.client import unless_denied
     from bucketload.client.feed_names import read_feed_name, why_unknown
     from bucketload.client.results import get_item
     from bucketload.feeds.scopes.placeholders import plain_name

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from rich.text import Text
 
 from bucketload.cli.output.terminal import heading, out, print_json_lines, print_line, short_json, text
-from bucketload.client import ItemChange, JobName, Stack
-from bucketload.client.differences.listing import field_texts
+from bucketload.client import ItemChange, JobName, Stack, field_texts
 from bucketload.error_text import counted, shorten
 
 FIELDS_SHOWN, EXAMPLES, FIELDS_OF_AN_EXAMPLE = 20, 3, 10
