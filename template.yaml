@@ -1154,6 +1154,11 @@ Resources:
             Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
             Resource: [!GetAtt LedgerTable.Arn, !Sub "${LedgerTable.Arn}/index/*"]
           - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Scan], Resource: !GetAtt ResultsTable.Arn}
+          # For `get` and `why` on an existing table. Without one, these two name what the policy already has.
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:DescribeTable]
+            Resource: !If [HasTables, !Ref ExistingTableArns, !GetAtt ResultsTable.Arn]
+          - {Effect: Allow, Action: "kms:Decrypt", Resource: !If [HasKeys, !Ref KmsKeyArns, !GetAtt TopicKey.Arn]}
           - {Effect: Allow, Action: [states:StartExecution, states:ListExecutions], Resource: !Ref StateMachine}
           - Effect: Allow
             Action: [states:DescribeExecution, states:GetExecutionHistory, states:StopExecution]

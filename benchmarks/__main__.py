@@ -19,6 +19,7 @@ ALL = [
     "large_items",
     "change_files",
     "folders",
+    "history",
     "simulation",
     "partners.night",
     "partners.crowd",

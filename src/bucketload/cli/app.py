@@ -10,8 +10,9 @@ from typer import Exit, Option, Typer
 from bucketload.cli.commands import backtest, check, estimate, init, local, new, run
 from bucketload.cli.commands.change_jobs import approve, cancel, retire, retry, sweep, undo
 from bucketload.cli.commands.load_files import preview, upload
+from bucketload.cli.commands.show_items import get, why
 from bucketload.cli.commands.show_jobs import feeds, jobs, status
-from bucketload.cli.commands.show_records import changes, get, rejects, results
+from bucketload.cli.commands.show_records import changes, rejects, results
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import with_stack_options
 
@@ -20,7 +21,7 @@ WITHOUT_AWS = "Without AWS"
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     WITHOUT_AWS: [init.init, new.new, check.check, backtest.backtest, estimate.estimate, run.run, local.local],
     "Load": [preview, upload],
-    "Look": [feeds, jobs, status, changes, rejects, results, get],
+    "Look": [feeds, jobs, status, changes, rejects, results, get, why],
     "Act": [approve, retry, cancel, undo, retire, sweep],
 }
 

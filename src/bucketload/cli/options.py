@@ -10,6 +10,9 @@ STACK_PANEL = "Which stack"
 Files = Annotated[list[Path], Argument(exists=True, help="Files, or folders of files.")]
 FileToTry = Annotated[Path, Argument(exists=True, help="The file, or the folder of parts, to try.")]
 JobName = Annotated[str, Argument(metavar="JOB", help="A job's id, or an object key for its newest job.")]
+ItemFeed = Annotated[str, Argument(metavar="FEED", help="The feed's name or prefix, or a scope's own prefix.")]
+Key = Annotated[str, Argument(help="The value of the key field, as it is stored. Bytes are given in base64.")]
+SecondKey = Annotated[str | None, Argument(help="The second value, if the key has two fields.")]
 Prefix = Annotated[str, Option(help="The folder in the inbox, which decides the feed.")]
 FeedsFile = Annotated[
     Path | None, Option("--feeds", exists=True, dir_okay=False, help="The feeds file. Default: src/feeds.py.")

@@ -8,6 +8,8 @@ from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary,
 from bucketload.client.differences.undo_effects import UndoEffects
 from bucketload.client.errors import StackError, UsageError, unless_denied
 from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
+from bucketload.client.history.why import HistoryEntry, ItemHistory, RejectedRow
+from bucketload.client.item_names import no_such_item
 from bucketload.client.stack import JobTraits, Stack
 from bucketload.client.uploads import LocalFile
 from bucketload.ledger.job import Job, Status, Upload
@@ -24,13 +26,16 @@ __all__ = [
     "ChangeSummary",
     "ChangesNotKept",
     "FeedStatus",
+    "HistoryEntry",
     "ItemChange",
+    "ItemHistory",
     "Job",
     "JobName",
     "JobTraits",
     "LocalFile",
     "Phase",
     "RejectedRecord",
+    "RejectedRow",
     "Report",
     "ScopeCounts",
     "ScopePage",
@@ -43,5 +48,6 @@ __all__ = [
     "Upload",
     "UsageError",
     "field_texts",
+    "no_such_item",
     "unless_denied",
 ]

@@ -1,4 +1,4 @@
-"""Reads loaded items back: one item by its key, or all that a job has in its table now."""
+"""Reads back all the items that a job has in its table now."""
 
 from __future__ import annotations
 
@@ -9,9 +9,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from bucketload.client.deployed_stack import DeployedStack
-from bucketload.client.errors import UsageError
-from bucketload.item_keys import item_key
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
@@ -31,22 +28,6 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 FEW = 100
-
-
-def get_item(stack: DeployedStack, feed: str, *values: object) -> dict[str, Any] | None:
-    """Returns an item of the stack's own table as it is now, or None if there is none.
-
-    Args:
-        stack: The deployed stack.
-        feed: The feed's `name`, or its `prefix` if it has no name.
-        values: The values of the feed's one or two key fields.
-    """
-    try:
-        key = {name: {"S": text} for name, text in item_key(feed, *values).items()}
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-    reply = stack.aws.dynamodb.get_item(TableName=stack.outputs["ResultsTable"], Key=key, ConsistentRead=True)
-    return decode_fields(reply["Item"]) if "Item" in reply else None
 
 
 def results(client: DynamoDBClient, results_table: str, job: Job) -> Iterator[dict[str, Any]]:

@@ -19,8 +19,10 @@ from bucketload.client.differences.undo_effects import UndoEffects, undo_effects
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
 from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
+from bucketload.client.history.why import ItemHistory, item_history
 from bucketload.client.inbox.rejects_file import write_rejects
 from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
+from bucketload.client.item_names import current_item
 from bucketload.client.job_list import newest_jobs
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
@@ -202,6 +204,24 @@ class Stack(UploadingStack):
             file: Open it with `newline=""`, and for Excel with `encoding="utf-8-sig"`.
         """
         return write_changes_csv(file, self.changes(job))
+
+    def get(self, feed: str, *key: object) -> dict[str, Any] | None:
+        """Return one item as it is now, from whichever table its feed writes to, or None if there is none.
+
+        Args:
+            feed: A feed's name or prefix, or a scope's own prefix or label.
+            key: The one or two values of the key. Text can stand for a number, and in base64 for bytes.
+        """
+        return current_item(self, feed, key)
+
+    def why(self, feed: str, *key: object) -> ItemHistory:
+        """Return the changes that jobs have made to one item, and what else explains its value.
+
+        Args:
+            feed: A feed's name or prefix, or a scope's own prefix or label.
+            key: The one or two values of the key, as for `get`.
+        """
+        return item_history(self, feed, key)
 
     def phase(self, job: JobName) -> Phase:
         """Return what a running job is doing, and how far it has come.

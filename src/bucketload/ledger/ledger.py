@@ -11,6 +11,7 @@
     <job>            spend#<run>       the dollars that its workers have reported
     budget#<name>    timeline          see timeline.py
     feeds, feed#<feed>                 see deadlines.py and review/feed_state.py
+    jobs#...                           see tables/table_jobs.py
     parts#..., parts-of#<job>          see part_claims.py
     execution#<arn>  job               which job an execution works on
     execution#<arn>  ended             it was stopped, timed out or failed

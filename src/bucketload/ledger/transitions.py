@@ -11,6 +11,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.job import ChosenFeed, Job, Price, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Compared, Judgement
+from bucketload.ledger.tables.table_jobs import COMPARED, KNOWS_LISTS, STAGED, list_job
 from bucketload.records.file_faults import file_fault
 from bucketload.records.file_reading import FileContents
 
@@ -20,7 +21,7 @@ LONGEST_REFUSAL = 2000
 def claim(ledger: Ledger, job: Job) -> Job:
     """Stores a new job, unless there is one with its id. Returns the one that is stored."""
     item = {"pk": job.id, "sk": "job", "key": job.listed_under, "expires": job.expires, **job.model_dump()}
-    if ledger.table.put(item, "attribute_not_exists(pk)"):
+    if ledger.table.put(item | {KNOWS_LISTS: True}, "attribute_not_exists(pk)"):
         return job
     return ledger.stored_job(job.id) or claim(ledger, job)
 
@@ -44,6 +45,7 @@ def fail_reading(ledger: Ledger, job: Job, error: str) -> Job | None:
 
 
 def stage(ledger: Ledger, job: Job, contents: FileContents, price: Price) -> Job | None:
+    list_job(ledger, job, STAGED)
     return _change(ledger, job, **dict(contents), **dict(price))
 
 
@@ -60,6 +62,7 @@ def supersede(ledger: Ledger, job: Job, newer_key: str) -> Job | None:
 
 
 def compare(ledger: Ledger, job: Job, compared: Compared) -> Job | None:
+    list_job(ledger, job, COMPARED)
     return _change(ledger, job, compared=compared, compared_at=round(ledger.now(), 3))
 
 

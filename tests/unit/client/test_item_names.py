@@ -1,20 +1,13 @@
 """FEED KEY [KEY2] finds an item in whichever table its feed writes to, on a stack in memory."""
 
-from datetime import UTC, datetime
-
 import pytest
 
 from bucketload import Feed
 from bucketload.client.errors import UsageError
 from bucketload.client.item_names import current_item, name_item
-from bucketload.client.stack import Stack
 from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.partners import Marketplace
-
-
-def client_of(memory):
-    outputs = {"ResultsTable": memory.results, "LedgerTable": "ledger", "WorkBucket": "work"}
-    return Stack("bucketload", memory.account, outputs, {}, datetime.now(UTC))
+from tests.support.reads import client_of
 
 
 @pytest.fixture

@@ -1,14 +1,14 @@
-"""Defines the commands that show what became of records: `changes`, `rejects`, `results` and `get`."""
+"""Defines the commands that show what became of records: `changes`, `rejects` and `results`."""
 
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
 
-from bucketload.cli.exits import Problem, WrongUsage
+from bucketload.cli.exits import WrongUsage
 from bucketload.cli.options import AsJson, JobName, Limit
-from bucketload.cli.output.terminal import print_json, print_json_lines, say
+from bucketload.cli.output.terminal import print_json_lines, say
 from bucketload.cli.stack_options import ChosenStack, FindStack
 
 
@@ -110,36 +110,3 @@ def results(stack: ChosenStack, job: JobName, limit: Limit = None, as_json: AsJs
         say(f"Job {found.id} has been undone. `bucketload changes {found.undone_by}` lists the items that were spared.")
     elif not any_shown and stack.traits(found).is_snapshot:
         say(f"Job {found.id} has no items. Those of a snapshot belong to the last applied file that has their rows.")
-
-
-def get(
-    stack: ChosenStack,
-    feed: Annotated[str, Argument(help="The feed's name or prefix, or a scope's own prefix.")],
-    key: Annotated[str, Argument(help="The value of the feed's key field, as it is stored.")],
-    second_key: Annotated[str | None, Argument(help="The second value, if the key has two fields.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Print one item of the stack's own table as JSON."""
-    from bucketload.client import unless_denied
-    from bucketload.client.feed_names import read_feed_name, why_unknown
-    from bucketload.client.results import get_item
-    from bucketload.feeds.scopes.placeholders import plain_name
-
-    values = [key] if second_key is None else [key, second_key]
-    item = get_item(stack, feed, *values)
-    if item is None:
-        # Somebody who may read only the table cannot have a name looked up, and has to give the label itself.
-        with unless_denied():
-            named = read_feed_name(stack.ledger.table, feed)
-            if named.has_scopes:
-                raise Problem(f"the feed {named.label!r} has scopes. Give the prefix of the one that has the item")
-            item = get_item(stack, plain_name(named.label), *values)
-            if item is None and not named.exists:
-                raise Problem(why_unknown(stack.ledger.table, feed))
-    if item is None:
-        raise Problem(
-            f"the stack's own table has no item of the feed {feed!r} with the key {', '.join(map(repr, values))}. "
-            "Name the feed as `bucketload feeds` does, and give each key field as it is stored: "
-            "a number as 1.5 and not 1.50, a date as 2027-01-31"
-        )
-    print_json(item)

@@ -1,6 +1,7 @@
 """Prints the changes of a reviewed job or of an undo."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from rich.text import Text
 
@@ -50,16 +51,23 @@ def _example(change: ItemChange, fields: Mapping[str, int]) -> Iterator[Text]:
         if rest:
             yield text(f"    {short_json(rest, ITEM_WIDTH)}")
         return
+    yield from changed_fields(before, after, fields)
+
+
+def changed_fields(
+    before: Mapping[str, Any], after: Mapping[str, Any], fields: Mapping[str, int], most: int = FIELDS_OF_AN_EXAMPLE
+) -> Iterator[Text]:
+    """Yields a line for each field that differs. Those with the highest counts in `fields` come first."""
     # The values are compared as JSON, since to Python true equals 1.
     old, new = field_texts(before), field_texts(after)
     differing = [name for name in old | new if old.get(name) != new.get(name)]
     differing.sort(key=lambda name: (-fields.get(name, 0), name))
-    for name in differing[:FIELDS_OF_AN_EXAMPLE]:
+    for name in differing[:most]:
         was, becomes = _where_they_part(old.get(name, ABSENT), new.get(name, ABSENT))
         yield Text.assemble(
             text(f"    {shorten(name, VALUE_WIDTH)}: "), text(was, "red"), " -> ", text(becomes, "green")
         )
-    if more := differing[FIELDS_OF_AN_EXAMPLE:]:
+    if more := differing[most:]:
         yield text(f"    and {counted(len(more), 'more field')}", "dim")
 
 

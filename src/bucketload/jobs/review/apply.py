@@ -34,7 +34,10 @@ def apply(assignment: Assignment, task: ApplyTask) -> Ended:
 
 
 class _WatchedSink(StoredList):
-    """Lists the items that somebody else has deleted since Compare, so that an undo does not bring them back."""
+    """Lists the changes that have had no effect, so that an item's history leaves them out.
+
+    Among them are the items that somebody else has deleted since Compare, which an undo must not bring back.
+    """
 
     def __init__(self, assignment: Assignment, sink: Sink[Change]) -> None:
         super().__init__(assignment, differences.GONE)
@@ -50,6 +53,8 @@ class _WatchedSink(StoredList):
         for change, result in zip(changes, written.results, strict=True):
             if result is Outcome.NO_ITEM:
                 self.add(key_of_texts(list(change.key)))
+            elif result in (Outcome.LOST, Outcome.LOST_TO_LATER_ROW, Outcome.NOT_CREATED):
+                self.add(differences.NO_EFFECT + key_of_texts(list(change.key)))
         return written
 
     def start_over(self) -> None:

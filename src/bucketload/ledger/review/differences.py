@@ -7,7 +7,8 @@ changes/<job>/<part>.before      for each of them a line: how it differs, a tab,
 changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes and for dropped keys, in doubt
 changes/<job>/<part>.findings    the counts
 changes/<job>/<part>.kept        the items that have no row and are kept because of unmatched rejects, one a line
-changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line
+changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line, and after a `!` the
+                                 keys of other changes that had no effect, such as those that lost to a later row
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import StoredChange, changes_in
 
 GONE, KEPT = "gone", "kept"
+NO_EFFECT = b"!"
 
 
 def owned_fields(bucket: WorkBucket, job: Job) -> set[str] | None:
@@ -58,7 +60,17 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
 
 def already_gone(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes]:
     """Returns the keys of a shard's deletes that found no item. `applied` is the checkpoint of its Apply task."""
-    return {key for output in applied.outputs for key in bucket.get(object_name(job, output.name, GONE)).splitlines()}
+    return {line for line in _listed_by_apply(bucket, job, applied) if not line.startswith(NO_EFFECT)}
+
+
+def without_effect(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes]:
+    """Returns the keys of all changes of a shard that were sent, and left their items as they were."""
+    return {line.removeprefix(NO_EFFECT) for line in _listed_by_apply(bucket, job, applied)}
+
+
+def _listed_by_apply(bucket: WorkBucket, job: str, applied: Checkpoint) -> Iterator[bytes]:
+    for output in applied.outputs:
+        yield from bucket.get(object_name(job, output.name, GONE)).splitlines()
 
 
 def differences(bucket: WorkBucket, job: str, shard: Checkpoint) -> Iterator[Difference]:

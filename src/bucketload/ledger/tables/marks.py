@@ -115,19 +115,13 @@ class Marks:
 
     def tombstones(self, key: bytes) -> list[Place]:
         """Returns the places of a key's tombstones, the feed's own first. A merge also loses to an item's delete."""
-        return self._tombstones_under(self._pk(key))
+        return _tombstones_under(self._job, _mark_pk(self._job, key))
 
     def _notices(self) -> list[Place]:
-        return self._tombstones_under(ErasureList.of_job(self._ledger, self._job).notice_pk)
-
-    def _tombstones_under(self, pk: str) -> list[Place]:
-        job = self._job
-        of_merge = [f"deleted#{self._feed}"] if job.merges else []
-        of_partner = [f"deleted@{job.owner.name}"] if job.owner else []
-        return [Place(pk, sk) for sk in (*of_merge, *of_partner, "deleted")]
+        return _tombstones_under(self._job, ErasureList.of_job(self._ledger, self._job).notice_pk)
 
     def group(self, partition: str) -> Place:
-        return Place(self._pk(partition.encode()), f"group#{self._feed}")
+        return Place(_mark_pk(self._job, partition.encode()), f"group#{self._feed}")
 
     def take_usage(self) -> Usage:
         used, self._used = [*self._used, self.erased.take_usage()], []
@@ -190,9 +184,6 @@ class Marks:
         stamps = [stamp for item in found if item["mark"] == place.sk for stamp in item["dropped"]]
         if latest := self.precedence.winner(stamps):
             self._update_existing(place, "ADD #h :h", {"#h": "stamps"}, {":h": {"SS": [latest]}})
-
-    def _pk(self, key: bytes) -> str:
-        return "mark#" + hashlib.sha256(self._table.encode() + b" " + key).hexdigest()[:32]
 
     def _mark(self, item: Attributes) -> Mark:
         stamp = stamp_in(item, STAMP)
@@ -261,6 +252,23 @@ class Marks:
         item = reply.get("Attributes") or reply.get("Item", {})
         self._used.append(Usage(ledger_writes=max(stored_units(item), 1)))
         return "Attributes" in reply, item
+
+
+def tombstone_stamps(ledger: Ledger, job: Job, key: bytes) -> list[str]:
+    """Returns the stamp of each tombstone that a key has for the job's feed."""
+    found = (ledger.table.get(*place) for place in _tombstones_under(job, _mark_pk(job, key)))
+    return [tombstone[STAMP] for tombstone in found if tombstone]
+
+
+def _tombstones_under(job: Job, pk: str) -> list[Place]:
+    of_merge = [f"deleted#{job.scope}"] if job.merges else []
+    of_partner = [f"deleted@{job.owner.name}"] if job.owner else []
+    return [Place(pk, sk) for sk in (*of_merge, *of_partner, "deleted")]
+
+
+def _mark_pk(job: Job, key: bytes) -> str:
+    table = job.table.name if job.table else ""
+    return "mark#" + hashlib.sha256(table.encode() + b" " + key).hexdigest()[:32]
 
 
 def _stamps(item: Attributes) -> list[str]:

@@ -76,7 +76,25 @@ def date_of(stamp: str) -> int | None:
     """Returns the file's date, as `Ordering.dated` holds it, if that is what orders the stamp."""
     if not stamp.startswith(_DATED):
         return None
-    return reduce(lambda number, digit: number * _BASE + _DIGITS.index(digit), stamp[len(_DATED) :][:_DATE], 0)
+    return _number(stamp[len(_DATED) :][:_DATE])
+
+
+def second_of(stamp: str) -> int:
+    """Returns when the file that a stamp comes from was uploaded, in epoch seconds."""
+    return _number(place_of(stamp)[:_SECOND])
+
+
+def ordinal_of(stamp: str) -> int:
+    return _number(stamp[-_ORDINAL - _AMENDMENT : -_AMENDMENT])
+
+
+def is_stamp(text: str) -> bool:
+    """Returns whether a text ends as a stamp does. An application can put anything into a stamp's attribute."""
+    return len(text) >= WIDTH and text[-WIDTH:].isascii() and text[-WIDTH:].isalnum()
+
+
+def _number(digits: str) -> int:
+    return reduce(lambda number, digit: number * _BASE + _DIGITS.index(digit), digits, 0)
 
 
 def upload_of(stamp: str) -> str:
