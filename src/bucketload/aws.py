@@ -52,6 +52,7 @@ class Aws:
     states: SFNClient = _client("stepfunctions")
     cloudformation: CloudFormationClient = _client("cloudformation")
     dynamodb: DynamoDBClient = _client("dynamodb", _LEDGER)
+    sts = _client("sts")
     events = _client("events")
     cloudwatch = _client("cloudwatch")
     functions = _client("lambda")

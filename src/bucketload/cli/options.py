@@ -26,4 +26,5 @@ Tables = Annotated[
 ]
 ConfigEnv = Annotated[str | None, Option(help="The environment in samconfig.toml.", rich_help_panel=STACK_PANEL)]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines only.")]
+Reason = Annotated[str | None, Option(help="Why, for the record of this decision. It is kept for good.")]
 Limit = Annotated[int | None, Option(min=1, help="Print at most this many.")]

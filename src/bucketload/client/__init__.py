@@ -8,10 +8,12 @@ from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary,
 from bucketload.client.differences.undo_effects import UndoEffects
 from bucketload.client.errors import StackError, UsageError, unless_denied
 from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
+from bucketload.client.history.decisions import DecisionPage
 from bucketload.client.history.why import HistoryEntry, ItemHistory, RejectedRow
 from bucketload.client.item_names import no_such_item
 from bucketload.client.stack import JobTraits, Stack
 from bucketload.client.uploads import LocalFile
+from bucketload.ledger.decisions.decision import Decision, SeenJob
 from bucketload.ledger.job import Job, Status, Upload
 from bucketload.ledger.reports.report import Report
 from bucketload.ledger.review.changes import ItemChange
@@ -25,6 +27,8 @@ __all__ = [
     "ChangeCounts",
     "ChangeSummary",
     "ChangesNotKept",
+    "Decision",
+    "DecisionPage",
     "FeedStatus",
     "HistoryEntry",
     "ItemChange",
@@ -39,6 +43,7 @@ __all__ = [
     "Report",
     "ScopeCounts",
     "ScopePage",
+    "SeenJob",
     "Spared",
     "Stack",
     "StackError",

@@ -61,6 +61,7 @@ class DeployedStack:
         outputs: The template's outputs, by name.
         parameters: The template's parameters, by name.
         created: When the stack was created.
+        person: The person whom decisions name, in place of the caller's AWS identity.
     """
 
     name: str
@@ -68,6 +69,7 @@ class DeployedStack:
     outputs: dict[str, str]
     parameters: dict[str, str]
     created: datetime
+    person: str | None = None
 
     @classmethod
     def find(

@@ -3,10 +3,11 @@
 import secrets
 import time
 from collections.abc import Callable, Collection, Iterator
-from datetime import datetime
+from dataclasses import replace
+from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
 
 from botocore.exceptions import ClientError
 
@@ -19,6 +20,7 @@ from bucketload.client.differences.undo_effects import UndoEffects, undo_effects
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
 from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
+from bucketload.client.history.decisions import DecisionPage, cancel_job, check_seen, decision_page, decision_request
 from bucketload.client.history.why import ItemHistory, item_history
 from bucketload.client.inbox.rejects_file import write_rejects
 from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
@@ -26,7 +28,8 @@ from bucketload.client.item_names import current_item
 from bucketload.client.job_list import newest_jobs
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
-from bucketload.ledger import transitions
+from bucketload.ledger.decisions.decision import SeenJob
+from bucketload.ledger.decisions.reruns import why_not_rerun
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.refusals import why_busy, why_not_amend, why_not_approve, why_not_retry, why_not_undo
 from bucketload.ledger.reports import listings
@@ -253,25 +256,29 @@ class Stack(UploadingStack):
         # In the work bucket, no event can start the file as an upload of its own.
         return self.start_job(uploads.send(self.aws, self.outputs["WorkBucket"], file, on_bytes), amends=job.id)
 
-    def retry(self, name: str) -> Started:
+    def retry(self, name: str, *, reason: str | None = None, seen: SeenJob | None = None) -> Started:
         """Start what is unfinished of a job.
 
         Args:
             name: A job's id, or an object key for its newest job.
+            reason: Why, for the record of the decision.
+            seen: The job's status and run as the person saw them. If it has changed since, nothing is done.
         """
         job = self.job(name)
         _refuse(job, "retried", why_not_retry(job, time.time(), self.ledger.retention))
-        return Started(job.id, self.start({"retry": job.id}), job.upload, job.run)
+        return Started(job.id, self.start(self._decided("retry", job, reason, seen)), job.upload, job.run)
 
-    def approve(self, name: str) -> Started:
+    def approve(self, name: str, *, reason: str | None = None, seen: SeenJob | None = None) -> Started:
         """Start to apply a held job.
 
         Args:
             name: A job's id, or an object key for its newest job.
+            reason: Why, for the record of the decision.
+            seen: The job's status and run as the person saw them. If it has changed since, nothing is done.
         """
         job = self.job(name)
         _refuse(job, "approved", why_not_approve(job, time.time()))
-        return Started(job.id, self.start({"approve": job.id}), job.upload, job.run)
+        return Started(job.id, self.start(self._decided("approve", job, reason, seen)), job.upload, job.run)
 
     def check_undo(self, job: JobName) -> None:
         """Raise `StackError` if a job cannot be undone now.
@@ -286,16 +293,25 @@ class Stack(UploadingStack):
         """Return what undoing a job would do, and what it would cost."""
         return undo_effects(self.ledger, self.job(job))
 
-    def undo(self, name: str, notify: Callable[[str], None] = ignore) -> Started:
+    def undo(
+        self,
+        name: str,
+        notify: Callable[[str], None] = ignore,
+        *,
+        reason: str | None = None,
+        seen: SeenJob | None = None,
+    ) -> Started:
         """Start a new job that takes a load back, and wait until that job exists.
 
         Args:
             name: A job's id, or an object key for its newest job.
             notify: Called with a message that explains a long wait.
+            reason: Why, for the record of the decision.
+            seen: The job's status and run as the person saw them. If it has changed since, nothing is done.
         """
         job = self.job(name)
         self.check_undo(job)
-        return self._start_new_job({"undo": job.id}, notify)
+        return self._start_new_job(self._decided("undo", job, reason, seen), notify)
 
     def items_to_retire(self, feed: str) -> ScopeItems:
         """Look up a feed or a scope, check that it can be retired now, and return what is known of its items.
@@ -314,16 +330,66 @@ class Stack(UploadingStack):
             raise StackError(f"{named.label} cannot be retired: {reason}")
         return items
 
-    def retire(self, feed: str, notify: Callable[[str], None] = ignore) -> Started:
+    def retire(self, feed: str, notify: Callable[[str], None] = ignore, *, reason: str | None = None) -> Started:
         """Start a job that deletes a feed's or a scope's items and ends its deadlines, and wait until that job exists.
 
         Args:
             feed: The name or prefix of a feed or of one scope. The feed may have been renamed or removed.
             notify: Called with a message that explains a long wait.
+            reason: Why, for the record of the decision.
         """
-        return self._start_new_job({"retire": self.items_to_retire(feed).label}, notify)
+        label = self.items_to_retire(feed).label
+        return self._start_new_job({"retire": label, "decision": decision_request(self, reason).model_dump()}, notify)
 
-    def _start_new_job(self, event: dict[str, str], notify: Callable[[str], None]) -> Started:
+    def rerun(
+        self,
+        job: JobName,
+        notify: Callable[[str], None] = ignore,
+        *,
+        reason: str | None = None,
+        seen: SeenJob | None = None,
+    ) -> Started:
+        """Start a job that loads a job's file again with today's feed, in its original place in upload order.
+
+        It waits until the new job exists. That job is refused if it could not be exact.
+
+        Args:
+            job: A complete or undone load.
+            notify: Called with a message that explains a long wait.
+            reason: Why, for the record of the decision.
+            seen: The job's status and run as the person saw them. If it has changed since, nothing is done.
+        """
+        job = self.job(job)
+        _refuse(job, "rerun", why_not_rerun(job))
+        return self._start_new_job(self._decided("rerun", job, reason, seen), notify)
+
+    def acting_as(self, person: str) -> Self:
+        """Return this stack with its decisions made in a person's name. They keep the caller's AWS identity too.
+
+        Args:
+            person: Somebody whom the caller has authenticated, such as an email address.
+        """
+        return replace(self, person=person)
+
+    def audit(
+        self, feed: str | None = None, *, since: date | None = None, after: str = "", limit: int = 100
+    ) -> DecisionPage:
+        """Return a page of decisions, newest first.
+
+        Args:
+            feed: Only those of this feed or scope.
+            since: Only those from this day on, in UTC.
+            after: The `next` of the page before.
+            limit: The most decisions on the page, up to 1,000.
+        """
+        return decision_page(self, feed, since, after, limit)
+
+    def _decided(self, action: str, job: Job, reason: str | None, seen: SeenJob | None) -> dict[str, Any]:
+        """Return the input of the execution that records a decision about a job, and carries it out."""
+        check_seen(job, seen)
+        return {action: job.id, "decision": decision_request(self, reason, seen).model_dump()}
+
+    def _start_new_job(self, event: dict[str, Any], notify: Callable[[str], None]) -> Started:
         """Start a job that has no upload of its own, and wait until it exists, since only then is its id known."""
         execution = self.start(event)
         job = waiting.wait_for_start(self, execution, lambda: self.ledger.linked(execution), notify)
@@ -339,22 +405,21 @@ class Stack(UploadingStack):
         with explaining_expiry(undo, self.ledger.retention):
             yield from spared_items(self.ledger, self.store, undo)
 
-    def cancel(self, name: str) -> Report:
+    def cancel(self, name: str, *, reason: str | None = None, seen: SeenJob | None = None) -> Report:
         """Stop a job's writes or discard a held job, and return its report.
 
         Args:
             name: A job's id, or an object key for its newest job.
+            reason: Why, for the record of the decision.
+            seen: The job's status and run as the person saw them. If it has changed since, nothing is done.
         """
-        from bucketload.client.sweep import end_from_command
-
         job = self.job(name)
-        if job.status is Status.HELD:
-            # A held job has no execution to stop and no workers to wait for.
-            if discarded := end_from_command(self, job, Status.CANCELLED, "discarded on request"):
-                return report(self.ledger, discarded)
-            job = self.job(job.id)
-        if job.status is Status.RUNNING:
-            job = transitions.cancel(self.ledger, job) or self.job(job.id)
+        check_seen(job, seen)
+        if job.status in (Status.HELD, Status.RUNNING):
+            found, job = job, cancel_job(self, job, decision_request(self, reason, seen))
+            if found.status is Status.HELD and job.run == found.run:
+                # A held job has no execution to stop and no workers to wait for.
+                return report(self.ledger, job)
         if job.status is not Status.CANCELLED:
             raise StackError(f"job {job.id} cannot be cancelled: its status is {job.status}")
         # The ledger is what stops the workers. Stopping the execution only saves handing out the other chunks.
@@ -389,7 +454,10 @@ class Stack(UploadingStack):
 
         def find() -> Job | None:
             job = self.ledger.job(started.job)
-            return job if job and (started.previous_run is None or job.run > started.previous_run) else None
+            if job is None or started.previous_run is None:
+                return job
+            # A run that somebody else's decision has started is not this one's.
+            return job if started.execution in (job.execution, *(one.execution for one in job.decisions)) else None
 
         return waiting.wait_for_start(self, started.execution, find, notify)
 

@@ -12,6 +12,7 @@ from bucketload.feeds import Feed, match
 from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.plan.uploads import is_ignored, job_id, starts_no_job, versions
 from bucketload.jobs.services import Services
+from bucketload.ledger.decisions.decision import Decision
 from bucketload.ledger.job import DAY, KEEP_DAYS, Job, Status, Upload
 from bucketload.ledger.reports.report import Report
 from bucketload.observe import NAMESPACE, ascii_name
@@ -115,12 +116,14 @@ def _uploads(stack: DeployedStack, since: float, prefix: str = "") -> Iterator[U
             yield from (upload for upload in versions(bucket, listed) if upload.second >= since)
 
 
-def end_from_command(stack: DeployedStack, job: Job, status: Status, error: str) -> Job | None:
+def end_from_command(
+    stack: DeployedStack, job: Job, status: Status, error: str, decision: Decision | None = None
+) -> Job | None:
     """Ends a job that has no execution left to do so. Returns None if somebody else has changed it first."""
     table, topic = stack.outputs["ResultsTable"], stack.outputs["ReportTopicArn"]
     # Ending a job needs neither the feeds nor the undelivered queue.
     services = Services(stack.aws, stack.ledger, stack.store, table, tuple, "", topic, stack.name)
-    return end_job(services, job, JobEnding(status, error), _count_failure)
+    return end_job(services, job, JobEnding(status, error, decision=decision), _count_failure)
 
 
 def _count_failure(services: Services, job: Job, _: Report) -> None:

@@ -12,7 +12,8 @@ from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.frozen import Frozen
 from bucketload.ledger.checkpoint import Totals
-from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, RETIREMENT, UNDO, JobKind
+from bucketload.ledger.decisions.decision import Decision
+from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, RERUN, RETIREMENT, UNDO, JobKind
 from bucketload.ledger.review.judgement import Compared, IndexedFor, Judgement
 from bucketload.ledger.stored import Stored
 from bucketload.records.destination import Destination
@@ -164,6 +165,10 @@ class Job(Stored, Target, FileContents, Price):
     # `undone_by` from the undo's first write on.
     undoes: str | None = None
     undone_by: str | None = None
+    # In a rerun, this is the job that first loaded the file.
+    reruns: str | None = None
+    # The latest decisions that have started or stopped its runs, oldest first. The log of decisions has all of them.
+    decisions: tuple[Decision, ...] = ()
     # The name of the stack's own table, for the report.
     results_table: str | None = None
     status: Status = Status.RUNNING
@@ -208,6 +213,8 @@ class Job(Stored, Target, FileContents, Price):
             return UNDO
         if self.retires:
             return RETIREMENT
+        if self.reruns:
+            return RERUN
         return PREVIEW if self.preview_of else AMENDMENT if self.amends or self.asked_to_amend else LOAD
 
     @property

@@ -1,4 +1,4 @@
-"""The five kinds of job, and what each kind does and allows. `Job.kind` derives the kind from what is stored."""
+"""The six kinds of job, and what each kind does and allows. `Job.kind` derives the kind from what is stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,6 +27,7 @@ NOT_APPLIED = "it has not been applied. Upload the whole file again, or approve 
 
 LOAD = JobKind("load", loads_records=True, is_new_upload=True)
 AMENDMENT = JobKind("amendment", loads_records=True)
+RERUN = JobKind("rerun", loads_records=True)
 PREVIEW = JobKind(
     "preview",
     has_effect=False,

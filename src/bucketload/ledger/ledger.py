@@ -13,6 +13,7 @@
     feeds, feed#<feed>                 see deadlines.py and review/feed_state.py
     jobs#...                           see tables/table_jobs.py
     parts#..., parts-of#<job>          see part_claims.py
+    decisions, decisions#<feed>        see decisions/log.py
     execution#<arn>  job               which job an execution works on
     execution#<arn>  ended             it was stopped, timed out or failed
 

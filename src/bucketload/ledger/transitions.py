@@ -4,10 +4,12 @@ Each applies only if the job still has the owner, the status and the undo that i
 it is afterwards, or None if somebody else got there first. Each can be repeated, because its reply can be lost.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from bucketload.error_text import shorten
 from bucketload.ledger.checkpoint import Totals
+from bucketload.ledger.decisions.decision import Decision
 from bucketload.ledger.job import ChosenFeed, Job, Price, Status, Target
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import Compared, Judgement
@@ -16,6 +18,8 @@ from bucketload.records.file_faults import file_fault
 from bucketload.records.file_reading import FileContents
 
 LONGEST_REFUSAL = 2000
+# A job keeps this many of its decisions, since it has to fit in the ledger and in an event.
+DECISIONS_KEPT = 10
 
 
 def claim(ledger: Ledger, job: Job) -> Job:
@@ -87,19 +91,34 @@ def halt(ledger: Ledger, job: Job, reason: str) -> Job | None:
     return _change(ledger, job, halt=reason)
 
 
-def end(ledger: Ledger, job: Job, status: Status, error: str | None, totals: Totals | None = None) -> Job | None:
+def end(
+    ledger: Ledger,
+    job: Job,
+    status: Status,
+    error: str | None,
+    totals: Totals | None = None,
+    decision: Decision | None = None,
+) -> Job | None:
     """Gives the job its final status, which has yet to be announced. `end_job` does that, and all else that follows.
 
-    `error` is stored behind the object's key, unless it starts with that.
+    `error` is stored behind the object's key, unless it starts with that. `decision` is the one that cancels the job.
     """
     if error is not None and not error.startswith(job.key):
         error = f"{job.key}: {error}"
-    return _change(ledger, job, status=status, error=error, totals=totals, finished=round(ledger.now(), 3), announced=0)
+    so_far = [
+        one.after_run(status) if one.execution == job.execution and not one.ended else one for one in job.decisions
+    ]
+    ending = {"status": status, "error": error, "totals": totals, "finished": round(ledger.now(), 3)}
+    return _change(ledger, job, **ending, announced=0, decisions=_with_decision(so_far, decision))
 
 
-def cancel(ledger: Ledger, job: Job) -> Job | None:
+def cancel(ledger: Ledger, job: Job, decision: Decision | None = None) -> Job | None:
     """Stops a running job's workers at once. Finish calls `end_job` for it when its execution has stopped."""
-    return end(ledger, job, Status.CANCELLED, "cancelled on request")
+    return end(ledger, job, Status.CANCELLED, "cancelled on request", decision=decision)
+
+
+def _with_decision(earlier: Sequence[Decision], decision: Decision | None) -> tuple[Decision, ...]:
+    return (*earlier, decision)[-DECISIONS_KEPT:] if decision else tuple(earlier)
 
 
 def announce(ledger: Ledger, job: Job) -> Job | None:
@@ -107,7 +126,7 @@ def announce(ledger: Ledger, job: Job) -> Job | None:
     return _change(ledger, job, announced=job.run)
 
 
-def reopen(ledger: Ledger, job: Job, execution: str) -> Job | None:
+def reopen(ledger: Ledger, job: Job, execution: str, decision: Decision | None = None) -> Job | None:
     """Starts a new run with a new owner. The job keeps its id, its checkpoints and its place in upload order.
 
     To reopen a held job is to approve it.
@@ -115,7 +134,9 @@ def reopen(ledger: Ledger, job: Job, execution: str) -> Job | None:
     cleared = dict.fromkeys(["finished", "error", "refusal", "file_fault", "halt"])
     approved = job.judgement if job.status is Status.HELD else job.approved
     run = {"execution": execution, "run": job.run + 1, "readings": 0, "approved": approved}
-    return _change(ledger, job, status=Status.RUNNING, **run, **cleared)
+    return _change(
+        ledger, job, status=Status.RUNNING, decisions=_with_decision(job.decisions, decision), **run, **cleared
+    )
 
 
 def begin_undoing(ledger: Ledger, job: Job, undo: Job) -> Job | None:

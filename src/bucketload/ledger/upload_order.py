@@ -33,6 +33,8 @@ class Rank(NamedTuple):
 
 
 LOWEST, HIGHEST = Rank(0), Rank(ordering.RANKS - 1)
+# A place ends with this many digits for its version. S3 takes far fewer versions of one key in a second than this.
+_VERSION_DIGITS, _FIRST_RERUN = 2, 2000
 
 
 def between(below: Rank, above: Rank, arrival: int, salt: int = 0) -> Rank:
@@ -54,6 +56,11 @@ def between(below: Rank, above: Rank, arrival: int, salt: int = 0) -> Rank:
 def place_after_all(job: Job) -> str:
     """Returns a place after every upload of the job's second. A preview takes it, since it gets no rank."""
     return ordering.place(job.upload.second, HIGHEST.value, 0)
+
+
+def place_of_rerun(place: str, number: int) -> str:
+    """Returns the place of a file's nth rerun. Reruns take the upper half of the versions within the file's second."""
+    return place[:-_VERSION_DIGITS] + ordering.base62(_FIRST_RERUN + number, _VERSION_DIGITS)
 
 
 def place_of(table: LedgerTable, job: Job, sleep: Callable[[float], None] = time.sleep) -> str:

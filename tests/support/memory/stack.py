@@ -41,6 +41,7 @@ from tests.support.memory.s3 import MemoryS3
 from tests.support.template import RESOURCES, definition
 
 START = 1_800_000_000.0
+CALLER = "arn:aws:sts::000000000000:assumed-role/Operator/session"
 PAUSE_SECONDS = {error: seconds for seconds, error in PAUSES.items()}
 TABLE_PROPERTIES = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
 
@@ -78,6 +79,7 @@ class MemoryAccount:
         self.published, self.answered = [], set()
         self.states = SimpleNamespace(send_task_success=self._answer)
         self.auto_scaling = SimpleNamespace(get_paginator=lambda _: SimpleNamespace(paginate=lambda **_: []))
+        self.sts = SimpleNamespace(get_caller_identity=lambda: {"Arn": CALLER})
         self.messages, self.sent_events = [], []
         self.sns, self.events = SimpleNamespace(publish=self._publish), SimpleNamespace(put_events=self._put_events)
 

@@ -38,7 +38,7 @@ def test_trying_a_file_imports_no_client_for_aws(command, tmp_path):
 
 def test_a_shell_can_complete_commands():
     asked = {"_BUCKETLOAD_COMPLETE": "complete_bash", "COMP_WORDS": "bucketload re", "COMP_CWORD": "1"}
-    assert sorted(bucketload(env=asked).stdout.split()) == ["rejects", "results", "retry"]
+    assert sorted(bucketload(env=asked).stdout.split()) == ["rejects", "rerun", "results", "retire", "retry"]
 
 
 @pytest.mark.parametrize(

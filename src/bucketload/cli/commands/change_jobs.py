@@ -1,4 +1,4 @@
-"""Defines the commands that act on jobs: `approve`, `retry`, `cancel`, `undo`, `retire` and `sweep`."""
+"""Defines the commands that act on jobs: `approve`, `retry`, `cancel`, `undo`, `rerun`, `retire` and `sweep`."""
 
 import shlex
 import sys
@@ -7,38 +7,39 @@ from typing import Annotated
 from typer import Argument, Exit, Option, confirm
 
 from bucketload.cli.exits import Interrupted, Problem, WrongUsage, exit_code
-from bucketload.cli.options import AsJson, JobName
+from bucketload.cli.options import AsJson, JobName, Reason
 from bucketload.cli.output.terminal import print_json, print_line, say
 from bucketload.cli.stack_options import ChosenStack
 
 Yes = Annotated[bool, Option("--yes", help="Do not ask first.")]
 
 
-def approve(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
+def approve(stack: ChosenStack, job: JobName, reason: Reason = None, as_json: AsJson = False) -> None:
     """Apply a held job, and follow it. It is held again if its changes have grown."""
     from bucketload.cli.follow import follow_started
 
-    raise Exit(exit_code([follow_started(stack, stack.approve(job), as_json).status]))
+    raise Exit(exit_code([follow_started(stack, stack.approve(job, reason=reason), as_json).status]))
 
 
-def retry(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
+def retry(stack: ChosenStack, job: JobName, reason: Reason = None, as_json: AsJson = False) -> None:
     """Run what is unfinished of a job, in its original place in upload order, and follow it."""
     from bucketload.cli.follow import follow_started
 
-    raise Exit(exit_code([follow_started(stack, stack.retry(job), as_json).status]))
+    raise Exit(exit_code([follow_started(stack, stack.retry(job, reason=reason), as_json).status]))
 
 
-def cancel(stack: ChosenStack, job: JobName, as_json: AsJson = False) -> None:
+def cancel(stack: ChosenStack, job: JobName, reason: Reason = None, as_json: AsJson = False) -> None:
     """Stop a job's writes, or discard a held job. It can be retried later."""
     from bucketload.cli.output.reports import show_report
 
-    show_report(stack.cancel(job), as_json)
+    show_report(stack.cancel(job, reason=reason), as_json)
 
 
 def undo(
     stack: ChosenStack,
     job: JobName,
     yes: Yes = False,
+    reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
     """Take a load back, and spare what has changed since. It shows what it will do, and asks."""
@@ -54,16 +55,24 @@ def undo(
         _ask(f"Undo job {found.id}?", command=f"undo {found.id}", otherwise="nothing was undone")
     try:
         # The job is named by its id, since a newer upload may have taken the key while the question was open.
-        started = stack.undo(found.id, say)
+        started = stack.undo(found.id, say, reason=reason)
     except KeyboardInterrupt:
         raise Interrupted(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`") from None
     raise Exit(exit_code([follow_started(stack, started, as_json).status]))
+
+
+def rerun(stack: ChosenStack, job: JobName, reason: Reason = None, as_json: AsJson = False) -> None:
+    """Load a job's file again with today's feed, in its original place in upload order, and follow it."""
+    from bucketload.cli.follow import follow_started
+
+    raise Exit(exit_code([follow_started(stack, stack.rerun(job, say, reason=reason), as_json).status]))
 
 
 def retire(
     stack: ChosenStack,
     feed: Annotated[str, Argument(help="The name or prefix of a feed or of one scope, even if it was removed.")],
     yes: Yes = False,
+    reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
     """Delete a feed's or a partner's items as a job that can be undone, and end its deadlines. It asks first."""
@@ -75,7 +84,7 @@ def retire(
     if not yes:
         _ask(f"Retire {items.label!r}?", command=f"retire {shlex.quote(feed)}", otherwise="nothing was retired")
     try:
-        started = stack.retire(feed, say)
+        started = stack.retire(feed, say, reason=reason)
     except KeyboardInterrupt:
         raise Interrupted(f"the retirement may have begun. See `bucketload jobs --stack {stack.name}`") from None
     raise Exit(exit_code([follow_started(stack, started, as_json).status]))

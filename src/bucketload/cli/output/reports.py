@@ -6,6 +6,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
+from bucketload.cli.output.decisions import in_words
 from bucketload.cli.output.terminal import out, print_json, print_json_lines, print_styled_lines, short_json, text
 from bucketload.cost.bill import dollars
 from bucketload.error_text import counted
@@ -93,6 +94,8 @@ def show_report(report: Report, as_json: bool) -> None:
             show_line(label, line.removeprefix(f"{report.key}: "), "yellow")
         else:
             show_line("error", line, "red")
+    for decision in report.decisions:
+        show_line("decision", in_words(decision))
     for note in report.notes:
         show_line("note", note)
 
@@ -171,6 +174,8 @@ def _scope(report: Report) -> str:
 
 
 def _subject(report: Report) -> str:
+    if report.reruns:
+        return f"{report.key} (rerun of job {report.reruns})"
     return f"{report.key} (undo of job {report.undoes})" if report.undoes else report.key
 
 

@@ -10,6 +10,8 @@ from bucketload.jobs.ending.publishing import ask_for_receipt, publish
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import Totals
+from bucketload.ledger.decisions import log
+from bucketload.ledger.decisions.decision import Decision
 from bucketload.ledger.folders import part_claims
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.reports.report import Report, report
@@ -25,6 +27,8 @@ class JobEnding(NamedTuple):
     status: Status
     error: str | None
     totals: Totals | None = None
+    # The decision that cancels the job, if one does.
+    decision: Decision | None = None
 
 
 def log_ending(services: Services, job: Job, outcome: Report) -> None:
@@ -59,6 +63,7 @@ def end_job(
         services.route(job).complete(ending.totals)
     if (ended := transitions.end(ledger, job, *ending) if ending else job) is None:
         return None
+    log.settle_run(ledger, ended)
     route = services.route(ended)
     if route.takes_turn:
         services.turns(ended).pass_on()

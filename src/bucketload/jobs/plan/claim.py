@@ -1,23 +1,21 @@
 """Gives an execution its job, if there is one for it."""
 
-import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from bucketload.feeds import FeedError, match
 from bucketload.feeds.markers import producer_of
 from bucketload.feeds.matching import lies_beside, partners_folder
 from bucketload.jobs.plan.bucket_objects import BucketObjects
+from bucketload.jobs.plan.decided_jobs import ACTIONS, claim_decided, claim_new
 from bucketload.jobs.plan.folders import has_lost_parts
 from bucketload.jobs.plan.uploads import Notice, find_upload, is_ignored, job_id, starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
+from bucketload.ledger.decisions import log
 from bucketload.ledger.folders.waiting_parts import WaitingFolder, note_part
 from bucketload.ledger.job import Job, Status, Upload
-from bucketload.ledger.refusals import why_not_approve, why_not_retry
-from bucketload.ledger.scopes.retirement import retirement_key
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
@@ -30,20 +28,11 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
     """Returns the job of an S3 event or a command, or None if another execution has it. Its owner may call again."""
     ledger = services.ledger
     if job := ledger.job_of(execution):
+        log.settle_run(ledger, job)
         return _with_its_parts(services, job)
-    refusals: dict[str, Callable[[Job, float], str | None]] = {
-        "retry": partial(why_not_retry, retention=ledger.retention),
-        "approve": why_not_approve,
-    }
-    for action, why_not in refusals.items():
-        if action in event:
-            job = ledger.job(event[action])
-            return _reopen(services, job, execution) if job and not why_not(job, services.now()) else None
-    if "undo" in event:
-        job = ledger.job(event["undo"])
-        return job and _claim(services, _undo_of(job, execution, services.now()))
-    if "retire" in event:
-        return _claim(services, _retirement_of(event["retire"], execution, services.now()))
+    if action := next((action for action in ACTIONS if action in event), None):
+        job = claim_decided(services, action, event, execution)
+        return job and _with_its_parts(services, job)
     notice, is_requested = Notice.of(event), "amends" in event or "preview" in event
 
     def is_wanted(key: str) -> bool:
@@ -75,7 +64,7 @@ def claim(services: Services, event: Mapping[str, Any], execution: str) -> Job |
         execution=execution,
         started=round(services.now(), 3),
     )
-    return _claim(services, mine)
+    return claim_new(services, mine)
 
 
 def _gets_receipt(services: Services, key: str) -> bool:
@@ -84,39 +73,6 @@ def _gets_receipt(services: Services, key: str) -> bool:
         feed = match(services.feeds(), key) or lies_beside(services.feeds(), key)
         return feed is not None and feed.receipts
     return False
-
-
-def _undo_of(job: Job, execution: str, now: float) -> Job:
-    target = job.target.but(reviewed=False, folder=False, amends=None, follows_unindexed=False, scan_segments=0)
-    return Job(
-        **dict(target.but(retirement=None)),
-        id=_id_of(execution),
-        upload=job.first_upload,
-        undoes=job.id,
-        execution=execution,
-        started=round(now, 3),
-    )
-
-
-def _retirement_of(label: str, execution: str, now: float) -> Job:
-    upload = Upload(bucket="", key=retirement_key(label), version=None, etag="", size=0, second=int(now))
-    return Job(
-        id=_id_of(execution), feed=label, upload=upload, retires=True, execution=execution, started=round(now, 3)
-    )
-
-
-def _id_of(execution: str) -> str:
-    """Returns the id of a job that has no upload of its own. It is as long as an upload's."""
-    return hashlib.sha256(execution.encode()).hexdigest()[:16]
-
-
-def _claim(services: Services, mine: Job) -> Job | None:
-    ledger, execution = services.ledger, mine.execution
-    mine = mine.but(results_table=services.results_table)
-    # The link comes first, so that there is never a claim that the end of this execution cannot find.
-    ledger.link(execution, mine)
-    job = transitions.claim(ledger, mine)
-    return job if job.execution == execution else None
 
 
 def is_ours(services: Services, key: str) -> bool:
@@ -169,12 +125,6 @@ def _export_summary(services: Services, manifest: Upload) -> Upload | None:
     return find_upload(
         services.aws.s3, Notice(manifest.bucket, summary.key, summary.version, summary.etag, None, summary.second)
     )
-
-
-def _reopen(services: Services, job: Job, execution: str) -> Job | None:
-    services.ledger.link(execution, job)
-    reopened = transitions.reopen(services.ledger, job, execution)
-    return reopened and _with_its_parts(services, reopened)
 
 
 def _with_its_parts(services: Services, job: Job) -> Job:

@@ -19,6 +19,7 @@ from bucketload.jobs.plan.folder_staging import stage_pack, stored_plan
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import FilePlan
+from bucketload.ledger.decisions import reruns
 from bucketload.ledger.folders.waiting_parts import EVENT_LAG_SECONDS, note_listing
 from bucketload.ledger.job import Job
 from bucketload.ledger.read_ahead import read_ahead
@@ -28,7 +29,7 @@ from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import MAX_NOTES, FileReading, StagedFile
 from bucketload.records.folders.listing import check_totals, list_folder
 from bucketload.records.folders.part_reading import check_alike
-from bucketload.records.folders.parts import Part, folder_of
+from bucketload.records.folders.parts import Folder, Part, folder_of
 from bucketload.records.sampling import Sample
 
 FETCHES, CHUNKS_SAMPLED = 16, 8
@@ -83,9 +84,8 @@ def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
     is_ignored = partial(starts_no_job, ignored=services.ignored)
     while True:
         new_parts = NewParts(services, job) if takes_new_parts_only(services, job) else None
-        folder = list_folder(
-            objects, marker, feed, services.feeds(), is_ignored, new_parts.choose if new_parts else None
-        )
+        choose = partial(_parts_of_first_load, services, job) if job.reruns else new_parts.choose if new_parts else None
+        folder = list_folder(objects, marker, feed, services.feeds(), is_ignored, choose)
         if new_parts is None or new_parts.claim():
             break
     if job.kind.is_new_upload:
@@ -95,6 +95,17 @@ def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
     plan = FolderPlan(folder=folder, packs=packs, terms=Terms.of(feed), settings=settings_of(feed, job))
     services.store.put(plan_name(job), plan.model_dump_json().encode())
     return plan
+
+
+def _parts_of_first_load(services: Services, rerun: Job, folder: Folder) -> Folder:
+    """Returns the folder with only the parts whose records the first load read. They have to be as they were then."""
+    if (first := reruns.first_load(services.ledger, rerun)) is None:
+        raise Unreadable("the job that first loaded the folder has expired. Upload the folder again")
+    keys = {key for _, key in services.store.plan(first.id).parts}
+    parts = tuple(part for part in folder.parts if part.key in keys and part.second <= first.started)
+    if lost := keys - {part.key for part in parts}:
+        raise Unreadable(f"the part {min(lost)} has been replaced or deleted since. Upload the folder again")
+    return folder.but(parts=parts)
 
 
 def _wait_for_close_parts(services: Services, marker: Part) -> None:

@@ -21,6 +21,7 @@ from bucketload.jobs.plan.uploads import NotYetVisible
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
+from bucketload.ledger.decisions import reruns
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
@@ -135,7 +136,9 @@ def _feed(services: Services, job: Job) -> Feed:
 
 
 def _why_too_late(services: Services, job: Job, feed: Feed) -> Unreadable | None:
-    """Returns why a retirement or a file with a future date shuts the job out. A snapshot's route sees to its own."""
+    """Returns why a retirement, a rerun or a future date shuts the job out. A snapshot's route sees to its own."""
+    if reason := reruns.why_inexact(services.ledger, job):
+        return Unreadable(reason)
     route, is_of_older_upload = services.route(job), job.run > 1 or job.first_job != job.id
     if is_of_older_upload and not route.replaces_scope and route.scope.state().was_retired_after(job):
         return Unreadable("its feed has been retired since it was uploaded. Upload it again if it should load")
@@ -178,7 +181,7 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     weight = staged.sample.weigh(job.but(**dict(staged.contents)).destination, feed, layout)
     price, refusal = quote_staged_job(services, job, feed, prices, staged, weight, staging)
     price = price.but(planner_seconds=round(services.now() - began, 3))
-    if refusal:
+    if refusal := refusal or reruns.why_rows_moved(services.ledger, job, staged.contents.read):
         return transitions.refuse(services.ledger, job, refusal, price)
     is_new = job.kind.has_effect and check_scope(services.ledger.table, feed)
     if is_new and not services.route(job).scope.state().was_retired_after(job):

@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 from bucketload.feeds import Feed, FeedError, feed_labelled, match
 from bucketload.feeds.dated import date_in
 from bucketload.feeds.markers import producer_of
+from bucketload.feeds.model.terms import Terms
 from bucketload.jobs.plan import amendments, existing_tables
 from bucketload.jobs.planned_feed import feed_to_amend
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
-from bucketload.ledger.job import ChosenFeed, Job, Target
+from bucketload.ledger.decisions import reruns
+from bucketload.ledger.job import ChosenFeed, Job, Status, Target
 from bucketload.ledger.scopes.deadlines import last_load
 from bucketload.ledger.scopes.known_scopes import check_scope
 from bucketload.ledger.scopes.scope import Scope
@@ -43,7 +45,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     follows_unindexed = _follows_unindexed(services, job, keyed)
     return keyed, Target(
         **dict(ChosenFeed.of(feed)),
-        place=_place(services, job) if keyed.key else "",
+        place=_place_of_rerun(services, job, keyed) if job.reruns else _place(services, job) if keyed.key else "",
         table=table,
         merges=feed.merges,
         merge_stamp=merge_stamp,
@@ -60,6 +62,21 @@ def _place(services: Services, job: Job) -> str:
     return job.place or (
         place_after_all(job) if job.preview_of else place_of(services.ledger.table, job, services.sleep)
     )
+
+
+def _place_of_rerun(services: Services, job: Job, feed: Feed) -> str:
+    if (first := reruns.first_load(services.ledger, job)) is None:
+        raise Unreadable("the job that first loaded the file has expired. Upload the file again")
+    then = services.store.plan(first.id).terms if first.status is not Status.UNDONE else None
+    # A snapshot is held for a new key, and then deletes the items under the old one. No other feed can find those.
+    is_rekeyed = then is not None and then.table == feed.table and then.key != Terms.of(feed).key and not feed.snapshot
+    if is_rekeyed or feed.label != first.feed:
+        change = "its feed's key has changed" if is_rekeyed else f"it now belongs to the feed {feed.label!r}"
+        raise Unreadable(
+            f"{change}, so its old items would stay, and newer files could not outrank its rows. "
+            "Upload the files again, oldest first"
+        )
+    return reruns.take_place(services.ledger, job, first, _place(services, first) if feed.key else "")
 
 
 def _dated(job: Job, key: str, form: str) -> int:

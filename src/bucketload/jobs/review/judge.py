@@ -64,6 +64,9 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
     except (Exception, SystemExit) as error:
         transitions.halt(ledger, job, f"the review's rule raised {with_place(error)}. Fix it, deploy, and retry")
         return FINISH
+    if job.reruns:
+        # A rerun is a copy of an earlier file on purpose.
+        found.pop("copy", None)
     reasons = _unapproved(job, judgement.changes, found)
     changes = judgement.writes + judgement.deletes
     price, refusal = quote_differences(services, job, feed, changes, findings.counts[Count.UNITS])
@@ -75,7 +78,8 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
     elif judged and reasons:
         baseline.scope.hold(job)
     elif judged and lets_through:
-        if is_guarded and (lesson := file.lesson()):
+        # A backfill says nothing about how much the feed's files usually change.
+        if is_guarded and not job.reruns and (lesson := file.lesson()):
             history.add(job, lesson, ledger.now())
         if baseline.record(file, shards):
             return start_applying(services, judged, feed)

@@ -73,8 +73,12 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
 
 
 def _why_refused(services: Services, job: Job, undo: Job) -> str | None:
+    # The load may have been retried while the undo waited. What the person saw of it counts until the undo has begun.
+    seen = next((one.seen for one in undo.decisions if one.action == "undo" and undo.run == 1), None)
+    change = seen.why_changed(job.status, job.run) if seen and job.undone_by != undo.id else None
     return (
-        why_not_undo(services.ledger, job, undo.id)
+        change
+        or why_not_undo(services.ledger, job, undo.id)
         or why_expired(services, job)
         or why_other_loads_prevent(services, job)
     )

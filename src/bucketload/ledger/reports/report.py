@@ -6,6 +6,7 @@ from bucketload.cost.bill import RUN_TRANSITIONS
 from bucketload.cost.estimate import Estimate, rounded
 from bucketload.frozen import Frozen
 from bucketload.ledger.checkpoint import Totals
+from bucketload.ledger.decisions.decision import Decision
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.review.judgement import ChangeCounts
@@ -47,6 +48,10 @@ class Report(Frozen):
     undone_by: str | None
     # In a retirement, this is the label of the feed or scope that it retires.
     retires: str | None
+    # In a rerun, this is the job that first loaded the file.
+    reruns: str | None
+    # The job's latest decisions, oldest first.
+    decisions: tuple[Decision, ...]
     error: str | None
     notes: tuple[str, ...]
     # The feed is None for a file that was under no feed, or was never read.
@@ -102,6 +107,8 @@ class Report(Frozen):
             spared=totals.spared,
             undone_by=job.undone_by,
             retires=job.feed if job.retires else None,
+            reruns=job.reruns,
+            decisions=job.decisions,
             notes=_notes(job, totals),
             feed=job.feed_name,
             scope=job.scope_values if job.definition else None,

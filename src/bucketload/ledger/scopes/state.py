@@ -46,7 +46,7 @@ class ScopeState(Stored, Remembered):
     def without(self, job: Job) -> "ScopeState":
         """Returns the state as it was before `job`, which is the last one that was let through."""
         assert job.judgement
-        is_listed = job.kind.is_new_upload or job.retires
+        is_listed = job.kind.is_new_upload or job.retires or job.reruns
         return self.but(**dict(job.judgement.earlier), files=self.files[:-1] if is_listed else self.files)
 
     def is_past(self, job: Job) -> bool:
