@@ -9,6 +9,8 @@ from bucketload.client.differences.undo_effects import UndoEffects
 from bucketload.client.errors import StackError, UsageError, unless_denied
 from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
 from bucketload.client.history.decisions import DecisionPage
+from bucketload.client.history.erasure import Erasure
+from bucketload.client.history.remaining_copies import RemainingCopy
 from bucketload.client.history.why import HistoryEntry, ItemHistory, RejectedRow
 from bucketload.client.item_names import no_such_item
 from bucketload.client.stack import JobTraits, Stack
@@ -29,6 +31,7 @@ __all__ = [
     "ChangesNotKept",
     "Decision",
     "DecisionPage",
+    "Erasure",
     "FeedStatus",
     "HistoryEntry",
     "ItemChange",
@@ -40,6 +43,7 @@ __all__ = [
     "Phase",
     "RejectedRecord",
     "RejectedRow",
+    "RemainingCopy",
     "Report",
     "ScopeCounts",
     "ScopePage",

@@ -21,10 +21,11 @@ from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
 from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
 from bucketload.client.history.decisions import DecisionPage, cancel_job, check_seen, decision_page, decision_request
+from bucketload.client.history.erasure import Erasure, ItemEraser
 from bucketload.client.history.why import ItemHistory, item_history
 from bucketload.client.inbox.rejects_file import write_rejects
 from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
-from bucketload.client.item_names import current_item
+from bucketload.client.item_names import current_item, name_item
 from bucketload.client.job_list import newest_jobs
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
@@ -432,6 +433,18 @@ class Stack(UploadingStack):
         while time.monotonic() < deadline and any(chunk.active for chunk in self.ledger.checkpoints(job, kind)):
             time.sleep(0.3)
         return report(self.ledger, job)
+
+    def erase(self, feed: str, *key: object, lift: bool = False, reason: str | None = None) -> Erasure:
+        """Delete an item for good, keep its key out of later jobs, and return where copies remain. It can be repeated.
+
+        Args:
+            feed: A feed's name or prefix, or a scope's own prefix or label.
+            key: The one or two values of the key, as for `get`.
+            lift: Let an erased key load again, instead of erasing it.
+            reason: Why. The record of the decision keeps it for good, so it should not name a person.
+        """
+        eraser = ItemEraser(self, name_item(self, feed, key), decision_request(self, reason))
+        return eraser.lift() if lift else eraser.erase()
 
     def sweep(self, days: int | None = None, *, dry_run: bool = False) -> Iterator["Repair"]:
         """Start objects that never got a job, and fail jobs whose execution is gone, as the iteration goes on.

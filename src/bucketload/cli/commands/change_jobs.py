@@ -52,7 +52,7 @@ def undo(
     stack.check_undo(found)
     show_intent(stack, found)
     if not yes:
-        _ask(f"Undo job {found.id}?", command=f"undo {found.id}", otherwise="nothing was undone")
+        ask(f"Undo job {found.id}?", command=f"undo {found.id}", otherwise="nothing was undone")
     try:
         # The job is named by its id, since a newer upload may have taken the key while the question was open.
         started = stack.undo(found.id, say, reason=reason)
@@ -82,7 +82,7 @@ def retire(
     items = stack.items_to_retire(feed)
     show_retirement(items)
     if not yes:
-        _ask(f"Retire {items.label!r}?", command=f"retire {shlex.quote(feed)}", otherwise="nothing was retired")
+        ask(f"Retire {items.label!r}?", command=f"retire {shlex.quote(feed)}", otherwise="nothing was retired")
     try:
         started = stack.retire(feed, say, reason=reason)
     except KeyboardInterrupt:
@@ -90,7 +90,7 @@ def retire(
     raise Exit(exit_code([follow_started(stack, started, as_json).status]))
 
 
-def _ask(question: str, *, command: str, otherwise: str) -> None:
+def ask(question: str, *, command: str, otherwise: str) -> None:
     """Returns only if a person at a terminal says yes."""
     if not _has_terminal():
         raise WrongUsage(f"{otherwise}, since there is no terminal to ask at. `bucketload {command} --yes` goes ahead")

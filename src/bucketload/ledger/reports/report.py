@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from bucketload.cost.bill import RUN_TRANSITIONS
 from bucketload.cost.estimate import Estimate, rounded
+from bucketload.error_text import counted
 from bucketload.frozen import Frozen
 from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.decisions.decision import Decision
@@ -139,4 +140,5 @@ def _notes(job: Job, totals: Totals) -> tuple[str, ...]:
     if job.superseded_by:
         return (f"A newer file, {job.superseded_by}, has been applied, so all of this one is superseded.", *job.notes)
     judged = job.current_judgement.notes if job.current_judgement else ()
-    return (*judged, *job.notes, *[INEXACT] * totals.inexact)
+    erased = f"Erased items stay out of the table: {counted(totals.erased, 'change')} to them counted as skipped."
+    return (*judged, *job.notes, *[erased] * bool(totals.erased), *[INEXACT] * totals.inexact)
