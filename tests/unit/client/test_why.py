@@ -196,3 +196,15 @@ def test_the_command_prints_text_or_one_change_a_line(monkeypatch):
     newest = json.loads(lines.splitlines()[0])
     assert list(newest)[:7] == ["job", "key", "line", "at", "change", "before", "after"]
     assert (newest["key"], newest["after"]["price"]) == ("in/2.csv", 50)
+
+
+def test_of_loads_that_share_their_stamps_the_last_is_named_with_the_others_in_a_note():
+    memory = MemoryStack(Feed(prefix="in/", model=Product, key="id"))
+    first = memory.load("in/1.csv", as_file(changed(ROWS, ["p2"], price="wrong")))
+    memory.amend(first, memory.exported(first).replace("wrong", "3"))
+    for _ in range(3):
+        memory.account.sleep(1)
+        rerun = memory.run({"rerun": first["job"]})
+        history = why(memory, "p1")
+        assert [one.job for one in history.changes] == [rerun["job"]]
+        assert any(first["job"] in note and "same stamps" in note for note in history.notes)

@@ -133,6 +133,8 @@ class _Search:
     expired: list[Job] = field(default_factory=list)
     # The stamps on the item, now or earlier, whose jobs are gone.
     unknown_stamps: list[str] = field(default_factory=list)
+    # For a rerun, these are the earlier jobs whose stamps it shares.
+    other_writers: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def _retention(self) -> Retention:
@@ -190,7 +192,10 @@ class _Search:
         tombstones = tombstone_stamps(self.stack.ledger, latest, self.named.key) if latest and not self.now else []
         writes = []
         for stamp in self._stamps_seen(stored).union(tombstones) - explained:
-            if job := jobs.of_stamp(stamp):
+            if writers := jobs.of_stamp(stamp):
+                job = writers[0]
+                if writers[1:]:
+                    self.other_writers[job.id] = [other.id for other in writers[1:]]
                 write = ItemWrite(job, written_at(job), stamp, has_values=False, removes=stamp in tombstones)
                 writes.append(write._replace(fields=owned_fields(self.stack.store, job), ordinal=ordinal_of(stamp)))
             elif stamp not in tombstones:
@@ -241,6 +246,11 @@ class _Search:
             yield f"Job {undo} has undone a load that wrote the item. An earlier release ran it, and kept no values."
         if any(not write.has_values and not write.job.compared for write in writes):
             yield "A load without a review keeps no values and no lines. Set review=True on its feed to keep them."
+        for rerun, others in self.other_writers.items():
+            yield (
+                f"Job {rerun} has the same stamps as job {', '.join(others)}, since it reran an amended file. "
+                "If it did not write this record, the item is from an earlier one of them."
+            )
         if self.expired:
             newest = _day(max(job.started for job in self.expired))
             yield (

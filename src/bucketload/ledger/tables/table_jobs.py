@@ -58,11 +58,16 @@ class TableJobs:
         """Returns the jobs that were compared with the table, whatever has become of them, in no particular order."""
         return self._jobs(self._entries(COMPARED), (job for job in self._older if job.compared))
 
-    def of_stamp(self, stamp: str) -> Job | None:
-        """Returns the job that a stamp comes from, or None if there is none or it has expired."""
+    def of_stamp(self, stamp: str) -> list[Job]:
+        """Returns the jobs that a stamp can come from, newest first, without those that have expired.
+
+        There are several only if an amended file was rerun, since such a rerun has the stamps of the amended job.
+        """
         upload = upload_of(stamp)
         older = (job for job in self._older if job_upload(job) == upload)
-        return next(iter(self._jobs(self._entries(f"{STAGED}{upload}#"), older)), None)
+        jobs = self._jobs(self._entries(f"{STAGED}{upload}#"), older)
+        writers = (job for job in jobs if not (job.reruns and job.status is Status.REFUSED))
+        return sorted(writers, key=lambda job: job.started, reverse=True)
 
     def newest(self) -> Job | None:
         """Returns the scope's job that is last in upload order."""
