@@ -50,6 +50,19 @@ class BucketObjects:
                 if late_counts:
                     yield Part(key=key.removeprefix(self.root), late=True, **version_fields(history[0]))
 
+    def ages_at_deletion(self, prefix: str) -> dict[str, int]:
+        """Returns the objects that had been deleted by the marker's time, each with its age in seconds at deletion.
+
+        It leaves out those of which no version is kept.
+        """
+        ages = {}
+        for key, entries in groupby(self._entries(self.root + prefix), itemgetter("Key")):
+            then = [one for one in entries if self.marker is None or second_of(one) <= self.marker.second]
+            newest = next((place for place, one in enumerate(then) if "ETag" in one), 0)
+            if newest:
+                ages[key.removeprefix(self.root)] = second_of(then[newest - 1]) - second_of(then[newest])
+        return ages
+
     def seconds_written(self, key: str) -> list[int]:
         entries = takewhile(lambda one: one["Key"] == self.root + key, self._entries(self.root + key))
         return sorted(second_of(one) for one in entries if "ETag" in one)

@@ -13,6 +13,7 @@ from bucketload.feeds.markers import producer_of
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.jobs.plan.bucket_objects import BucketObjects
+from bucketload.jobs.plan.expired_parts import check_none_expired
 from bucketload.jobs.plan.folder_claims import NewParts, keeps_its_parts, takes_new_parts_only
 from bucketload.jobs.plan.folder_packs import FolderPlan, StagedPack, pack, pack_name, plan_name, settings_of
 from bucketload.jobs.plan.folder_staging import stage_pack, stored_plan
@@ -27,7 +28,7 @@ from bucketload.ledger.tasks import StageTask
 from bucketload.reading import Layout, Source, Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef, spread
 from bucketload.records.file_reading import MAX_NOTES, FileReading, StagedFile
-from bucketload.records.folders.listing import check_totals, list_folder
+from bucketload.records.folders.listing import check_totals, is_feeds_object, list_folder
 from bucketload.records.folders.part_reading import check_alike
 from bucketload.records.folders.parts import Folder, Part, folder_of
 from bucketload.records.sampling import Sample
@@ -82,6 +83,8 @@ def _list(services: Services, job: Job, feed: Feed) -> FolderPlan:
     if producer_of(job.key) == "spark" and job.kind.is_new_upload:
         _wait_for_close_parts(services, marker)
     is_ignored = partial(starts_no_job, ignored=services.ignored)
+    if feed.snapshot and producer_of(job.key) == "spark":
+        check_none_expired(services, job, partial(is_feeds_object, feed, services.feeds(), is_ignored))
     while True:
         new_parts = NewParts(services, job) if takes_new_parts_only(services, job) else None
         choose = partial(_parts_of_first_load, services, job) if job.reruns else new_parts.choose if new_parts else None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from bucketload.feeds import Feed, match
 from bucketload.feeds.markers import producer_of
@@ -52,10 +53,7 @@ def list_folder(
             "take the = out of its name, end the feed's prefix with that =, or let `dated` read the folder's date"
         )
 
-    def may_read(key: str) -> bool:
-        owner = match(feeds or [feed], key)
-        return owner is not None and owner.label == feed.label and not is_ignored(key)
-
+    may_read = partial(is_feeds_object, feed, feeds, is_ignored)
     match producer_of(marker.key):
         case "redshift":
             folder = redshift_folder(objects, marker, may_read)
@@ -86,6 +84,11 @@ def list_folder(
     # A part gets the same fields from its path, whether its partition's marker loads it or its table's.
     outer = outer_folders(marker.key, feed.prefix) if producer_of(marker.key) == "spark" and not feed.snapshot else []
     return folder.but(root=outer[-1] if outer else folder_of(marker.key), delimiter=_delimiter(objects, parts, options))
+
+
+def is_feeds_object(feed: Feed, feeds: Sequence[Feed], is_ignored: Callable[[str], bool], key: str) -> bool:
+    owner = match(feeds or [feed], key)
+    return owner is not None and owner.label == feed.label and not is_ignored(key)
 
 
 def _delimiter(objects: Objects, parts: Sequence[Part], options: ReadOptions) -> str | None:
