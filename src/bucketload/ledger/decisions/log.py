@@ -50,7 +50,9 @@ def record(ledger: Ledger, action: Action, request: DecisionRequest, **fields: A
 
 def settle(ledger: Ledger, decision: Decision) -> Decision:
     """Stores a recorded decision with its outcome, and returns it."""
-    ledger.table.put({"pk": _ALL, "sk": decision.id, **decision.model_dump()})
+    # DynamoDB refuses a null or empty `key`, because that attribute is the key of one of the ledger's indexes.
+    fields = decision.model_dump(exclude=None if decision.key else {"key"})
+    ledger.table.put({"pk": _ALL, "sk": decision.id, **fields})
     return decision
 
 
