@@ -5,6 +5,7 @@ Start with `Stack.find`. Only the names in `__all__` are public, and the command
 
 from bucketload.client.deployed_stack import DEFAULT_NAME, JobName, Started
 from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary, field_texts
+from bucketload.client.differences.retirement_effects import RetirementEffects
 from bucketload.client.differences.undo_effects import UndoEffects
 from bucketload.client.errors import StackError, UsageError, unless_denied
 from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
@@ -12,6 +13,7 @@ from bucketload.client.history.decisions import DecisionPage
 from bucketload.client.history.erasure import Erasure
 from bucketload.client.history.remaining_copies import RemainingCopy
 from bucketload.client.history.why import HistoryEntry, ItemHistory, RejectedRow
+from bucketload.client.inbox.repair import Repair
 from bucketload.client.item_names import no_such_item
 from bucketload.client.stack import JobTraits, Stack
 from bucketload.client.uploads import LocalFile
@@ -44,7 +46,9 @@ __all__ = [
     "RejectedRecord",
     "RejectedRow",
     "RemainingCopy",
+    "Repair",
     "Report",
+    "RetirementEffects",
     "ScopeCounts",
     "ScopePage",
     "SeenJob",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TextIO
+from typing import Any, NamedTuple, Self, TextIO
 
 from botocore.exceptions import ClientError
 
@@ -16,6 +16,7 @@ from bucketload.client.changes import explaining_expiry
 from bucketload.client.deployed_stack import JobName, Started
 from bucketload.client.differences.csv_file import write_changes_csv
 from bucketload.client.differences.listing import ChangeSummary, changes_of, summary_of
+from bucketload.client.differences.retirement_effects import RetirementEffects, retirement_effects
 from bucketload.client.differences.undo_effects import UndoEffects, undo_effects
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
@@ -24,6 +25,7 @@ from bucketload.client.history.decisions import DecisionPage, cancel_job, check_
 from bucketload.client.history.erasure import Erasure, ItemEraser
 from bucketload.client.history.why import ItemHistory, item_history
 from bucketload.client.inbox.rejects_file import write_rejects
+from bucketload.client.inbox.repair import Repair
 from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
 from bucketload.client.item_names import current_item, name_item
 from bucketload.client.job_list import newest_jobs
@@ -40,10 +42,6 @@ from bucketload.ledger.routes.direct import Phase
 from bucketload.ledger.scopes.retirement import ScopeItems
 from bucketload.ledger.undo import Spared, spared_items
 from bucketload.reading.rejected import RejectedRecord
-
-# Only the methods that need the sweep module import it, because it brings in Powertools, which is slow to import.
-if TYPE_CHECKING:
-    from bucketload.client.sweep import Repair
 
 # `cancel` waits this long for the workers to stop. They notice within a second or two, but a dead one never says so.
 LAST_COMMITS_SECONDS = 10
@@ -314,8 +312,8 @@ class Stack(UploadingStack):
         self.check_undo(job)
         return self._start_new_job(self._decided("undo", job, reason, seen), notify)
 
-    def items_to_retire(self, feed: str) -> ScopeItems:
-        """Look up a feed or a scope, check that it can be retired now, and return what is known of its items.
+    def items_to_retire(self, feed: str) -> RetirementEffects:
+        """Look up a feed or a scope, check that it can be retired now, and return what that would do.
 
         Args:
             feed: The name or prefix of a feed or of one scope. The feed may have been renamed or removed.
@@ -329,7 +327,7 @@ class Stack(UploadingStack):
         items = ScopeItems(self.ledger, named.label)
         if reason := items.why_busy():
             raise StackError(f"{named.label} cannot be retired: {reason}")
-        return items
+        return retirement_effects(items, self.ledger.retention.undo_days)
 
     def retire(self, feed: str, notify: Callable[[str], None] = ignore, *, reason: str | None = None) -> Started:
         """Start a job that deletes a feed's or a scope's items and ends its deadlines, and wait until that job exists.
@@ -446,13 +444,14 @@ class Stack(UploadingStack):
         eraser = ItemEraser(self, name_item(self, feed, key), decision_request(self, reason))
         return eraser.lift() if lift else eraser.erase()
 
-    def sweep(self, days: int | None = None, *, dry_run: bool = False) -> Iterator["Repair"]:
+    def sweep(self, days: int | None = None, *, dry_run: bool = False) -> Iterator[Repair]:
         """Start objects that never got a job, and fail jobs whose execution is gone, as the iteration goes on.
 
         Args:
             days: How far back to look. None looks back to the stack's creation, as far as jobs are kept.
             dry_run: Only list what would be done.
         """
+        # The module is imported only here, because it brings in Powertools, which is slow to import.
         from bucketload.client.sweep import sweep
 
         return sweep(self, days, dry_run=dry_run)

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.inbox.folders import deployed_feed_list, names_a_job, part_prefixes, start_folder
+from bucketload.client.inbox.repair import Repair
 from bucketload.feeds import Feed, match
 from bucketload.jobs.ending.end import JobEnding, end_job
 from bucketload.jobs.plan.uploads import is_ignored, job_id, starts_no_job, versions
@@ -21,20 +22,6 @@ from bucketload.records.folders.partition_folders import outer_markers
 # For this long after an execution has ended, its status event may still be on its way.
 EVENT_SECONDS = 600
 PARTS_ASKED = 20
-
-
-class Repair(NamedTuple):
-    """One thing that a sweep did, or would do.
-
-    Args:
-        job: The job's id.
-        key: The key of the job's object.
-        action: "started", "marked failed" or "announced".
-    """
-
-    job: str
-    key: str
-    action: str
 
 
 def sweep(stack: DeployedStack, days: int | None, *, dry_run: bool) -> Iterator[Repair]:
