@@ -174,6 +174,7 @@ Globals:
         TASK_QUEUE_URL: !Ref TaskQueue
         UNDELIVERED_QUEUE_URL: !Ref UndeliveredQueue
         REPORT_TOPIC_ARN: !Ref ReportTopic
+        EMAIL_TOPIC_ARN: !Ref EmailTopic
         ALARM_TOPIC_ARN: !Ref AlarmTopic
         ARCHITECTURE: !Ref Architecture
         PROCESSOR_MEMORY_MB: !Ref ProcessorMemoryMb
@@ -582,6 +583,12 @@ Resources:
     Properties:
       KmsMasterKeyId: !Ref TopicKey
 
+  # This topic gets each report as text. SNS would drop the attributes of one message with both JSON and text.
+  EmailTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      KmsMasterKeyId: !Ref TopicKey
+
   AlarmTopic:
     Type: AWS::SNS::Topic
     Properties:
@@ -603,7 +610,7 @@ Resources:
   ReportEmail:
     Type: AWS::SNS::Subscription
     Condition: HasEmail
-    Properties: {TopicArn: !Ref ReportTopic, Protocol: email, Endpoint: !Ref NotificationEmail}
+    Properties: {TopicArn: !Ref EmailTopic, Protocol: email, Endpoint: !Ref NotificationEmail}
 
   AlarmEmail:
     Type: AWS::SNS::Subscription
@@ -861,7 +868,7 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ReportTopic}
+          - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref ReportTopic, !Ref EmailTopic]}
           - Effect: Allow
             Action: events:PutEvents
             Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
@@ -1186,7 +1193,7 @@ Resources:
             Action: cloudwatch:PutMetricData
             Resource: "*"
             Condition: {StringEquals: {"cloudwatch:namespace": bucketload}}
-          - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ReportTopic}
+          - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref ReportTopic, !Ref EmailTopic]}
           - Effect: Allow
             Action: events:PutEvents
             Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
@@ -1224,6 +1231,8 @@ Outputs:
     Value: !Ref LogGroup
   ReportTopicArn:
     Value: !Ref ReportTopic
+  EmailTopicArn:
+    Value: !Ref EmailTopic
   AlarmTopicArn:
     Value: !Ref AlarmTopic
   Dashboard:

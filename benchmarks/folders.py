@@ -14,7 +14,7 @@ from bucketload import Feed
 from bucketload.cost.prices import Sizing
 from bucketload.cost.usage import Usage
 from bucketload.jobs.forecasts.forecast import Forecast
-from bucketload.jobs.plan import folder_packs
+from bucketload.jobs.plan.folders import folder_packs
 from bucketload.observe import logger
 from bucketload.table.pacing.budget import Budget
 from tests.support.folders import spark

@@ -20,7 +20,7 @@ from benchmarks.speed.measuring import Figures, figure, in_fresh_processes, micr
 from benchmarks.speed.order_files import CSV, OrderFile, scratch, write_missing
 from benchmarks.speed.served_stack import ServedStack, TimedJob, served_stack
 from bucketload import Feed, Review
-from bucketload.jobs.plan import folder_packs
+from bucketload.jobs.plan.folders import folder_packs
 
 # Records, where a request takes many, and where it takes one.
 BATCHED, SINGLY = scaled(20_000), scaled(4000)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from bucketload import Feed
-from bucketload.jobs.plan import folder_packs, folder_staging
+from bucketload.jobs.plan.folders import folder_packs, folder_staging
 
 
 class Partitioned(BaseModel):

@@ -54,12 +54,12 @@ def test_a_bucket_is_private_encrypted_and_tls_only(name):
 def test_queues_and_topics_are_encrypted_in_a_way_that_lets_their_publishers_in():
     queues = of_type("AWS::SQS::Queue").values()
     assert [(queue["SqsManagedSseEnabled"], "KmsMasterKeyId" in queue) for queue in queues] == [(True, False)] * 3
-    assert [topic["KmsMasterKeyId"] for topic in of_type("AWS::SNS::Topic").values()] == [{"Ref": "TopicKey"}] * 2
+    assert [topic["KmsMasterKeyId"] for topic in of_type("AWS::SNS::Topic").values()] == [{"Ref": "TopicKey"}] * 3
     granted = RESOURCES["TopicKey"]["Properties"]["KeyPolicy"]["Statement"]
     (cloudwatch,) = (found for found in granted if found["Principal"] == {"Service": "cloudwatch.amazonaws.com"})
     assert cloudwatch["Action"] == ["kms:Decrypt", "kms:GenerateDataKey*"]
     for role in ("PlanRole", "FinishRole"):
-        assert allowed_on(role, "sns:Publish") == [{"Ref": "ReportTopic"}]
+        assert allowed_on(role, "sns:Publish") == [{"Ref": "ReportTopic"}, {"Ref": "EmailTopic"}]
         assert {"Fn::GetAtt": ["TopicKey", "Arn"]} in allowed_on(role, "kms:GenerateDataKey")
 
 

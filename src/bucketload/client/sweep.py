@@ -109,7 +109,18 @@ def end_from_command(
     """Ends a job that has no execution left to do so. Returns None if somebody else has changed it first."""
     table, topic = stack.outputs["ResultsTable"], stack.outputs["ReportTopicArn"]
     # Ending a job needs neither the feeds nor the undelivered queue.
-    services = Services(stack.aws, stack.ledger, stack.store, table, tuple, "", topic, stack.name)
+    services = Services(
+        stack.aws,
+        stack.ledger,
+        stack.store,
+        table,
+        tuple,
+        "",
+        topic,
+        stack.name,
+        email_topic_arn=stack.outputs.get("EmailTopicArn", ""),
+        console_url=stack.outputs.get("ConsoleUrl", ""),
+    )
     return end_job(services, job, JobEnding(status, error, decision=decision), _count_failure)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from bucketload.functions.runtime import entry_point, make_clients_early, services
-from bucketload.jobs.plan.folder_staging import stage_task
+from bucketload.jobs.plan.folders.folder_staging import stage_task
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.steps_between_maps import run_step
 from bucketload.ledger.tasks import TaskMessage

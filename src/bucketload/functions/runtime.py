@@ -52,6 +52,9 @@ class Settings(BaseModel):
     ignored_objects: str = ""
     # Only the function for receipts has this one.
     receipts_bucket: str = ""
+    email_topic_arn: str = ""
+    # Only the function that finishes jobs has this one, and only in a stack with a console.
+    console_url: str = ""
 
 
 @cache
@@ -71,6 +74,8 @@ def services() -> Services:
         feeds=cache(load_feeds),
         undelivered_queue_url=settings().undelivered_queue_url,
         report_topic_arn=settings().report_topic_arn,
+        email_topic_arn=settings().email_topic_arn,
+        console_url=settings().console_url,
         sizing=Sizing.model_validate(settings(), from_attributes=True),
         table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
         shares_bucket=bool(settings().existing_bucket),

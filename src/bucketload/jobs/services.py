@@ -36,6 +36,9 @@ class Services:
     report_topic_arn: str | None = None
     # Only a command gives the name of the stack. A function has it in its environment.
     stack_name: str = ""
+    # The topic that gets each report as a few lines of text, and the console's address if the stack has a console.
+    email_topic_arn: str = ""
+    console_url: str = ""
     sizing: Sizing = field(default_factory=Sizing)
     table_arns: Sequence[str] = ()
     # Whether the inbox is somebody else's bucket, which also holds objects that are not meant for this stack.

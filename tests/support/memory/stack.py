@@ -20,7 +20,7 @@ from bucketload.callback.tokens import ATTEMPTS_EXHAUSTED, PAUSES
 from bucketload.callback.worker import Continue
 from bucketload.jobs.ending.explain import explain
 from bucketload.jobs.finish.step import finish
-from bucketload.jobs.plan.folder_staging import stage_task
+from bucketload.jobs.plan.folders.folder_staging import stage_task
 from bucketload.jobs.plan.step import plan
 from bucketload.jobs.services import Services
 from bucketload.jobs.steps_between_maps import run_step
@@ -80,7 +80,7 @@ class MemoryAccount:
         self.states = SimpleNamespace(send_task_success=self._answer)
         self.auto_scaling = SimpleNamespace(get_paginator=lambda _: SimpleNamespace(paginate=lambda **_: []))
         self.sts = SimpleNamespace(get_caller_identity=lambda: {"Arn": CALLER})
-        self.messages, self.sent_events = [], []
+        self.messages, self.emails, self.sent_events = [], [], []
         self.sns, self.events = SimpleNamespace(publish=self._publish), SimpleNamespace(put_events=self._put_events)
 
     def now(self):
@@ -91,8 +91,11 @@ class MemoryAccount:
             self.time += seconds
 
     def _publish(self, **message):
-        self.messages.append(message)
-        self.published.append(json.loads(message["Message"]))
+        if message["TopicArn"] == "emails":
+            self.emails.append(message)
+        else:
+            self.messages.append(message)
+            self.published.append(json.loads(message["Message"]))
 
     def _put_events(self, Entries):
         self.sent_events += Entries
@@ -126,6 +129,7 @@ class MemoryStack:
             feeds=lambda: self.feeds,
             undelivered_queue_url="",
             report_topic_arn="reports",
+            email_topic_arn="emails",
             table_arns=[f"arn:aws:dynamodb:us-east-1:000000000000:table/{table}" for table in aws.dynamodb.tables],
             now=aws.now,
             sleep=aws.sleep,

@@ -178,7 +178,7 @@ def test_no_value_from_a_record_is_in_the_message_the_event_or_the_end_of_the_ex
     returned = finish_function.handler({"execution": report["execution"], "state": {}}, Mock())
     assert returned == stack.account.published[-1]
     assert (returned["status"], returned["read"], bool(returned["error"])) == (status, 1, bool(report["error"]))
-    assert SSN not in json.dumps([stack.account.messages, stack.account.sent_events, returned])
+    assert SSN not in json.dumps([stack.account.messages, stack.account.emails, stack.account.sent_events, returned])
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from aws_lambda_powertools.metrics import MetricUnit
 
 from bucketload.feeds.review import Review, is_beyond
+from bucketload.jobs.ending.emails import send_email
 from bucketload.jobs.ending.publishing import ask_for_receipt, publish
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
@@ -75,6 +76,7 @@ def end_job(
         outcome = report(ledger, ended.but(results_table=services.results_table))
         if services.report_topic_arn:
             stack = services.stack_name or stack_name()
+            send_email(services, ended, outcome, stack=stack)
             publish(services.aws, services.report_topic_arn, outcome, stack=stack, run=ended.run)
             if ended.receipts:
                 ask_for_receipt(services.aws, ended.id, stack=stack)

@@ -20,13 +20,15 @@ SUBJECT_LENGTH = 99
 # A message or an event may have 256 KB. With this limit, the report stays under that whatever its fields are called.
 REASONS_LENGTH = 5000
 
+AnnouncedKind = Literal["load", "undo", "retirement"]
+
 
 class JobEnded(Report):
     """The detail of an event with the source `bucketload` and the detail type `Job Ended`."""
 
     stack: str = Field(description="The name of the stack that ran the job.")
     # A rule could match `undoes` against null instead, but CloudFormation allows no null in a template.
-    kind: Literal["load", "undo", "retirement"] = Field(
+    kind: AnnouncedKind = Field(
         description="Whether the job loads a file, takes a job back, or retires a feed or a scope."
     )
     run: int = Field(description="1 at first, and one more for each retry or approval.")
@@ -43,10 +45,15 @@ def publish(aws: Aws, topic_arn: str, outcome: Report, *, stack: str, run: int) 
     event = JobEnded(
         **dict(outcome),
         stack=stack,
-        kind="undo" if outcome.undoes else "retirement" if outcome.retires else "load",
+        kind=announced_kind(outcome),
         run=run,
     )
     _send_event(aws, outcome.job, DETAIL_TYPE, event.model_dump_json())
+
+
+def announced_kind(outcome: Report) -> AnnouncedKind:
+    """Returns the job's kind as events and emails name it. To them, amendments and reruns are loads."""
+    return "undo" if outcome.undoes else "retirement" if outcome.retires else "load"
 
 
 def ask_for_receipt(aws: Aws, job_id: str, *, stack: str) -> None:

@@ -9,7 +9,7 @@ from bucketload.feeds.markers import producer_of
 from bucketload.feeds.matching import lies_beside, partners_folder
 from bucketload.jobs.plan.bucket_objects import BucketObjects
 from bucketload.jobs.plan.decided_jobs import ACTIONS, claim_decided, claim_new
-from bucketload.jobs.plan.folders import has_lost_parts
+from bucketload.jobs.plan.folders.planning import has_lost_parts
 from bucketload.jobs.plan.uploads import Notice, find_upload, is_ignored, job_id, starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions

@@ -13,7 +13,7 @@ from bucketload.jobs.forecasts.quotes import quote_staged_job, tasks_in_flight
 from bucketload.jobs.next_state import FINISH, go_to, map_over
 from bucketload.jobs.plan import amendments
 from bucketload.jobs.plan.claim import claim
-from bucketload.jobs.plan.folders import PacksLeft, stage_folder
+from bucketload.jobs.plan.folders.planning import PacksLeft, stage_folder
 from bucketload.jobs.plan.retirements import stage_retirement
 from bucketload.jobs.plan.staging import stage
 from bucketload.jobs.plan.target import choose_target

@@ -4,7 +4,7 @@ staged/<job>/<n>.jsonl            a chunk: a header line, then one row a line
 staged/<job>/manifest.json        every chunk
 staged/<job>/run-<run>-<map>.json the tasks that a run has for one Map
 staged/<job>/changes/, shards-<run>/   a review's changes, and where each shard finds its own
-staged/<job>/folder.json, packs/   a folder's parts and chunks: see jobs/plan/folder_packs.py
+staged/<job>/folder.json, packs/   a folder's parts and chunks: see jobs/plan/folders/folder_packs.py
 changes/<job>/, index/<feed>/     see review/differences.py and review/index.py
 previews/...                      files that `preview` has put there
 rejects/<job>/<n>-<random>.jsonl  a chunk's rejects or faults: see record_lists.py

@@ -16,7 +16,7 @@ MARKER = "in/t/_SUCCESS"
 
 @pytest.fixture(params=[250, 1], ids=["one pack", "a pack for each part"], autouse=True)
 def parts_in_a_pack(request, monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.plan.folder_packs.MOST_IN_A_PACK", request.param)
+    monkeypatch.setattr("bucketload.jobs.plan.folders.folder_packs.MOST_IN_A_PACK", request.param)
 
 
 def stack_for(**settings):

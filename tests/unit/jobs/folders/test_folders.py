@@ -27,7 +27,7 @@ LAYOUTS = {
 
 @pytest.fixture(params=[250, 2], ids=["one pack", "several packs"], autouse=True)
 def parts_in_a_pack(request, monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.plan.folder_packs.MOST_IN_A_PACK", request.param)
+    monkeypatch.setattr("bucketload.jobs.plan.folders.folder_packs.MOST_IN_A_PACK", request.param)
     return request.param
 
 
@@ -158,7 +158,7 @@ def test_a_part_that_is_overwritten_after_the_marker_changes_nothing():
 
 
 def test_a_retry_stages_only_the_packs_that_are_missing(monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.plan.folder_packs.MOST_IN_A_PACK", 2)
+    monkeypatch.setattr("bucketload.jobs.plan.folders.folder_packs.MOST_IN_A_PACK", 2)
     stack, read, broken = stack_for(), [], ["in/day/part-00003-c000.csv"]
 
     def rule(operation, request, apply):

@@ -8,8 +8,8 @@ import pytest
 
 from bucketload import Feed
 from bucketload.cost.bill import FINISH_MB, PLANNER_MB
-from bucketload.jobs.plan.folder_packs import pack
-from bucketload.jobs.plan.folder_staging import USUAL_CHUNKS
+from bucketload.jobs.plan.folders.folder_packs import pack
+from bucketload.jobs.plan.folders.folder_staging import USUAL_CHUNKS
 from bucketload.ledger.tasks import TaskMessage
 from bucketload.records.chunks import CHUNK_BYTES, CHUNK_RECORDS, MAX_CHUNKS, TIMES_LARGER, ChunkRef
 from bucketload.records.folders.parts import MOST_BYTES, MOST_PARTS, MOST_RECORDS, MOST_REVIEWED_RECORDS, Part
@@ -65,7 +65,7 @@ def test_one_record_too_many_is_refused_from_the_manifest_alone(settings, most):
 
 @pytest.mark.parametrize(
     ("limit", "words"),
-    [("records.folders.listing.MOST_RECORDS", "6 records"), ("jobs.plan.folders.MAX_CHUNKS", "chunks")],
+    [("records.folders.listing.MOST_RECORDS", "6 records"), ("jobs.plan.folders.planning.MAX_CHUNKS", "chunks")],
 )
 def test_what_only_staging_tells_is_refused_before_any_write(monkeypatch, limit, words):
     monkeypatch.setattr(f"bucketload.{limit}", 5)
@@ -131,7 +131,7 @@ def measure(parts):
 def at_the_limits():
     """Each size, drawn as a straight line from two small jobs to the most chunks."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bucketload.jobs.plan.folder_packs.MOST_IN_A_PACK", 1)
+        patch.setattr("bucketload.jobs.plan.folders.folder_packs.MOST_IN_A_PACK", 1)
         _, few, more = measure(2), measure(20), measure(80)
     return {name: more[name] + max(more[name] - few[name], 0) / 60 * MAX_CHUNKS for name in few}
 
@@ -152,7 +152,7 @@ def test_what_grows_with_the_parts_is_within_its_limit(at_the_limits, name, most
 
 
 def test_the_estimate_has_the_transitions_of_staging(monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.plan.folder_packs.MOST_IN_A_PACK", 1)
+    monkeypatch.setattr("bucketload.jobs.plan.folders.folder_packs.MOST_IN_A_PACK", 1)
     stack, marker, _ = uploaded(spark("in/day/", [2] * 5))
     report = stack.run(marker)
     job = stack.ledger.job(report["job"])

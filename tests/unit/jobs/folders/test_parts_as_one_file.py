@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from bucketload import Feed
-from bucketload.jobs.plan.folder_packs import settings_of
+from bucketload.jobs.plan.folders.folder_packs import settings_of
 from tests.support.folders import redshift
 from tests.support.memory.stack import MemoryStack
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("parts_in_a_pack")
 
 @pytest.fixture(params=[250, 1], ids=["one pack", "a pack for each part"])
 def parts_in_a_pack(request, monkeypatch):
-    monkeypatch.setattr("bucketload.jobs.plan.folder_packs.MOST_IN_A_PACK", request.param)
+    monkeypatch.setattr("bucketload.jobs.plan.folders.folder_packs.MOST_IN_A_PACK", request.param)
 
 
 def feed_for(**settings):

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from bucketload.feeds import Feed, FeedError
 from bucketload.jobs.plan.bucket_objects import BucketObjects
-from bucketload.jobs.plan.folder_packs import FolderPlan, StagedPack, pack_name, plan_name
+from bucketload.jobs.plan.folders.folder_packs import FolderPlan, StagedPack, pack_name, plan_name
 from bucketload.jobs.plan.staging import store_chunks
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services

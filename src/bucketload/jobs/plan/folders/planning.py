@@ -13,10 +13,10 @@ from bucketload.feeds.markers import producer_of
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.survey.file_survey import Survey
 from bucketload.jobs.plan.bucket_objects import BucketObjects
-from bucketload.jobs.plan.expired_parts import check_none_expired
-from bucketload.jobs.plan.folder_claims import NewParts, keeps_its_parts, takes_new_parts_only
-from bucketload.jobs.plan.folder_packs import FolderPlan, StagedPack, pack, pack_name, plan_name, settings_of
-from bucketload.jobs.plan.folder_staging import stage_pack, stored_plan
+from bucketload.jobs.plan.folders.expired_parts import check_none_expired
+from bucketload.jobs.plan.folders.folder_claims import NewParts, keeps_its_parts, takes_new_parts_only
+from bucketload.jobs.plan.folders.folder_packs import FolderPlan, StagedPack, pack, pack_name, plan_name, settings_of
+from bucketload.jobs.plan.folders.folder_staging import stage_pack, stored_plan
 from bucketload.jobs.plan.uploads import starts_no_job
 from bucketload.jobs.services import Services
 from bucketload.ledger.bucket.work_bucket import FilePlan
