@@ -4,20 +4,26 @@ That can be a feed's name or prefix, or a scope's own prefix or label, each with
 deployed feeds is up to five minutes old, so a name that it lacks is also looked for among all that has ever loaded.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import islice
 
 from bucketload.client.errors import UsageError
 from bucketload.feeds import Feed
 from bucketload.feeds.scopes.placeholders import stored_name
-from bucketload.ledger.job import Job
+from bucketload.ledger.job import Job, Status
+from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.ledger_table import LedgerTable
+from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.scopes.deadlines import deployed_feeds, has_history
 from bucketload.ledger.scopes.known_scopes import known_scope, known_scopes, refused
 from bucketload.ledger.scopes.scope import Scope
 
 NAMES_SHOWN = 10
+# Until the stack has listed its feeds, their names are taken from this many of the newest jobs.
+JOBS_SEARCHED = 100
 NOT_LISTED_YET = (
     "the stack has not listed its feeds yet, which it does within five minutes of a deploy. "
     "If it is older than that, read the log of its LateFunction"
@@ -80,7 +86,9 @@ def why_unknown(table: LedgerTable, name: str) -> str:
         feed, labels = scope.definition.label, [one.label for one in known_scopes(table, scope.definition)]
         return f"the feed {feed!r} has no scope {name!r}. {_nearest(scope.label, labels)}"
     if (deployed := deployed_feeds(table)) is None:
-        return f"no feed or scope {name!r} has loaded a file, and {NOT_LISTED_YET}"
+        unknown, loaded = f"no feed or scope {name!r} has loaded a file, and {NOT_LISTED_YET}", _lately_loaded(table)
+        nearest = ", ".join(map(repr, get_close_matches(name, loaded, NAMES_SHOWN, cutoff=0)))
+        return f"{unknown}. These have loaded a file: {nearest}" if loaded else unknown
     return (
         f"the stack has no feed or scope {name!r}. {_nearest(name, [one.name for one in deployed])}. "
         "A new feed is listed within five minutes of its deploy"
@@ -106,6 +114,12 @@ def _at_most_one(feeds: list[Feed], prefix: str) -> list[Feed]:
 
 def _has_loaded(table: LedgerTable, label: str) -> bool:
     return bool(label) and has_history(Scope(table, label))
+
+
+def _lately_loaded(table: LedgerTable) -> set[str]:
+    """Returns the labels of the feeds and scopes that the newest complete jobs have loaded."""
+    jobs = Ledger(table).newest([Status.SUCCEEDED, Status.PARTIAL], 0, math.inf, read_ahead)
+    return {job.feed for job in islice(jobs, JOBS_SEARCHED) if job.feed and job.kind.has_effect}
 
 
 def _nearest(name: str, names: Sequence[str]) -> str:

@@ -15,6 +15,7 @@ from bucketload.client.errors import UsageError, unless_denied
 from bucketload.client.feed_names import NamedFeed, read_feed_name, why_unknown
 from bucketload.feeds.scopes.placeholders import plain_name, stored_name
 from bucketload.item_keys import item_key
+from bucketload.ledger.erasure.erased_keys import EVERY_FEED, ErasureList, audience_of
 from bucketload.ledger.scopes.deadlines import deployed_feeds, last_load
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.table.items.attributes import Attribute, Attributes, Unstorable, decode_fields, encode_fields, text_size
@@ -91,6 +92,12 @@ def current_item(stack: DeployedStack, feed: str, values: Sequence[object]) -> d
     # Somebody who may read only the stack's own table cannot have a name looked up, and has to give the label itself.
     stored = read_item(stack, item or _in_own_table(stack, stored_name(feed), values))
     return stored and decode_fields(stored, b64decode)
+
+
+def is_erased(stack: DeployedStack, item: NamedItem) -> bool:
+    """Returns whether the item's key was erased for its feed or partner, and may not load again."""
+    erasures = ErasureList.of(stack.ledger.table, item.table.name if item.table else None, item.feed)
+    return bool(erasures.audiences(item.key) & {EVERY_FEED, audience_of(item.owner)})
 
 
 def no_such_item(feed: str, values: Sequence[object]) -> str:

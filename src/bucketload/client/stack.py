@@ -27,7 +27,7 @@ from bucketload.client.history.why import ItemHistory, item_history
 from bucketload.client.inbox.rejects_file import write_rejects
 from bucketload.client.inbox.repair import Repair
 from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
-from bucketload.client.item_names import current_item, name_item
+from bucketload.client.item_names import current_item, is_erased, name_item
 from bucketload.client.job_list import newest_jobs
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
@@ -215,6 +215,15 @@ class Stack(UploadingStack):
             key: The one or two values of the key. Text can stand for a number, and in base64 for bytes.
         """
         return current_item(self, feed, key)
+
+    def is_erased(self, feed: str, *key: object) -> bool:
+        """Return whether a key was erased, so that no load can bring its item back.
+
+        Args:
+            feed: A feed's name or prefix, or a scope's own prefix or label.
+            key: The one or two values of the key, as for `get`.
+        """
+        return is_erased(self, name_item(self, feed, key))
 
     def why(self, feed: str, *key: object) -> ItemHistory:
         """Return the changes that jobs have made to one item, and what else explains its value.

@@ -28,6 +28,13 @@ class Table:
         self.description, self.ttl, self.key_names = description, ttl, key_names(description)
         self.items = {}
 
+    def check_key_types(self, item):
+        """DynamoDB refuses an item in which a key of the table or of an index has another type than was declared."""
+        for declared in self.description["AttributeDefinitions"]:
+            name, kind = declared["AttributeName"], declared["AttributeType"]
+            if name in item and kind not in item[name]:
+                raise Invalid(f"Type mismatch for key {name}. Expected: {kind} Actual: {next(iter(item[name]))}")
+
     def key(self, item):
         """botocore's client takes a binary value as bytes, and the table holds it in base64."""
         values = (item[name] for name in self.key_names)
@@ -119,6 +126,7 @@ class MemoryDynamoDb:
             raise client_error("ConditionalCheckFailedException", "write", **shown)
         if item_size(new := change(old)) > 400 * 1024:
             raise Invalid("Item size has exceeded the maximum allowed size")
+        table.check_key_types(new)
         if new:
             table.items[key] = new
         else:
@@ -138,6 +146,9 @@ class MemoryDynamoDb:
         items = [put["PutRequest"]["Item"] for put in puts]
         if len({self._table(name).key(item) for item in items}) < len(items) or len(items) > 25:
             raise Invalid("Provided list of item keys contains duplicates, or is too long")
+        # One such item fails the whole batch, before any is written.
+        for item in items:
+            self._table(name).check_key_types(item)
         for item in items:
             self._put_item({"TableName": name, "Item": item})
         return {"UnprocessedItems": {}, "ConsumedCapacity": [{"CapacityUnits": sum(map(write_units, items))}]}

@@ -61,9 +61,8 @@ def get(monkeypatch):
     memory = MemoryStack(Feed(prefix="orders/", key="id"), Feed(prefix="l/", name="lines", key=("id", "sku")))
     memory.load("orders/a.csv", "id,note\n007,first\n7,second\n")
     memory.load("l/a.csv", "id,sku,note\n7,x,third\n7,y,fourth\n")
-    stack = Stack(
-        "bucketload", memory.account, {"ResultsTable": memory.results, "LedgerTable": "ledger"}, {}, datetime.now(UTC)
-    )
+    outputs = {"ResultsTable": memory.results, "LedgerTable": "ledger", "WorkBucket": "work", "InboxBucket": "inbox"}
+    stack = Stack("bucketload", memory.account, outputs, {}, datetime.now(UTC))
     monkeypatch.setattr(connection, "connect", lambda *_: stack)
     return lambda *arguments: CliRunner().invoke(app, ["get", *arguments], catch_exceptions=False)
 
@@ -81,6 +80,12 @@ def test_get_fails_and_names_the_key_where_there_is_no_item(get):
     with pytest.raises(Problem, match="no item of the feed 'orders/' with the key '8'") as raised:
         get("orders/", "8")
     assert raised.value.code == 1
+
+
+def test_get_says_that_an_erased_key_was_erased(get):
+    connection.connect().erase("orders/", "7")
+    with pytest.raises(Problem, match="was erased"):
+        get("orders/", "7")
 
 
 def test_a_blank_key_is_wrong_usage(get):

@@ -45,6 +45,7 @@ def test_a_removed_feed_is_still_found_by_its_label():
         (True, "lisst", "no feed or scope 'lisst'. It has 'suppliers/{supplier}/', 'list'"),
         (True, "suppliers/Acme", "no scope 'suppliers/Acme'. It has 'suppliers/acme/'"),
         (False, "list", "has not listed its feeds yet"),
+        (False, "supplier/acme/", "These have loaded a file: 'suppliers/acme/', 'suppliers/no*231/'"),
     ],
 )
 def test_an_unknown_name_is_answered_with_what_exists(listed, name, words):

@@ -8,10 +8,14 @@ from bucketload.cli.stack_options import ChosenStack
 
 def get(stack: ChosenStack, feed: ItemFeed, key: Key, second_key: SecondKey = None, as_json: AsJson = False) -> None:
     """Print one item as JSON, from whichever table its feed writes to."""
-    from bucketload.client import no_such_item
+    from bucketload.client import no_such_item, unless_denied
 
     values = _values(key, second_key)
     if (item := stack.get(feed, *values)) is None:
+        # Somebody who may read only the table cannot see the list of erased keys.
+        with unless_denied():
+            if stack.is_erased(feed, *values):
+                raise Problem("the item with this key was erased. `bucketload audit` says who erased it, and when")
         raise Problem(no_such_item(feed, values))
     print_json(item)
 

@@ -1,23 +1,16 @@
 """Finds the rejects of a file that are rows for one item. A reject has no key, so it is matched by its columns."""
 
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 from bucketload.client.item_names import NamedItem
-from bucketload.feeds.model.terms import Terms
-from bucketload.feeds.values.blanks import unwrapped
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.reports import listings
-from bucketload.reading.names import fold
+from bucketload.ledger.reports.reject_fields import RejectField
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.table.items.keys import texts_of
-
-_NUMBER_TYPES = {"int", "float", "decimal"}
 
 
 def rejects_for(
@@ -36,31 +29,12 @@ def rejects_for(
         texts[0] = texts[0].removeprefix(f"{item.feed}#")
     known = dict(fields) | dict(zip(terms.key, texts, strict=False))
     number_keys = {key.name for key in item.table.keys if key.type == "N"} if item.table else set()
-    wanted = []
-    for name in terms.id or terms.key:
-        columns, facts = _described(terms, name)
-        # A constant that is half of a key has no column.
-        if not any(fact.startswith("default=") for fact in facts):
-            wanted.append((columns, known.get(name), name in number_keys or bool(facts & _NUMBER_TYPES)))
+    identifying = (RejectField.of(name, terms, is_number=name in number_keys) for name in terms.id or terms.key)
+    # A constant that is half of a key has no column.
+    wanted = [field for field in identifying if not field.has_default]
     for reject in listings.rejects(ledger, bucket, job) if wanted else ():
         record = reject.record
-        if isinstance(record, dict) and not reject.mended_by and all(_has(record, *one) for one in wanted):
+        if reject.mended_by or not isinstance(record, dict):
+            continue
+        if all(field.has_value(record, known.get(field.name)) for field in wanted):
             yield reject
-
-
-def _described(terms: Terms, name: str) -> tuple[set[str], set[str]]:
-    """Returns the folded names of the columns that a field is read from, and what the terms say of its type."""
-    described = next((text for field, text in terms.fields.items() if field.rpartition(".")[2] == name), "")
-    aliases, _, facts = described.rpartition(": ")
-    return set(map(fold, filter(None, [name, aliases, *re.findall(r"'([^']+)'", aliases)]))), set(facts.split())
-
-
-def _has(record: Mapping[str, Any], columns: set[str], value: object, is_number: bool) -> bool:
-    cell = next((cell for name, cell in record.items() if fold(name) in columns), None)
-    if cell is None or value is None:
-        return False
-    text = unwrapped(str(cell).strip())
-    if is_number:
-        with suppress(ArithmeticError):
-            return Decimal(text) == Decimal(str(value))
-    return text == str(value)

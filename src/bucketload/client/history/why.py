@@ -12,10 +12,9 @@ from bucketload.client.deployed_stack import DeployedStack
 from bucketload.client.errors import StackError
 from bucketload.client.history.item_writes import ItemWrite, load_writes, undo_writes, written_at
 from bucketload.client.history.rejected_rows import rejects_for
-from bucketload.client.item_names import NamedItem, name_item, no_such_item, read_item
+from bucketload.client.item_names import NamedItem, is_erased, name_item, no_such_item, read_item
 from bucketload.error_text import counted
 from bucketload.ledger.bucket.retention import Retention
-from bucketload.ledger.erasure.erased_keys import EVERY_FEED, ErasureList, audience_of
 from bucketload.ledger.job import KEEP_DAYS, Job
 from bucketload.ledger.kinds import UNDO
 from bucketload.ledger.read_ahead import read_ahead
@@ -111,8 +110,7 @@ class ItemHistory:
 def item_history(stack: DeployedStack, feed: str, values: Sequence[object]) -> ItemHistory:
     """Returns an item's history. Raises `StackError` if there is no such item, and no trace of one."""
     named = name_item(stack, feed, values)
-    erasures = ErasureList.of(stack.ledger.table, named.table.name if named.table else None, named.feed)
-    if erasures.audiences(named.key) & {EVERY_FEED, audience_of(named.owner)}:
+    if is_erased(stack, named):
         note = "The item was erased, so no values are shown. `bucketload audit` says who erased it, and when."
         return ItemHistory(named.feed, named.table_name, None, notes=(note,), erased=True)
     search = _Search(stack, named, read_item(stack, named))

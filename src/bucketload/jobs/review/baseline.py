@@ -157,9 +157,13 @@ class IndexBaseline(Baseline):
                 "when a reject appeared that matches no item, so it may be any of them. They go once that reject is "
                 "gone. If the handler computes the keys, set id= on the feed."
             )
-        if count := counts[Count.PROTECTED]:
+        if (count := counts[Count.PROTECTED]) == 1:
+            yield "1 item stays as it was, because its record is among the rejects."
+        elif count:
             yield f"{count:,} items stay as they were, because their records are among the rejects."
-        if count := counts[Count.SPARED]:
+        if (count := counts[Count.SPARED]) == 1:
+            yield "1 absent item is not deleted, because another upload has written it since."
+        elif count:
             yield f"{count:,} absent items are not deleted, because another upload has written them since."
         if self.job.table and self.job.follows_unindexed:
             yield (

@@ -78,12 +78,12 @@ class Retention:
 
     @property
     def resume_days(self) -> int:
-        """For how many days a job that writes from stored differences can be retried. It is a third of the history."""
+        """The days in which a job that writes from stored differences can be retried: a third of the history."""
         return min(RETRY_DAYS, (self.history_days - SPARE_DAYS) // 3)
 
     @property
     def undo_days(self) -> int:
-        """For how many days a reviewed load can be undone. The differences have to outlast a retry of the undo too."""
+        """The days in which a reviewed load can be undone. The differences have to outlast a retry of the undo too."""
         return min(MOST_UNDO_DAYS, self.history_days - SPARE_DAYS - self.resume_days)
 
     def differences_expire(self, job: Job) -> float:

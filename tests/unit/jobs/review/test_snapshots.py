@@ -174,7 +174,7 @@ def test_other_feeds_and_the_applications_own_items_are_never_touched():
         "other": {"id": "other", "name": "theirs"},
         "p1": {"id": "p1", "name": "taken over"},
     }
-    assert any("1 absent items are not deleted" in note for note in report["notes"])
+    assert any("1 absent item is not deleted" in note for note in report["notes"])
 
 
 def test_a_key_that_a_cancelled_job_never_wrote_is_not_the_feeds():
