@@ -15,10 +15,13 @@ export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 endif
 
-.PHONY: demo quick test bytecode soak bench smoke lint scan format check
+.PHONY: demo console quick test bytecode soak bench smoke lint scan format check
 
 demo: $(BIN)/bucketload  ## Load an example on a throwaway local stack. Status 3 is its planted rejects.
 	$(BIN)/bucketload run examples/orders.csv --prefix orders/ || test $$? -eq 3
+
+console: $(BIN)/bucketload  ## Load two weeks of generated files on a local stack, and print its console's address.
+	$(BIN)/python -m examples.console.demo
 
 quick: bytecode  ## Run the tests that need no emulator, except those marked slow.
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" tests/unit tests/template tests/test_project.py

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -36,11 +37,18 @@ _LEDGER = _STANDARD.merge(
 )
 # This configuration gives up quickly. It is for calls that a load can do without.
 _BRIEF = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2)
+# Threads may share a client, but not the session that makes it. The console answers on several threads.
+_MAKING_A_CLIENT = threading.Lock()
 
 
 def _client(service: str, config: Config = _STANDARD) -> Any:
     """Returns a property that makes the service's client when it is first used."""
-    return cached_property(lambda aws: aws.session.client(service, endpoint_url=aws.endpoint, config=config))
+
+    def make(aws: "Aws") -> Any:
+        with _MAKING_A_CLIENT:
+            return aws.session.client(service, endpoint_url=aws.endpoint, config=config)  # type: ignore[call-overload]
+
+    return cached_property(make)
 
 
 class Aws:

@@ -10,6 +10,7 @@ from typer import Exit, Option, Typer
 from bucketload.cli.commands import backtest, check, estimate, init, local, new, run
 from bucketload.cli.commands.audit import audit
 from bucketload.cli.commands.change_jobs import approve, cancel, rerun, retire, retry, sweep, undo
+from bucketload.cli.commands.console import console
 from bucketload.cli.commands.erase import erase
 from bucketload.cli.commands.load_files import preview, upload
 from bucketload.cli.commands.show_items import get, why
@@ -23,7 +24,7 @@ WITHOUT_AWS = "Without AWS"
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     WITHOUT_AWS: [init.init, new.new, check.check, backtest.backtest, estimate.estimate, run.run, local.local],
     "Load": [preview, upload],
-    "Look": [feeds, jobs, status, audit, changes, rejects, results, get, why],
+    "Look": [console, feeds, jobs, status, audit, changes, rejects, results, get, why],
     "Act": [approve, retry, cancel, undo, rerun, retire, erase, sweep],
 }
 

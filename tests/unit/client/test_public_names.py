@@ -22,7 +22,12 @@ TEXT_HELPERS = ("bucketload.exact_json.", "bucketload.error_text.", "bucketload.
 
 
 def internals_in(source):
-    allowed = ("bucketload.cli.", *TEXT_HELPERS, *(f"bucketload.client.{name}." for name in client.__all__))
+    allowed = (
+        "bucketload.cli.",
+        "bucketload.console.",
+        *TEXT_HELPERS,
+        *(f"bucketload.client.{name}." for name in client.__all__),
+    )
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""

@@ -16,12 +16,14 @@ def local(
     tables: Tables = None,
     config_env: ConfigEnv = None,
 ) -> None:
-    """Keep a local stack up, and print the variables that point other commands at it."""
+    """Keep a local stack up, and print the variables that point other commands at it, and its console's address."""
     from bucketload.cli.local_project import LocalProject
     from bucketload.cli.local_stack import local_stack
+    from bucketload.console.on_this_machine import serving
 
     project = LocalProject.of(feeds, parameters, tables, config_env)
-    with suppress(KeyboardInterrupt), local_stack(project, {}, port) as (running, stack):
+    with suppress(KeyboardInterrupt), local_stack(project, {}, port) as (running, stack), serving(stack) as address:
         exports = "".join(f"export {name}={value}\n" for name, value in running.variables.items())
-        print(f"{exports}# The stack {stack.name} is ready at {running.endpoint}. Ctrl-C stops it.", flush=True)
+        ready = f"# The stack {stack.name} is ready at {running.endpoint}. Ctrl-C stops it.\n"
+        print(f"{exports}{ready}# Its console is at {address}", flush=True)
         threading.Event().wait()
