@@ -44,7 +44,7 @@ _MAKING_A_CLIENT = threading.Lock()
 def _client(service: str, config: Config = _STANDARD) -> Any:
     """Returns a property that makes the service's client when it is first used."""
 
-    def make(aws: "Aws") -> Any:
+    def make(aws: Aws) -> Any:
         with _MAKING_A_CLIENT:
             return aws.session.client(service, endpoint_url=aws.endpoint, config=config)  # type: ignore[call-overload]
 
