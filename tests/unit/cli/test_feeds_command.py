@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from bucketload.cli import connection
 from bucketload.cli.app import app
-from bucketload.cli.exits import Problem
+from bucketload.client import UsageError
 from bucketload.client.stack import Stack
 from bucketload.jobs.late.step import check_deadlines
 from tests.support.partners import PREFIX, Marketplace
@@ -46,5 +46,5 @@ def test_feeds_and_jobs_take_a_definition_or_one_scope(run):
 
 def test_get_takes_a_scopes_own_prefix_and_not_its_definition(run):
     assert json.loads(run("get", "suppliers/no#1", "a"))["price"] == 2
-    with pytest.raises(Problem, match="has scopes"):
+    with pytest.raises(UsageError, match="has scopes"):
         run("get", PREFIX, "a")
