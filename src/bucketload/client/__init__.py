@@ -7,8 +7,9 @@ from bucketload.client.deployed_stack import DEFAULT_NAME, JobName, Started
 from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary, field_texts
 from bucketload.client.differences.retirement_effects import RetirementEffects
 from bucketload.client.differences.undo_effects import UndoEffects
-from bucketload.client.errors import StackError, UsageError, unless_denied
+from bucketload.client.errors import NotStartedYet, StackError, UsageError, unless_denied
 from bucketload.client.feeds import FeedStatus, ScopeCounts, ScopePage
+from bucketload.client.history.choices import HoldReason
 from bucketload.client.history.decisions import DecisionPage
 from bucketload.client.history.erasure import Erasure
 from bucketload.client.history.remaining_copies import RemainingCopy
@@ -25,6 +26,7 @@ from bucketload.ledger.review.judgement import ChangeCounts
 from bucketload.ledger.routes.direct import Phase
 from bucketload.ledger.undo import Spared
 from bucketload.reading.rejected import RejectedRecord
+from bucketload.review.guard.trend import Trend
 
 __all__ = [
     "DEFAULT_NAME",
@@ -36,12 +38,14 @@ __all__ = [
     "Erasure",
     "FeedStatus",
     "HistoryEntry",
+    "HoldReason",
     "ItemChange",
     "ItemHistory",
     "Job",
     "JobName",
     "JobTraits",
     "LocalFile",
+    "NotStartedYet",
     "Phase",
     "RejectedRecord",
     "RejectedRow",
@@ -57,6 +61,7 @@ __all__ = [
     "StackError",
     "Started",
     "Status",
+    "Trend",
     "UndoEffects",
     "Upload",
     "UsageError",

@@ -12,7 +12,7 @@ import boto3
 from botocore.exceptions import ClientError
 
 from bucketload.aws import Aws, error_code
-from bucketload.client.errors import StackError, UsageError
+from bucketload.client.errors import NotStartedYet, StackError, UsageError
 from bucketload.client.plain_replies import parse_plainly
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.bucket.retention import Retention
@@ -62,6 +62,7 @@ class DeployedStack:
         parameters: The template's parameters, by name.
         created: When the stack was created.
         person: The person whom decisions name, in place of the caller's AWS identity.
+        most_wait: The most seconds to wait for a job to start. None sets no limit.
     """
 
     name: str
@@ -70,6 +71,7 @@ class DeployedStack:
     parameters: dict[str, str]
     created: datetime
     person: str | None = None
+    most_wait: float | None = None
 
     @classmethod
     def find(
@@ -144,15 +146,16 @@ class DeployedStack:
 
     def execution(self, arn: str) -> Mapping[str, Any] | None:
         """Return the execution's description, or None if Step Functions keeps saying that it does not exist."""
-        deadline = time.monotonic() + UNSEEN_SECONDS
+        began = time.monotonic()
         while True:
             try:
                 return self.aws.states.describe_execution(executionArn=arn)
             except ClientError as error:
                 if error_code(error) != "ExecutionDoesNotExist":
                     raise
-            if time.monotonic() >= deadline:
+            if time.monotonic() - began >= UNSEEN_SECONDS:
                 return None
+            NotStartedYet.check(began, self.most_wait)
             time.sleep(0.5)
 
     def job(self, job: JobName) -> Job:

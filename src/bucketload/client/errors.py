@@ -1,5 +1,6 @@
 """Defines the errors that the client raises. Errors from boto3 pass through as they are."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,16 @@ class StackError(Exception):
 
 class UsageError(StackError):
     """The error for arguments that do not fit this stack."""
+
+
+class NotStartedYet(StackError):
+    """The error for a wait that has run out of time. The execution goes on, and may still start its job."""
+
+    @classmethod
+    def check(cls, began: float, most_wait: float | None) -> None:
+        """Raise this error if a wait that began then, by `time.monotonic`, has lasted for `most_wait` seconds."""
+        if most_wait is not None and time.monotonic() - began >= most_wait:
+            raise cls(f"the job has not started within {most_wait:g} seconds. It may still start")
 
 
 @contextmanager

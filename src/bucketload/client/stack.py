@@ -21,6 +21,7 @@ from bucketload.client.differences.undo_effects import UndoEffects, undo_effects
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import find_feed
 from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_statuses, scope_page
+from bucketload.client.history.choices import HoldReason, hold_reasons, refusals
 from bucketload.client.history.decisions import DecisionPage, cancel_job, check_seen, decision_page, decision_request
 from bucketload.client.history.erasure import Erasure, ItemEraser
 from bucketload.client.history.why import ItemHistory, item_history
@@ -378,6 +379,18 @@ class Stack(UploadingStack):
             person: Somebody whom the caller has authenticated, such as an email address.
         """
         return replace(self, person=person)
+
+    def waiting_at_most(self, seconds: float) -> Self:
+        """Return this stack with a limit on each wait for a job to start, after which it raises `NotStartedYet`."""
+        return replace(self, most_wait=seconds)
+
+    def hold_reasons(self, job: JobName) -> list[HoldReason]:
+        """Return why a job is held, with the counts of the loads before it. The list is empty unless it is held."""
+        return hold_reasons(self.job(job))
+
+    def refusals(self, job: JobName) -> dict[str, str | None]:
+        """Return why "approve", "discard", "retry" and "undo" are not possible now. A possible one has None."""
+        return refusals(self.ledger, self.job(job))
 
     def audit(
         self, feed: str | None = None, *, since: date | None = None, after: str = "", limit: int = 100

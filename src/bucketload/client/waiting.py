@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from bucketload.client.deployed_stack import DeployedStack
-from bucketload.client.errors import StackError
+from bucketload.client.errors import NotStartedYet, StackError
 from bucketload.error_text import message_in
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.job import Job, Status, Upload
@@ -52,12 +52,14 @@ def wait_for_start(
         notify: Called with a message that explains a long wait.
     """
     pauses, checked, told = _pauses(), time.monotonic(), False
+    began = checked
     while True:
         ending = _ending(stack, execution)
         if job := find():
             return job
         if ending is not None:
             raise StackError(f"the job was not started: {ending or 'somebody else got there first'}")
+        NotStartedYet.check(began, stack.most_wait)
         if not told and time.monotonic() - checked >= EXECUTION_SECONDS:
             checked = time.monotonic()
             if failure := _last_failure(stack, execution):
@@ -70,8 +72,8 @@ def wait_for_claim(stack: DeployedStack, execution: str, find: Callable[[], Job 
     """Wait until an execution has started its job. Return None if the execution succeeds without starting one."""
     try:
         return wait_for_start(stack, execution, find, lambda _: None)
-    except StackError:
-        if _ending(stack, execution):
+    except StackError as error:
+        if isinstance(error, NotStartedYet) or _ending(stack, execution):
             raise
         return None
 

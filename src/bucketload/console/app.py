@@ -10,8 +10,12 @@ from bucketload.client import Stack, StackError, UsageError
 from bucketload.console import links
 from bucketload.console.access import Access, Visitor
 from bucketload.console.formats import FILTERS
+from bucketload.console.pages import deciding, job
 
-PAGES: list[Blueprint] = []
+PAGES: list[Blueprint] = [
+    job.page,
+    deciding.page,
+]
 # The pages have no script and no inline style, and load nothing from another host.
 HEADERS = {
     "Content-Security-Policy": (

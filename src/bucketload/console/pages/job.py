@@ -52,7 +52,7 @@ def show(job_id: str) -> Response:
 
 def _examples(report: Report) -> Examples:
     try:
-        if report.undoes:
+        if stack().traits(report.job).is_undo:
             # The summary of an undo would read all of its changes.
             return Examples(list(islice(stack().changes(report.job), EXAMPLES_OF_AN_UNDO)))
         if report.changes is None:

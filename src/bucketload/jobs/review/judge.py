@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from bucketload.error_text import shorten, with_place
 from bucketload.feeds import Feed
@@ -27,6 +27,7 @@ from bucketload.review.guard.judged_file import JudgedFile
 # These limit what a report lists, since it has to fit in the ledger and in an execution's output.
 FIELDS_LISTED, LONGEST_NAME, REASONS_LISTED = 100, 200, 20
 FETCHES = 16
+_OfReason = TypeVar("_OfReason")
 
 
 def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
@@ -72,7 +73,9 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
     price, refusal = quote_differences(services, job, feed, changes, findings.counts[Count.UNITS])
 
     lets_through = job.kind.has_effect and not (reasons or refusal)
-    judged = transitions.judge(ledger, job, judgement.but(reasons=_first(reasons), applying=lets_through), price)
+    trends = {rule: trend for rule in list(reasons)[:REASONS_LISTED] if (trend := file.trend(rule))}
+    judgement = judgement.but(reasons=_first(reasons), trends=_first(trends), applying=lets_through)
+    judged = transitions.judge(ledger, job, judgement, price)
     if judged and refusal:
         transitions.refuse(ledger, judged, refusal)
     elif judged and reasons:
@@ -152,6 +155,6 @@ def _unapproved(job: Job, changes: ChangeCounts, reasons: dict[str, str]) -> dic
     return {} if _first(reasons).keys() <= approved.reasons.keys() else reasons
 
 
-def _first(reasons: dict[str, str]) -> dict[str, str]:
+def _first(reasons: dict[str, _OfReason]) -> dict[str, _OfReason]:
     """Returns as many of the reasons as a report can list."""
     return {shorten(kind, LONGEST_NAME): words for kind, words in list(reasons.items())[:REASONS_LISTED]}

@@ -5,6 +5,7 @@ from pydantic import Field
 from bucketload.feeds import Feed
 from bucketload.feeds.merging import OwnedFields
 from bucketload.frozen import Frozen
+from bucketload.review.guard.trend import Trend
 from bucketload.table.items.owner import Owner
 
 
@@ -100,6 +101,8 @@ class Judgement(Frozen):
     notes: tuple[str, ...] = ()
     # The reasons to hold the file, keyed by the rule that gave each.
     reasons: dict[str, str] = Field(default_factory=dict)
+    # The counts behind those reasons, under the same keys. A rule that counts nothing has none.
+    trends: dict[str, Trend] = Field(default_factory=dict)
     # Whether the file was let through. From then on its changes are fixed, and a retry only applies what is left.
     applying: bool = False
     earlier: Earlier = Earlier()

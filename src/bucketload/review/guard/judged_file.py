@@ -17,6 +17,7 @@ from bucketload.review.guard import signals
 from bucketload.review.guard.copies import exact_copy, loads_undone, near_copy
 from bucketload.review.guard.history import FILES_REMEMBERED, LOADS_LEARNED, LoadCounts, Remembered
 from bucketload.review.guard.limits import FEWEST_IN_A_SNAPSHOT, LOADS_TO_LEARN, Limits
+from bucketload.review.guard.trend import Trend
 
 _Remembered = TypeVar("_Remembered", bound=Remembered)
 
@@ -66,6 +67,21 @@ class JudgedFile:
         """Returns the reasons to hold the file, keyed by the rule that gave each. The user's rule may raise."""
         found = [*self._of_counts(), *self._of_fields(), *self._of_others(), ("copy", self._copy())]
         return {kind: words for kind, words in [*found, ("rule", self._own_rule())] if words}
+
+    def trend(self, rule: str) -> Trend | None:
+        """Returns the count behind a rule's reason, in this file and in the past loads, if the rule has one."""
+        kind, _, field = rule.partition(":")
+        loads = [*(self.history if kind in ("repeated", "rejected") else self._past), self._counts]
+        if kind == "rejected":
+            counts = [load.summary.rejected for load in loads]
+        elif kind in ("added", "deleted", "repeated"):
+            counts = [load.whole.get(kind, 0) for load in loads]
+        elif kind in ("vanishes", "changes"):
+            signal = self._value_signal(field) if kind == "changes" else signals.VANISHES
+            counts = [load.of(field).get(signal.name, 0) for load in loads] if signal else []
+        else:
+            return None
+        return Trend(now=counts[-1], past=tuple(counts[:-1])) if counts else None
 
     def lesson(self) -> LoadCounts | None:
         """Returns what the feed's history gains once the file is applied, if anything."""
@@ -168,13 +184,15 @@ class JudgedFile:
                     )
                 continue
             yield f"vanishes:{name}", limits.reason(signals.VANISHES, name)
-            # One reason for a field's values is enough. Where most change by one factor, their change says it all.
-            typically = _typically(found)
-            for signal in [signals.CHANGES] * bool(typically) + list(signals.VALUE_SIGNALS):
-                if reason := limits.reason(signal, name, typically):
-                    # These are one kind of reason, so an approval still holds if another signal comes first later.
-                    yield f"changes:{name}", reason
-                    break
+            if signal := self._value_signal(name):
+                # These are one kind of reason, so an approval still holds if another signal comes first later.
+                yield f"changes:{name}", limits.reason(signal, name, _typically(found))
+
+    def _value_signal(self, name: str) -> signals.Signal | None:
+        """Returns the signal that best explains why a field's values hold the file, if they do."""
+        # One reason for a field's values is enough. Where most change by one factor, their change says it all.
+        first = [signals.CHANGES] if _typically(self.findings.fields[name]) else []
+        return next((signal for signal in (*first, *signals.VALUE_SIGNALS) if self._limits.reason(signal, name)), None)
 
     def _of_others(self) -> Iterator[tuple[str, str]]:
         """Yields what the file would erase of the application's or another feed's, however little that is."""
