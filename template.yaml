@@ -131,8 +131,51 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: The buckets refuse plain HTTP. Turn it off only for an emulator.
+  ConsoleIssuer:
+    Type: String
+    Default: ""
+    AllowedPattern: "(https://[^\\s?#]+|http://127\\.0\\.0\\.1:[0-9]+)?"
+    ConstraintDescription: must be an https address, exactly as the provider gives its issuer.
+    Description: The OpenID Connect provider that people sign in to the console with. Without it, there is no console.
+  ConsoleClientId:
+    Type: String
+    Default: ""
+    Description: The console's client id at that provider.
+  ConsoleSecretArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:[A-Za-z0-9/_+=.@-]+)?"
+    ConstraintDescription: must be the whole ARN of a secret, without wildcards.
+    Description: A secret whose whole text is the console's client secret.
+  # The two lists are strings, so that a rule can test them. Lambda takes 4 KB of environment variables in all.
+  ConsoleViewers:
+    Type: String
+    Default: ""
+    MaxLength: 1000
+    Description: Email addresses or groups, with commas between them, that may look at the console.
+  ConsoleApprovers:
+    Type: String
+    Default: ""
+    MaxLength: 1000
+    Description: Email addresses or groups, with commas between them, that may also decide.
 
 Rules:
+  ConsoleNeedsAllItsParameters:
+    RuleCondition: !Or
+      - !Not [!Equals [!Ref ConsoleIssuer, ""]]
+      - !Not [!Equals [!Ref ConsoleClientId, ""]]
+      - !Not [!Equals [!Ref ConsoleSecretArn, ""]]
+      - !Not [!Equals [!Ref ConsoleViewers, ""]]
+      - !Not [!Equals [!Ref ConsoleApprovers, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref ConsoleIssuer, ""]]
+        AssertDescription: The console needs ConsoleIssuer. Set it, or empty all of the Console parameters.
+      - Assert: !Not [!Equals [!Ref ConsoleClientId, ""]]
+        AssertDescription: The console needs ConsoleClientId. Set it, or empty all of the Console parameters.
+      - Assert: !Not [!Equals [!Ref ConsoleSecretArn, ""]]
+        AssertDescription: The console needs ConsoleSecretArn. Set it, or empty all of the Console parameters.
+      - Assert: !Or [!Not [!Equals [!Ref ConsoleViewers, ""]], !Not [!Equals [!Ref ConsoleApprovers, ""]]]
+        AssertDescription: The console would let nobody in. Set ConsoleViewers or ConsoleApprovers.
   InboxDaysNeedsOwnInbox:
     RuleCondition: !Not [!Equals [!Ref ExistingBucket, ""]]
     Assertions:
@@ -151,6 +194,7 @@ Conditions:
   HasSecrets: !Not [!Equals [!Select [0, !Ref SecretArns], ""]]
   HasPolicies: !Not [!Equals [!Select [0, !Ref ExtraPolicyArns], ""]]
   HasKeys: !Not [!Equals [!Select [0, !Ref KmsKeyArns], ""]]
+  HasConsole: !Not [!Equals [!Ref ConsoleIssuer, ""]]
 
 Globals:
   Function:
@@ -176,6 +220,7 @@ Globals:
         REPORT_TOPIC_ARN: !Ref ReportTopic
         EMAIL_TOPIC_ARN: !Ref EmailTopic
         ALARM_TOPIC_ARN: !Ref AlarmTopic
+        CONSOLE_URL: !If [HasConsole, !GetAtt ConsoleApi.ApiEndpoint, ""]
         ARCHITECTURE: !Ref Architecture
         PROCESSOR_MEMORY_MB: !Ref ProcessorMemoryMb
         MAX_COST_PER_FILE: !Ref MaxCostPerFile
@@ -791,6 +836,79 @@ Resources:
     Properties:
       RetentionInDays: 90
 
+  # ---- The console
+
+  # The API refers to no function, so every function can be given its address.
+  ConsoleApi:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: HasConsole
+    Properties:
+      Name: !Sub ${AWS::StackName}-console
+      ProtocolType: HTTP
+
+  ConsoleStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: HasConsole
+    Properties:
+      ApiId: !Ref ConsoleApi
+      StageName: $default
+      AutoDeploy: true
+      # Visitors share the account's Lambda concurrency with the loaders. A page takes about four requests.
+      DefaultRouteSettings: {ThrottlingRateLimit: 5, ThrottlingBurstLimit: 15}
+
+  ConsoleIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: HasConsole
+    Properties:
+      ApiId: !Ref ConsoleApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ConsoleFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  # The function signs people in itself, so the route has no authorizer.
+  ConsoleRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasConsole
+    Properties:
+      ApiId: !Ref ConsoleApi
+      RouteKey: $default
+      Target: !Sub integrations/${ConsoleIntegration}
+
+  ConsolePermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasConsole
+    Properties:
+      FunctionName: !Ref ConsoleFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${ConsoleApi}/*
+
+  ConsoleFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasConsole
+    Properties:
+      Handler: bucketload.console.hosted.function.handler
+      MemorySize: 1769
+      # An HTTP API waits for 30 s at most.
+      Timeout: 29
+      Role: !GetAtt ConsoleRole.Arn
+      Environment:
+        Variables:
+          CONSOLE_ISSUER: !Ref ConsoleIssuer
+          CONSOLE_CLIENT_ID: !Ref ConsoleClientId
+          CONSOLE_SECRET_ARN: !Ref ConsoleSecretArn
+          CONSOLE_SESSION_KEY_ARN: !GetAtt ConsoleSessionKey.Id
+          CONSOLE_VIEWERS: !Ref ConsoleViewers
+          CONSOLE_APPROVERS: !Ref ConsoleApprovers
+      LoggingConfig: {LogGroup: !Ref LogGroup}
+
+  ConsoleSessionKey:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasConsole
+    Properties:
+      Description: Signs the console's session cookies. A new value signs everybody out.
+      GenerateSecretString: {PasswordLength: 64, ExcludePunctuation: true}
+
   # ---- Permissions
 
   UploadRuleRole:
@@ -1069,6 +1187,58 @@ Resources:
               - {Effect: Allow, Action: [s3:PutObject, s3:DeleteObject], Resource: !Sub "${ReceiptsBucket.Arn}/*"}
               - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt UndeliveredQueue.Arn}
 
+  # This role writes no item, and no object that the planner can read. IAM cannot limit an execution's input.
+  ConsoleRole:
+    Type: AWS::IAM::Role
+    Condition: HasConsole
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref PublishReportsPolicy]
+      Policies:
+        - PolicyName: console
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref ConsoleSecretArn, !GetAtt ConsoleSessionKey.Id]
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Resource: [!GetAtt LedgerTable.Arn, !Sub "${LedgerTable.Arn}/index/*"]
+              - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:DescribeTable], Resource: !GetAtt ResultsTable.Arn}
+              - !If
+                - HasTables
+                - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:DescribeTable], Resource: !Ref ExistingTableArns}
+                - !Ref AWS::NoValue
+              - !If [HasKeys, {Effect: Allow, Action: "kms:Decrypt", Resource: !Ref KmsKeyArns}, !Ref AWS::NoValue]
+              - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt WorkBucket.Arn}
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub ${WorkBucket.Arn}/changes/*
+                  - !Sub ${WorkBucket.Arn}/index/*
+                  - !Sub ${WorkBucket.Arn}/rejects/*
+                  - !Sub ${WorkBucket.Arn}/staged/*
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
+                Resource: !Sub ${WorkBucket.Arn}/downloads/*
+              # An execution carries out an approval, a retry or an undo.
+              - {Effect: Allow, Action: "states:StartExecution", Resource: !Ref StateMachine}
+              - Effect: Allow
+                Action: [states:DescribeExecution, states:GetExecutionHistory]
+                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${StateMachine.Name}:*
+              # A discarded job has no execution, so the console ends it, and passes its feed's turn on.
+              - Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+                Resource: !GetAtt LedgerTable.Arn
+              - {Effect: Allow, Action: "states:SendTaskSuccess", Resource: "*"}
+
   # ---- For people
 
   # The / after the tag keeps a short name out of a longer name's folder. The condition shuts out an empty tag.
@@ -1237,6 +1407,10 @@ Outputs:
     Value: !Ref AlarmTopic
   Dashboard:
     Value: !Ref Dashboard
+  ConsoleUrl:
+    Condition: HasConsole
+    Description: The console. Register it with the provider, with /signed-in at its end, as the redirect address.
+    Value: !GetAtt ConsoleApi.ApiEndpoint
   UploaderPolicyArn:
     Condition: OwnInbox
     Value: !Ref UploaderPolicy

@@ -61,6 +61,7 @@ class Aws:
     cloudformation: CloudFormationClient = _client("cloudformation")
     dynamodb: DynamoDBClient = _client("dynamodb", _LEDGER)
     sts = _client("sts")
+    secrets = _client("secretsmanager")
     events = _client("events")
     cloudwatch = _client("cloudwatch")
     functions = _client("lambda")

@@ -12,7 +12,7 @@ TAKE_NO_RESOURCE = ("states:SendTask", "application-autoscaling:Describe")
 
 
 def test_each_function_has_a_role_of_its_own():
-    assert len(set(ROLES)) == len(FUNCTIONS) == 6
+    assert len(set(ROLES)) == len(FUNCTIONS) == 7
 
 
 @pytest.mark.parametrize("role", of_type("AWS::IAM::Role"))
@@ -24,7 +24,7 @@ def test_a_role_names_each_action_and_each_resource(role):
         assert statement["Resource"] != "*" or all(action.startswith(TAKE_NO_RESOURCE) for action in actions)
 
 
-def test_only_the_processor_can_write_to_the_results_table_or_read_a_secret():
+def test_only_the_processor_can_write_to_the_results_table_and_only_it_and_the_console_read_secrets():
     def reaches(role):
         written = [
             found
@@ -35,7 +35,10 @@ def test_only_the_processor_can_write_to_the_results_table_or_read_a_secret():
             allowed_on(role, "secretsmanager:GetSecretValue")
         )
 
-    assert {role: reaches(role) for role in ROLES if any(reaches(role))} == {"ProcessorRole": (True, True)}
+    assert {role: reaches(role) for role in ROLES if any(reaches(role))} == {
+        "ProcessorRole": (True, True),
+        "ConsoleRole": (False, True),
+    }
 
 
 @pytest.mark.parametrize("name", of_type("AWS::S3::Bucket"))
@@ -82,7 +85,7 @@ def test_the_results_table_can_be_restored():
 
 
 def test_every_function_logs_to_a_group_with_retention():
-    assert [function["LoggingConfig"] for function in FUNCTIONS.values()] == [{"LogGroup": {"Ref": "LogGroup"}}] * 6
+    assert [function["LoggingConfig"] for function in FUNCTIONS.values()] == [{"LogGroup": {"Ref": "LogGroup"}}] * 7
     assert RESOURCES["LogGroup"]["Properties"]["RetentionInDays"] == 90
 
 
