@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bucketload.ledger.tasks import TaskMessage
-from bucketload.local.deploy import ARTEFACTS
+from bucketload.local.deploy import ARTEFACTS, template_url
 from tests.support.faults import as_csv, rigged, rows
 from tests.support.stacks import books, deployed, eventually, json_lines
 
@@ -80,7 +80,7 @@ def test_a_deploy_in_the_middle_of_a_job_does_not_break_it(tmp_path):
         parameters = rig.stack.parameters | {"Stage": "next", "MaxWorkers": "4"}
         stacks.update_stack(
             StackName="bucketload",
-            TemplateBody=template.replace("code.zip", "next.zip"),
+            TemplateURL=template_url(rig.aws, "bucketload", template.replace("code.zip", "next.zip")),
             Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
             Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
         )

@@ -128,3 +128,16 @@ def test_a_function_may_delete_only_in_tables_that_it_may_write_to(role):
     deleted = allowed_on(role, "dynamodb:DeleteItem") + allowed_on(role, "dynamodb:BatchWriteItem")
     assert [table for table in deleted if table not in written] == []
     assert deleted or role != "ProcessorRole"
+
+
+def test_the_console_writes_only_downloads_and_the_ledger_and_cannot_read_an_upload():
+    assert allowed_on("ConsoleRole", "s3:PutObject") == [{"Fn::Sub": "${WorkBucket.Arn}/downloads/*"}]
+    assert "downloads" not in str(allowed_on("PlanRole", "s3:GetObject"))
+    assert allowed_on("ConsoleRole", "s3:DeleteObject") == []
+    assert all(found["Fn::Sub"].startswith("${WorkBucket.Arn}/") for found in allowed_on("ConsoleRole", "s3:GetObject"))
+    for action in ("PutItem", "UpdateItem", "DeleteItem"):
+        assert allowed_on("ConsoleRole", f"dynamodb:{action}") == [{"Fn::GetAtt": ["LedgerTable", "Arn"]}]
+
+
+def test_without_its_parameters_the_console_has_no_resource():
+    assert {found.get("Condition") for name, found in RESOURCES.items() if "Console" in name} == {"HasConsole"}

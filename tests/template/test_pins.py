@@ -1,7 +1,9 @@
 import tomllib
+from importlib.metadata import requires
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.support.stacks import ROOT
 
@@ -28,3 +30,10 @@ def test_every_deployed_version_is_one_that_the_package_allows():
 
 def test_only_the_command_line_gets_what_aws_login_needs():
     assert (INSTALLED["botocore"].extras, DEPLOYED["botocore"].extras) == ({"crt"}, set())
+
+
+def test_all_that_the_consoles_libraries_need_is_pinned():
+    for name in ("apig-wsgi", "authlib", "cffi", "cryptography", "flask", "flask-wtf", "jinja2", "joserfc", "requests"):
+        needs = map(Requirement, requires(name) or [])
+        needed = {canonicalize_name(one.name) for one in needs if not one.marker or one.marker.evaluate({"extra": ""})}
+        assert {name, *needed} <= DEPLOYED.keys()

@@ -61,7 +61,7 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, t
     try:
         aws.cloudformation.create_stack(
             StackName=name,
-            TemplateBody=json.dumps(template),
+            TemplateURL=template_url(aws, name, json.dumps(template)),
             Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
             Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
         )
@@ -80,6 +80,13 @@ def start_workers(aws: Aws, name: str) -> None:
         aws.functions.put_provisioned_concurrency_config(
             FunctionName=names[function], Qualifier="$LATEST", ProvisionedConcurrentExecutions=workers
         )
+
+
+def template_url(aws: Aws, name: str, template: str) -> str:
+    """Uploads a stack's template and returns its address, since a request can hold only 51,200 bytes of one."""
+    key = f"{name}/template.json"
+    _upload(aws, key, template.encode())
+    return f"{aws.s3.meta.endpoint_url}/{ARTEFACTS}/{key}"
 
 
 def _resource_names(aws: Aws, name: str) -> dict[str, str]:

@@ -122,11 +122,12 @@ class SignIn:
         return claims
 
     def _visitor(self, person: Person) -> Visitor:
-        if visitor := self.permissions.visitor(person):
-            return visitor
-        session.clear()
-        who = person.email or "Your account has no verified email address, and"
-        abort(403, f"{who} is not among this console's viewers or approvers. Ask whoever runs it for access.")
+        visitor = self.permissions.visitor(person)
+        if visitor is None:
+            session.clear()
+            who = person.email or "Your account has no verified email address, and"
+            abort(403, f"{who} is not among this console's viewers or approvers. Ask whoever runs it for access.")
+        return visitor
 
     def _sign_out(self) -> Response:
         session.clear()
