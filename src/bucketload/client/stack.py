@@ -24,6 +24,7 @@ from bucketload.client.feeds import FeedStatus, ScopePage, feed_status, feed_sta
 from bucketload.client.history.choices import HoldReason, hold_reasons, refusals
 from bucketload.client.history.decisions import DecisionPage, cancel_job, check_seen, decision_page, decision_request
 from bucketload.client.history.erasure import Erasure, ItemEraser
+from bucketload.client.history.recent_jobs import recent_jobs
 from bucketload.client.history.why import ItemHistory, item_history
 from bucketload.client.inbox.rejects_file import write_rejects
 from bucketload.client.inbox.repair import Repair
@@ -133,6 +134,17 @@ class Stack(UploadingStack):
         """
         found = newest_jobs(self.ledger, status, feed, since, before, self.job(after) if after else None)
         return (report(self.ledger, job) for job in islice(found, limit))
+
+    def recent_jobs(self, feed: str, limit: int = 30) -> list[Report]:
+        """Return the reports of one feed's or scope's latest jobs, newest first, without reading any other's.
+
+        They are its complete loads, its jobs with a key whose files were read, and a scope's newest job that has ended.
+
+        Args:
+            feed: The name or prefix of a plain feed or of one scope.
+            limit: The most jobs to give.
+        """
+        return recent_jobs(self.ledger, feed, limit)
 
     def report(self, job: JobName) -> Report:
         """Return a job's status, counts and cost, as they stand now."""

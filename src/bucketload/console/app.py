@@ -10,9 +10,13 @@ from bucketload.client import Stack, StackError, UsageError
 from bucketload.console import links
 from bucketload.console.access import Access, Visitor
 from bucketload.console.formats import FILTERS
-from bucketload.console.pages import deciding, job
+from bucketload.console.pages import audit, deciding, feed, item, job, overview
 
 PAGES: list[Blueprint] = [
+    overview.page,
+    feed.page,
+    item.page,
+    audit.page,
     job.page,
     deciding.page,
 ]

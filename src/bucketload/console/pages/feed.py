@@ -26,11 +26,8 @@ def feed() -> str:
     jobs = stack().recent_jobs(name, LOADS_SHOWN)
     if status:
         jobs = jobs_of(status, [*newest_failures(), *jobs], LOADS_SHOWN)
-    loads = [one for one in jobs if not one.undoes]
     name = status.feed if status else name
-    return render_template(
-        "feed.html", name=name, feed=status, jobs=jobs, loads=loads, chart=load_chart(loads), counts_of=counts_of
-    )
+    return render_template("feed.html", name=name, feed=status, jobs=jobs, chart=load_chart(jobs), counts_of=counts_of)
 
 
 def _partners(status: FeedStatus) -> str:

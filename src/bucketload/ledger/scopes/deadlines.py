@@ -117,6 +117,11 @@ def last_load(scope: Scope) -> FeedLoad | None:
     return next((load for load in _loads(scope, 1) if not load.ends_deadlines), None)
 
 
+def loaded_jobs(scope: Scope, page: int) -> Iterator[str]:
+    """Yields the ids of the jobs that count towards a scope's deadlines, newest first, `page` to a request."""
+    return (load.job for load in _loads(scope, page))
+
+
 def has_history(scope: Scope) -> bool:
     """Whether any job has left something in the ledger for the scope."""
     return next(scope.table.under(scope.pk, Limit=1), None) is not None

@@ -71,11 +71,17 @@ class TableJobs:
 
     def newest(self) -> Job | None:
         """Returns the scope's job that is last in upload order."""
+        older = (job for job in self._older if job.scope == self.scope)
+        return max(self._jobs(self._newest_entries(1), older), key=job_upload, default=None)
+
+    def newest_ids(self, limit: int) -> list[str]:
+        """Returns the ids of the scope's listed jobs that are last in upload order."""
+        return [entry["job"] for entry in self._newest_entries(limit)]
+
+    def _newest_entries(self, limit: int) -> Iterator[dict[str, Any]]:
         pk = _list_name(self.table, self.scope, self.owner)
         entries = islice(self.ledger.table.under(pk, STAGED, ScanIndexForward=False, Limit=20), NEWEST_SEARCHED)
-        own = islice((entry for entry in entries if entry["scope"] == self.scope), 1)
-        older = (job for job in self._older if job.scope == self.scope)
-        return max(self._jobs(own, older), key=job_upload, default=None)
+        return islice((entry for entry in entries if entry["scope"] == self.scope), limit)
 
     @property
     def _lists(self) -> set[str]:
