@@ -25,6 +25,8 @@ ALL = [
     "partners.crowd",
     "capacity",
     "picture",
+    "console.pages",
+    "console.screenshot",
     *SPEED,
     "readme",
 ]

@@ -1,0 +1,1 @@
+"""The console: how long its pages take, and its screenshot."""
