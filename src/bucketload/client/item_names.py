@@ -16,6 +16,7 @@ from bucketload.client.feed_names import NamedFeed, read_feed_name, why_unknown
 from bucketload.feeds.scopes.placeholders import plain_name, stored_name
 from bucketload.item_keys import item_key
 from bucketload.ledger.erasure.erased_keys import EVERY_FEED, ErasureList, audience_of
+from bucketload.ledger.job import Job
 from bucketload.ledger.scopes.deadlines import deployed_feeds, last_load
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.table.items.attributes import Attribute, Attributes, Unstorable, decode_fields, encode_fields, text_size
@@ -70,11 +71,20 @@ def name_item(stack: DeployedStack, feed: str, values: Sequence[object]) -> Name
     table, owner = _table_of(stack, named)
     if table is None:
         return _in_own_table(stack, named.label, values)
+    return NamedItem(named.label, table.name, table, _key_in(table, values), owner)
+
+
+def key_in_job(stack: DeployedStack, job: Job, values: Sequence[object]) -> bytes:
+    """Returns a key as a job has stored it, whichever table its feed writes to today."""
+    return _key_in(job.table, values) if job.table else _in_own_table(stack, job.feed or "", values).key
+
+
+def _key_in(table: TableShape, values: Sequence[object]) -> bytes:
     if len(values) != len(table.keys):
         keys = " and ".join(f"{key.name} ({_KINDS[key.type]})" for key in table.keys)
         raise UsageError(f"the key of the table {table.name} is {keys}. Give one value for each, and no more")
     key = {one.name: _key_value(one, value) for one, value in zip(table.keys, values, strict=True)}
-    return NamedItem(named.label, table.name, table, KeyFormat.of(table).encode(key), owner)
+    return KeyFormat.of(table).encode(key)
 
 
 def read_item(stack: DeployedStack, item: NamedItem) -> Attributes | None:

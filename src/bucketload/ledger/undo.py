@@ -67,14 +67,19 @@ def restored_items(
     """Yields what an undo has written so far: all of it, or only that of one of its load's shards, or of one key."""
     tasks = (task for task in ledger.checkpoints(undo, "restore") if shard in (None, task.shard))
     names = (object_name(undo.id, output.name, RESTORED) for task in tasks for output in task.restored)
-    keys = KeyFormat.of(undo.table)
     for content in read_ahead(bucket.get, names, 2):
-        for stored_key, *items in (line.split(b"\t") for line in content.splitlines()):
-            if key in (None, stored_key):
-                before, after = (item and own_fields(item) for item in map(orjson.loads, items))
-                yield ItemChange(
-                    "added" if before is None else "deleted" if after is None else "changed",
-                    decode_fields(keys.decode(stored_key), b64decode),
-                    before,
-                    after,
-                )
+        yield from restored_in(content, undo, key)
+
+
+def restored_in(content: bytes, undo: Job, key: bytes | None = None) -> Iterator[ItemChange]:
+    """Yields the items that one `.restored` object lists, or only that of one key."""
+    keys = KeyFormat.of(undo.table)
+    for stored_key, *items in (line.split(b"\t") for line in content.splitlines()):
+        if key in (None, stored_key):
+            before, after = (item and own_fields(item) for item in map(orjson.loads, items))
+            yield ItemChange(
+                "added" if before is None else "deleted" if after is None else "changed",
+                decode_fields(keys.decode(stored_key), b64decode),
+                before,
+                after,
+            )

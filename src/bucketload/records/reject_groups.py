@@ -8,7 +8,13 @@ from bucketload.reading.rejected import RejectedRecord
 
 LINES_SHOWN = 5
 MAX_REASONS = 100
+OTHER_REASONS = "other reasons"
 _VALUES = re.compile(r"""(['"]).*?\1|(?<!\w)\d[\d,.]*""")
+
+
+def kind_of(reason: str) -> str:
+    """Returns a reason without its values."""
+    return _VALUES.sub("", reason)
 
 
 @dataclass
@@ -37,9 +43,9 @@ class RejectGroups:
 
     def add(self, rejects: Iterable[RejectedRecord]) -> None:
         for reject in rejects:
-            kind, reason = _VALUES.sub("", reject.reason), reject.reason
+            kind, reason = kind_of(reject.reason), reject.reason
             if kind not in self._groups and len(self._groups) >= MAX_REASONS:
-                kind = reason = "other reasons"
+                kind = reason = OTHER_REASONS
             group = self._groups.setdefault(kind, RejectGroup(reason))
             group.count += 1
             if len(group.lines) < LINES_SHOWN:

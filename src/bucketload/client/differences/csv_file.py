@@ -18,21 +18,22 @@ def write_changes_csv(file: TextIO, changes: Iterable[ItemChange]) -> int:
     writer, items = csv.writer(file, quoting=csv.QUOTE_ALL), 0
     writer.writerow(COLUMNS)
     for change in changes:
-        writer.writerows(map(guarded_cells, _rows(change)))
+        writer.writerows(map(guarded_cells, change_rows(change)))
         items += 1
     return items
 
 
-def _rows(change: ItemChange) -> Iterator[list[str]]:
+def change_rows(change: ItemChange) -> Iterator[list[str]]:
     """Yields an item's rows. An item in which no field differs, such as a kept one, has one row without a field."""
-    start, before, after = [change.change, _cell(change.key)], change.before or {}, change.after or {}
+    start, before, after = [change.change, value_text(change.key)], change.before or {}, change.after or {}
     names = changed_fields(change)
     for name in names:
         how = "added" if name not in before else "removed" if name not in after else "changed"
-        yield [*start, name, how, _cell(before.get(name, "")), _cell(after.get(name, ""))]
+        yield [*start, name, how, value_text(before.get(name, "")), value_text(after.get(name, ""))]
     if not names:
         yield [*start, "", "", "", ""]
 
 
-def _cell(value: Any) -> str:
+def value_text(value: Any) -> str:
+    """Returns a text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else exact_json.dumps(value, ascii_only=False)

@@ -43,7 +43,7 @@ class ItemWrite(NamedTuple):
 
 def load_writes(ledger: Ledger, bucket: WorkBucket, job: Job, key: bytes) -> Iterator[ItemWrite]:
     """Yields the write that a job which was let through has sent for a key, unless that is known to have no effect."""
-    for shard in _shards_of(ledger, bucket, job, key):
+    for shard in shards_of(ledger, bucket, job, key):
         compared = ledger.checkpoint(job, shard, "compare")
         if compared is None or (found := _find(bucket, job, compared, key)) is None:
             continue
@@ -74,7 +74,7 @@ def undo_writes(ledger: Ledger, bucket: WorkBucket, undo: Job, key: bytes) -> It
     load = ledger.job(str(undo.undoes))
     if load is None or not keeps_values(ledger, undo):
         return
-    for shard in _shards_of(ledger, bucket, load, key):
+    for shard in shards_of(ledger, bucket, load, key):
         for restored in restored_items(ledger, bucket, undo, shard=shard, key=key):
             before, after = _as_stored(restored.before), _as_stored(restored.after)
             fields = differing_names(before, after) if before and after else None
@@ -90,9 +90,10 @@ def written_at(job: Job, task: Checkpoint | None = None) -> float:
     return task.usage.span[1] if task and task.usage.span else job.finished or job.started
 
 
-def _shards_of(ledger: Ledger, bucket: WorkBucket, job: Job, key: bytes) -> set[int]:
+def shards_of(ledger: Ledger, bucket: WorkBucket, job: Job, key: bytes) -> set[int]:
     """Returns the shard of a key and, if the job can have groups, that of its partition key too."""
-    assert job.compared
+    if not job.compared:
+        return set()
     partition, *sort = texts_of(key)
     own, of_group = (slot_of(one) * job.compared.shards // SLOTS for one in (key, partition.encode()))
     if own == of_group or route_of(ledger, job).replaces_scope or not sort:

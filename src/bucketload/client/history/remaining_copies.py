@@ -49,6 +49,7 @@ def remaining_copies(stack: DeployedStack, item: NamedItem) -> tuple[RemainingCo
         RemainingCopy("staged chunks", f"{work}staged/", "values", by_rule(CopyKind.STAGED)),
         RemainingCopy("files of amendments", f"{work}amendments/", "values", by_rule(CopyKind.AMENDMENT)),
         RemainingCopy("files of previews", f"{work}previews/", "values", by_rule(CopyKind.PREVIEW)),
+        RemainingCopy("the console's downloads", f"{work}downloads/", "values", by_rule(CopyKind.DOWNLOAD)),
         RemainingCopy("rejects that show no key, and errors", f"{work}rejects/", "values", by_rule(CopyKind.REJECTS)),
         *(RemainingCopy("receipts' files of rejects", one, "values", by_rule(CopyKind.RECEIPT)) for one in receipts),
         RemainingCopy("errors in reports that quote a record", ledger, "values", after(KEEP_DAYS)),

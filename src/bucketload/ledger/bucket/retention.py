@@ -22,6 +22,7 @@ class CopyKind(StrEnum):
     STAGED = "staged"
     AMENDMENT = "amendment"
     PREVIEW = "preview"
+    DOWNLOAD = "download"
     DIFFERENCES = "differences"
     REJECTS = "rejects"
     RECEIPT = "receipt"
@@ -32,6 +33,7 @@ _FIXED_DAYS = {
     CopyKind.STAGED: 30,
     CopyKind.AMENDMENT: 30,
     CopyKind.PREVIEW: 1,
+    CopyKind.DOWNLOAD: 1,
     CopyKind.REJECTS: KEEP_DAYS,
     CopyKind.RECEIPT: KEEP_DAYS,
 }

@@ -28,7 +28,7 @@ NOT_TRIED = "not tried, or there was no time to write it"
 
 def rejects(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
     mended = _mended(ledger, store, job)
-    for reject in _with_parts(store, job, _listed(ledger, store, job)):
+    for reject in with_parts(store, job, _listed(ledger, store, job)):
         yield replace(reject, mended_by=mended[reject.ordinal]) if reject.ordinal in mended else reject
 
 
@@ -40,22 +40,22 @@ def rejects_by_task(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[Rej
         for chunk in ledger.checkpoints(job):
             yield from store.lists.rejects(chunk, columns)
         seen = set()
-        for shard in _shards(ledger, job):
+        for shard in review_checkpoints(ledger, job):
             for reject in store.lists.rejects(shard, None):
                 # The delete of an absent item comes from no record, and has the line 0.
                 if reject.line and reject.ordinal not in seen:
                     seen.add(reject.ordinal)
                     yield reject
 
-    return _with_parts(store, job, each_once())
+    return with_parts(store, job, each_once())
 
 
 def unprocessed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRecord]:
     """Yields the records that are left, in the form of rejects whose reason is the last exception."""
-    return _with_parts(store, job, _left(ledger, store, job))
+    return with_parts(store, job, _left(ledger, store, job))
 
 
-def _with_parts(store: WorkBucket, job: Job, records: Iterator[RejectedRecord]) -> Iterator[RejectedRecord]:
+def with_parts(store: WorkBucket, job: Job, records: Iterator[RejectedRecord]) -> Iterator[RejectedRecord]:
     if not (job.folder and job.chunks):
         return records
     starts = store.plan(job.id).parts
@@ -108,7 +108,7 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
         return iter(())
     chunks = [checkpoint for checkpoint in ledger.checkpoints(job) if checkpoint.rejects]
     columns = store.plan(job.id).layout.columns if chunks else None
-    shards, by_line = _shards(ledger, job), _order(job)
+    shards, by_line = review_checkpoints(ledger, job), _order(job)
     found = enumerate(reject for shard in shards for reject in store.lists.rejects(shard, None))
     refused = sorted({(one.ordinal, one.line or -place): one for place, one in found}.values(), key=by_line)
     # Only two chunks are read ahead, since the rejects of one can take hundreds of megabytes.
@@ -116,7 +116,7 @@ def _listed(ledger: Ledger, store: WorkBucket, job: Job) -> Iterator[RejectedRec
     return heapq.merge(listed, refused, key=by_line) if refused else listed
 
 
-def _shards(ledger: Ledger, job: Job) -> list[Checkpoint]:
+def review_checkpoints(ledger: Ledger, job: Job) -> list[Checkpoint]:
     """Returns the checkpoints that list what a review rejects in Compare or Apply. A record can be in several."""
     return [*ledger.checkpoints(job, "compare"), *ledger.checkpoints(job, "apply")] if job.current_judgement else []
 

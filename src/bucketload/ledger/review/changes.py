@@ -33,7 +33,7 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
     """Yields a judged job's changes, shard by shard. A repaired item counts as added or as changed."""
     if job.current_judgement is None or job.superseded_by:
         return
-    shown = _shown_as(bucket, job)
+    shown = shown_as(bucket, job)
 
     def fetched(part: str) -> Iterator[Difference]:
         # Taking the first difference reads the part's objects. The others are parsed only as they are taken.
@@ -48,17 +48,21 @@ def listed_changes(ledger: Ledger, bucket: WorkBucket, job: Job) -> Iterator[Ite
 
 def _kept_items(bucket: WorkBucket, job: Job, shards: Sequence[CompareCheckpoint]) -> Iterator[ItemChange]:
     """Yields the items that the file lacks, and that are kept because of unmatched rejects."""
-    keys = KeyFormat.of(job.table)
     for part in (part for shard in shards for part in shard.outputs if part.kept):
-        for item in map(orjson.loads, bucket.get(object_name(job.id, part.name, KEPT)).splitlines()):
-            key = decode_fields(keys.decode(keys.encode(item)), b64decode)
-            yield ItemChange("kept", key, own_fields(item), own_fields(item))
+        yield from kept_in_part(bucket, job, part.name)
+
+
+def kept_in_part(bucket: WorkBucket, job: Job, part: str) -> Iterator[ItemChange]:
+    keys = KeyFormat.of(job.table)
+    for item in map(orjson.loads, bucket.get(object_name(job.id, part, KEPT)).splitlines()):
+        key = decode_fields(keys.decode(keys.encode(item)), b64decode)
+        yield ItemChange("kept", key, own_fields(item), own_fields(item))
 
 
 def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[str, list[ItemChange]]:
     """Returns up to `each` changes of every kind that a judged job has. It reads only the parts that hold them."""
     assert job.current_judgement
-    totals, shown = job.current_judgement.changes, _shown_as(bucket, job)
+    totals, shown = job.current_judgement.changes, shown_as(bucket, job)
     kinds = [how for how in DifferenceKind if how is not DifferenceKind.SAME]
     wanted = Counter[str]({how: min(each, getattr(totals, how)) for how in kinds})
     found: dict[str, list[ItemChange]] = {how: [] for how in +wanted}
@@ -78,7 +82,7 @@ def examples(ledger: Ledger, bucket: WorkBucket, job: Job, each: int) -> dict[st
     return found
 
 
-def _shown_as(bucket: WorkBucket, job: Job) -> Callable[[Difference], ItemChange]:
+def shown_as(bucket: WorkBucket, job: Job) -> Callable[[Difference], ItemChange]:
     keys, owned = KeyFormat.of(job.table), owned_fields(bucket, job)
 
     def shown(difference: Difference) -> ItemChange:

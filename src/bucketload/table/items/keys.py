@@ -1,9 +1,10 @@
 """Encodes an item's key as bytes, and finds the shard that the key falls into."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 from zlib import crc32
 
 import orjson
@@ -31,6 +32,10 @@ class KeyFormat:
     def encode(self, item: Attributes) -> bytes:
         """Returns the item's key as a JSON list of texts. Each key has only one spelling."""
         return key_of_texts(self.texts(item))
+
+    def of_fields(self, key: Mapping[str, Any]) -> bytes:
+        """Returns what `encode` does, for a key of plain values."""
+        return self.encode(encode_fields(key)[0])
 
     def decode(self, key: bytes) -> Attributes:
         return self.of_texts(texts_of(key))
