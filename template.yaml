@@ -294,6 +294,7 @@ Resources:
           - {Id: staged, Prefix: staged/, ExpirationInDays: 30, Status: Enabled}
           - {Id: amendments, Prefix: amendments/, ExpirationInDays: 30, Status: Enabled}
           - {Id: previews, Prefix: previews/, ExpirationInDays: 1, Status: Enabled}
+          - {Id: downloads, Prefix: downloads/, ExpirationInDays: 1, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}, Status: Enabled}
           - {Id: changes, Prefix: changes/, ExpirationInDays: !Ref HistoryDays, Status: Enabled}
           - {Id: rejects, Prefix: rejects/, ExpirationInDays: 90, Status: Enabled}
           - {Id: unfinished-uploads, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}, Status: Enabled}

@@ -35,6 +35,8 @@ _LEDGER = _STANDARD.merge(
         retries={"mode": "legacy", "total_max_attempts": 9}, read_timeout=DYNAMODB_SECONDS, parameter_validation=False
     )
 )
+# Without this, boto3 presigns addresses with an old signature, which newer buckets refuse.
+_S3 = _STANDARD.merge(Config(signature_version="s3v4"))
 # This configuration gives up quickly. It is for calls that a load can do without.
 _BRIEF = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2)
 # Threads may share a client, but not the session that makes it. The console answers on several threads.
@@ -54,7 +56,7 @@ def _client(service: str, config: Config = _STANDARD) -> Any:
 class Aws:
     """The AWS clients of one boto3 session."""
 
-    s3: S3Client = _client("s3")
+    s3: S3Client = _client("s3", _S3)
     sns: SNSClient = _client("sns")
     sqs: SQSClient = _client("sqs")
     states: SFNClient = _client("stepfunctions")

@@ -39,3 +39,9 @@ def shorten(text: str, limit: int) -> str:
 
 def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def alike_for(one: str, other: str) -> int:
+    """Returns the number of characters with which both texts start."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))

@@ -20,6 +20,7 @@ def test_the_lifecycle_rules_are_those_that_retention_reports():
         "staged": CopyKind.STAGED,
         "amendments": CopyKind.AMENDMENT,
         "previews": CopyKind.PREVIEW,
+        "downloads": CopyKind.DOWNLOAD,
         "rejects": CopyKind.REJECTS,
         "receipts": CopyKind.RECEIPT,
     }

@@ -4,7 +4,8 @@ Start with `Stack.find`. Only the names in `__all__` are public, and the command
 """
 
 from bucketload.client.deployed_stack import DEFAULT_NAME, JobName, Started
-from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary, field_texts
+from bucketload.client.differences.csv_file import value_text
+from bucketload.client.differences.listing import ChangesNotKept, ChangeSummary, changed_fields, field_texts
 from bucketload.client.differences.retirement_effects import RetirementEffects
 from bucketload.client.differences.undo_effects import UndoEffects
 from bucketload.client.errors import NotStartedYet, StackError, UsageError, unless_denied
@@ -16,6 +17,9 @@ from bucketload.client.history.remaining_copies import RemainingCopy
 from bucketload.client.history.why import HistoryEntry, ItemHistory, RejectedRow
 from bucketload.client.inbox.repair import Repair
 from bucketload.client.item_names import no_such_item
+from bucketload.client.paging.changes import ChangePage
+from bucketload.client.paging.downloads import Download
+from bucketload.client.paging.rejects import RejectPage, RejectReason
 from bucketload.client.stack import JobTraits, Stack
 from bucketload.client.uploads import LocalFile
 from bucketload.ledger.decisions.decision import Decision, SeenJob
@@ -31,10 +35,12 @@ from bucketload.review.guard.trend import Trend
 __all__ = [
     "DEFAULT_NAME",
     "ChangeCounts",
+    "ChangePage",
     "ChangeSummary",
     "ChangesNotKept",
     "Decision",
     "DecisionPage",
+    "Download",
     "Erasure",
     "FeedStatus",
     "HistoryEntry",
@@ -47,6 +53,8 @@ __all__ = [
     "LocalFile",
     "NotStartedYet",
     "Phase",
+    "RejectPage",
+    "RejectReason",
     "RejectedRecord",
     "RejectedRow",
     "RemainingCopy",
@@ -65,7 +73,9 @@ __all__ = [
     "UndoEffects",
     "Upload",
     "UsageError",
+    "changed_fields",
     "field_texts",
     "no_such_item",
     "unless_denied",
+    "value_text",
 ]

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from itertools import islice
@@ -31,6 +31,9 @@ from bucketload.client.inbox.repair import Repair
 from bucketload.client.inbox.uploading_stack import UploadingStack, ignore
 from bucketload.client.item_names import current_item, is_erased, name_item
 from bucketload.client.job_list import newest_jobs
+from bucketload.client.paging.changes import ChangeFilter, ChangePage, change_page
+from bucketload.client.paging.downloads import Download, Listing, csv_blocks, prepare_download
+from bucketload.client.paging.rejects import RejectPage, RejectReason, reject_page, reject_reasons
 from bucketload.client.results import results, snapshot_results
 from bucketload.client.uploads import LocalFile, OnBytes
 from bucketload.ledger.decisions.decision import SeenJob
@@ -219,6 +222,65 @@ class Stack(UploadingStack):
             file: Open it with `newline=""`, and for Excel with `encoding="utf-8-sig"`.
         """
         return write_changes_csv(file, self.changes(job))
+
+    def change_page(
+        self,
+        job: JobName,
+        *,
+        kind: str = "",
+        field: str = "",
+        key: Sequence[object] = (),
+        containing: str = "",
+        after: str = "",
+        limit: int = 50,
+    ) -> ChangePage:
+        """Return a page of a job's changes. It reads a bounded amount, so go on until `next` is None.
+
+        Args:
+            job: As for `changes`.
+            kind: Only changes of this kind.
+            field: Only items in which this field differs.
+            key: Only the item whose key has these values, as for `get`.
+            containing: Only items with this text in a value of their key, whatever its letter case.
+            after: The `next` of the page before, which had the same filters.
+            limit: The most changes on the page.
+        """
+        return change_page(self, self.job(job), ChangeFilter(kind, field, containing), key, after, limit)
+
+    def reject_page(self, job: JobName, *, reason: str = "", after: str = "", limit: int = 50) -> RejectPage:
+        """Return a page of a job's rejects. It reads a bounded amount, so go on until `next` is None.
+
+        Args:
+            job: The job that rejected them.
+            reason: Only those of the `RejectReason` with this `id`.
+            after: The `next` of the page before.
+            limit: The most rejects on the page.
+        """
+        return reject_page(self, self.job(job), reason, after, limit)
+
+    def reject_reasons(self, job: JobName) -> list[RejectReason]:
+        """Return the reasons of a job's rejects, commonest first. Of a large job it counts only the first rejects."""
+        return reject_reasons(self, self.job(job))
+
+    def csv_blocks(self, job: JobName, listing: Listing) -> Iterator[bytes]:
+        """Yield a CSV file, whose cells stay text in a spreadsheet, block by block.
+
+        Args:
+            job: The job.
+            listing: "changes" or "rejects".
+        """
+        return csv_blocks(self, self.job(job), listing)
+
+    def prepare_download(self, job: JobName, listing: Listing, *, resume: str = "", seconds: float = 15) -> Download:
+        """Write the file of `csv_blocks` to the work bucket, which keeps it for a day.
+
+        Args:
+            job: The job.
+            listing: "changes" or "rejects".
+            resume: The `resume` of the call before.
+            seconds: The time after which this call stops, and leaves the rest to the next.
+        """
+        return prepare_download(self, self.job(job), listing, resume, seconds)
 
     def get(self, feed: str, *key: object) -> dict[str, Any] | None:
         """Return one item as it is now, from whichever table its feed writes to, or None if there is none.

@@ -10,16 +10,9 @@ from bucketload.client import Stack, StackError, UsageError
 from bucketload.console import links
 from bucketload.console.access import Access, Visitor
 from bucketload.console.formats import FILTERS
-from bucketload.console.pages import audit, deciding, feed, item, job, overview
+from bucketload.console.pages import audit, deciding, feed, item, job, listings, overview
 
-PAGES: list[Blueprint] = [
-    overview.page,
-    feed.page,
-    item.page,
-    audit.page,
-    job.page,
-    deciding.page,
-]
+PAGES: list[Blueprint] = [overview.page, feed.page, item.page, audit.page, job.page, deciding.page, listings.page]
 # The pages have no script and no inline style, and load nothing from another host.
 HEADERS = {
     "Content-Security-Policy": (

@@ -1,10 +1,9 @@
 """Turns a change or a rejected record into the short texts that a table shows. Templates use these as filters."""
 
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from bucketload.client import ItemChange, changed_fields, value_text
-from bucketload.error_text import shorten
+from bucketload.error_text import alike_for, shorten
 
 # These keep a page of very large items below Lambda's limit on a response. The downloads have everything.
 VALUE_WIDTH, MOST_FIELDS = 200, 30
@@ -37,7 +36,7 @@ def _field_change(name: str, before: dict[str, Any], after: dict[str, Any]) -> F
         if old == new:
             # Only the type differs, so the one that is text gets quotes.
             old, new = (f'"{old}"' if isinstance(item[name], str) else old for item in (before, after))
-        elif max(len(old), len(new)) > VALUE_WIDTH and (start := len(commonprefix([old, new])) - LEAD_IN) > 0:
+        elif max(len(old), len(new)) > VALUE_WIDTH and (start := alike_for(old, new) - LEAD_IN) > 0:
             old, new = f"…{old[start:]}", f"…{new[start:]}"
     return FieldChange(short_text(name), old and short_text(old), new and short_text(new))
 

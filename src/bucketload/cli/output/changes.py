@@ -7,7 +7,7 @@ from rich.text import Text
 
 from bucketload.cli.output.terminal import heading, out, print_json_lines, print_line, short_json, text
 from bucketload.client import ItemChange, JobName, Stack, field_texts
-from bucketload.error_text import counted, shorten
+from bucketload.error_text import alike_for, counted, shorten
 
 FIELDS_SHOWN, EXAMPLES, FIELDS_OF_AN_EXAMPLE = 20, 3, 10
 VALUE_WIDTH, ITEM_WIDTH = 80, 300
@@ -72,8 +72,7 @@ def changed_fields(
 
 
 def _where_they_part(old: str, new: str) -> tuple[str, str]:
-    alike = next((at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), 0)
-    start = alike - LEAD_IN
+    start = alike_for(old, new) - LEAD_IN
     if start > 0 and max(len(old), len(new)) > VALUE_WIDTH:
         old, new = f"…{old[start:]}", f"…{new[start:]}"
     return shorten(old, VALUE_WIDTH), shorten(new, VALUE_WIDTH)

@@ -24,6 +24,9 @@ def changes(job_id: str) -> str:
     # An added or a deleted item differs in all of its fields, so a field alone stands for the items where it changes.
     kind = query.get("kind") or ("changed" if field else "")
     key = [value for value in query.getlist("key") if value]
+    if key and not all(query.getlist("key")):
+        # One half of a key cannot be looked up, so it is searched for.
+        key, containing = [], key[0]
     found = client.change_page(job, kind=kind, field=field, key=key, containing=containing, after=after)
     is_undo = client.traits(job).is_undo
     return render_template(
