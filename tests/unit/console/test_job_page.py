@@ -52,6 +52,7 @@ def test_a_reason_stands_beside_the_counts_of_the_earlier_nights(stack):
     assert "price changes in 30 of 40 items" in text
     assert "This file: 30. Earlier loads, oldest first: 1; 3; 3." in text
     assert f"/jobs/{job}/changes?field=price" in text
+    assert re.search(r"<ins>\d+00</ins>", text)
 
 
 def test_only_a_post_approves_and_it_keeps_the_person_and_the_reason(stack):

@@ -10,7 +10,7 @@ from bucketload.console.pages.job import find_job
 
 page = Blueprint("deciding", __name__)
 ADDRESS = "/jobs/<job_id>/<any(approve, discard, retry, undo):action>"
-# A hosted request ends after 30 seconds, and the wait's last look at the execution can take some seconds more.
+# A hosted request ends after 30 seconds, and the wait's last look at the execution can take as long again.
 MOST_WAIT_SECONDS = 8
 DONE = {
     "approve": "Your approval is recorded.",
