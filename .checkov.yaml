@@ -22,3 +22,7 @@ skip-check:
   - CKV_AWS_119
   - CKV_AWS_158
   - CKV_AWS_173
+  # The console's session key is a secret under AWS's key. Only the console's role is given it.
+  - CKV_AWS_149
+  # The console's API keeps no access log. The ledger records each decision, with the person who made it.
+  - CKV_AWS_95
