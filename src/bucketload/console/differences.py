@@ -1,5 +1,6 @@
 """Turns a change or a rejected record into the short texts that a table shows. Templates use these as filters."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from bucketload.client import ItemChange, changed_fields, value_text
@@ -45,4 +46,8 @@ def key_texts(change: ItemChange) -> list[str]:
     return [value_text(value) for value in change.key.values()]
 
 
-FILTERS = {"short_text": short_text, "field_changes": field_changes, "key_texts": key_texts}
+FILTERS: dict[str, Callable[..., object]] = {
+    "short_text": short_text,
+    "field_changes": field_changes,
+    "key_texts": key_texts,
+}

@@ -153,3 +153,13 @@ def test_a_hosted_download_is_written_in_parts_over_several_requests(loaded, mon
     assert parse_qs(address.query)["X-Amz-Expires"] == ["60"]
     with pytest.raises(StackError, match="expired"):
         client.prepare_download(job, "changes", resume="0" * 32)
+
+
+def test_a_page_of_rejects_opens_a_bounded_number_of_lists(loaded, monkeypatch):
+    memory, client, _, job = loaded
+    chunks = [*memory.ledger.checkpoints(client.job(job))] * 17_000
+    monkeypatch.setattr(type(memory.ledger), "checkpoints", lambda *_: chunks)
+    with counting_reads(memory) as (_, objects):
+        assert client.reject_page(job, reason="absent") == ([], f"{cursors.MOST_PIECES}-0")
+        assert client.reject_reasons(job)[0].rejects == 60 * cursors.MOST_PIECES
+    assert sum(name.endswith(".jsonl") for name in objects) == 2 * cursors.MOST_PIECES

@@ -62,7 +62,8 @@ class StoredChanges:
     def __init__(self, stack: DeployedStack, job: Job) -> None:
         changes_of(stack, job)
         self._stack, self._job = stack, job
-        self._load = stack.job(job.undoes) if job.undoes else job
+        self._is_undo = not stack.route(job).has_records
+        self._load = stack.job(str(job.undoes)) if self._is_undo else job
         terms = stack.store.plan(self._load.id).terms if self._load.chunks and not job.table else None
         self.key_fields = tuple(job.table.key_names if job.table else terms.key if terms else ())
 
@@ -81,7 +82,7 @@ class StoredChanges:
                     else:
                         yield change if wanted.matches(change := self._with_readable_key(change)) else None
 
-        found = self._of_undo(shards) if job.undoes else self._of_load(wanted, shards)
+        found = self._of_undo(shards) if self._is_undo else self._of_load(wanted, shards)
         return [Piece(piece.name, partial(read, piece), piece.size) for piece in found]
 
     def _with_readable_key(self, change: ItemChange) -> ItemChange:
