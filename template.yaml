@@ -2,6 +2,9 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: bucketload - every record of a file in S3 goes into DynamoDB, or onto a reject list.
 
+# The linter tries the empty default of ConsoleSecretArn as an ARN, although the role that names it does not exist then.
+Metadata: {cfn-lint: {config: {ignore_checks: [W1030]}}}
+
 Parameters:
   Stage:
     Type: String
