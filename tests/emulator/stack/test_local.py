@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import requests
 
 from tests.support.stacks import ROOT, books, bucketload, eventually, json_lines
 
@@ -56,6 +57,9 @@ def test_a_local_stack_serves_other_commands_and_leaves_no_process_behind(tmp_pa
             while "ready" not in (line := local.stdout.readline()):
                 name, value = line.removeprefix("export ").strip().split("=")
                 variables[name] = value
+            comment, _, address = local.stdout.readline().strip().rpartition(" ")
+            assert comment == "# Its console is at"
+            assert "orders/" in requests.get(address, timeout=60).text
             # The command, the emulator and its keeper, and four workers.
             eventually(lambda: len(processes_with(marker)) >= 7, "the functions to start before any upload")
             (tmp_path / "a.csv").write_text("a\n1\n")
