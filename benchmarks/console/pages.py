@@ -14,9 +14,9 @@ from bucketload.console.on_this_machine import serving
 from examples.console.nights import FEEDS_FILE, load_nights
 from tests.support.stacks import Deployed, deployed
 
-NIGHTS, RUNS = 5, 3
+NIGHTS, RUNS = 4, 3
 # Each size is a number of partners, and the number of new items in a held file.
-SIZES = {"Small": (3, 100), "Large": (scaled(10_000), scaled(100_000))}
+SIZES = {"Small": (3, 100), "Large": (scaled(10_000), scaled(30_000))}
 FEED = "suppliers/{supplier}/"
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bucketload.client import LocalFile, Report, Stack
+from bucketload.local.deploy import list_feeds
 
 FEEDS_FILE = Path(__file__).with_name("feeds.py")
 # Acme's last file is held, some of Bolt's files have rejects, and one of Cedar's loads is undone.
@@ -47,6 +48,7 @@ def price_lists(supplier: str, nights: int) -> Iterator[str]:
 
 def load_nights(stack: Stack, nights: int, suppliers: tuple[str, ...] = SUPPLIERS) -> Iterator[dict[str, Report]]:
     """Loads the nights up to today's, the suppliers side by side, and yields each night's reports by supplier."""
+    list_feeds(stack.aws, stack.name)
     lists = {supplier: price_lists(supplier, nights) for supplier in suppliers}
     today = datetime.now(UTC).date()
     with tempfile.TemporaryDirectory() as folder:

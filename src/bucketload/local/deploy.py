@@ -89,6 +89,11 @@ def template_url(aws: Aws, name: str, template: str) -> str:
     return f"{aws.s3.meta.endpoint_url}/{ARTEFACTS}/{key}"
 
 
+def list_feeds(aws: Aws, name: str) -> None:
+    """Makes the stack list its feeds now, where its schedule would take up to five minutes."""
+    aws.functions.invoke(FunctionName=_resource_names(aws, name)["LateFunction"], Payload=b"{}")
+
+
 def _resource_names(aws: Aws, name: str) -> dict[str, str]:
     resources = aws.cloudformation.describe_stack_resources(StackName=name)["StackResources"]
     return {resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in resources}

@@ -20,9 +20,11 @@ def local(
     from bucketload.cli.local_project import LocalProject
     from bucketload.cli.local_stack import local_stack
     from bucketload.console.on_this_machine import serving
+    from bucketload.local.deploy import list_feeds
 
     project = LocalProject.of(feeds, parameters, tables, config_env)
     with suppress(KeyboardInterrupt), local_stack(project, {}, port) as (running, stack), serving(stack) as address:
+        list_feeds(running.aws(), stack.name)
         exports = "".join(f"export {name}={value}\n" for name, value in running.variables.items())
         ready = f"# The stack {stack.name} is ready at {running.endpoint}. Ctrl-C stops it.\n"
         print(f"{exports}{ready}# Its console is at {address}", flush=True)
