@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from bucketload.cli.commands import backtest, check, estimate, init, local, new, run
+from bucketload.cli.commands import backtest, check, estimate, init, new, run
 from bucketload.cli.commands.audit import audit
 from bucketload.cli.commands.change_jobs import approve, cancel, rerun, retire, retry, sweep, undo
-from bucketload.cli.commands.console import console
 from bucketload.cli.commands.erase import erase
 from bucketload.cli.commands.load_files import preview, upload
+from bucketload.cli.commands.serve import console, local
 from bucketload.cli.commands.show_items import get, why
 from bucketload.cli.commands.show_jobs import feeds, jobs, status
 from bucketload.cli.commands.show_records import changes, rejects, results
@@ -22,7 +22,7 @@ from bucketload.cli.stack_options import with_stack_options
 WITHOUT_AWS = "Without AWS"
 # The commands stand in the order of `--help`, under their headings there. All but the first group work on a stack.
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    WITHOUT_AWS: [init.init, new.new, check.check, backtest.backtest, estimate.estimate, run.run, local.local],
+    WITHOUT_AWS: [init.init, new.new, check.check, backtest.backtest, estimate.estimate, run.run, local],
     "Load": [preview, upload],
     "Look": [console, feeds, jobs, status, audit, changes, rejects, results, get, why],
     "Act": [approve, retry, cancel, undo, rerun, retire, erase, sweep],

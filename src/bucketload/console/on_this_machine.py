@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from flask import Flask, abort, redirect, request, session
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 from werkzeug import Response
 
 from bucketload.client import Stack, UsageError

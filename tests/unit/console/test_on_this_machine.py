@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from bucketload.cli.commands import console as command
+from bucketload.cli.commands import serve as command
 from bucketload.client import UsageError
 from bucketload.console.on_this_machine import serving
 
