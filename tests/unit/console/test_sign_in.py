@@ -3,6 +3,7 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from authlib.integrations.flask_client import FlaskOAuth2App
 from flask import render_template
 from joserfc import jwt
 
@@ -92,6 +93,12 @@ def test_a_token_that_is_expired_or_meant_for_another_is_refused(browser, monkey
     monkeypatch.setattr(jwt, "encode", lambda head, claims, *a, **k: sign(head, {**claims, claim: value}, *a, **k))
     assert (browser.sign_in(KIM).status_code, browser.get("/who").status_code) == (401, 302)
     assert cause in caplog.text.partition("A sign-in was refused")[2].splitlines()[0]
+
+
+@pytest.mark.parametrize(("subject", "status"), [("u1", 303), ("u2", 401)])
+def test_an_address_that_is_asked_for_counts_only_if_it_is_the_same_persons(browser, monkeypatch, subject, status):
+    monkeypatch.setattr(FlaskOAuth2App, "userinfo", lambda *_, **__: KIM | {"sub": subject})
+    assert browser.sign_in({}).status_code == status
 
 
 def test_a_sign_in_cannot_be_finished_in_another_browser(browser):

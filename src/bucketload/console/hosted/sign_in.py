@@ -118,6 +118,8 @@ class SignIn:
         # A provider may leave the address out of the token, and give it only when it is asked.
         if "email_verified" not in claims and self._client.load_server_metadata().get("userinfo_endpoint"):
             asked = self._client.userinfo(token=token)
+            if asked.get("sub") != claims["sub"]:
+                _refuse("the provider's user info is about somebody other than the ID token's subject")
             claims = {**asked, **claims, "email": asked.get("email")}
         return claims
 
