@@ -43,7 +43,8 @@ def _field_change(name: str, before: dict[str, Any], after: dict[str, Any]) -> F
 
 
 def key_texts(change: ItemChange) -> list[str]:
-    return [value_text(value) for value in change.key.values()]
+    """Returns a key's values as a person types them to look the item up. Bytes are in base64, without JSON's quotes."""
+    return [value if isinstance(value, str) else value_text(value).strip('"') for value in change.key.values()]
 
 
 FILTERS: dict[str, Callable[..., object]] = {

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from html import unescape
 from urllib.parse import parse_qs, urlsplit
@@ -17,7 +18,7 @@ from bucketload.console.pages import listings
 from bucketload.jobs.review import compare
 from bucketload.ledger.tasks import CompareCheckpoint
 from tests.support.console import console_for
-from tests.support.memory.stack import MemoryStack
+from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.reads import client_of, counting_reads
 
 MARKUP, FORMULA = "<script>alert(1)</script>", "=1+1"
@@ -163,3 +164,21 @@ def test_a_page_of_rejects_opens_a_bounded_number_of_lists(loaded, monkeypatch):
         assert client.reject_page(job, reason="absent") == ([], f"{cursors.MOST_PIECES}-0")
         assert client.reject_reasons(job)[0].rejects == 60 * cursors.MOST_PIECES
     assert sum(name.endswith(".jsonl") for name in objects) == 2 * cursors.MOST_PIECES
+
+
+def test_a_download_that_has_read_an_item_does_not_go_on_once_that_is_erased(loaded):
+    _, client, job, _ = loaded
+    resume = client.prepare_download(job, "changes", seconds=0).resume
+    client.outputs["InboxBucket"] = "inbox"
+    client.erase("prices/", client.change_page(job).changes[0].key["id"])
+    with pytest.raises(StackError, match="changed in the meantime"):
+        client.prepare_download(job, "changes", resume=resume, seconds=0)
+
+
+def test_a_binary_key_links_to_its_item():
+    feed = Feed(prefix="in/", table="shop", mode="replace", review=True, handler=lambda row: row | {"id": b"\xff1"})
+    memory = MemoryStack(feed, tables=[existing_table(key=("id", "B"))])
+    job = memory.load("in/a.csv", file_of([(1, 1, "teapot")]))["job"]
+    console = console_for(client_of(memory))
+    (link,) = re.findall(r'href="(/item\?[^"]+)"', console.get(f"/jobs/{job}/changes").text)
+    assert "teapot" in console.get(unescape(link)).text

@@ -25,6 +25,7 @@ from bucketload.client.errors import StackError, UsageError
 from bucketload.client.paging.changes import ChangeFilter, StoredChanges
 from bucketload.client.paging.cursors import Piece, walk
 from bucketload.client.paging.rejects import reject_pieces
+from bucketload.ledger.erasure.erased_keys import ErasureList
 from bucketload.ledger.job import Job
 from bucketload.reading.amendment_files import OWN_COLUMNS, guarded_cells
 from bucketload.reading.rejected import RejectedRecord
@@ -132,7 +133,10 @@ class _StoredFile:
     def __init__(self, stack: DeployedStack, job: Job, listing: Listing, resume: str) -> None:
         self._stack, self._s3, self._folder = stack, stack.aws.s3, f"downloads/{job.id}/"
         self._file, self._file_name = _file_of(stack, job, listing), f"{job.id}-{listing}.csv"
-        contents = sha256(" ".join([listing, *(piece.name for piece in self._file.pieces)]).encode()).hexdigest()
+        # An erasure keeps the pieces' names, and the earlier steps may have copied the erased values.
+        erasures = ErasureList.of_job(stack.ledger.table, job).version()
+        names = [listing, erasures, *(piece.name for piece in self._file.pieces)]
+        contents = sha256(" ".join(names).encode()).hexdigest()
         if not resume:
             self._progress = _Progress(name=f"{self._folder}{secrets.token_hex(16)}.csv", contents=contents)
             self._unsent = bytearray(self._file.header)

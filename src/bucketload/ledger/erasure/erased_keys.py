@@ -60,6 +60,10 @@ class ErasureList:
     def digest(self, key: bytes) -> str:
         return hashlib.sha256(self.name.encode() + b" " + key).hexdigest()[:24]
 
+    def version(self) -> str:
+        """Returns a text that changes whenever a key is erased or lifted."""
+        return str((self.ledger.get(self.notice_pk, NOTICE_SK) or {}).get("erasures", ""))
+
     def entries(self) -> frozenset[str]:
         return frozenset().union(*(item.get("entries", ()) for item in self.ledger.under(f"erased#{self.name}")))
 
