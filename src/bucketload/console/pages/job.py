@@ -1,6 +1,5 @@
 """Shows one job: how far it has come, what it changes, why it is held, and what can be decided about it."""
 
-from itertools import islice
 from typing import NamedTuple
 
 from flask import Blueprint, Response, abort, make_response, render_template, request
@@ -53,11 +52,12 @@ def show(job_id: str) -> Response:
 def _examples(report: Report) -> Examples:
     try:
         if stack().traits(report.job).is_undo:
-            # The summary of an undo would read all of its changes.
-            return Examples(list(islice(stack().changes(report.job), EXAMPLES_OF_AN_UNDO)))
+            return Examples(list(stack().change_page(report.job, limit=EXAMPLES_OF_AN_UNDO).changes))
         if report.changes is None:
             return Examples([])
-        by_kind = stack().change_summary(report.job, EXAMPLES_OF_A_KIND).examples
-        return Examples([change for changes in by_kind.values() for change in changes])
+        # A page of changes has the keys as the feed names them, where a summary has them as they are stored.
+        kinds = [kind for kind, count in stack().change_summary(report.job, 0).items.items() if count]
+        pages = (stack().change_page(report.job, kind=kind, limit=EXAMPLES_OF_A_KIND) for kind in kinds)
+        return Examples([change for found in pages for change in found.changes])
     except StackError as error:
         return Examples([], str(error))
