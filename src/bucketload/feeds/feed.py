@@ -81,7 +81,8 @@ class Feed(FeedSettings):
         extra_columns: The columns that a `before` model validator reads beside the model's own, so that rejects
             keep them.
         optional_columns: The model's optional fields that a file may lack even though it has columns that the
-            model does not know. A field of a nested model is written as "address.postcode".
+            model does not know. A field of a nested model is written as "address.postcode". Under a merge, a JSON
+            record may lack them too, and they then count as blank.
         header_line: The line on which the header is, counted from 1. What stands above it is left out.
         quote: The character around quoted cells, or None if cells are never quoted.
         escape: "\\" where a backslash escapes separators, quotes and line ends.
@@ -92,6 +93,8 @@ class Feed(FeedSettings):
         compression: "gzip", "zstd", "bz2" or "zip", where the files' names do not tell.
         short_rows: Whether a row may have fewer cells than the header, or a regular expression for the rows that may.
         sheet: The Excel sheet to load, where it is not the first one with data.
+        member: A shell pattern for the one file to load from a zip archive, such as "stops.txt".
+        positions: With format="fixed", each field's first and last character, counted from 1, such as {"id": (1, 9)}.
         trailer: A regular expression for a file's last row, whose one group is the number of records.
         chunk_records: The number of records in a chunk.
         threads: The number of handler calls that a worker makes at once.

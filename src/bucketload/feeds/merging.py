@@ -1,6 +1,7 @@
 """Checks the fields that a merge feed owns.
 
-A blank value removes such a field from its item, so a file has to have every one of them.
+A blank value removes such a field from its item, so a file has to have every one of them. Only a record that names its
+own fields, as in JSON, may leave out those in `optional_columns`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -27,6 +28,8 @@ class OwnedFields:
         self._wanted = [
             one for one in inputs if one.name in self.fields or (computed and one.name not in feed.key_names)
         ]
+        optional = set(feed.optional_columns)
+        self._optional = {one.name for one in self._wanted if not optional.isdisjoint((one.name, *one.inputs))}
         self._stated = feed.fields is not None
         self._known = {*self.fields, *feed.key_names}
 
@@ -61,13 +64,14 @@ class OwnedFields:
                         "Return None to remove it, or list just the right ones in fields="
                     )
 
-    def lacking(self, names: Iterable[str]) -> str | None:
+    def lacking(self, names: Iterable[str], *, in_record: bool = False) -> str | None:
         """Returns, as text for a message, the owned fields that a header's or a record's names lack, or else None."""
         try:
             found = match_columns(self._wanted, names).columns
         except ColumnClash as clash:
             return f"one clear column ({clash})"
-        missing = [one.inputs[0] for one in self._wanted if one.name not in found]
+        excused = self._optional if in_record else ()
+        missing = [one.inputs[0] for one in self._wanted if one.name not in found and one.name not in excused]
         return listed(missing) if missing else None
 
 

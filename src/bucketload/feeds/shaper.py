@@ -53,8 +53,11 @@ class Shaper:
         `may_have_marks` is False where the caller knows that no value holds a backslash or a double quote.
         """
         # In a file with a header, the survey has already checked that the owned fields are there.
-        if self._ownership and not self._has_header and (lacking := self._ownership.lacking(record)):
-            raise Reject(f"{lacking}: missing. A merge needs each of its fields in every record; null removes one")
+        if self._ownership and not self._has_header and (lacking := self._ownership.lacking(record, in_record=True)):
+            raise Reject(
+                f"{lacking}: missing. A merge needs each of its fields in every record; null removes one. "
+                "If the file leaves nulls out, list the model's optional fields in optional_columns="
+            )
         if self._nulls:
             record = without_nulls(record, self._nulls)
         if self._scope:

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from typing import BinaryIO
 
 from bucketload.reading import limits, lookalikes
+from bucketload.reading.names import count_matches
 from bucketload.reading.part_names import is_part
 from bucketload.reading.partitions import with_path_values
 from bucketload.reading.source import EMPTY, Layout, ReadOptions, Source, Unreadable
@@ -38,6 +39,7 @@ class Format:
 
 FORMATS = {
     "csv": Format("bucketload.reading.csv.reader", (".csv", ".tsv", ".psv", ".tab"), "CSV", takes_trailer=True),
+    "fixed": Format("bucketload.reading.fixed.reader", (), "fixed-width text", takes_trailer=True),
     # One reader takes every shape of JSON under both names. It applies lower limits if the file is a JSON array.
     "jsonl": Format("bucketload.reading.json.reader", (".jsonl", ".ndjson"), "JSON Lines", takes_trailer=True),
     "json": Format("bucketload.reading.json.reader", (".json",), "JSON", takes_trailer=True),
@@ -52,13 +54,16 @@ FORMATS = {
     "xlsx": Format("bucketload.reading.xlsx.reader", (".xlsx",), "Excel", limits.MAX_XLSX_BYTES),
 }
 
+# These extensions name no format. Such a file is read as CSV if its header has one of the feed's names.
+_PLAIN_TEXT = (".txt", ".dat")
+
 
 def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
     """Opens the file whose object key is `name`. The stream is read once, forwards, and its own errors pass through."""
     extension, packing = _extension(name, options)
     if packing:
-        stream, extension = _unpack(stream, packing, extension)
-    format_name = _choose(extension, options.format)
+        stream, extension = _unpack(stream, packing, extension, options.member)
+    format_name = _choose(extension, options)
     chosen = FORMATS[format_name]
     if options.trailer is not None and not chosen.takes_trailer:
         raise no_trailer(chosen.label)
@@ -85,6 +90,8 @@ def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
         if cause := other_kind() or lookalikes.other_text(head, format_name, options):
             raise Unreadable(cause) from error
         raise
+    if format_name == "csv" and options.format is None and extension in _PLAIN_TEXT:
+        _check_names_known(source.layout, extension, options)
     source = replace(source, rows=limit_records(source.rows, chosen.max_records, chosen.label))
     return with_path_values(source, name, options)
 
@@ -96,7 +103,7 @@ def check_size(name: str, size: int, options: ReadOptions) -> None:
         # The format of the file in the archive is known only once the archive is open.
         most, label = limits.MAX_ZIP_BYTES, zip_archive.LABEL
     else:
-        chosen = FORMATS[_choose(extension, options.format)]
+        chosen = FORMATS[_choose(extension, options)]
         most, label = chosen.max_bytes, chosen.label
     if size > most:
         raise too_large(most, label, f" ({size:,} bytes)")
@@ -113,7 +120,7 @@ def _extension(name: str, options: ReadOptions) -> tuple[str, str | None]:
     return path.suffix, options.compression
 
 
-def _unpack(stream: BinaryIO, packing: str, extension: str) -> tuple[BinaryIO, str]:
+def _unpack(stream: BinaryIO, packing: str, extension: str, wanted: str | None) -> tuple[BinaryIO, str]:
     """Returns the unpacked bytes and their extension.
 
     The extension of a file inside a zip archive is preferred to that in the archive's name, if it names a format.
@@ -124,24 +131,35 @@ def _unpack(stream: BinaryIO, packing: str, extension: str) -> tuple[BinaryIO, s
     try:
         if packing != "zip":
             return peek(unpack(stream, packing), 1)[1], extension
-        member, stream = zip_archive.open_member(stream)
+        member, stream = zip_archive.open_member(stream, wanted)
     except Unreadable as error:
         if cause := lookalikes.other_packing(start, packing):
             raise Unreadable(cause) from error
         raise
     inner = PurePosixPath(member.lower()).suffix
-    return stream, inner if _by_extension(inner) or not extension else extension
+    return stream, inner if _by_extension(inner) or not _by_extension(extension) else extension
+
+
+def _check_names_known(layout: Layout, extension: str, options: ReadOptions) -> None:
+    """Refuses plain text that shows no sign of being the feed's data, such as a note that was sent with it."""
+    if not count_matches(layout.columns or (), options.expected):
+        raise Unreadable(
+            f"a {extension} file is read as CSV only if its header has one of the feed's names, and this one has none. "
+            'If it is data, set format="csv" on the feed, or format="fixed" and positions=.'
+        )
 
 
 def _by_extension(extension: str) -> str | None:
     return next((name for name, candidate in FORMATS.items() if extension in candidate.extensions), None)
 
 
-def _choose(extension: str, setting: str | None) -> str:
-    if setting is not None:
-        return setting
+def _choose(extension: str, options: ReadOptions) -> str:
+    if options.format is not None:
+        return options.format
     if name := _by_extension(extension):
         return name
+    if extension in _PLAIN_TEXT and options.expected:
+        return "csv"
     if extension in (".xls", ".xlsb", ".ods"):
         raise Unreadable(f"a workbook in the {extension} format cannot be read. Save it as .xlsx.")
     if extension in (".xz", ".7z", ".rar", ".tar", ".tgz", ".snappy", ".lz4", *EXTENSIONS):

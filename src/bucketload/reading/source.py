@@ -1,6 +1,6 @@
 """Defines what every format's reader takes and returns: options, a layout, rows and errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -43,6 +43,10 @@ class ReadOptions:
     only_records: bool = False
     # This is the name of the Excel sheet to read.
     sheet: str | None = None
+    # This is a shell pattern for the file to read from a zip archive.
+    member: str | None = None
+    # In a file of fixed width, these are each field's first and last character, counted from 1.
+    positions: Mapping[str, tuple[int, int]] | None = field(default=None, hash=False)
     # The last row must match this regular expression, whose one group is the number of records before that row.
     trailer: str | None = None
     # The feed looks for these names. They help to tell the header from a title above it.
@@ -61,6 +65,11 @@ class Layout:
     # This is none where each record names its own fields.
     columns: tuple[str, ...] | None = None
     delimiter: str | None = None
+
+    @property
+    def has_text_cells(self) -> bool:
+        """Whether each row is cells of text, so that a CSV file can hold its rejects without losing a type."""
+        return self.format in ("csv", "fixed")
 
 
 @dataclass(frozen=True)

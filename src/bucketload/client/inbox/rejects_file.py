@@ -17,9 +17,9 @@ def write_rejects(stack: DeployedStack, job: Job, path: Path) -> None:
     if path.exists():
         raise UsageError(f"{path} exists, and may hold fixes. Remove it, or choose another name")
     layout, suffix = stack.store.plan(job.id).layout_read, path.suffix.lower()
-    as_csv = suffix == ".csv" and layout.format == "csv"
+    as_csv = suffix == ".csv" and layout.has_text_cells
     if not as_csv and suffix not in (".jsonl", ".ndjson"):
-        choice = ".csv or .jsonl" if layout.format == "csv" else ".jsonl, since CSV would lose the values' types"
+        choice = ".csv or .jsonl" if layout.has_text_cells else ".jsonl, since CSV would lose the values' types"
         raise UsageError(f"name the file {choice}")
     # Without the byte order mark, Excel does not read CSV as UTF-8.
     with path.open("w", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:

@@ -13,6 +13,7 @@ from bucketload.feeds.handlers import check_handler
 from bucketload.feeds.review import Review
 from bucketload.feeds.scopes.placeholders import PLACEHOLDER
 from bucketload.feeds.settings.feed_settings import FeedSettings
+from bucketload.feeds.settings.positions import check_positions
 from bucketload.table.items.reserved_names import reserved
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def check_settings(feed: FeedSettings) -> None:
             _check_flags,
             _check_reading,
             _check_syntax,
+            check_positions,
             _check_processing,
             _check_table,
             _check_review,
@@ -122,6 +124,8 @@ def _check_reading(feed: FeedSettings) -> None:
         raise FeedError(f"short_rows must be True or False, or a regular expression, not {feed.short_rows!r}")
     if feed.sheet is not None and not _is_name(feed.sheet):
         raise FeedError(f'sheet must be a sheet\'s name, such as "Prices", not {feed.sheet!r}')
+    if feed.member is not None and not _is_name(feed.member):
+        raise FeedError(f'member must name a file in a zip archive, such as "stops.txt", not {feed.member!r}')
     if feed.trailer is not None and _groups_in(feed.trailer) != 1:
         raise FeedError(
             'trailer must be a regular expression with one group for the count, such as r"END,(\\d+)", '

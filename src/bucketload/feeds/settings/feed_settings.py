@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -58,6 +58,9 @@ class FeedSettings:
     compression: str | None = None
     short_rows: bool | str = False
     sheet: str | None = None
+    member: str | None = None
+    # A dict has no hash, so this setting is left out of the feed's.
+    positions: Mapping[str, tuple[int, int]] | None = field(default=None, hash=False)
     trailer: str | None = None
     chunk_records: int | None = None
     threads: int = 8

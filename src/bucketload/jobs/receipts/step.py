@@ -78,7 +78,7 @@ def _write(services: Services, bucket: str, job: Job) -> None:
 
 def _write_rejects(services: Services, bucket: str, job: Job, layout: Layout) -> tuple[str, int]:
     """Writes the file that `rejects --out` would, up to the limits. Returns its key and its number of rejects."""
-    as_csv, content, listed = layout.format == "csv", io.BytesIO(), 0
+    as_csv, content, listed = layout.has_text_cells, io.BytesIO(), 0
 
     def within_limits() -> Iterator[RejectedRecord]:
         nonlocal listed

@@ -22,7 +22,8 @@ def other_layout(rows: Sequence[list[str]], delimiter: str) -> str | None:
         candidates = [run for run in runs if delimiter not in first.replace(run, "")]
     elif _PADDING.search(first):
         return (
-            "the columns seem to have fixed widths, which cannot be read. Export the file with a separator. "
+            'the columns seem to have fixed widths. Set format="fixed" on the feed, and give each field\'s first and '
+            'last character, as in positions={"id": (1, 9), "name": (10, 45)}. '
             "If it has one column, set header_line= or columns= on the feed."
         )
     else:

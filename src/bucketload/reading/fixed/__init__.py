@@ -1,0 +1,1 @@
+"""Reads text whose fields stand at fixed positions in each line."""
