@@ -3,6 +3,7 @@
 from bucketload.deployment import secret, stage
 from bucketload.feeds import Context, Delete, Feed, Group, Hold, Reject, RetryLater, Review, Summary
 from bucketload.item_keys import item_key
+from bucketload.unreadable import Unreadable
 
 __all__ = [
     "Context",
@@ -14,6 +15,7 @@ __all__ = [
     "RetryLater",
     "Review",
     "Summary",
+    "Unreadable",
     "item_key",
     "secret",
     "stage",

@@ -75,6 +75,7 @@ class Feed(FeedSettings):
         handler_seconds: How long one handler call usually takes, for the number of workers and the estimate.
         max_wait: The seconds that one chunk may wait in all, through `RetryLater`.
         format: The files' format, where their names do not tell.
+        reader: For any other format: gets a file's unpacked bytes as a stream, and yields a dict for each record.
         encoding: The files' encoding, where it is not UTF-8.
         delimiter: The character or characters between cells.
         columns: The column names, for files without a header.

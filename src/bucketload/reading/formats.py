@@ -14,7 +14,7 @@ from bucketload.reading import limits, lookalikes
 from bucketload.reading.names import count_matches
 from bucketload.reading.part_names import is_part
 from bucketload.reading.partitions import with_path_values
-from bucketload.reading.source import EMPTY, Layout, ReadOptions, Source, Unreadable
+from bucketload.reading.source import EMPTY, READER_FORMAT, Layout, ReadOptions, Source, Unreadable
 from bucketload.reading.streams import zip_archive
 from bucketload.reading.streams.bounds import limit_bytes, limit_records, too_large
 from bucketload.reading.streams.compression import EXTENSIONS, unpack
@@ -56,6 +56,10 @@ FORMATS = {
 
 # These extensions name no format. Such a file is read as CSV if its header has one of the feed's names.
 _PLAIN_TEXT = (".txt", ".dat")
+# A feed chooses this format by giving a `reader`, so it has no extension and is no value of `format`.
+_OWN_READER = Format(
+    "bucketload.reading.custom.reader", (), "a feed's own reader", limits.MAX_READER_BYTES, limits.MAX_READER_RECORDS
+)
 
 
 def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
@@ -63,8 +67,7 @@ def open_source(stream: BinaryIO, name: str, options: ReadOptions) -> Source:
     extension, packing = _extension(name, options)
     if packing:
         stream, extension = _unpack(stream, packing, extension, options.member)
-    format_name = _choose(extension, options)
-    chosen = FORMATS[format_name]
+    format_name, chosen = _format_of(extension, options)
     if options.trailer is not None and not chosen.takes_trailer:
         raise no_trailer(chosen.label)
     refusal = too_large(chosen.max_bytes, chosen.label, " once it is unpacked" if packing else "")
@@ -103,7 +106,7 @@ def check_size(name: str, size: int, options: ReadOptions) -> None:
         # The format of the file in the archive is known only once the archive is open.
         most, label = limits.MAX_ZIP_BYTES, zip_archive.LABEL
     else:
-        chosen = FORMATS[_choose(extension, options)]
+        _, chosen = _format_of(extension, options)
         most, label = chosen.max_bytes, chosen.label
     if size > most:
         raise too_large(most, label, f" ({size:,} bytes)")
@@ -151,6 +154,13 @@ def _check_names_known(layout: Layout, extension: str, options: ReadOptions) -> 
 
 def _by_extension(extension: str) -> str | None:
     return next((name for name, candidate in FORMATS.items() if extension in candidate.extensions), None)
+
+
+def _format_of(extension: str, options: ReadOptions) -> tuple[str, Format]:
+    if options.reader is not None:
+        return READER_FORMAT, _OWN_READER
+    name = _choose(extension, options)
+    return name, FORMATS[name]
 
 
 def _choose(extension: str, options: ReadOptions) -> str:

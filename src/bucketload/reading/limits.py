@@ -34,6 +34,10 @@ MAX_XLSX_BYTES = 100 * MB
 # This limits the archive before it is unpacked, because the planner's disk has to hold it.
 MAX_ZIP_BYTES = 2 * GB
 
+# These leave time for a feed's own reader, whose speed is unknown.
+MAX_READER_BYTES = 1 * GB
+MAX_READER_RECORDS = 10_000_000
+
 # Blank lines are not records and take few bytes, but each takes time to read, so they have limits of their own.
 MAX_LINES = 2 * MAX_RECORDS
 MAX_BLANK_RUN = 2 * MAX_RECORD_SIZE

@@ -4,8 +4,8 @@ from typing import Any
 
 from bucketload.reading.json import dynamodb_values
 from bucketload.reading.json.values import parse_object
-from bucketload.reading.source import BadRecord, Broken, Layout, Payload, cell_count_reason
-from bucketload.reading.tags import untag
+from bucketload.reading.source import READER_FORMAT, BadRecord, Broken, Layout, Payload, cell_count_reason
+from bucketload.reading.tags import TAG_PREFIX, untag
 
 # This is the format of rejects that were written out as JSON Lines, and came back as an amendment. Jobs store this
 # value in their layout, so it cannot change.
@@ -29,8 +29,8 @@ def to_record(payload: Payload, layout: Layout) -> dict[str, Any]:
 def _parsed(payload: str | Broken, layout: Layout) -> dict[str, Any]:
     if isinstance(payload, Broken):
         raise BadRecord(payload.reason)
-    if layout.format == AMENDMENT_FORMAT:
-        return _amended(payload, layout)
+    if layout.format == AMENDMENT_FORMAT or (layout.format == READER_FORMAT and TAG_PREFIX in payload):
+        return _with_tags(payload, layout)
     return dynamodb_values.from_plain(payload) if layout.format == dynamodb_values.FORMAT else parse_object(payload)
 
 
@@ -42,7 +42,7 @@ def as_found(payload: Payload, layout: Layout) -> Any:
         return payload.content if isinstance(payload, Broken) else payload
 
 
-def _amended(text: str, layout: Layout) -> dict[str, Any]:
+def _with_tags(text: str, layout: Layout) -> dict[str, Any]:
     try:
         record = {name: untag(value) for name, value in parse_object(text).items()}
     except ValueError as error:

@@ -1,16 +1,23 @@
 """Defines what every format's reader takes and returns: options, a layout, rows and errors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
+
+from bucketload.unreadable import Unreadable as Unreadable
 
 EMPTY = "the file is empty. Check the export that made it, and upload it again."
 NO_ROWS = "the file has no header and no records. Check the export that made it, and upload it again."
 ESCAPE_ADVICE = 'If the file escapes with backslashes, set escape="\\\\" on the feed'
 
+# A feed's own reader gets a file's bytes, and yields its records.
+Reader: TypeAlias = Callable[[BinaryIO], Iterable[Mapping[str, Any]]]
+# This is the format of rows that such a reader has made. Jobs store this value in their layout, so it cannot change.
+READER_FORMAT = "reader"
 
-class Unreadable(Exception):
-    """The file as a whole cannot be loaded. The message gives the line, the cause and the way out."""
+
+class ReaderFailed(Unreadable):
+    """A feed's own reader is at fault. The message may quote any exception, so it is for an operator only."""
 
 
 class BadRecord(Exception):
@@ -25,6 +32,8 @@ class ReadOptions:
     """
 
     format: str | None = None
+    # The text of a function has its address, which differs from one process to the next.
+    reader: Reader | None = field(default=None, repr=False)
     encoding: str | None = None
     delimiter: str | None = None
     columns: tuple[str, ...] | None = None

@@ -16,6 +16,9 @@ from bucketload import older_formats
 # Durations are computed in this context, because the user's code may have lowered the thread's decimal precision.
 _EXACT = Context(prec=40)
 
+# The name of every tag starts with this.
+TAG_PREFIX = "_src_"
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "_src_date": date.fromisoformat,
     "_src_datetime": datetime.fromisoformat,

@@ -3,6 +3,7 @@
 from traceback import walk_tb
 
 from bucketload.reading import Unreadable
+from bucketload.reading.source import ReaderFailed
 
 # These packages see only the file and its own feed. They may import neither the ledger nor a client for AWS.
 _SEE_ONLY_THE_FILE = ("bucketload.reading.", "bucketload.feeds.", "bucketload.records.")
@@ -24,6 +25,8 @@ def file_fault(error: BaseException) -> str | None:
     first = error
     while isinstance(first.__context__, Unreadable):
         first = first.__context__
+    if isinstance(first, ReaderFailed):
+        return None
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(first.__traceback__)]
     if not (isinstance(error, Unreadable) and modules and modules[-1].startswith(_SEE_ONLY_THE_FILE)):
         return None

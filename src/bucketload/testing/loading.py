@@ -217,7 +217,7 @@ def _for_records(feed: Feed) -> Feed:
     """Returns the feed without the settings that say how the feed's files are written."""
     names = "format encoding compression records delimiter quote escape columns header_line short_rows skip_rows"
     defaults: dict[str, Any] = {
-        name: getattr(Feed, name) for name in [*names.split(), "trailer", "sheet", "member", "positions"]
+        name: getattr(Feed, name) for name in [*names.split(), "reader", "trailer", "sheet", "member", "positions"]
     }
     return replace(feed, **defaults)
 

@@ -14,6 +14,7 @@ from bucketload.feeds.review import Review
 from bucketload.feeds.scopes.placeholders import PLACEHOLDER
 from bucketload.feeds.settings.feed_settings import FeedSettings
 from bucketload.feeds.settings.positions import check_positions
+from bucketload.feeds.settings.reader_checks import check_reader
 from bucketload.table.items.reserved_names import reserved
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def check_settings(feed: FeedSettings) -> None:
             _check_placeholders,
             _check_key,
             _check_flags,
+            check_reader,
             _check_reading,
             _check_syntax,
             check_positions,

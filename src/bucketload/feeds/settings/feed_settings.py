@@ -13,6 +13,8 @@ from bucketload.feeds.scopes.placeholders import Template
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from bucketload.reading.source import Reader
+
 
 @dataclass(frozen=True, kw_only=True)
 class FeedSettings:
@@ -44,6 +46,7 @@ class FeedSettings:
     handler_seconds: float | None = None
     max_wait: int = 6 * 3600
     format: str | None = None
+    reader: Reader | None = None
     encoding: str | None = None
     delimiter: str | None = None
     columns: Sequence[str] | None = None

@@ -11,7 +11,7 @@ import jiter
 from bucketload.reading.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES
 from bucketload.reading.source import BadRecord
 
-_TOO_DEEP = f"nested more than {MAX_JSON_DEPTH} levels deep"
+TOO_DEEP = f"nested more than {MAX_JSON_DEPTH} levels deep"
 TOO_MANY_VALUES = f"more than {MAX_JSON_VALUES:,} values in one record. Split it into several"
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _KINDS = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
@@ -30,7 +30,7 @@ def parse_object(text: str) -> dict[str, Any]:
         raise BadRecord(f"not a JSON object but {_KINDS.get(type(value), 'a number')}")
     nests = "[" in text or text.rfind("{") > 0
     if nests and text.count("{") + text.count("[") > MAX_JSON_DEPTH and _is_too_deep(value):
-        raise BadRecord(_TOO_DEEP)
+        raise BadRecord(TOO_DEEP)
     return value
 
 
@@ -45,7 +45,7 @@ def _parse_or_explain(text: str) -> Any:
         cause = error.msg.removesuffix(" at")
         raise BadRecord(f"not valid JSON: {cause} at character {error.pos + 1}") from None
     except RecursionError:
-        raise BadRecord(_TOO_DEEP) from None
+        raise BadRecord(TOO_DEEP) from None
     except (ValueError, ArithmeticError):
         # Python bounds the digits of an int and the exponent of a Decimal.
         raise BadRecord("a number has too many digits") from None

@@ -14,6 +14,7 @@ from bucketload.feeds.survey.file_survey import Survey
 from bucketload.ledger.job import Job
 from bucketload.ledger.stored import Stored
 from bucketload.reading import Layout
+from bucketload.reading.custom.versions import version_of
 from bucketload.records.chunks import ChunkRef
 from bucketload.records.file_reading import FileContents
 from bucketload.records.folders.parts import Folder, Part
@@ -57,7 +58,8 @@ class StagedPack(Stored):
 
 def settings_of(feed: Feed, job: Job) -> str:
     questions = Survey(feed, Layout("")).gathered().model_dump_json()
-    return repr((feed.read_options(), questions, sorted(feed.nulls), feed.chunk_records, job.reviewed, job.replans))
+    reading = (feed.read_options(), version_of(feed.reader))
+    return repr((reading, questions, sorted(feed.nulls), feed.chunk_records, job.reviewed, job.replans))
 
 
 def pack(parts: Sequence[Part], workers: int) -> tuple[int, ...]:

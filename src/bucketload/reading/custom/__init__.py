@@ -1,0 +1,1 @@
+"""Reads a file of any format through the function that its feed gives as `reader`."""
