@@ -17,6 +17,7 @@ from bucketload.reading.source import BadRecord, Broken
 from bucketload.reading.tags import TAG_PREFIX, tag
 
 _FLAT = frozenset({str, int, bool, type(None)})
+_TAGGED = (date, time, bytes)
 _TOO_LONG = f"the record is longer than {MAX_RECORD_LABEL}. Split it into several"
 _KINDS = "Yield text, numbers, booleans, None, dates, times, bytes, or lists, sets and dicts of those"
 # orjson writes integers of up to 64 bits.
@@ -78,11 +79,11 @@ class _RecordWriter:
             # With an exponent, a whole number is read back as a Decimal too.
             text = str(value)
             return orjson.Fragment(text + "E0" if text.lstrip("-").isdigit() else text)
-        if value is None or isinstance(value, str | bool):
-            return value
         if isinstance(value, int):
-            return int(value) if -_WIDE <= value < _WIDE else orjson.Fragment(str(Decimal(value)))
-        if isinstance(value, date | time | bytes):
+            return value if -_WIDE <= value < _WIDE else orjson.Fragment(str(Decimal(value)))
+        if value is None or isinstance(value, str):
+            return value
+        if isinstance(value, _TAGGED):
             return tag(value)
         if isinstance(value, Mapping):
             return self.members(value, field, depth + 1)
