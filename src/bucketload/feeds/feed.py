@@ -17,7 +17,7 @@ from bucketload.feeds.settings.checks import check_settings
 from bucketload.feeds.settings.feed_settings import FeedSettings
 
 if TYPE_CHECKING:
-    from bucketload.reading.source import ReadOptions
+    from bucketload.reading.source import ReadOptions, ValueShape
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class Feed(FeedSettings):
         nulls: Texts that stand for a blank, such as ["NULL", "NA"].
         skip_rows: A regular expression for rows that are not records, such as totals. They count as skipped.
             "" turns off the built-in rules for such rows.
-        records: The path to the list of records in a JSON file, such as "data.items".
+        records: The path to the list of records in a JSON file, such as "data.items", or to each record below an
+            XML file's root element, such as "channel.item".
         compression: "gzip", "zstd", "bz2" or "zip", where the files' names do not tell.
         short_rows: Whether a row may have fewer cells than the header, or a regular expression for the rows that may.
         sheet: The Excel sheet to load, where it is not the first one with data.
@@ -149,6 +150,11 @@ class Feed(FeedSettings):
         fits = self.pattern is None or fnmatchcase(name, self.pattern.casefold())
         return key.startswith(self.prefix) and (fits or (self.folder and producer_of(key) is not None))
 
+    def _record_shape(self) -> ValueShape:
+        from bucketload.feeds.model.record_shape import record_shape
+
+        return record_shape(self)
+
     def read_options(self) -> ReadOptions:
         from bucketload.feeds.scopes.fields import given_by_scope
         from bucketload.reading.source import ReadOptions
@@ -162,6 +168,7 @@ class Feed(FeedSettings):
         derived = {
             "only_records": bool(self.order_by or self.deletes),
             "expected": tuple(dict.fromkeys(expected)),
+            "record_shape": self._record_shape,
             "given": given_by_scope(self),
             "scope_folders": tuple(self.scope.values()) if self.definition.has_scopes else (),
         }

@@ -16,7 +16,7 @@ from bucketload.feeds.model.validator import Validator
 from bucketload.feeds.names import Renamer, WantedField
 from bucketload.feeds.results import Delete, Group
 from bucketload.feeds.scopes.fields import ScopeFields
-from bucketload.feeds.values.blanks import unwrapped, without_export_marks, without_nulls
+from bucketload.feeds.values.blanks import unwrapped, without_blanks, without_export_marks, without_nulls
 from bucketload.feeds.values.conventions import Conventions
 from bucketload.feeds.values.numbers import CUT, is_cut
 from bucketload.reading.source import Layout
@@ -45,6 +45,7 @@ class Shaper:
             self._rename = Renamer([WantedField(name, (name,)) for name in names], layout.columns or ())
         self._ownership = OwnedFields(feed) if feed.merges else None
         self._has_header = layout.columns is not None
+        self._null_is_blank = layout.null_is_blank
         self._scope = ScopeFields(feed, layout.columns or ()) if feed.scope else None
 
     def parse(self, record: dict[str, Any], may_have_marks: bool = True) -> BaseModel | dict[str, Any]:
@@ -58,6 +59,8 @@ class Shaper:
                 f"{lacking}: missing. A merge needs each of its fields in every record; null removes one. "
                 "If the file leaves nulls out, list the model's optional fields in optional_columns="
             )
+        if self._null_is_blank:
+            record = without_blanks(record)
         if self._nulls:
             record = without_nulls(record, self._nulls)
         if self._scope:

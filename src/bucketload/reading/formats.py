@@ -50,6 +50,7 @@ FORMATS = {
         limits.MAX_DYNAMODB_BYTES,
         limits.MAX_DYNAMODB_RECORDS,
     ),
+    "xml": Format("bucketload.reading.xml.reader", (".xml",), "XML", limits.MAX_XML_BYTES, limits.MAX_XML_RECORDS),
     "parquet": Format("bucketload.reading.parquet.reader", (".parquet",), "Parquet", limits.MAX_PARQUET_BYTES),
     "xlsx": Format("bucketload.reading.xlsx.reader", (".xlsx",), "Excel", limits.MAX_XLSX_BYTES),
 }

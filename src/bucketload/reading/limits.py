@@ -28,6 +28,12 @@ MAX_PARSED_BYTES = 5 * GB
 MAX_PARSED_RECORDS = 50_000_000
 MAX_DYNAMODB_BYTES = 4 * GB
 MAX_DYNAMODB_RECORDS = 20_000_000
+MAX_XML_BYTES = 2 * GB
+MAX_XML_RECORDS = 20_000_000
+# An element can add two levels to its record, a list and an object.
+MAX_XML_DEPTH = MAX_JSON_DEPTH // 2
+# This limits the characters in all the different names of an XML file, because the parser keeps them.
+MAX_XML_NAMES = 500_000
 # Parquet and Excel files cannot be read as a stream, so they are copied to disk.
 MAX_PARQUET_BYTES = 2 * GB
 MAX_XLSX_BYTES = 100 * MB

@@ -40,6 +40,7 @@ _UNICODE = {
 }
 # This pattern is narrow enough not to match a CSV header such as `[id],[name]`.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{|\[|"|\]\s*$))')
+_WEB_PAGE = re.compile(r"\s*<(!doctype\s+)?html[\s>]", re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(!doctype\s|html[\s>]|\?xml\s)", re.IGNORECASE)
 
 
@@ -52,13 +53,17 @@ def other_kind(start: bytes, format_name: str, options: ReadOptions, *, unpacked
         if unpacked:
             return f"once it is unpacked, the file is still {packing} data. Compress it only once."
         return f"the file is {packing} data. {_name_packing(packing)}"
+    # An XML file states its own encoding.
+    if format_name == "xml" and not options.encoding:
+        return None
     return None if format_name in ("xlsx", "parquet") else _other_encoding(start, options.encoding)
 
 
 def other_text(head: str, format_name: str, options: ReadOptions) -> str | None:
     """Returns why the file is refused, if it is a web page, or JSON under the name of another format."""
-    if _MARKUP.match(head) and not options.columns:
-        return "line 1: the file holds HTML or XML, not data. Check the download or export that made it."
+    if (_WEB_PAGE if format_name == "xml" else _MARKUP).match(head) and not options.columns:
+        advice = "" if _WEB_PAGE.match(head) else ' If it is data, name it .xml, or set format="xml" on the feed.'
+        return f"line 1: the file holds HTML or XML, not data. Check the download or export that made it.{advice}"
     # A file without a header may well start with a cell of JSON.
     if _JSON.match(head) and "json" not in format_name and not (options.columns and options.delimiter):
         return 'line 1: the file holds JSON. Name it .json, or set format="json" on the feed.'
@@ -86,8 +91,13 @@ def _name_packing(packing: str) -> str:
     return f'End its name in {_PACKED[packing][1]}, or set compression="{packing}" on the feed.'
 
 
+def unicode_encoding(start: bytes) -> str | None:
+    """Returns the encoding that a file's byte order mark or its NUL bytes show, if they show one."""
+    return next((name for name, signature in _UNICODE.items() if re.match(signature, start)), None)
+
+
 def _other_encoding(start: bytes, setting: str | None) -> str | None:
-    found = next((name for name, signature in _UNICODE.items() if re.match(signature, start)), None)
+    found = unicode_encoding(start)
     used = codecs.lookup(setting or "utf-8").name
     if found is None or used.startswith(found):
         return None

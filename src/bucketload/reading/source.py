@@ -24,6 +24,29 @@ class BadRecord(Exception):
     """One record cannot be loaded. The message is the reason on the reject list."""
 
 
+@dataclass(eq=False)
+class ValueShape:
+    """What a feed takes at one place in a record. It is for a format that does not itself mark lists, such as XML."""
+
+    is_list: bool = False
+    # This says whether the list may hold None.
+    lists_blanks: bool = False
+    # These describe the value or, in a list, each of its values.
+    takes_text: bool = False
+    takes_object: bool = False
+    # These are the shapes of an object's members, keyed by folded name, and the shape of all its other members.
+    members: dict[str, "ValueShape"] = field(default_factory=dict)
+    other_members: "ValueShape | None" = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.takes_text and not self.takes_object
+
+    @property
+    def is_object(self) -> bool:
+        return self.takes_object and not self.takes_text
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The settings of a feed that say how to read its files.
@@ -43,7 +66,7 @@ class ReadOptions:
     escape: str | None = None
     # Rows that match this regular expression are not records.
     skip_rows: str | None = None
-    # This is the path to a JSON file's list of records.
+    # This is the path to a JSON file's list of records, or to an XML file's records.
     records: str | None = None
     compression: str | None = None
     # This says whether a row may have fewer cells than the header, or is a regular expression for the rows that may.
@@ -64,6 +87,8 @@ class ReadOptions:
     given: tuple[tuple[str, str], ...] = ()
     # These folders of the file's key name its scope, so they are no partitions.
     scope_folders: tuple[str, ...] = ()
+    # This returns the shape of the feed's records. It is a function, since few formats need the answer.
+    record_shape: Callable[[], ValueShape] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -74,6 +99,9 @@ class Layout:
     # This is none where each record names its own fields.
     columns: tuple[str, ...] | None = None
     delimiter: str | None = None
+    # This is true if a null in a record stands for a blank, as for an empty XML element. The record keeps the name for
+    # the checks of names, and loses it before the model or the handler gets it.
+    null_is_blank: bool = False
 
     @property
     def has_text_cells(self) -> bool:

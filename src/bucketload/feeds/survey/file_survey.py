@@ -155,7 +155,11 @@ class Survey:
         for field in self._concerned:
             if not field.types & CONTAINERS:
                 for name in self._renamed.names_of(field):
-                    self._evidence.read_cells(field, lines, list(map(dict.get, records, repeat(name))))
+                    values = list(map(dict.get, records, repeat(name)))
+                    for steps in dict.fromkeys(path[1:] for path in field.paths):
+                        self._evidence.read_cells(
+                            field, lines, [_at(one, steps) for one in values] if steps else values
+                        )
 
     def _style(self, question: Question) -> str | None:
         """Returns a field's style of numbers, going by its own values or else by those of all number fields."""
@@ -186,6 +190,16 @@ class Survey:
         # A mark that does not go with the delimiter is more likely a typo, so it needs more proof.
         is_usual = mark == _USUAL_MARKS.get(self._layout.delimiter)
         return mark if question.is_settled_by(proofs, DOUBTS_PER_PROOF if is_usual else 1) else None
+
+
+def _at(value: Any, steps: Sequence[str | int]) -> Any:
+    """Returns what stands at the end of an alias's path into the value, or None."""
+    try:
+        for step in steps:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value
 
 
 def _order(question: Question) -> str | None:

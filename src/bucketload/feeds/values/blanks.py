@@ -45,6 +45,17 @@ def without_nulls(value: Any, nulls: Collection[str]) -> Any:
     return value
 
 
+def without_blanks(value: Any) -> Any:
+    """Returns a copy without the fields that hold None, at any depth."""
+    if type(value) is dict:
+        return {
+            name: inner if type(inner) is str else without_blanks(inner)
+            for name, inner in value.items()
+            if inner is not None
+        }
+    return list(map(without_blanks, value)) if type(value) is list else value
+
+
 def is_null(value: object, nulls: Collection[str]) -> bool:
     if isinstance(value, str):
         return value in nulls or unwrapped(value.strip()) in nulls

@@ -121,7 +121,8 @@ def check_alike(first: Layout, first_key: str, other: Layout) -> None:
 
     A job has only one layout, and its format and separator decide how numbers are read.
     """
-    if other == first or (other.columns is None and first.columns is None):
+    name_own_fields = other.columns is None and first.columns is None
+    if other == first or (name_own_fields and other.null_is_blank == first.null_is_blank):
         return
     if other.format != first.format or other.columns is None or first.columns is None:
         raise Unreadable(f"it is {other.format}, but {first_key} is {first.format}. All parts must be alike")

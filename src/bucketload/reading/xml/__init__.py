@@ -1,0 +1,1 @@
+"""Reads XML as a stream, and stages each record as JSON text."""
