@@ -19,11 +19,15 @@ def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
     """Returns the feeds in a file, or in the module `feeds`. Raises `FeedError` for whatever is wrong with them."""
     if path is not None and not path.is_file():
         raise FeedError(f"{path}: there is no such feeds file")
+    return _feeds_of(load_module(path))
+
+
+def load_module(path: Path | None) -> ModuleType:
+    """Runs a Python file of the user's, or imports the module `feeds`. Raises `FeedError` if that fails."""
     try:
-        module = importlib.import_module(FEEDS_MODULE) if path is None else _run(path.resolve())
+        return importlib.import_module(FEEDS_MODULE) if path is None else _run(path.resolve())
     except BaseException as error:
         raise FeedError(_explain(error, str(path or f"{FEEDS_MODULE}.py"))) from error
-    return _feeds_of(module)
 
 
 def _run(path: Path) -> ModuleType:

@@ -33,7 +33,7 @@ def test_a_new_feed_types_what_the_file_proves_and_keeps_the_rest_as_text(tmp_pa
     )
     first = {"zip": "01234", "card": "4111111111111111", "price": 1.5, "day": "2024-01-31", "unsure": "01/02/2024"}
     assert ({name: items[0][name] for name in first}, items[1]["count"]) == (first, 7)
-    assert ('key="zip"' in code, "1/2/2024 can be read in two ways" in code) == (True, True)
+    assert ('# key="zip"' in code, "1/2/2024 can be read in two ways" in code) == (True, True)
 
 
 def test_any_column_name_stays_text_in_the_code(tmp_path):
@@ -61,7 +61,7 @@ def test_a_file_that_is_not_utf_8_needs_its_encoding_and_the_feed_keeps_it(tmp_p
 def test_digits_that_json_writes_as_text_stay_text(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"n": 1, "s": "12"}\n')
     code = bucketload("new", tmp_path / "a.jsonl", "--prefix", "p").stdout
-    assert ("n: int\n" in code, "s: str\n" in code) == (True, True)
+    assert ("n: Decimal\n" in code, "s: str\n" in code) == (True, True)
 
 
 def stored(file):
@@ -81,20 +81,27 @@ def test_versions_and_lists_of_numbers_stay_text_but_prices_do_not(tmp_path):
 @pytest.mark.parametrize("versions", [["1.1", "1.10"], ["1.1", "1.100"], ["1.10", "1.100"]])
 def test_two_versions_that_are_one_number_stay_apart(tmp_path, versions):
     (tmp_path / "a.csv").write_text("id,version\n" + "".join(f"{n},{one}\n" for n, one in enumerate(versions)))
-    assert draft_feed(tmp_path / "a.csv", None).fields[1].type == "str"
+    assert draft_feed(tmp_path / "a.csv", {}).fields[1].type == "str"
 
 
 @pytest.mark.parametrize(
     ("usual", "last", "types"),
-    [("17", "017", ["int", "str"]), ("2024-02-28", "2024-02-30", ["date", "str"]), ("25", "2.5", ["int", "Decimal"])],
+    [
+        ("17", "017", ["Decimal", "str"]),
+        ("2024-02-28", "2024-02-30", ["date", "str"]),
+        ("25", "2.5x", ["Decimal", "str"]),
+    ],
 )
 def test_a_value_at_the_end_of_a_long_file_counts_for_the_type_and_the_key(tmp_path, monkeypatch, usual, last, types):
     monkeypatch.setattr(columns, "BLOCK_BYTES", 100)
     content, drafts = "id,value\n" + "".join(f"{n},{usual}\n" for n in range(200)), []
     for ending in ("", f"0,{last}\n"):
         (tmp_path / "a.csv").write_text(content + ending)
-        drafts.append(draft_feed(tmp_path / "a.csv", None))
-    assert [(draft.fields[1].type, draft.key == ("id",)) for draft in drafts] == [(types[0], True), (types[1], False)]
+        drafts.append(draft_feed(tmp_path / "a.csv", {}))
+    assert [(draft.fields[1].type, draft.key.columns == ("id",)) for draft in drafts] == [
+        (types[0], True),
+        (types[1], False),
+    ]
 
 
 def test_in_parquet_text_stays_text_and_nan_is_a_blank(tmp_path):
@@ -113,10 +120,10 @@ def test_json_numbers_stay_numbers_beside_a_marker_that_may_be_meant(tmp_path):
 
 
 def test_a_point_may_mark_thousands_where_another_column_may_have_decimal_commas(tmp_path):
-    (tmp_path / "a.csv").write_text('id,rate,count\n1,"1,5",1.234\n2,"2,5",2.345\n')
-    assert stored(tmp_path / "a.csv")[0] == {"id": 1, "rate": "1,5", "count": "1.234"}
+    (tmp_path / "a.csv").write_text('id,mix,count\n1,"1,5",1.234\n2,"2,5",2.345\n')
+    assert stored(tmp_path / "a.csv")[0] == {"id": 1, "mix": "1,5", "count": "1.234"}
 
 
 def test_a_column_called_date_keeps_its_name_and_can_be_the_key(tmp_path):
     code, items = drafted(tmp_path, [["date", "rain"], ["2024-01-01", "0"], ["2024-01-02", "0"]])
-    assert ('key="date"' in code, items[0]["date"]) == (True, "2024-01-01")
+    assert ('# key="date"' in code, items[0]["date"]) == (True, "2024-01-01")

@@ -1,94 +1,141 @@
 """Writes a drafted feed as Python. Text from the file stands only in string literals, or is reduced to a name."""
 
-import keyword
-import re
-import unicodedata
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
-from pydantic import BaseModel
+from bucketload.cli.output.python_text import field_name, literal, printable
+from bucketload.jobs.check.draft_fields import DraftField, at_any_depth
+from bucketload.jobs.check.draft_key import DraftKey
+from bucketload.jobs.check.feed_draft import FeedDraft
 
-from bucketload.jobs.check.feed_draft import DraftField, FeedDraft
-
-_WIDTH, _LONGEST_NAME = 120, 40
-# The model's own body uses these names, so a field must not hide them.
-_USED = {"str", "int", "bool"}
+_WIDTH = 120
 # Columns often have these names, so the types are then written as `dt.date`.
 _DATE_TYPES = ("date", "datetime")
-_IMPORTS = {"datetime": ("date", "datetime"), "decimal": ("Decimal",), "typing": ("Any",)}
+_IMPORTS = {"datetime": _DATE_TYPES, "decimal": ("Decimal",), "typing": ("Any",)}
+
+
+@dataclass(frozen=True, repr=False)
+class ImportedReader:
+    """A reader of the user's own, with the names under which a draft imports it."""
+
+    module: str
+    name: str
+    function: Callable[[BinaryIO], Any]
+
+    def __call__(self, stream: BinaryIO) -> Any:
+        return self.function(stream)
+
+    def __repr__(self) -> str:
+        return f"{self.module}.{self.name}"
 
 
 def feeds_file(draft: FeedDraft, prefix: str) -> str:
-    types = {field.type for field in draft.fields}
-    clashes = any(_name(field.column) in types.intersection(_DATE_TYPES) for field in draft.fields)
-    if clashes:
-        types -= set(_DATE_TYPES)
-        fields = [replace(one, type=f"dt.{one.type}") if one.type in _DATE_TYPES else one for one in draft.fields]
-        draft = replace(draft, fields=fields)
-    names: dict[str, str] = {}
-    # A column whose name can be a field's keeps it.
-    for field in sorted(draft.fields, key=lambda field: _name(field.column) != field.column):
-        name, number = _name(field.column), 1
-        while name in names.values() or (clashes and name == "dt"):
-            number += 1
-            name = f"{_name(field.column)}_{number}"
-        names[field.column] = name
-    imports = ["import datetime as dt"] * clashes + [
-        f"from {module} import {', '.join(used)}"
-        for module, offered in _IMPORTS.items()
-        if (used := [name for name in offered if name in types])
-    ]
-    aliased = any(column != name for column, name in names.items())
-    key = ", ".join(_literal(names[column]) for column in draft.key)
-    key_lines = [
-        "        # Unique in this file. Make sure that it is in every file: a later row replaces one with its key.",
-        f"        key={f'({key})' if len(draft.key) > 1 else key},",
+    models = _Models(draft.fields)
+    settings = [
+        f"prefix={literal(prefix)},",
+        "model=Record,",
+        *_key_lines(draft.key, models.names(draft.fields)),
+        *(f"{name}={literal(value)}," for name, value in draft.settings.items()),
+        "# If each file has all of the records, a snapshot writes only what has changed, and deletes what is gone.",
+        *["# It needs a key."] * (not draft.key.is_trusted),
+        "# snapshot=True,",
     ]
     lines = [
-        *imports,
-        *[""] * bool(imports),
-        f"from pydantic import BaseModel{', Field' * aliased}",
+        *models.imports(),
         "",
+        *([f"import {reader.module}"] if (reader := draft.settings.get("reader")) else []),
         "from bucketload import Feed",
-        "",
-        "",
-        "class Record(BaseModel):",
-        *(line for field in draft.fields for line in _field(field, names[field.column])),
+        *models.lines,
         "",
         "",
         "FEEDS = [",
         "    Feed(",
-        f"        prefix={_literal(prefix)},",
-        "        model=Record,",
-        *(key_lines if key else ["        # No key was found, so each row becomes an item of its own."]),
-        *(f"        {name}={_literal(value)}," for name, value in draft.settings.items()),
+        *(f"        {line}" for line in settings),
         "    ),",
         "]",
     ]
     return "".join(f"{line}{'  # noqa: E501' * (len(line) > _WIDTH)}\n" for line in lines)
 
 
-def _field(field: DraftField, name: str) -> list[str]:
-    line = f"    {name}: {field.type}{' | None' * (field.optional and field.type != 'Any')}"
-    comment = [f"    # Kept as text: {field.doubt}."] * bool(field.doubt)
-    if name == field.column:
-        return [*comment, line + " = None" * field.optional]
-    arguments = [*["default=None"] * field.optional, f"validation_alias={_literal(field.column)}"]
-    if len(whole := f"{line} = Field({', '.join(arguments)})") <= _WIDTH:
-        return [*comment, whole]
-    return [*comment, f"{line} = Field(", *(f"        {argument}," for argument in arguments), "    )"]
+class _Models:
+    """The classes of a draft. `Record` comes last, after the models of its nested fields."""
+
+    def __init__(self, fields: Sequence[DraftField]) -> None:
+        every = list(at_any_depth(fields))
+        self._types = {field.type for field in every}
+        self._hides_dates = any(field_name(field.column) in self._types.intersection(_DATE_TYPES) for field in every)
+        self._has_alias = False
+        self._classes: set[str] = set()
+        self.lines: list[str] = []
+        self._add_class("Record", fields)
+
+    def imports(self) -> list[str]:
+        types = self._types.difference(_DATE_TYPES) if self._hides_dates else self._types
+        standard = ["import datetime as dt"] * self._hides_dates + [
+            f"from {module} import {', '.join(used)}"
+            for module, offered in _IMPORTS.items()
+            if (used := [name for name in offered if name in types])
+        ]
+        return [*standard, *[""] * bool(standard), f"from pydantic import BaseModel{', Field' * self._has_alias}"]
+
+    def names(self, fields: Sequence[DraftField]) -> dict[str, str]:
+        """Returns the field's name for each column of one model."""
+        names: dict[str, str] = {}
+        taken = {"dt"} if self._hides_dates else set()
+        # A column whose name can be a field's keeps it.
+        for field in sorted(fields, key=lambda field: field_name(field.column) != field.column):
+            names[field.column] = _unused(field_name(field.column), taken)
+            taken.add(names[field.column])
+        return names
+
+    def _add_class(self, name: str, fields: Sequence[DraftField]) -> str:
+        self._classes.add(name := _unused(name, self._classes))
+        names = self.names(fields)
+        body = [line for field in fields for line in self._field(field, names[field.column])]
+        self.lines += ["", "", f"class {name}(BaseModel):", *body]
+        return name
+
+    def _type(self, field: DraftField, name: str) -> str:
+        kind = f"dt.{field.type}" if self._hides_dates and field.type in _DATE_TYPES else field.type
+        if field.inner:
+            # The ending keeps the class apart from every field and every imported name.
+            words = (word.capitalize() if word.isascii() else word for word in name.split("_"))
+            kind = self._add_class(f"{''.join(words)}Element", field.inner)
+        kind = f"list[{kind}]" if field.is_list else kind
+        return f"{kind} | None" if field.optional and kind != "Any" else kind
+
+    def _field(self, field: DraftField, name: str) -> list[str]:
+        line = f"    {name}: {self._type(field, name)}"
+        comment = [f"    # Kept as text: {printable(field.doubt)}."] * bool(field.doubt)
+        if name == field.column:
+            return [*comment, line + " = None" * field.optional]
+        self._has_alias = True
+        arguments = [*["default=None"] * field.optional, f"validation_alias={literal(field.column)}"]
+        if len(whole := f"{line} = Field({', '.join(arguments)})") <= _WIDTH:
+            return [*comment, whole]
+        return [*comment, f"{line} = Field(", *(f"        {argument}," for argument in arguments), "    )"]
 
 
-def _name(column: str) -> str:
-    letters = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
-    words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", letters).lower())
-    name = "_".join(words)[:_LONGEST_NAME].rstrip("_") or "column"
-    if name[0].isdigit() or name.startswith("model_"):
-        return f"column_{name}"
-    return f"{name}_" if keyword.iskeyword(name) or name in _USED or name in dir(BaseModel) else name
+def _unused(name: str, taken: Collection[str]) -> str:
+    numbered, number = name, 1
+    while numbered in taken:
+        number += 1
+        numbered = f"{name}_{number}"
+    return numbered
 
 
-def _literal(value: str | list[str]) -> str:
-    """Returns a Python literal in ASCII, so that the file is the same in any terminal and any encoding."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    return '"' + value.encode("unicode_escape").decode().replace('"', '\\"') + '"'
+def _key_lines(key: DraftKey, names: dict[str, str]) -> list[str]:
+    if not key.columns:
+        return ["# No key was found, so each row becomes an item of its own."]
+    fields = tuple(names[column] for column in key.columns)
+    setting = f"key={literal(fields if len(fields) > 1 else fields[0])},"
+    if key.is_trusted:
+        return [
+            "# Unique in this file. Make sure that it is in every file: a later row replaces one with its key.",
+            setting,
+        ]
+    return [
+        "# Without a key, each row becomes an item of its own. This one is unique here, but that may be chance.",
+        f"# {setting}",
+    ]

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from bucketload.error_text import shorten
 from bucketload.feeds.values import dates, numbers
 from bucketload.feeds.values.blanks import DATABASE_NULL, LIKELY_NULLS, is_null, without_export_marks
+from bucketload.jobs.check.column_names import meaning_of
 from bucketload.reading import BadRecord, Broken, Layout, Row, to_record
 from bucketload.reading.source import ESCAPE_ADVICE
 from bucketload.reading.staged_rows import encode_row
@@ -29,9 +30,14 @@ BLOCK_BYTES = 128 << 10
 REMEMBERED = 200_000
 # A version is taken to have at most this many digits after its point.
 VERSION_DIGITS = 3
-# A sign, a space or a unit would be lost in a number, so text with one is not taken for a number.
+# A bare number has no currency sign, plus sign, space or apostrophe.
 _BARE_NUMBER = re.compile(r"-?[0-9](?:[0-9.,]{0,36}[0-9])?")
-_CODE = re.compile(r"-?0[0-9]+|-0|-?[0-9]{12,}")
+# This matches text that may be a number with any of those. It has no exponent, because 12E3 is as likely a code.
+_FORMATTED_NUMBER = re.compile(r"[^0-9eE]{0,6}[0-9](?:[^eE]{0,36}[0-9])?[^0-9eE.,]{0,6}")
+_CODE = re.compile(r"-0|[^0-9.,]*0[0-9].*", re.DOTALL)
+# These two match whole numbers that may be codes or telephone numbers. The column's name or other values decide.
+_LONG_DIGITS = re.compile(r"-?[0-9]{12,}")
+_SPACED_OR_SIGNED = re.compile(r"[+(]?[\d\s]+[-)]?")
 # This matches text with a year in full, and no more decimals of a second than a datetime keeps.
 _FULL_DATE = re.compile(r"(?=.*\d{4})(?!.*[.,]\d{7}).{8,50}")
 # What a number shows about its column depends only on its form: its marks, and which of its digits are zeros.
@@ -44,6 +50,7 @@ _ORDERS: tuple[dates.Order, ...] = ("dmy", "mdy")
 _NAN = "nan"
 _MARKERS = LIKELY_NULLS | {_NAN}
 _WIDER = {frozenset({"int", "Decimal"}): "Decimal"}
+_NUMBERS = {"int", "Decimal"}
 _TYPED = {"int", "Decimal", "bool", "date", "datetime", "str"}
 
 
@@ -62,7 +69,12 @@ class Column:
     # These are the types of the values that are text in the file, and of those that the format has typed.
     _read: set[str] = field(default_factory=set)
     _given: set[str] = field(default_factory=set)
+    # This is true if the user has given the decimal mark, so that `marks` starts with that one alone.
+    has_given_mark: bool = False
     _has_comma: bool = False
+    # This is true if a number has a sign or a grouping that no version and no list of numbers has.
+    _is_formatted: bool = False
+    _currencies: set[str] = field(default_factory=set)
     _doubt: str = ""
     # These are the fewest digits after a point, and the most that end in a zero. Numbers are not written both as 1.9
     # and as 1.10, but versions are.
@@ -76,6 +88,25 @@ class Column:
     def is_text(self) -> bool:
         """Whether the file gives every value as text."""
         return not self._given
+
+    @property
+    def has_typed_numbers(self) -> bool:
+        """Whether the file gives some value as a number of its format, and not as text."""
+        return not self._given.isdisjoint(_NUMBERS)
+
+    @property
+    def has_only_numbers(self) -> bool:
+        """Whether every value is a number, even if the column is kept as text."""
+        return self._text_types() | self._given <= _NUMBERS
+
+    @property
+    def has_only_whole_numbers(self) -> bool:
+        return self._text_types() | self._given == {"int"}
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether the name or the values show that the column's numbers are neither versions nor lists."""
+        return self._is_formatted or self.has_given_mark or meaning_of(self.name) == "amount"
 
     @property
     def may_have_decimal_commas(self) -> bool:
@@ -102,16 +133,18 @@ class Column:
 
     def settle(self, *, points_are_plain: bool) -> tuple[str, str]:
         """Returns the name of the column's Python type, and the reason if it is text but looks like another type."""
-        types = self._read | self._given
+        types = self._text_types() | self._given
         kind = _WIDER.get(frozenset(types)) or (next(iter(types)) if len(types) == 1 else "")
         if self._given:
             return kind if kind in _TYPED and not self._read else "Any", ""
         if "code" in types and "str" not in types:
             return "str", "leading zeros or long digit strings, as in a code"
+        if kind in _NUMBERS and len(self._currencies) > 1:
+            return "str", "the amounts are in more than one currency"
         if types == {"date", "datetime"}:
             return "str", "only some of the dates have a time of day"
-        if kind == "Decimal" and not self._has_comma:
-            if self._most_padded_decimals > self._fewest_decimals:
+        if kind == "Decimal" and not (self._has_comma or self.has_given_mark):
+            if self._most_padded_decimals > self._fewest_decimals and not self.is_amount:
                 return "str", "a value such as 1.10 may be a version, which is not 1.1"
             # With points alone, 1.234 is a fraction where the format says so, and 10.100.200 is no number.
             if "." not in self.marks:
@@ -124,6 +157,19 @@ class Column:
         if kind and kind != "str" and len(answers) > 1 and self._doubt:
             return "str", f"{self._doubt} can be read in two ways"
         return kind or "str", ""
+
+    def _text_types(self) -> set[str]:
+        """Returns the types of the text values, once it is decided whether doubtful digits are numbers or codes."""
+        meaning, types = meaning_of(self.name), self._read - {"long", "spaced or signed"}
+        if meaning in ("id", "code", "digits"):
+            return types | {"code"} if types != self._read or self._is_formatted else types
+        are_numbers = meaning in ("amount", "count") or "Decimal" in types
+        if "long" in self._read:
+            # Codes have about one length, while amounts have many.
+            types.add("int" if are_numbers or "int" in self._read else "code")
+        if "spaced or signed" in self._read:
+            types.add("Decimal" if are_numbers else "code")
+        return types
 
     def _add_examples(self, texts: Iterable[str]) -> None:
         for text in texts:
@@ -164,35 +210,65 @@ class Column:
                 self._number_forms.add(form)
 
     def _text_type(self, text: str) -> str:
-        if _CODE.fullmatch(text):
-            return "code"
-        if _BARE_NUMBER.fullmatch(text):
-            if text.lstrip("-").isdigit():
-                return "int"
-            if marks := {mark for mark in _MARKS if _is_number(text, mark)}:
-                self.marks &= marks
-                self._has_comma |= "," in text
-                if 0 < (decimals := len(text.partition(".")[2])) <= VERSION_DIGITS:
-                    self._fewest_decimals = min(self._fewest_decimals, decimals)
-                    if text.endswith("0"):
-                        self._most_padded_decimals = max(self._most_padded_decimals, decimals)
-                self._doubt = self._doubt or numbers.doubtful_number(text) or ""
-                return "code" if re.match(r"-?0[0-9]", text) else "Decimal"
+        if kind := self._number_type(text):
+            return "code" if _CODE.fullmatch(text) else kind
         if _FULL_DATE.fullmatch(text) and (times := _times_of_day(text)):
             self.orders &= times.keys()
             self._doubt = self._doubt or dates.doubtful_date(text) or ""
             return "datetime" if ":" in text or time() not in times.values() else "date"
         return "str"
 
+    def _number_type(self, text: str) -> str | None:
+        """Returns the type of a text that is a number, and notes what it shows about the column."""
+        if _LONG_DIGITS.fullmatch(text):
+            return "long"
+        is_bare = _BARE_NUMBER.fullmatch(text) is not None
+        if is_bare and text.lstrip("-").isdigit():
+            return "int"
+        if not (is_bare or _FORMATTED_NUMBER.fullmatch(text)):
+            return None
+        if not (marks := {mark for mark in _MARKS if _is_number(text, mark)}):
+            return None
+        if _SPACED_OR_SIGNED.fullmatch(text):
+            return "spaced or signed"
+        self.marks &= marks
+        self._has_comma |= "," in text
+        self._is_formatted |= not is_bare
+        self._currencies.update(numbers.CURRENCY.findall(text))
+        if 0 < (decimals := len(text.partition(".")[2])) <= VERSION_DIGITS:
+            self._fewest_decimals = min(self._fewest_decimals, decimals)
+            if text.endswith("0"):
+                self._most_padded_decimals = max(self._most_padded_decimals, decimals)
+        self._doubt = self._doubt or numbers.doubtful_number(text) or ""
+        return "Decimal"
+
 
 class FileProfile:
     """The columns of one file. Its memory does not grow with the rows."""
 
-    def __init__(self, layout: Layout, nulls: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        nulls: Collection[str] = (),
+        decimal: numbers.Style | None = None,
+        date_order: dates.Order | None = None,
+    ) -> None:
         self._layout, self._nulls = layout, frozenset(nulls)
-        self.columns = {name: Column(name) for name in layout.columns or ()}
+        self._decimal, self._date_order = decimal, date_order
+        self.columns = {name: self.new_column(name) for name in layout.columns or ()}
         self.records = self.broken = 0
+        # This is the line of the first broken row, with the reason.
+        self.first_broken = ""
         self.seems_escaped = self.has_more_columns = False
+
+    def new_column(self, name: str) -> Column:
+        """Returns an empty column that follows the given decimal mark and date order."""
+        return Column(
+            name,
+            marks={self._decimal} if self._decimal else set(_MARKS),
+            orders={self._date_order} if self._date_order else set(_ORDERS),
+            has_given_mark=self._decimal is not None,
+        )
 
     def read(self, rows: Iterable[Row]) -> Iterator[Block]:
         """Takes in the rows of a whole file, and yields them as blocks."""
@@ -212,8 +288,8 @@ class FileProfile:
                 if len(self.columns) >= MOST_COLUMNS:
                     self.has_more_columns = True
                     continue
-                self.columns[name] = Column(name)
-            block[name] = self._without_blanks(values)
+                self.columns[name] = self.new_column(name)
+            block[name] = self.without_blanks(values)
             self.columns[name].add(block[name], REMEMBERED // len(self.columns))
         return block
 
@@ -222,9 +298,11 @@ class FileProfile:
         # Beside a column with 1,5 in it, 1.234 may be over a thousand.
         commas = any(other.may_have_decimal_commas for other in self.columns.values())
         kind, doubt = column.settle(points_are_plain=self._layout.delimiter in (None, ",") and not commas)
-        if self._layout.delimiter is None and kind in ("int", "Decimal") and column.is_text:
-            return "str", "the format has numbers of its own, and the file writes these as text"
-        if self._layout.delimiter == "," and kind == "Decimal" and column.marks == {","}:
+        if kind not in _NUMBERS or not column.is_text or meaning_of(column.name) == "amount":
+            return kind, doubt
+        if any(other.has_typed_numbers for other in self.columns.values()):
+            return "str", "the file has numbers of its format's own, and writes these as text"
+        if self._layout.delimiter == "," and kind == "Decimal" and column.marks == {","} and not column.is_amount:
             return "str", "in a comma-separated file, a value such as 2,4 may be a list"
         return kind, doubt
 
@@ -249,11 +327,13 @@ class FileProfile:
 
     def _from_records(self, rows: Sequence[Row]) -> Block:
         values = defaultdict(list)
-        for _, payload in rows:
+        for line, payload in rows:
             try:
                 record = without_export_marks(to_record(payload, self._layout))
             except BadRecord as error:
-                self.broken += not (isinstance(payload, Broken) and payload.skipped)
+                if not (isinstance(payload, Broken) and payload.skipped):
+                    self.broken += 1
+                    self.first_broken = self.first_broken or f"line {line}: {error}"
                 self.seems_escaped |= ESCAPE_ADVICE in str(error)
                 continue
             self.records += 1
@@ -261,7 +341,7 @@ class FileProfile:
                 values[name].append(value)
         return dict(values)
 
-    def _without_blanks(self, values: Sequence[Any]) -> list[Any]:
+    def without_blanks(self, values: Sequence[Any]) -> list[Any]:
         try:
             filled = list(filter(str.strip, values))
         except TypeError:

@@ -1,28 +1,19 @@
 """Works out a feed from one file: the type of each column, the key and the settings."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from bucketload.feeds import Feed
 from bucketload.jobs.check.columns import MOST_COLUMNS, FileProfile
+from bucketload.jobs.check.draft_fields import DraftField, ElementTree, at_any_depth, flat_fields
+from bucketload.jobs.check.draft_key import DraftKey, choose_key
 from bucketload.jobs.check.unique_columns import UniqueColumns
-from bucketload.reading import ReadOptions, Unreadable
+from bucketload.reading import Unreadable
 from bucketload.reading.source import ESCAPE_ADVICE
 from bucketload.records.file_reading import open_for_loading
-
-
-@dataclass
-class DraftField:
-    """One field of the model that `new` proposes for a file."""
-
-    column: str
-    type: str
-    # This says why the field is text although it looks like another type. Otherwise it is empty.
-    doubt: str
-    optional: bool
-
-    def keep_text(self, doubt: str) -> None:
-        self.type, self.doubt = "str", doubt
 
 
 @dataclass(frozen=True)
@@ -30,76 +21,76 @@ class FeedDraft:
     """The feed that `new` proposes for a file, with the numbers of whole and of broken records that it saw."""
 
     fields: list[DraftField]
-    key: tuple[str, ...]
-    settings: dict[str, str | list[str]]
+    key: DraftKey
+    settings: dict[str, Any]
     records: int
     broken: int
+    # This is the line of the first broken row, with the reason. It is empty if there is none.
+    first_broken: str
 
 
-def draft_feed(file: Path, encoding: str | None) -> FeedDraft:
-    """Proposes a feed for a file, which is read again if it seems to use backslash escapes. Raises `Unreadable`."""
+def draft_feed(file: Path, settings: Mapping[str, Any]) -> FeedDraft:
+    """Proposes a feed for a file, with the reading settings that the user gave. Raises `Unreadable`.
+
+    The file is read again if it seems to use backslash escapes.
+    """
     try:
-        draft, seems_escaped = _draft(file, encoding, None)
+        draft, seems_escaped = _draft(file, settings)
         if not seems_escaped:
             return draft
     except Unreadable as error:
         if ESCAPE_ADVICE not in str(error):
             raise
-    return _draft(file, encoding, "\\")[0]
+    return _draft(file, {**settings, "escape": "\\"})[0]
 
 
-def _draft(file: Path, encoding: str | None, escape: str | None) -> tuple[FeedDraft, bool]:
+def _draft(file: Path, given: Mapping[str, Any]) -> tuple[FeedDraft, bool]:
+    feed = Feed(prefix="", **given)
     with file.open("rb") as stream:
-        source = open_for_loading(stream, file.name, ReadOptions(encoding=encoding, escape=escape))
-        profile = FileProfile(source.layout)
+        source = open_for_loading(stream, file.name, feed.read_options())
+        profile = FileProfile(source.layout, feed.nulls, feed.decimal, feed.date_order)
+        tree = ElementTree(profile, source.layout) if source.layout.format == "xml" else None
         with closing(UniqueColumns(profile)) as unique:
-            unique.add(profile.read(source.rows))
+            blocks = profile.read(source.rows)
+            unique.add(tree.read(blocks) if tree else blocks)
             if profile.has_more_columns:
                 raise Unreadable(f"it has over {MOST_COLUMNS:,} different names. Load it without a model")
             if not (profile.columns and (profile.records or profile.seems_escaped)):
-                raise Unreadable("it has no record to learn from. Give a file with some")
-            fields = [
-                DraftField(name, *profile.type_of(column), optional=profile.blanks(column) > 0)
-                for name, column in profile.columns.items()
-            ]
-            settings = _nulls(profile, fields) | _conventions(profile, fields)
-            settings |= {name: value for name, value in (("encoding", encoding), ("escape", escape)) if value}
-            allowed = [
-                field.column
-                for field in fields
-                if not field.optional
-                and (field.type in ("str", "int") or (field.type == "date" and unique.has_iso_dates(field.column)))
-            ]
-            key = unique.first(allowed) if profile.records > 1 else ()
-    return FeedDraft(fields, key, settings, profile.records, profile.broken), profile.seems_escaped
+                raise Unreadable(f"it has no record to learn from. {profile.first_broken or 'Give a file with some'}")
+            fields = tree.fields() if tree else flat_fields(profile, source.layout)
+            plain = [field for field in at_any_depth(fields) if not field.inner]
+            settings = {**given, **_nulls(plain, feed.nulls), **_conventions(plain)}
+            key = choose_key(fields, unique, profile.records)
+    draft = FeedDraft(fields, key, settings, profile.records, profile.broken, profile.first_broken)
+    return draft, profile.seems_escaped
 
 
-def _nulls(profile: FileProfile, fields: list[DraftField]) -> dict[str, str | list[str]]:
+def _nulls(fields: list[DraftField], given: Sequence[str]) -> dict[str, Any]:
     """Returns the `nulls` setting, if the file needs one.
 
     The setting holds for all columns. So a marker that a text column has too is not listed, as it may be meant there.
     """
-    markers = {field.column: profile.columns[field.column].markers for field in fields}
     while True:
-        meant = {marker for field in fields if field.type in ("str", "Any") for marker in markers[field.column]}
-        typed = [field for field in fields if field.type not in ("str", "Any") and markers[field.column]]
-        clashing = [field for field in typed if markers[field.column] & meant]
+        meant = {marker for field in fields if field.type in ("str", "Any") for marker in field.values.markers}
+        typed = [field for field in fields if field.type not in ("str", "Any") and field.values.markers]
+        clashing = [field for field in typed if field.values.markers & meant]
         if not clashing:
             break
         for field in clashing:
-            field.keep_text(f"{min(markers[field.column] & meant)} may be a blank, but a text column has it too")
-            if not profile.columns[field.column].is_text:
+            field.keep_text(f"{min(field.values.markers & meant)} may be a blank, but a text column has it too")
+            if not field.values.is_text:
                 field.type, field.doubt = "Any", ""
     for field in typed:
         field.optional = True
-    return {"nulls": sorted({marker for field in typed for marker in markers[field.column]})} if typed else {}
+    found = {marker for field in typed for marker in field.values.markers}
+    return {"nulls": [*given, *sorted(found)]} if found else {}
 
 
-def _conventions(profile: FileProfile, fields: list[DraftField]) -> dict[str, str | list[str]]:
+def _conventions(fields: list[DraftField]) -> dict[str, Any]:
     """Returns the feed's one decimal mark and one date order. The first column that shows one sets it."""
-    settings: dict[str, str | list[str]] = {}
+    settings: dict[str, Any] = {}
     for field in fields:
-        column = profile.columns[field.column]
+        column = field.values
         for setting, answers, types in (
             ("decimal", column.marks, ("Decimal",)),
             ("date_order", column.orders, ("date", "datetime")),
