@@ -56,8 +56,9 @@ class _FixedFile:
                 self._unended = number + len(block)
             for line in block:
                 number += 1
-                # Files that were joined end to end have a byte order mark in front of a later line.
-                text = line.rstrip("\r\n").lstrip(BOM)
+                # Files that were joined end to end have a byte order mark in front of a later line. Some programs
+                # pad with NUL characters.
+                text = line.rstrip("\r\n").lstrip(BOM).replace("\0", " ")
                 if text and not text.isspace():
                     is_empty = False
                     if number > header_line:
