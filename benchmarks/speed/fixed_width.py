@@ -14,7 +14,7 @@ from benchmarks.speed.measuring import microseconds, ratio
 from bucketload import Feed
 from bucketload.reading import open_source
 
-RECORDS = 30_000
+RECORDS = 300_000
 POSITIONS = {"id": (1, 9), "name": (10, 39), "town": (40, 59), "qty": (60, 64), "price": (65, 74), "day": (75, 84)}
 
 
@@ -60,8 +60,8 @@ def peak_megabytes(path: Path, feed: Feed) -> float:
 
 
 def compare(path: Path, feed: Feed) -> str:
-    ours = min(file_to_item.ours(path, feed, RECORDS)["all"] for _ in range(3))
-    theirs = min(microseconds(RECORDS, lambda: by_hand(path, feed)) for _ in range(3))
+    ours = file_to_item.ours(path, feed, RECORDS)["all"]
+    theirs = microseconds(RECORDS, lambda: by_hand(path, feed))
     return f"{ours:.1f} µs a record, {theirs:.1f} by hand, ratio {ratio(ours, theirs)}"
 
 
@@ -72,7 +72,7 @@ def main() -> None:
         for model in (Order, None):
             feed = Feed(prefix="in/", key="id", model=model, format="fixed", positions=POSITIONS)
             print(f"{'typed' if model else 'untyped'}: {compare(path, feed)}")
-        for records in (RECORDS, 10 * RECORDS):
+        for records in (RECORDS // 10, RECORDS):
             write(path, records)
             print(f"{records:,} records: {peak_megabytes(path, feed):.1f} MB")
 
