@@ -13,9 +13,9 @@ from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
-from bucketload.reading.parquet import values as values
 from bucketload.reading.parquet.schema import ColumnSchema, Leaf
-from bucketload.reading.parquet.values import Convert
+from bucketload.reading.tabular import values
+from bucketload.reading.tabular.values import Convert
 
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
 _READY = {*_INTEGERS, "boolean", "double", "null", '"null"'}

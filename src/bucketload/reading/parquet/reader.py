@@ -14,6 +14,7 @@ from bucketload.reading.parquet.schema import ColumnSchema, describe
 from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.staged_rows import TypedCells, encode_row
 from bucketload.reading.tabular.header import name_columns
+from bucketload.reading.tabular.values import conversion_fault
 
 MAX_UNPACKED_BYTES = 10_000_000_000
 # With the slowest types, reading this many cells takes under half of a Lambda run.
@@ -131,8 +132,7 @@ def _rows(
                     try:
                         record[place] = convert(cell)
                     except (ValueError, OverflowError) as error:
-                        cause = "a date or duration out of range" if isinstance(error, OverflowError) else error
-                        faults.setdefault(position, f"{names[place]}: {cause}: {str(cell)[:60]}")
+                        faults.setdefault(position, conversion_fault(names[place], cell, error))
     rows: list[Row] = list(enumerate(cells, first))
     if wide:
         for position, row in enumerate(rows):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO
 from xml.etree.ElementTree import Element
 
@@ -10,9 +9,10 @@ from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from bucketload.reading.limits import READ_SIZE
+from bucketload.reading.sheets.number_formats import BUILT_IN
+from bucketload.reading.sheets.workbook import MAX_MERGES, MergedRange, Sheet, too_much_in
 from bucketload.reading.source import Unreadable
 from bucketload.reading.xlsx.growing_tree import namespace_of
-from bucketload.reading.xlsx.number_formats import BUILT_IN
 from bucketload.reading.xlsx.parts import Relationship, WorkbookParts
 
 # These are sizes after unpacking. A sheet streams, while the shared texts are held in memory.
@@ -20,7 +20,6 @@ MAX_SHEET_BYTES = 1_000_000_000
 MAX_TEXT_BYTES = 200_000_000
 MAX_TAGS = 60_000_000
 MAX_TEXTS = 5_000_000
-MAX_MERGES = 200_000
 
 # XML writes true in either of these ways.
 TRUE = ("1", "true")
@@ -29,26 +28,6 @@ _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7
 # This matches the escape of one UTF-16 code unit, or the two that make up a character such as an emoji. Half of a pair
 # stays as it is.
 _ESCAPE = re.compile(r"_x((?i:d[89ab][0-9a-f]{2}))__x((?i:d[c-f][0-9a-f]{2}))_|_x((?i:(?!d[89a-f])[0-9a-f]{4}))_")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """One sheet of a workbook. `part` is the name of the XML file in the workbook that holds its cells."""
-
-    name: str
-    part: str
-    visible: bool
-
-
-@dataclass(frozen=True)
-class MergedRange:
-    """A range of merged cells in a sheet. Columns count from 0, as in a list of cells, and rows from 1, as lines do."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
-    name: str
 
 
 class Book:
@@ -105,7 +84,7 @@ class Book:
                 tail = block[-100:]
                 if tags > MAX_TAGS or len(names) > MAX_MERGES:
                     what = f"{MAX_TAGS:,} XML elements" if tags > MAX_TAGS else f"{MAX_MERGES:,} merged ranges"
-                    raise Unreadable(f"the sheet {sheet.name!r} has over {what}. Split it, or save it as CSV.")
+                    raise too_much_in(sheet, what)
         merges = []
         for name in sorted(map(bytes.decode, names)):
             left, top, right, bottom = range_boundaries(name)

@@ -7,16 +7,10 @@ from xml.etree.ElementTree import Element
 
 from openpyxl.utils.cell import column_index_from_string, get_column_letter
 
-from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE
-from bucketload.reading.source import Broken, Unreadable
-from bucketload.reading.xlsx.book import TRUE, Book, MergedRange, Sheet, text_of, unescaped
+from bucketload.reading.sheets.number_formats import from_iso_text, shown_as
+from bucketload.reading.sheets.workbook import NOT_CALCULATED, CellRow, OnError, Sheet
+from bucketload.reading.xlsx.book import TRUE, Book, text_of, unescaped
 from bucketload.reading.xlsx.growing_tree import namespace_of
-from bucketload.reading.xlsx.number_formats import from_iso_text, shown_as
-
-# This limits a sheet's rows times its columns, blanks included.
-MAX_CELLS = 25_000_000
-# Cells can share one text, so a small sheet can expand to any number of characters.
-MAX_CHARACTERS = 2_000_000_000
 
 # Libraries that cannot calculate a formula write one of these as its result.
 _PLACEHOLDERS = ("", "0", "0.0")
@@ -25,21 +19,16 @@ _PLACEHOLDERS = ("", "0", "0.0")
 class Cells:
     """The reader of one sheet's cells. A blank cell is "", and a row ends at its last value."""
 
-    def __init__(self, book: Book, sheet: Sheet, merges: list[MergedRange], notes: list[str]) -> None:
+    def __init__(self, book: Book, sheet: Sheet, on_error: OnError) -> None:
         self._book = book
         self._sheet = sheet
-        self._notes = notes
-        self._noted: set[str] = set()
+        self._on_error = on_error
         # This holds the converter of numbers for each style. A workbook without styles still has the default style.
         self._shown = {str(style): shown_as(code, book.epoch) for style, code in enumerate(book.formats or [""])}
-        self._waiting = sorted((one for one in merges if one.bottom > one.top), key=lambda one: -one.top)
-        self._running: list[tuple[MergedRange, Any]] = []
-        # This is the number of the table's columns, once it is known. A shorter row counts as this wide for MAX_CELLS.
-        self.width = 0
         self._value_tag = self._formula_tag = self._inline_tag = ""
 
-    def rows(self) -> Iterator[tuple[int, list[Any] | Broken]]:
-        line = count = characters = 0
+    def rows(self) -> Iterator[CellRow]:
+        line = 0
         for row in self._book.rows(self._sheet):
             if not self._value_tag:
                 self._value_tag, self._formula_tag, self._inline_tag = (
@@ -47,19 +36,7 @@ class Cells:
                 )
             line = int(row.get("r") or line + 1)
             cells, fault = self._cells(row, line)
-            if not cells and not fault:
-                continue
-            if self._waiting or self._running:
-                self._fill(line, cells)
-            size = sum([len(cell) for cell in cells if type(cell) is str])
-            count += max(len(cells), self.width)
-            characters += size
-            if count > MAX_CELLS or characters > MAX_CHARACTERS:
-                what = f"{MAX_CELLS:,} cells" if count > MAX_CELLS else f"{MAX_CHARACTERS:,} characters"
-                raise Unreadable(f"line {line}: the sheet has over {what}. Split it, or save it as CSV.")
-            if size > MAX_RECORD_SIZE:
-                fault = f"the record is larger than {MAX_RECORD_LABEL}"
-            yield line, Broken(fault, [str(cell)[:200] for cell in cells]) if fault else cells
+            yield line, cells, fault
 
     def _cells(self, row: Element, line: int) -> tuple[list[Any], str]:
         cells: list[Any] = []
@@ -104,7 +81,7 @@ class Cells:
             case "d":
                 return from_iso_text(text, self._shown_by_style(cell), self._book.epoch)
             case "e":
-                self._note("error", f"Error cells are read as text, first {text[:20]} on line {line}.")
+                self._on_error(line, text)
         return unescaped(text)
 
     def _saved_result(self, cell: Element) -> str | None:
@@ -113,7 +90,7 @@ class Cells:
             if text is None or (not text and kind != "str"):
                 raise ValueError("a formula with no saved result; open the file in Excel and save it")
             if self._book.uncalculated and text in _PLACEHOLDERS and kind != "b":
-                raise ValueError("a formula that is not calculated yet; open the file in Excel and save it")
+                raise ValueError(NOT_CALCULATED)
         return text
 
     def _shown_by_style(self, cell: Element) -> Callable[[float], Any] | None:
@@ -123,24 +100,6 @@ class Cells:
             raise ValueError(
                 "its style is missing, so it may be a number or a date; open the file in Excel and save it"
             ) from None
-
-    def _fill(self, line: int, cells: list[Any]) -> None:
-        """Copies into this row the value of each cell above it that is merged downwards over it."""
-        while self._waiting and self._waiting[-1].top <= line:
-            merge = self._waiting.pop()
-            if merge.top == line and merge.left < len(cells):
-                self._running.append((merge, cells[merge.left]))
-        self._running = [(merge, value) for merge, value in self._running if merge.bottom >= line]
-        for merge, value in self._running:
-            if merge.top < line:
-                cells += [""] * (merge.left + 1 - len(cells))
-                cells[merge.left] = value
-                self._note("merge", f"Merged cells give their value to each of their rows, first {merge.name}.")
-
-    def _note(self, topic: str, note: str) -> None:
-        if topic not in self._noted:
-            self._noted.add(topic)
-            self._notes.append(note)
 
 
 def _number(text: str) -> int | float:

@@ -1,4 +1,4 @@
-"""Converts the plain values that are fetched from a Parquet file into Python's types."""
+"""Converts the plain values of a Parquet or Avro file into Python's types."""
 
 import math
 import struct
@@ -14,6 +14,12 @@ _DAY = 86_400 * 10**9
 _MICROSECOND = timedelta(microseconds=1)
 EPOCH = datetime(1970, 1, 1)
 EPOCH_IN_UTC = EPOCH.replace(tzinfo=UTC)
+
+
+def conversion_fault(column: str, cell: Any, error: Exception) -> str:
+    """Returns the reason to reject a record for whose cell a converter has raised `error`."""
+    cause = "a date or duration out of range" if isinstance(error, OverflowError) else error
+    return f"{column}: {cause}: {str(cell)[:60]}"
 
 
 def _shortest(form: struct.Struct, fewest_digits: int, value: float) -> float:

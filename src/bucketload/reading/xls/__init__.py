@@ -1,0 +1,1 @@
+"""Reads the .xls workbooks of Excel 2003 and earlier with xlrd."""
