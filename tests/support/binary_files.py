@@ -8,7 +8,11 @@ import fastavro
 
 def avro(fields, rows, **settings):
     """`fields` has the Avro type of each field, and each row has their values in that order."""
-    schema = {"type": "record", "name": "Row", "fields": [{"name": name, "type": kind} for name, kind in fields.items()]}
+    schema = {
+        "type": "record",
+        "name": "Row",
+        "fields": [{"name": name, "type": kind} for name, kind in fields.items()],
+    }
     file = io.BytesIO()
     fastavro.writer(file, schema, (dict(zip(fields, row, strict=True)) for row in rows), **settings)
     return file.getvalue()

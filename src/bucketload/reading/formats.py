@@ -53,6 +53,10 @@ FORMATS = {
     "xml": Format("bucketload.reading.xml.reader", (".xml",), "XML", limits.MAX_XML_BYTES, limits.MAX_XML_RECORDS),
     "parquet": Format("bucketload.reading.parquet.reader", (".parquet",), "Parquet", limits.MAX_PARQUET_BYTES),
     "xlsx": Format("bucketload.reading.xlsx.reader", (".xlsx",), "Excel", limits.MAX_XLSX_BYTES),
+    "xls": Format("bucketload.reading.xls.reader", (".xls",), "old Excel", limits.MAX_XLS_BYTES),
+    "avro": Format(
+        "bucketload.reading.avro.reader", (".avro",), "Avro", limits.MAX_AVRO_BYTES, limits.MAX_PARSED_RECORDS
+    ),
 }
 
 # These extensions name no format. Such a file is read as CSV if its header has one of the feed's names.
@@ -171,7 +175,7 @@ def _choose(extension: str, options: ReadOptions) -> str:
         return name
     if extension in _PLAIN_TEXT and options.expected:
         return "csv"
-    if extension in (".xls", ".xlsb", ".ods"):
+    if extension in (".xlsb", ".ods"):
         raise Unreadable(f"a workbook in the {extension} format cannot be read. Save it as .xlsx.")
     if extension in (".xz", ".7z", ".rar", ".tar", ".tgz", ".snappy", ".lz4", *EXTENSIONS):
         raise Unreadable(f"{extension} cannot be unpacked here. Upload the data file itself, or compress it with gzip.")

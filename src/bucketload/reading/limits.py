@@ -37,6 +37,10 @@ MAX_XML_NAMES = 500_000
 # Parquet and Excel files cannot be read as a stream, so they are copied to disk.
 MAX_PARQUET_BYTES = 2 * GB
 MAX_XLSX_BYTES = 100 * MB
+# An .xls workbook is held in memory, where its cells take several times the size of the file.
+MAX_XLS_BYTES = 50 * MB
+# This limits an Avro file both before and after its blocks are unpacked.
+MAX_AVRO_BYTES = 5 * GB
 # This limits the archive before it is unpacked, because the planner's disk has to hold it.
 MAX_ZIP_BYTES = 2 * GB
 

@@ -23,7 +23,13 @@ _OTHERS = (
         'an Excel workbook. Name it .xlsx, or set format="xlsx" on the feed',
     ),
     ("parquet", rb"PAR1\x15", 'Parquet. Name it .parquet, or set format="parquet" on the feed'),
-    (None, rb"\xd0\xcf\x11\xe0", "password-protected or an old .xls workbook. Save it as .xlsx without a password"),
+    ("avro", rb"Obj\x01", 'Avro. Name it .avro, or set format="avro" on the feed'),
+    (
+        "xls",
+        rb"\xd0\xcf\x11\xe0",
+        "password-protected or an old .xls workbook. Save it as .xlsx without a password. "
+        'An old workbook can also be named .xls, or loaded with format="xls" on the feed',
+    ),
     (None, rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis", "an OpenDocument file. Save it as .xlsx or CSV"),
     (None, rb"\xfd7zXZ\x00|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\x00 ]", "an xz, 7z, RAR or tar archive. Unpack it"),
     (None, rb"%PDF-\d", "a PDF document. Export the data as CSV"),
@@ -56,7 +62,9 @@ def other_kind(start: bytes, format_name: str, options: ReadOptions, *, unpacked
     # An XML file states its own encoding.
     if format_name == "xml" and not options.encoding:
         return None
-    return None if format_name in ("xlsx", "parquet") else _other_encoding(start, options.encoding)
+    if format_name == "xls" and re.match(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", start):
+        return "the file holds HTML or XML, not an Excel workbook. Open it in Excel, and save it as .xlsx or CSV."
+    return None if format_name in ("avro", "xls", "xlsx", "parquet") else _other_encoding(start, options.encoding)
 
 
 def other_text(head: str, format_name: str, options: ReadOptions) -> str | None:

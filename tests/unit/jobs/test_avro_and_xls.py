@@ -30,7 +30,7 @@ def test_a_snapshot_is_previewed_loaded_and_amended(name, write, line):
     stack.load(f"s/cut.{name}", second[:-3])
     assert {key: item["count"] for key, item in stack.fields().items()} == {"a": 1, "b": 2, "c": 3}
     report = stack.load(f"s/2.{name}", second)
-    assert [reject["line"] for reject in stack.rejects(report)] == [line]
+    assert [reject.line for reject in stack.rejects(report)] == [line]
     assert {key: item["count"] for key, item in stack.fields().items()} == {"a": 4, "b": 2, "d": 5}
     stack.amend(report, b'{"id": "b", "count": 6}\n', "fixes.jsonl")
     assert stack.fields()["b"]["count"] == 6

@@ -11,7 +11,8 @@ def refusing_damage(errors: tuple[type[Exception], ...], place: str = "") -> Ite
     try:
         yield
     except errors as error:
+        cause = str(error)[:200] or type(error).__name__
         raise Unreadable(
-            f"{place}the file is cut off, damaged or not an Excel workbook ({str(error)[:200] or type(error).__name__}). "
+            f"{place}the file is cut off, damaged or not an Excel workbook ({cause}). "
             "Save it as .xlsx, and upload the whole file again."
         ) from error

@@ -8,6 +8,7 @@ from typing import Any
 
 import xlrd
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
+from xlrd import cellname
 from xlrd.compdoc import CompDocError
 from xlrd.formula import FormulaError
 
@@ -70,9 +71,7 @@ class Book:
         if len(ranges := self._sheets[sheet].merged_cells) > MAX_MERGES:
             raise too_much_in(sheet, f"{MAX_MERGES:,} merged ranges")
         return [
-            MergedRange(
-                left, top + 1, right - 1, end, f"{xlrd.cellname(top, left)}:{xlrd.cellname(end - 1, right - 1)}"
-            )
+            MergedRange(left, top + 1, right - 1, end, f"{cellname(top, left)}:{cellname(end - 1, right - 1)}")
             for top, end, left, right in ranges
         ]
 
@@ -94,7 +93,7 @@ class Book:
                         cells[column] = xlrd.error_text_from_code.get(cells[column], "#N/A")
                         on_error(row + 1, cells[column])
                 except ValueError as error:
-                    fault = fault or f"cell {xlrd.cellname(row, column)}: {error}"
+                    fault = fault or f"cell {cellname(row, column)}: {error}"
             while cells and cells[-1] == "":
                 cells.pop()
             if cells and row + 1 == FULL_SHEET:

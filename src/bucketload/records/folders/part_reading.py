@@ -94,7 +94,7 @@ class PartReading(FileReading):
             names = [unquote(folder.partition("=")[0]) for folder in inside.split("/")[:-1]]
             source = with_partitions(source, partitions_in(inside, names))
         # What is taken for the header of an empty part may be its one record.
-        if source.layout.columns and source.layout.format != "parquet" and options.columns is None:
+        if source.layout.columns and source.layout.format not in ("avro", "parquet") and options.columns is None:
             self._compare(part, source.layout)
         count, left_out = 0, 0
         previous: Row = (0, [])

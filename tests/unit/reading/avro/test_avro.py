@@ -21,7 +21,7 @@ def load(data, **options):
     return [decode_row(encode_row(row))[1] for row in rows]
 
 
-def logical(kind, name, **more):
+def logical(kind, name, /, **more):
     return {"type": kind, "logicalType": name, **more}
 
 
