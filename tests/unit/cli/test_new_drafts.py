@@ -9,6 +9,7 @@ import zipfile
 from dataclasses import fields
 from decimal import Decimal
 
+import fastavro
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -90,6 +91,13 @@ def test_an_xml_draft_has_models_for_nested_elements_and_lists_for_repeated_ones
     assert (feed.key, first["price"]) == ("id", {"currency": "EUR", "text": Decimal("2.5")})
     assert (first["tag"], second["tag"], second["price"]["text"]) == (["new", "red"], ["old"], 3)
     assert second["maker"]["part"] == [{"no": "c", "size": 4}]
+
+
+def test_whole_numbers_that_an_avro_schema_declares_stay_whole(drafted):
+    columns = [{"name": "size", "type": "long"}, {"name": "note", "type": ["null", "string"]}]
+    fastavro.writer(file := io.BytesIO(), {"type": "record", "name": "a", "fields": columns}, [{"size": 5}])
+    _, feed, items = drafted("a.avro", file.getvalue())
+    assert (feed.model.model_fields["size"].annotation, items) == (int, [{"size": 5}])
 
 
 def test_a_given_decimal_mark_and_date_order_settle_doubtful_values(drafted):

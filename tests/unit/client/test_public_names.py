@@ -16,6 +16,7 @@ INTERNAL = {"aws", "ledger", "store", "route", "start", "start_job", "execution"
 WITHOUT_A_STACK = [
     *(f"commands/{name}.py" for name in ("backtest", "check", "estimate", "init", "local", "new")),
     *(f"output/{name}.py" for name in ("columns", "estimates", "feeds_file", "reports")),
+    "reading_options.py",
     *("files.py", "local_project.py", "local_stack.py", "object_keys.py", "problems.py", "project/*", "starter/*"),
 ]
 TEXT_HELPERS = ("bucketload.exact_json.", "bucketload.error_text.", "bucketload.cost.bill.dollars.")
