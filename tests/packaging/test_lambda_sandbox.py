@@ -28,6 +28,7 @@ FUNCTIONS = ("PlanFunction", "ProcessorFunction", "FinishFunction", "DeadLetterF
 FEEDS = """
 from bucketload import Feed
 FEEDS = [Feed(prefix="plain/"), Feed(prefix="export/", format="dynamodb-json")]
+FEEDS += [Feed(prefix="xml/", records="town")]
 """
 FORWARDER = """
 import http.client, json
@@ -77,6 +78,7 @@ FILES = {
     "jsonl": ("plain/a.jsonl", '{"zip": "00501"}\n'),
     "json": ("plain/a.json", '[{"zip": "00501"}]'),
     "dynamodb-json": ("export/a.json", '{"Item": {"zip": {"S": "00501"}}}\n'),
+    "xml": ("xml/a.xml", "<towns><town><zip>00501</zip></town></towns>"),
     "parquet": ("plain/a.parquet", parquet()),
     "xlsx": ("plain/a.xlsx", workbook()),
 }

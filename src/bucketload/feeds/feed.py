@@ -153,7 +153,7 @@ class Feed(FeedSettings):
     def _record_shape(self) -> ValueShape:
         from bucketload.feeds.model.record_shape import record_shape
 
-        return record_shape(self)
+        return record_shape(self.model, (*self.key_names, *self.id_names))
 
     def read_options(self) -> ReadOptions:
         from bucketload.feeds.scopes.fields import given_by_scope

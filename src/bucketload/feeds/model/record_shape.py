@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bucketload.feeds.feed import Feed
+from pydantic import BaseModel
+
 from bucketload.feeds.model.fields import SHAPES, Fields, Schema, named_fields
 from bucketload.reading.names import fold_with_signs
 from bucketload.reading.source import ValueShape
@@ -15,13 +16,13 @@ _WRAPPERS = (
 )
 
 
-def record_shape(feed: Feed) -> ValueShape:
-    """Returns the shape of the feed's records. A key or an id is a plain value, also without a model."""
+def record_shape(model: type[BaseModel] | None, keys_and_ids: Sequence[str]) -> ValueShape:
+    """Returns the shape of a feed's records. A key or an id is a plain value, also without a model."""
     shape = ValueShape()
-    if feed.model:
-        fields = Fields(feed.model)
+    if model:
+        fields = Fields(model)
         _describe(shape, fields, fields.schema, {})
-    for name in (*feed.key_names, *feed.id_names):
+    for name in keys_and_ids:
         shape.members.setdefault(fold_with_signs(name), ValueShape(takes_text=True))
     return shape
 

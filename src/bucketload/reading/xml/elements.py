@@ -108,7 +108,7 @@ class Elements:
         rest, parent = self._outer[-1]
         below = None
         # The path is not split at its dots, because a name may itself have one.
-        for spelling in (name, local_name(name)) if rest else ():
+        for spelling in (name, local_name(name)) if ":" in name else (name,):
             if rest == spelling:
                 self._enter_record(name, attributes)
                 return
@@ -146,8 +146,12 @@ class Elements:
 
         def end(name: str) -> None:
             nonlocal members, first
-            value: Any = "".join(texts[first:]).strip(_SPACE) or None
-            del texts[first:]
+            value: Any
+            if len(texts) == first + 1:
+                value = texts.pop().strip(_SPACE) or None
+            else:
+                value = "".join(texts[first:]).strip(_SPACE) or None
+                del texts[first:]
             if members:
                 if value:
                     members[TEXT] = value

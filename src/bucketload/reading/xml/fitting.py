@@ -13,6 +13,7 @@ from bucketload.reading.xml.elements import TEXT
 from bucketload.reading.xml.outline import local_name
 
 _AS_IT_IS = ValueShape()
+_ONLY_TEXT = frozenset({str})
 _MOST_CACHED_NAMES = 500
 
 
@@ -36,7 +37,10 @@ class Fitter:
     def _member(self, value: Any, shape: ValueShape) -> Any:
         if type(value) is not list and not shape.is_list:
             return self._one(value, shape)
-        values = [self._one(one, shape) for one in (value if type(value) is list else [value])]
+        values = value if type(value) is list else [value]
+        if not shape.takes_object and _ONLY_TEXT.issuperset(map(type, values)):
+            return values
+        values = [self._one(one, shape) for one in values]
         filled = [one for one in values if one is not None]
         # Where it can, a blank keeps its place in a list, since the place may say what a value means.
         return (filled if shape.is_list and not shape.lists_blanks else values) if filled else None
