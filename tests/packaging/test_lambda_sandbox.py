@@ -29,6 +29,7 @@ FEEDS = """
 from bucketload import Feed
 FEEDS = [Feed(prefix="plain/"), Feed(prefix="export/", format="dynamodb-json")]
 FEEDS += [Feed(prefix="xml/", records="town")]
+FEEDS.append(Feed(prefix="fixed/", format="fixed", positions={"zip": (1, 5)}))
 """
 FORWARDER = """
 import http.client, json
@@ -75,6 +76,7 @@ def parquet():
 
 FILES = {
     "csv": ("plain/a.csv.gz", gzip.compress(b"zip,town\n00501,Holtsville\n")),
+    "fixed": ("fixed/a.txt", "00501Holtsville\n"),
     "jsonl": ("plain/a.jsonl", '{"zip": "00501"}\n'),
     "json": ("plain/a.json", '[{"zip": "00501"}]'),
     "dynamodb-json": ("export/a.json", '{"Item": {"zip": {"S": "00501"}}}\n'),
