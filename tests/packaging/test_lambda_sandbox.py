@@ -20,6 +20,7 @@ from openpyxl import Workbook
 
 from bucketload.reading.formats import FORMATS
 from tests.packaging.runtime_api import RuntimeApi
+from tests.support.binary_files import avro, xls
 from tests.support.stacks import ROOT, books, deployed, eventually
 
 HERE = Path(__file__).parent
@@ -83,6 +84,8 @@ FILES = {
     "xml": ("xml/a.xml", "<towns><town><zip>00501</zip></town></towns>"),
     "parquet": ("plain/a.parquet", parquet()),
     "xlsx": ("plain/a.xlsx", workbook()),
+    "xls": ("plain/a.xls", xls([["zip"], ["00501"]])),
+    "avro": ("plain/a.avro", avro({"zip": "string"}, [["00501"]], codec="snappy")),
 }
 
 
