@@ -44,7 +44,7 @@ _WORKSPACE = b"\x00\x01"
 _NUMBERS = (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE)
 
 
-class Book:
+class XlsBook:
     """An open .xls workbook. All its sheets are read at once, since xlrd cannot read a part of one."""
 
     def __init__(self, data: bytes, encoding: str | None) -> None:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from bucketload.reading.sheets.damage import refusing_damage
 from bucketload.reading.sheets.table import open_table
 from bucketload.reading.source import ReadOptions, Row, Source, Unreadable
-from bucketload.reading.xls.book import DAMAGE, Book
+from bucketload.reading.xls.book import DAMAGE, XlsBook
 
 # A workbook starts as a compound file does, or with its own first record.
 _SIGNATURE = re.compile(rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04-\x14]\x00")
@@ -22,7 +22,7 @@ def read(stream: BinaryIO, extension: str, options: ReadOptions) -> Source:
             "on the feed."
         )
     with refusing_damage(DAMAGE):
-        source = open_table(Book(data, options.encoding), "xls", options)
+        source = open_table(XlsBook(data, options.encoding), "xls", options)
     return replace(source, rows=_guarded(source.rows))
 
 
