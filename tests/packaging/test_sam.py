@@ -84,7 +84,7 @@ def test_the_artefact_alone_has_all_that_the_functions_import(built):
     modules = [
         ".".join(source.parts).removesuffix(".__init__")
         for source in sources
-        if not {"cli", "client", "local", "__main__"} & set(source.parts[1:2])
+        if not {"cli", "local", "__main__"} & set(source.parts[1:2]) and source.name != "on_this_machine"
     ]
     assert {"feeds", "bucketload.functions.process"} <= set(modules)
     script = "import sys; sys.path.insert(0, sys.argv[1]); [__import__(name) for name in sys.argv[2:]]"
@@ -182,7 +182,7 @@ def test_the_env_vars_file_gives_each_function_its_settings_and_the_emulator(see
     found = seeded.beside_sam(script, ".aws-sam/build/template.yaml", "local-env.json", env=stack.emulator.variables)
     environments = json.loads(found)
     deployed = stack.client("lambda").get_function_configuration(FunctionName=stack.outputs["ProcessorFunction"])
-    assert environments.keys() == set(FUNCTIONS.values())
+    assert environments.keys() == {*FUNCTIONS.values(), "ReceiptFunction"}
     for variables in environments.values():
         assert variables.get("AWS_ENDPOINT_URL") == f"http://host.docker.internal:{stack.emulator.port}"
         assert (variables["AWS_ACCESS_KEY_ID"], variables["AWS_SECRET_ACCESS_KEY"]) == ("test", "test")

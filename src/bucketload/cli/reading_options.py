@@ -11,8 +11,9 @@ from typing import Any
 
 from bucketload.cli.exits import WrongUsage
 from bucketload.cli.output.feeds_file import ImportedReader
+from bucketload.error_text import FEEDS_MODULE
 from bucketload.feeds import Feed, FeedError
-from bucketload.feeds.registry import FEEDS_MODULE, load_module
+from bucketload.feeds.registry import load_module
 
 _POSITION = re.compile(r"(.+)=([0-9]{1,9})-([0-9]{1,9})")
 # This matches the value in advice such as `format="csv"`, `quote=None` or `positions={"id": (1, 9)}`.

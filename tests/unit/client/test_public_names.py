@@ -14,7 +14,7 @@ CLI = ROOT / "src/bucketload/cli"
 INTERNAL = {"aws", "ledger", "store", "route", "start", "start_job", "execution", "ignored"}
 # These files work without a deployed stack, or are shared with commands that must start without boto3.
 WITHOUT_A_STACK = [
-    *(f"commands/{name}.py" for name in ("backtest", "check", "estimate", "init", "local", "new")),
+    *(f"commands/{name}.py" for name in ("backtest", "check", "estimate", "init", "new", "serve")),
     *(f"output/{name}.py" for name in ("columns", "estimates", "feeds_file", "reports")),
     "reading_options.py",
     *("files.py", "local_project.py", "local_stack.py", "object_keys.py", "problems.py", "project/*", "starter/*"),
