@@ -1,5 +1,6 @@
 """Tells a line whose padding was trimmed from one that has lost or gained characters."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,35 @@ SAMPLE_LINES = 100
 _USUAL_SHARE = 0.9
 
 
+def _usual(lengths: Sequence[int], least: int) -> int:
+    length, times = max(Counter(lengths).items(), key=lambda entry: entry[1], default=(0, 0))
+    return length if length >= least and times >= _USUAL_SHARE * len(lengths) else 0
+
+
+class ByteLengths:
+    """Finds lines whose writer counted bytes, so that a character of several bytes has moved the fields after it."""
+
+    def __init__(self, slices: Sequence[slice], sample: Sequence[str], encoding: str | None) -> None:
+        self._slices = slices
+        self._encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+        lengths = [len(self._bytes(text)) for text in sample] if len(self._bytes("a")) == 1 else []
+        self._usual = _usual(lengths, max(part.stop for part in slices))
+
+    def fault(self, text: str, cells: list[str]) -> str | None:
+        """Returns why a line that lacks the usual number of characters is rejected, if its bytes are the cause."""
+        if not self._usual or text.isascii() or len(data := self._bytes(text)) != self._usual:
+            return None
+        if cells == [data[part].decode(self._encoding, "replace").strip() for part in self._slices]:
+            return None
+        return (
+            f"the line has {len(text):,} characters in {len(data):,} bytes, so it seems padded by bytes, and its "
+            "fields have moved. Pad it by characters, or set reader= on the feed"
+        )
+
+    def _bytes(self, text: str) -> bytes:
+        return text.encode(self._encoding, "replace")
+
+
 class LineLengths:
     """Judges a line's length by the feed's positions and by the file's first records, which are in `sample`."""
 
@@ -18,9 +48,8 @@ class LineLengths:
         self._last_start, self._width = max(positions.values(), key=lambda span: span[1])
         self._has_sample = bool(sample)
         self._short_rows = short_rows
-        length, times = max(Counter(map(len, sample)).items(), key=lambda entry: entry[1], default=(0, 0))
         # This is the length that nearly all records have. It is 0 if their lengths vary, or end before the last field.
-        self.usual = length if length >= self._width and times >= _USUAL_SHARE * len(sample) else 0
+        self.usual = _usual([len(text) for text in sample], self._width)
         self._keeps_padding = any(len(text) == self.usual and text.endswith(" ") for text in sample)
 
     def fault(self, text: str) -> str | None:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from bucketload.reading import lookalikes
-from bucketload.reading.fixed.line_lengths import SAMPLE_LINES, LineLengths
+from bucketload.reading.fixed.line_lengths import SAMPLE_LINES, ByteLengths, LineLengths
 from bucketload.reading.names import fold
 from bucketload.reading.source import NO_ROWS, Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.streams.text import BOM, Text
@@ -73,6 +73,7 @@ class _FixedFile:
         header = sample[0][0] if sample and self._names_the_fields(sample[0][1]) else 0
         records = [text for number, text in sample if number not in (header, self._unended) and not self._skips(text)]
         lengths = LineLengths(self._positions, records, self._options.short_rows)
+        byte_lengths = ByteLengths(self._slices, records, self._options.encoding)
         slices, usual, skipped, has_records = self._slices, lengths.usual, 0, False
         if header:
             self.notes.append(f"Left out line {header}: the names of the fields.")
@@ -85,7 +86,9 @@ class _FixedFile:
             if number == self._unended:
                 lengths.check_unended(number, text)
             has_records = True
-            fault = lengths.fault(text) if usual and len(text) != usual else None
+            fault = None
+            if len(text) != usual:
+                fault = byte_lengths.fault(text, cells) or (lengths.fault(text) if usual else None)
             if fault is None and not any(cells):
                 fault = "the line has text, but none at the feed's positions. If it is no record, set skip_rows="
             yield number, cells if fault is None else Broken(fault, cells)

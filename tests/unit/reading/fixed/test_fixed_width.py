@@ -141,3 +141,17 @@ list(open_source(endless, "a", ReadOptions(format="fixed", positions={"id": (1, 
         "line 1 is longer than 4 MiB"
         in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     )
+
+
+@pytest.mark.parametrize(("encoding", "name"), [(None, "Zoë"), ("utf-8-sig", "Zoë"), ("shift_jis", "山田")])
+@pytest.mark.parametrize(("plain", "short_rows"), [(1, False), (20, False), (200, True)])
+def test_a_line_that_was_padded_by_bytes_is_rejected(encoding, name, plain, short_rows):
+    padding = " " * (6 - len(name.encode((encoding or "utf-8").removesuffix("-sig"))))
+    text = "001Ann   Vienna\n" * plain + f"002{name}{padding}London\n"
+    *above, (_, last) = rows(text, encoding=encoding, short_rows=short_rows)
+    assert [cells for _, cells in above] == [["001", "Ann", "Vienna"]] * plain
+    assert "padded by bytes" in last.reason
+
+
+def test_padding_by_bytes_does_no_harm_in_the_last_field():
+    assert records("001Ann   Rome  \n002Bo    Köln \n")[-1] == ["002", "Bo", "Köln"]
