@@ -1,6 +1,7 @@
 """Parses XML with expat, and collects the contents of the elements at the records' path."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any, NoReturn
 from xml.parsers import expat
 
@@ -124,39 +125,53 @@ class Elements:
     def _define_record_handlers(self) -> None:
         """Defines the handlers for the inside of a record. They are closures, since they run for every element."""
         parser, found = self._parser, self._found
-        # `members` belongs to the innermost open element, and `texts[first:]` is its text so far.
+        # `members` belongs to the innermost open element, and `texts[first:]` is its text so far, with that of
+        # the elements in it. Of those pieces, `inner` are not blank and come from these elements.
         members: dict[str, Any] = {}
         texts: list[str] = []
-        first = most_open = 0
-        around: list[tuple[dict[str, Any], int]] = []
+        first = inner = most_open = repeated = 0
+        around: list[tuple[dict[str, Any], int, int]] = []
 
         def enter(name: str, attributes: dict[str, str]) -> None:
-            nonlocal most_open
+            nonlocal most_open, repeated
+            texts.clear()
+            repeated = 0
             most_open = limits.MAX_XML_DEPTH - len(self._outer)
             parser.StartElementHandler, parser.EndElementHandler = start, end
             parser.CharacterDataHandler = texts.append
             start(name, attributes)
 
         def start(name: str, attributes: dict[str, str]) -> None:
-            nonlocal members, first
+            nonlocal members, first, inner
             if len(around) >= most_open:
                 self._refuse_depth()
-            around.append((members, first))
+            around.append((members, first, inner))
+            inner = 0
             members, first = _members_of(attributes) if attributes else attributes, len(texts)
 
+        def join_texts() -> bool:
+            """Makes one piece of the innermost element's text, and returns whether any of it is the element's own."""
+            nonlocal repeated
+            pieces = texts[first:]
+            texts[first:] = ["".join(pieces)]
+            has_own = sum(map(bool, map(str.strip, pieces, repeat(_SPACE)))) > inner
+            # Mixed text repeats that of the elements in it, at each level.
+            if has_own and inner and (repeated := repeated + len(texts[first])) > limits.MAX_RECORD_SIZE:
+                raise too_long(self._line)
+            return has_own
+
         def end(name: str) -> None:
-            nonlocal members, first
-            value: Any
-            if len(texts) == first + 1:
-                value = texts.pop().strip(_SPACE) or None
-            else:
-                value = "".join(texts[first:]).strip(_SPACE) or None
-                del texts[first:]
+            nonlocal members, first, inner
+            has_own = not inner if len(texts) == first + 1 else join_texts()
+            text = texts[first].strip(_SPACE)
+            value: Any = text if text and has_own else None
             if members:
                 if value:
                     members[TEXT] = value
                 value = members
-            members, first = around.pop()
+            members, first, inner = around.pop()
+            if text:
+                inner += 1
             if not around:
                 found.append((self._line, value))
                 self._leave_record()
@@ -173,7 +188,7 @@ class Elements:
 def _members_of(attributes: dict[str, str]) -> dict[str, Any]:
     """Returns an element's attributes, without those that declare a namespace or say whether it is empty."""
     return {
-        f"@{name}": value or None
+        f"@{name}": value.strip(_SPACE) or None
         for name, value in attributes.items()
         if name != "xmlns" and not (":" in name and (name.startswith("xmlns:") or name.endswith(":nil")))
     }

@@ -116,3 +116,27 @@ def test_a_folder_loads_parts_of_xml_but_not_beside_json():
         stack.put(f"p/{folder}/{name}", second)
     assert stack.load("p/a/_SUCCESS", b"")["written"] == 2
     assert "must be alike" in stack.load("p/b/_SUCCESS", b"")["error"]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("Do <b>not</b> eat", "Do not eat"),
+        ("<b><u>Not</u> <u>at all</u></b> safe", "Not at all safe"),
+        ("<b>a</b> <b>b</b>", None),
+        ("<b>a</b>", None),
+    ],
+)
+def test_text_that_is_mixed_with_elements_keeps_their_words(load, content, text):
+    (item,) = load(f"<id>A</id><v>{content}</v>", key="id").items
+    assert (item["v"].get("#text"), set(item)) == (text, {"id", "v"})
+
+
+def test_mixed_text_counts_towards_a_record_s_size_at_each_level():
+    stack = MemoryStack(Feed(prefix="p/", records="i"))
+    content = file_of("<b>a" * 50 + "x" * 1_000_000 + "</b>" * 50)
+    assert "is longer than" in stack.load("p/a.xml", content)["error"]
+
+
+def test_an_attribute_loses_the_spaces_around_it(load):
+    assert load("<id>A</id><v a=' B ' b=' '/>", key="id").items[0]["v"].get("@a") == "B"

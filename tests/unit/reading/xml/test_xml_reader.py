@@ -149,6 +149,8 @@ def test_a_file_that_is_changed_at_random_is_refused_or_read_as_elementtree_read
         except Unreadable:
             continue
         elements = ElementTree.fromstring(data[data.rindex(b"<r") :]).findall("i")
-        assert [record.get("@a") for record in records] == [one.get("a") for one in elements]
+        assert [record.get("@a") for record in records] == [
+            one.get("a", "").strip(" \t\r\n") or None for one in elements
+        ]
         loaded += 1
     assert loaded > 50
