@@ -182,11 +182,13 @@ def test_the_env_vars_file_gives_each_function_its_settings_and_the_emulator(see
     found = seeded.beside_sam(script, ".aws-sam/build/template.yaml", "local-env.json", env=stack.emulator.variables)
     environments = json.loads(found)
     deployed = stack.client("lambda").get_function_configuration(FunctionName=stack.outputs["ProcessorFunction"])
-    assert environments.keys() == {*FUNCTIONS.values(), "ReceiptFunction"}
+    assert environments.keys() == {*FUNCTIONS.values(), "ReceiptFunction", "ConsoleFunction"}
     for variables in environments.values():
         assert variables.get("AWS_ENDPOINT_URL") == f"http://host.docker.internal:{stack.emulator.port}"
         assert (variables["AWS_ACCESS_KEY_ID"], variables["AWS_SECRET_ACCESS_KEY"]) == ("test", "test")
-        assert Settings.model_validate(variables) == Settings.model_validate(deployed["Environment"]["Variables"])
+        # Only the function for receipts has that bucket, and it has no sample event.
+        settings = Settings.model_validate(variables | {"RECEIPTS_BUCKET": ""})
+        assert settings == Settings.model_validate(deployed["Environment"]["Variables"])
 
 
 # The names are reserved, and resolve nowhere.

@@ -53,7 +53,7 @@ class Settings(BaseModel):
     # Only the function for receipts has this one.
     receipts_bucket: str = ""
     email_topic_arn: str = ""
-    # Only the function that finishes jobs has this one, and only in a stack with a console.
+    # This is empty unless the stack has a console.
     console_url: str = ""
 
 
