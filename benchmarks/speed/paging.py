@@ -18,7 +18,6 @@ from benchmarks.speed.order_files import CSV, OrderFile, scratch, write_missing
 from benchmarks.speed.served_stack import ServedStack, served_stack
 from bucketload import Feed, Reject
 from bucketload.cli import connection
-from bucketload.client.plain_replies import parse_plainly
 from bucketload.client.stack import Stack
 
 RECORDS, JOBS, ROUNDS = scaled(10_000), scaled(100), 3
@@ -29,8 +28,6 @@ Listing = Callable[[], Iterable[Any]]
 def _beside(stack: ServedStack, lines: int, listing: Listing, *arguments: str) -> tuple[float, float]:
     """µs a line of the command and of the loop, the least of a few turns."""
     outputs = {"LedgerTable": "ledger", "WorkBucket": "work", "InboxBucket": "inbox", "ResultsTable": stack.results}
-    # As `Stack.find` does. The loops have a client of their own.
-    parse_plainly(stack.aws.dynamodb)
     found = Stack("bucketload", stack.aws, outputs, {}, datetime.now(UTC))
 
     def command() -> int:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import boto3
+import orjson
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
@@ -41,14 +45,38 @@ _S3 = _STANDARD.merge(Config(signature_version="s3v4"))
 _BRIEF = Config(retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2)
 # Threads may share a client, but not the session that makes it. The console answers on several threads.
 _MAKING_A_CLIENT = threading.Lock()
+_REPLIES_WITH_ITEMS = ("GetItem", "BatchGetItem", "Query", "Scan", "UpdateItem")
+_BINARY = re.compile(rb'"BS?"\s*:')
 
 
-def _client(service: str, config: Config = _STANDARD) -> Any:
+def parse_plainly(client: DynamoDBClient) -> None:
+    """Makes a client parse replies with items as plain JSON. Its retries, checksums and errors stay as they are.
+
+    botocore walks through its model for every attribute of every item, which takes most of a listing's CPU. All that
+    the walk changes in these replies is binary values, so a reply that may have one is still left to it.
+    """
+    for operation in _REPLIES_WITH_ITEMS:
+        event = f"before-parse.dynamodb.{operation}"
+        client.meta.events.register(event, _parse, unique_id=f"bucketload-{event}")
+
+
+def _parse(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object) -> None:
+    body = response_dict["body"]
+    if response_dict["status_code"] == 200 and body.startswith(b"{") and not _BINARY.search(body):
+        with suppress(orjson.JSONDecodeError):
+            customized_response_dict.update(orjson.loads(body))
+            response_dict["body"] = b"{}"
+
+
+def _client(service: str, config: Config = _STANDARD, adjust: Callable[[Any], None] | None = None) -> Any:
     """Returns a property that makes the service's client when it is first used."""
 
     def make(aws: Aws) -> Any:
         with _MAKING_A_CLIENT:
-            return aws.session.client(service, endpoint_url=aws.endpoint, config=config)  # type: ignore[call-overload]
+            client = aws.session.client(service, endpoint_url=aws.endpoint, config=config)  # type: ignore[call-overload]
+        if adjust:
+            adjust(client)
+        return client
 
     return cached_property(make)
 
@@ -61,7 +89,7 @@ class Aws:
     sqs: SQSClient = _client("sqs")
     states: SFNClient = _client("stepfunctions")
     cloudformation: CloudFormationClient = _client("cloudformation")
-    dynamodb: DynamoDBClient = _client("dynamodb", _LEDGER)
+    dynamodb: DynamoDBClient = _client("dynamodb", _LEDGER, parse_plainly)
     sts = _client("sts")
     secrets = _client("secretsmanager")
     events = _client("events")

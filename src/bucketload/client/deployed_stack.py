@@ -13,7 +13,6 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import Aws, error_code
 from bucketload.client.errors import NotStartedYet, StackError, UsageError
-from bucketload.client.plain_replies import parse_plainly
 from bucketload.jobs.plan.uploads import job_id
 from bucketload.ledger.bucket.retention import Retention
 from bucketload.ledger.bucket.work_bucket import WorkBucket
@@ -107,7 +106,6 @@ class DeployedStack:
         if "LedgerTable" not in outputs:
             raise StackError(f"the stack {name!r} is not a deployed bucketload stack ({found['StackStatus']})")
         parameters = {given["ParameterKey"]: given["ParameterValue"] for given in found["Parameters"]}
-        parse_plainly(aws.dynamodb)
         return cls(found["StackName"], aws, outputs, parameters, found["CreationTime"])
 
     @property

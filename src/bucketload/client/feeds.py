@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
 
 from bucketload.client.errors import StackError, UsageError
 from bucketload.client.feed_names import NOT_LISTED_YET, find_feed
@@ -13,7 +15,7 @@ from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.read_ahead import read_ahead
 from bucketload.ledger.scopes import known_scopes, summaries
 from bucketload.ledger.scopes.deadlines import DeployedFeed, FeedLoad, deployed_feeds, last_load
-from bucketload.ledger.scopes.known_scopes import KnownScope
+from bucketload.ledger.scopes.known_scopes import EndedJob, KnownScope
 from bucketload.ledger.scopes.scope import Scope
 
 # A feed's status holds this many of the scopes that need attention. `scope_page` gives all of them.
@@ -114,10 +116,25 @@ def scope_page(
         raise UsageError(f"{named.label!r} has no scopes. Give a feed whose prefix has a placeholder")
     if limit is not None and limit < 1:
         raise UsageError(f"a page has at least one scope, so limit cannot be {limit}")
-    listed = statuses.of_scopes(statuses.deployed[named.label], search, after)
-    wanted = ((place, status) for place, status in listed if status.needs_attention or not attention)
+    feed = statuses.deployed[named.label]
+    listed = statuses.scopes(feed, search, after)
+    wanted = ((place, scope) for place, scope, standing in listed if standing.needs_attention or not attention)
     page = list(islice(wanted, limit))
-    return ScopePage(scopes=tuple(status for _, status in page), next=page[-1][0] if next(wanted, None) else None)
+    scopes = tuple(statuses.of_scope(feed, scope) for _, scope in page)
+    return ScopePage(scopes=scopes, next=page[-1][0] if next(wanted, None) else None)
+
+
+class _Standing(NamedTuple):
+    """The deadlines and troubles of a feed or scope. It is far quicker to make than a status, so counts use it."""
+
+    next_deadline: float | None
+    late_since: float | None
+    held: tuple[str, ...]
+    failed: EndedJob | None = None
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.late_since or self.held or self.failed)
 
 
 class _Statuses:
@@ -140,62 +157,56 @@ class _Statuses:
         for feed in feeds:
             if not feed.has_scopes:
                 own = [job.id for job in held if job.feed == feed.name]
-                statuses[feed.name] = self._status(feed, last_load(Scope(table, feed.name)), feed.due(table), own)
+                standing = self._standing(feed, feed.due(table), own)
+                statuses[feed.name] = _status(feed, last_load(Scope(table, feed.name)), standing)
         return [statuses[name] for name in self.deployed]
 
     def of_definition(self, feed: DeployedFeed) -> FeedStatus:
-        scopes = [status for _, status in self.of_scopes(feed)]
-        troubled = [status for status in scopes if status.needs_attention]
-        empty = self._status(feed, None, None, [job for status in troubled for job in status.held])
-        last = max(scopes, key=lambda status: status.last_load.timestamp() if status.last_load else 0, default=empty)
+        scopes = [(scope, standing) for _, scope, standing in self.scopes(feed)]
+        troubled = [(scope, standing) for scope, standing in scopes if standing.needs_attention]
+        troubles = [standing for _, standing in troubled]
         counts = ScopeCounts(
             total=len(scopes),
-            late=sum(status.late for status in troubled),
-            held=sum(bool(status.held) for status in troubled),
-            failed=sum(bool(status.failed_job) for status in troubled),
-            need_attention=len(troubled),
+            late=sum(one.late_since is not None for one in troubles),
+            held=sum(bool(one.held) for one in troubles),
+            failed=sum(one.failed is not None for one in troubles),
+            need_attention=len(troubles),
         )
-        return empty.but(
-            last_load=last.last_load,
-            last_job=last.last_job,
-            last_key=last.last_key,
-            next_deadline=min(filter(None, (status.next_deadline for status in scopes)), default=None),
-            late=bool(counts.late),
-            late_since=min(filter(None, (status.late_since for status in troubled)), default=None),
-            scopes=counts,
-            attention=tuple(troubled[:ATTENTION_SHOWN]),
+        together = _Standing(
+            next_deadline=min(filter(None, (standing.next_deadline for _, standing in scopes)), default=None),
+            late_since=min(filter(None, (one.late_since for one in troubles)), default=None),
+            held=self._still_held([job for one in troubles for job in one.held]),
         )
+        last = max((scope.last for scope, _ in scopes if scope.last), key=attrgetter("finished"), default=None)
+        attention = tuple(self.of_scope(feed, scope) for scope, _ in troubled[:ATTENTION_SHOWN])
+        return _status(feed, last, together).but(scopes=counts, attention=attention)
 
-    def of_scopes(self, feed: DeployedFeed, search: str = "", after: str = "") -> Iterator[tuple[str, FeedStatus]]:
-        """Yields each scope's place in the list and its status. A plain feed that stands in for one is left out."""
+    def scopes(
+        self, feed: DeployedFeed, search: str = "", after: str = ""
+    ) -> Iterator[tuple[str, KnownScope, _Standing]]:
+        """Yields each scope with its place in the list. A plain feed that stands in for one is left out."""
         for place, scope in known_scopes.entries(self._ledger.table, feed.as_feed(), after, search):
             if scope.label not in self.deployed:
-                yield place, self.of_scope(feed, scope)
+                yield place, scope, self._standing_of(feed, scope)
 
     def of_scope(self, feed: DeployedFeed, scope: KnownScope) -> FeedStatus:
-        failed = scope.newest if scope.newest and scope.newest.has_failed else None
-        return self._status(feed, scope.last, summaries.due(feed, scope), scope.held).but(
-            feed=scope.label,
-            definition=feed.name,
-            scope=feed.scope_values(scope.label),
-            failed_job=failed and failed.job,
-            failed_status=failed and failed.status,
-        )
+        status = _status(feed, scope.last, self._standing_of(feed, scope))
+        return status.but(feed=scope.label, definition=feed.name, scope=feed.scope_values(scope.label))
 
-    def _status(self, feed: DeployedFeed, last: FeedLoad | None, due: float | None, held: Sequence[str]) -> FeedStatus:
-        late = due is not None and due < self._now
-        return FeedStatus(
-            feed=feed.name,
-            expected=feed.expected,
-            timezone=feed.timezone,
-            last_load=_time(last.finished if last else None),
-            last_job=last.job if last else None,
-            last_key=last.object_key if last else None,
-            next_deadline=_time(self._next_deadlines[feed.name] if late else due),
-            late=late,
-            late_since=_time(due if late else None),
-            held=tuple(sorted((job for job in held if job in self._held), key=lambda job: -self._held[job])),
-        )
+    def _standing_of(self, feed: DeployedFeed, scope: KnownScope) -> _Standing:
+        failed = scope.newest if scope.newest and scope.newest.has_failed else None
+        return self._standing(feed, summaries.due(feed, scope), scope.held, failed)
+
+    def _standing(
+        self, feed: DeployedFeed, due: float | None, held: Sequence[str], failed: EndedJob | None = None
+    ) -> _Standing:
+        if due is not None and due < self._now:
+            return _Standing(self._next_deadlines[feed.name], due, self._still_held(held), failed)
+        return _Standing(due, None, self._still_held(held), failed)
+
+    def _still_held(self, jobs: Sequence[str]) -> tuple[str, ...]:
+        """Returns those of the jobs that are held now, newest first."""
+        return tuple(sorted((job for job in jobs if job in self._held), key=lambda job: -self._held[job]))
 
     @cached_property
     def _held(self) -> dict[str, float]:
@@ -203,6 +214,23 @@ class _Statuses:
         entries = self._ledger.table.query("#status = :held", {"IndexName": "by-status"}, held=Status.HELD)
         oldest = self._now - KEEP_DAYS * DAY
         return {entry["pk"]: float(entry["started"]) for entry in entries if entry["started"] > oldest}
+
+
+def _status(feed: DeployedFeed, last: FeedLoad | None, standing: _Standing) -> FeedStatus:
+    return FeedStatus(
+        feed=feed.name,
+        expected=feed.expected,
+        timezone=feed.timezone,
+        last_load=_time(last.finished if last else None),
+        last_job=last.job if last else None,
+        last_key=last.object_key if last else None,
+        next_deadline=_time(standing.next_deadline),
+        late=standing.late_since is not None,
+        late_since=_time(standing.late_since),
+        held=standing.held,
+        failed_job=standing.failed.job if standing.failed else None,
+        failed_status=standing.failed.status if standing.failed else None,
+    )
 
 
 def _time(moment: float | None) -> datetime | None:

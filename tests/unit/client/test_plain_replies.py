@@ -9,7 +9,6 @@ import pytest
 from botocore.parsers import JSONParser
 
 from bucketload.aws import Aws
-from bucketload.client.plain_replies import parse_plainly
 from bucketload.client.results import results
 from tests.support.proxy import Proxy, Reply
 
@@ -21,9 +20,8 @@ def served(monkeypatch):
     # The client's pauses between its tries.
     monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=lambda _: None))
     with Proxy() as proxy:
-        ours, theirs = (Aws(boto3.Session("key", "secret", None, "eu-west-1"), proxy.endpoint) for _ in range(2))
-        parse_plainly(ours.dynamodb)
-        yield proxy, ours.dynamodb, theirs.dynamodb
+        session = boto3.Session("key", "secret", None, "eu-west-1")
+        yield proxy, Aws(session, proxy.endpoint).dynamodb, session.client("dynamodb", endpoint_url=proxy.endpoint)
 
 
 @pytest.mark.parametrize("item", [PLAIN, {"b": {"L": [{"B": "AP8="}]}}, {"b": {"BS": ["AP8="]}}])
@@ -31,6 +29,10 @@ def test_items_are_those_that_botocore_gives(served, item):
     proxy, ours, theirs = served
     proxy.rule = lambda call: Reply.of(200, {"Items": [item], "Count": 1})
     found, expected = (client.scan(TableName="table") | {"ResponseMetadata": None} for client in (ours, theirs))
+    assert found == expected
+    proxy.rule = lambda call: Reply.of(200, {"Attributes": item, "ConsumedCapacity": {"CapacityUnits": 1.0}})
+    request = {"TableName": "table", "Key": {"id": {"S": "1"}}}
+    found, expected = (client.update_item(**request) | {"ResponseMetadata": None} for client in (ours, theirs))
     assert found == expected
 
 
