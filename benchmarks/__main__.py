@@ -27,6 +27,7 @@ ALL = [
     "picture",
     "console.pages",
     "console.screenshot",
+    "operations.commands",
     *SPEED,
     "readme",
 ]

@@ -194,7 +194,9 @@ def load_into(
 
 def _apply(rules: DecisionRules, prepared: Sequence[Change], state: FeedState) -> AfterLoad:
     changes = [StoredChange.of(line) for _, line in lines_of(prepared, rules.keys, rules.comparison)]
-    ranks = {one: rank for rank, one in enumerate(rules.precedence.in_order({one.stamp.decode() for one in changes}))}
+    # The stamps keep the file's order, in which they are nearly sorted. A set would take ten times the comparisons.
+    stamps = dict.fromkeys(one.stamp.decode() for one in changes)
+    ranks = {one: rank for rank, one in enumerate(rules.precedence.in_order(stamps))}
     changes.sort(key=lambda change: (ranks[change.stamp.decode()], int(change.ordinal)))
     if rules.feed.reviewed:
         return load_reviewed(rules, changes, state.entries, state.items)
