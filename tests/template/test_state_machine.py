@@ -163,14 +163,14 @@ def test_every_retry_of_every_step_fits_the_executions_history():
 
 
 def test_each_map_has_a_label_of_its_own():
-    assert [state["Label"] for state in MAPS.values()] == ["packs", "chunks", "evaluate", "compare", "apply"]
+    assert [state["Label"] for state in MAPS.values()] == ["packs", "chunks", "evaluate", "regroup", "compare", "apply"]
 
 
 def test_no_two_states_share_a_name_which_aws_would_refuse():
     assert sum(len(machine["States"]) for machine in machines(MACHINE)) == len(STATES)
 
 
-@pytest.mark.parametrize("name", ["Evaluate chunks", "Compare shards", "Apply shards"])
+@pytest.mark.parametrize("name", ["Evaluate chunks", "Regroup changes", "Compare shards", "Apply shards"])
 def test_a_reviews_map_differs_from_the_loads_only_in_its_names(name):
     def without_names(state):
         text = json.dumps(state | {"Label": None, "Next": None})

@@ -6,6 +6,21 @@ from bucketload.cost.usage import Usage
 STEP_SECONDS = 1
 # A run whose turn is not free also has the task that waits, a second call to plan the shards, and a second choice.
 WAIT_FOR_TURN = Usage(worker_seconds=2 * STEP_SECONDS, invocations=2, transitions=3)
+# A run that regroups also has that Map with its manifest, a second call to plan the shards, and two more choices.
+_REGROUPING = Usage(worker_seconds=STEP_SECONDS, invocations=1, transitions=4, puts=1, gets=1)
+# It then always asks for its turn with a task, if it needs one.
+_TURN_TASK = Usage(worker_seconds=STEP_SECONDS, invocations=1, transitions=1)
+# With fewer objects or fewer shards than this, Compare's requests take less time than regrouping would.
+FEWEST_TO_REGROUP = 200
+
+
+def is_worth_regrouping(count: int) -> bool:
+    return count >= FEWEST_TO_REGROUP
+
+
+def usage_around_regrouping(*, takes_turn: bool) -> Usage:
+    """Returns what a run that regroups takes beyond `usage_between_maps` and beyond its tasks."""
+    return _REGROUPING + _TURN_TASK if takes_turn else _REGROUPING
 
 
 def usage_between_maps(

@@ -25,6 +25,7 @@ from bucketload.jobs.review.adopt import adopt
 from bucketload.jobs.review.apply import apply
 from bucketload.jobs.review.compare import compare
 from bucketload.jobs.review.evaluate import evaluate
+from bucketload.jobs.review.regroup import regroup
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.remove import remove
 from bucketload.jobs.undo.restore import restore
@@ -39,6 +40,7 @@ WORK: dict[str, Callable[[Assignment, Any], Ended]] = {
     "load": load,
     "evaluate": evaluate,
     "adopt": adopt,
+    "regroup": regroup,
     "compare": compare,
     "apply": apply,
     "restore": restore,

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pydantic import Field, model_validator
 
 from bucketload import older_formats
+from bucketload.cost import review_steps
 from bucketload.cost.bill import Tariff
 from bucketload.cost.estimate import Estimate
 from bucketload.cost.usage import Usage
@@ -240,6 +241,11 @@ class Job(Stored, Target, FileContents, Price):
     @property
     def amends_without_key(self) -> bool:
         return bool(self.amends and self.amends.unkeyed)
+
+    @property
+    def may_regroup(self) -> bool:
+        """Whether it has enough chunks for a review to regroup their changes. Other jobs never look for such tasks."""
+        return review_steps.is_worth_regrouping(self.chunks or 0)
 
     @property
     def was_let_through(self) -> bool:

@@ -33,7 +33,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 from bucketload.ledger.bucket.retention import Retention
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Amends, Job, Status
-from bucketload.ledger.tasks import ApplyCheckpoint, CompareCheckpoint, RestoreCheckpoint, checkpoint_type
+from bucketload.ledger.tasks import (
+    ApplyCheckpoint,
+    CompareCheckpoint,
+    RegroupCheckpoint,
+    RestoreCheckpoint,
+    checkpoint_type,
+)
 
 if TYPE_CHECKING:
     from bucketload.ledger.ledger_table import LedgerTable
@@ -113,6 +119,8 @@ class Ledger:
     @overload
     def checkpoints(self, job: Job, kind: Literal["compare"]) -> Sequence[CompareCheckpoint]: ...
     @overload
+    def checkpoints(self, job: Job, kind: Literal["regroup"]) -> Sequence[RegroupCheckpoint]: ...
+    @overload
     def checkpoints(self, job: Job, kind: Literal["apply"]) -> Sequence[ApplyCheckpoint]: ...
     @overload
     def checkpoints(self, job: Job, kind: Literal["restore"]) -> Sequence[RestoreCheckpoint]: ...
@@ -169,6 +177,6 @@ def _chunks(job: Job, kind: str) -> str:
     """What the sort keys of one kind of checkpoint start with. Each comparison has its own, and its own Apply."""
     if kind in ("compare", "apply"):
         return f"{kind}{job.compared.run if job.compared else 0}#"
-    if kind == "turn":
-        return "turn#"
+    if kind in ("turn", "regroup"):
+        return f"{kind}#"
     return f"{'adopt' if kind == 'adopt' else 'chunk'}{job.replans or ''}#"

@@ -45,6 +45,22 @@ class AdoptTask(TaskRef):
     checkpoint = AdoptCheckpoint
 
 
+class RegroupCheckpoint(Checkpoint):
+    """The checkpoint of a `RegroupTask`. A position is one of its `outputs`."""
+
+    # The names of the objects whose place the outputs take, once they are complete.
+    sources: tuple[str, ...] = ()
+
+
+class RegroupTask(TaskRef):
+    """Copies some of Evaluate's objects into objects that each hold the changes of only a few shards."""
+
+    kind: Literal["regroup"] = "regroup"
+    sources: tuple[StoredObject, ...]
+    described_as = "regrouping the changes"
+    checkpoint = RegroupCheckpoint
+
+
 class ComparedPart(StoredObject):
     """One part of a shard's differences. Its objects in the work bucket share the name."""
 
@@ -114,7 +130,7 @@ class RemoveTask(TaskRef):
     described_as = "part {}"
 
 
-_Kinds: TypeAlias = StageTask | TurnTask | AdoptTask | CompareTask | ApplyTask | RestoreTask | RemoveTask
+_Kinds: TypeAlias = StageTask | TurnTask | AdoptTask | RegroupTask | CompareTask | ApplyTask | RestoreTask | RemoveTask
 _TYPES = {task.model_fields["kind"].default: task for task in get_args(_Kinds)}
 # A task that names no kind, as in format 1, is a chunk to load.
 AnyTask: TypeAlias = ChunkRef | Annotated[_Kinds, Field(discriminator="kind")]

@@ -115,7 +115,11 @@ class Grouped:
     def content(self) -> bytes:
         slots = [b"\n".join([*self._slots.get(slot, ()), b""]) for slot in range(SLOTS)]
         offsets = accumulate(map(len, slots), initial=HEADER_BYTES)
-        return b"".join([_OFFSETS.pack(*offsets), *slots, *self._reject_ids])
+        return b"".join([header_of(offsets), *slots, *self._reject_ids])
+
+
+def header_of(offsets: Iterable[int]) -> bytes:
+    return _OFFSETS.pack(*offsets)
 
 
 def offsets_in(header: bytes) -> Sequence[int]:

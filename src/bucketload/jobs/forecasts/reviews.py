@@ -6,10 +6,10 @@ from dataclasses import replace
 from bucketload.cost.bill import map_transitions
 from bucketload.cost.estimate import CHUNK_SECONDS, ExpectedReview
 from bucketload.cost.prices import Prices
-from bucketload.cost.review_steps import usage_between_maps
+from bucketload.cost.review_steps import usage_around_regrouping, usage_between_maps
 from bucketload.cost.usage import Usage
 from bucketload.jobs.forecasts.forecast import Forecast, Quote
-from bucketload.jobs.forecasts.task_sizes import shard_count
+from bucketload.jobs.forecasts.task_sizes import regroup_tasks, shard_count
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
 from bucketload.ledger.undo import most_items
@@ -20,6 +20,8 @@ EVALUATE_RATE, INDEX_RATE, READ_RATE = 30_000, 90_000, 30_000
 S3_BYTES_A_SECOND = 80e6
 # A stored change has this many bytes beside its values, for the key, the stamp, the fingerprint and the types.
 CHANGE_BYTES = 250
+# A regrouped object has this size. A test ties this to the constant that the workers use.
+REGROUPED_BYTES = 48 << 20
 # Compare verifies at least this many unchanged items in each shard. A test ties this to Compare's own constant.
 SMALLEST_SAMPLE = 100
 # A read unit covers 4 KB, and a write unit covers 1 KB.
@@ -55,19 +57,41 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bo
     )
     tasks, applied = chunks + shards, min(shards, written)
     steps = usage_between_maps(applied, shards, chunks, evaluates=True, takes_turn=feed.snapshot)
-    usage = steps + Usage(
-        read_units=units,
-        worker_seconds=evaluating * evaluators + comparing * comparers + tasks * CHUNK_SECONDS,
-        invocations=tasks,
-        transitions=map_transitions(chunks) + map_transitions(shards),
-        # Each chunk is put in S3, and so is what Evaluate makes of it. A shard stores its findings and its index.
-        # If it has changes, it also stores those, and the items as they were.
-        puts=2 * chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
-        # Each shard reads its plan, its index, and a range of each chunk's object.
-        gets=shards * (1 + feed.snapshot + chunks),
+    regroupers = regroup_tasks(chunks, shards)
+    regrouping = _regrouping(regroupers, chunks, stored_bytes, takes_turn=feed.snapshot)
+    usage = (
+        steps
+        + regrouping
+        + Usage(
+            read_units=units,
+            worker_seconds=evaluating * evaluators + comparing * comparers + tasks * CHUNK_SECONDS,
+            invocations=tasks,
+            transitions=map_transitions(chunks) + map_transitions(shards),
+            # Each chunk is put in S3, and so is what Evaluate makes of it. A shard stores its findings and its index.
+            # If it has changes, it also stores those, and the items as they were.
+            puts=2 * chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
+            # Each shard reads its plan, its index, and a range for each chunk, or for each task that has regrouped those.
+            gets=shards * (1 + feed.snapshot + (regroupers or chunks)),
+        )
     )
-    review = ExpectedReview(usage, evaluating + comparing + steps.worker_seconds, ramp)
+    between = steps.worker_seconds + regrouping.worker_seconds / max(min(most_workers, regroupers), 1)
+    review = ExpectedReview(usage, evaluating + comparing + between, ramp)
     return replace(file, records=written, chunks=applied).quote(prices, review)
+
+
+def _regrouping(tasks: int, objects: int, stored_bytes: float, *, takes_turn: bool) -> Usage:
+    """Returns what it takes to regroup a review's objects in that many tasks."""
+    if not tasks:
+        return Usage()
+    made = math.ceil(stored_bytes / tasks / REGROUPED_BYTES)
+    return usage_around_regrouping(takes_turn=takes_turn) + Usage(
+        worker_seconds=2 * stored_bytes / S3_BYTES_A_SECOND + tasks * CHUNK_SECONDS,
+        invocations=tasks,
+        transitions=map_transitions(tasks),
+        puts=tasks * made,
+        # A task reads the start of each of its sources, and then a range of each for every object that it makes.
+        gets=objects * (1 + made),
+    )
 
 
 def review_so_far(ledger: Ledger, job: Job, most_workers: int, *, takes_turn: bool) -> tuple[int, ExpectedReview]:
@@ -78,7 +102,10 @@ def review_so_far(ledger: Ledger, job: Job, most_workers: int, *, takes_turn: bo
     objects = sum(len(chunk.outputs) for chunk in evaluated)
     steps = usage_between_maps(applied, len(compared), objects, evaluates=bool(evaluated), takes_turn=takes_turn)
     usage, seconds = steps + Usage(puts=job.chunks or 0), steps.worker_seconds
-    for tasks in filter(None, (evaluated, compared)):
+    regrouped = ledger.checkpoints(job, "regroup") if job.may_regroup else ()
+    if regrouped:
+        usage += usage_around_regrouping(takes_turn=takes_turn)
+    for tasks in filter(None, (evaluated, regrouped, compared)):
         used = sum((task.usage for task in tasks), Usage())
         usage += used
         seconds += used.worker_seconds / min(len(tasks), most_workers)

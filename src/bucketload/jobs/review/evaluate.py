@@ -36,10 +36,14 @@ def changes_folder(job: str) -> str:
 
 
 def store_grouped(assignment: Assignment, grouped: Grouped) -> StoredObject:
-    content, name = grouped.content(), secrets.token_hex(6)
+    return store_changes(assignment, grouped.content(), grouped.changes)
+
+
+def store_changes(assignment: Assignment, content: bytes, changes: int) -> StoredObject:
+    name = secrets.token_hex(6)
     assignment.services.store.put(changes_folder(assignment.job.id) + name, content)
     assignment.checkpointer.use(Usage(puts=1))
-    return StoredObject(name=name, changes=grouped.changes, size=len(content))
+    return StoredObject(name=name, changes=changes, size=len(content))
 
 
 class _ObjectSink:

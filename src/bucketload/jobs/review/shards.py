@@ -10,6 +10,7 @@ from bucketload.jobs.next_state import FINISH, map_over
 from bucketload.jobs.review.baseline import Baseline
 from bucketload.jobs.review.evaluate import changes_folder
 from bucketload.jobs.review.judge import start_applying
+from bucketload.jobs.review.regroup_plan import regrouped
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import StoredObject
@@ -47,7 +48,7 @@ def plan_shards(services: Services, job: Job, baseline: Baseline) -> dict[str, A
     outputs = [output for checkpoint in (*chunks, *scans) for output in checkpoint.outputs]
     keys = max(sum(output.changes for output in outputs), 0, *(layer.items for layer in baseline.layers()))
     shards = max(shard_count(keys, sum(output.size for output in outputs)), baseline.fewest_shards())
-    _put_plans(services, job, baseline, outputs, shards)
+    _put_plans(services, job, baseline, regrouped(ledger, job, outputs), shards)
     compared = transitions.compare(ledger, job, Compared(run=job.run, shards=shards, revision=baseline.state.revision))
     if compared is None:
         return FINISH

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bucketload.cost.review_steps import usage_between_maps
+from bucketload.cost.review_steps import usage_around_regrouping, usage_between_maps
 from bucketload.cost.usage import Usage
 from bucketload.ledger.checkpoint import Checkpoint, Totals
 from bucketload.ledger.job import Job
@@ -71,7 +71,9 @@ class ReviewedRoute(Route):
                 applied=sum(shard.run == run for shard in applied),
                 objects=sum(len(chunk.outputs) for chunk in evaluated),
             )
-        return usage
+        regrouped = self.ledger.checkpoints(job, "regroup") if job.may_regroup else ()
+        around = [usage_around_regrouping(takes_turn=self.takes_turn) for _ in {task.run for task in regrouped}]
+        return sum((*around, *(task.usage for task in regrouped)), usage)
 
     def _tasks_done(self, kind: str) -> int:
         return sum(not task.unprocessed for task in self.ledger.checkpoints(self.job, kind))
