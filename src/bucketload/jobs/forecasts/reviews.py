@@ -70,7 +70,7 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bo
             # Each chunk is put in S3, and so is what Evaluate makes of it. A shard stores its findings and its index.
             # If it has changes, it also stores those, and the items as they were.
             puts=2 * chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
-            # Each shard reads its plan, its index, and a range for each chunk, or for each task that has regrouped those.
+            # Each shard reads its plan, its index, and a range for each chunk or each task that regroups.
             gets=shards * (1 + feed.snapshot + (regroupers or chunks)),
         )
     )
