@@ -9,6 +9,7 @@ r"""Encodes and decodes rows as the planner stores them for the workers, with on
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -68,13 +69,19 @@ def _encode_typed(number: int, cells: list[Any]) -> bytes:
     return orjson.dumps((number, list(map(tag_exactly, cells)), _TAGGED * len(cells)))
 
 
+# This is cached, because most rows have the same kinds of cell as a row shortly before.
+@lru_cache(maxsize=64)
+def _readers_for(kinds: str) -> list[tuple[int, Callable[[Any], Any]]]:
+    """Returns the place of each cell that JSON cannot hold as it is, with the function that reads it back."""
+    return [(place, _READERS[kind]) for place, kind in enumerate(kinds) if kind in _READERS]
+
+
 def decode_row(line: bytes) -> Row:
     row = orjson.loads(line)
     if len(row) == 3:
         number, cells, kinds = row
-        for place, kind in enumerate(kinds):
-            if kind in _READERS:
-                cells[place] = _READERS[kind](cells[place])
+        for place, read in _readers_for(kinds):
+            cells[place] = read(cells[place])
         return number, TypedCells(cells)
     number, payload = row
     if isinstance(payload, dict):

@@ -53,7 +53,9 @@ def without_blanks(value: Any) -> Any:
             for name, inner in value.items()
             if inner is not None
         }
-    return list(map(without_blanks, value)) if type(value) is list else value
+    if type(value) is list:
+        return [inner if type(inner) is str else without_blanks(inner) for inner in value]
+    return value
 
 
 def is_null(value: object, nulls: Collection[str]) -> bool:

@@ -18,6 +18,10 @@ from bucketload.reading.source import BadRecord
 FORMAT = "dynamodb-json"
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,9})?+")
+# Decimal spells such a number just as it is written.
+_AS_WRITTEN = re.compile(r"-?[1-9][0-9]*+(?:\.[0-9]++)?+")
+_KEY_TAGS = frozenset("SNBsnb")
+_TO_RESTORE = frozenset({int, dict, list})
 _SETS = {"SS": "S", "NS": "N", "BS": "B"}
 # Exports made with Data Pipeline or Hive spell the types as Java's field names.
 _OLD_TAGS = {tag[0].lower() + tag[1:]: tag for tag in ("S", "N", "B", "M", "L", "BOOL", "NULL", *_SETS)}
@@ -70,11 +74,16 @@ def _item(line: dict[str, Any]) -> dict[str, Any]:
     inner = line.get("Item")
     if len(line) != 1 or not isinstance(inner, dict):
         return line
-    return line if any(type(inner.get(tag)) is str for tag in "SNBsnb") else inner
+    is_key = not _KEY_TAGS.isdisjoint(inner) and any(type(inner.get(tag)) is str for tag in _KEY_TAGS)
+    return line if is_key else inner
 
 
 def from_plain(text: str) -> dict[str, Any]:
-    return {name: value if type(value) is str else _restore(value) for name, value in parse_object(text).items()}
+    record = parse_object(text)
+    for name, value in record.items():
+        if type(value) in _TO_RESTORE:
+            record[name] = _restore(value)
+    return record
 
 
 def _map(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -82,6 +91,10 @@ def _map(attributes: dict[str, Any]) -> dict[str, Any]:
         raise BadRecord("a field has an empty name")
     plain = {}
     for name, attribute in attributes.items():
+        # Text is most of what an item holds, so it is taken here, without the cost of a call.
+        if type(attribute) is dict and type(text := attribute.get("S")) is str and len(attribute) == 1:
+            plain[name] = text
+            continue
         try:
             plain[name] = _attribute(attribute)
         except BadRecord as error:
@@ -97,7 +110,7 @@ def _attribute(attribute: Any) -> Any:
     if tag == "S" and kind is str:
         return value
     if tag == "N":
-        return _number_text(_number(value))
+        return orjson.Fragment(value) if kind is str and _AS_WRITTEN.fullmatch(value) else _number_text(_number(value))
     if tag == "BOOL" and kind is bool:
         return value
     if tag == "NULL" and value is True:

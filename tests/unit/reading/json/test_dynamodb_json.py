@@ -20,6 +20,7 @@ from bucketload.reading import (
     open_source,
     to_record,
 )
+from bucketload.reading.json.dynamodb_values import to_plain
 
 
 def export(*lines):
@@ -110,6 +111,13 @@ def test_each_form_is_refused_naming_the_format_and_loads_with_it(text):
 
 def test_typed_values_stay_maps_where_the_feed_says_that_they_are_plain_json():
     assert load(json.dumps(ITEM), format="json") == [ITEM]
+
+
+@pytest.mark.parametrize(
+    "text", ["7", "-1.50", "100", "0", "-0", "007", "+1", "1.", ".5", "0.00000001", "1e3", "9" * 50]
+)
+def test_a_number_is_staged_as_decimal_spells_it(text):
+    assert to_plain(json.dumps({"n": {"N": text}})) == f'{{"n":{Decimal(text)}}}'
 
 
 def test_a_bare_item_may_have_a_key_named_item():
