@@ -7,7 +7,8 @@ from importlib import import_module
 from benchmarks import failures
 
 SPEED = [
-    f"speed.{part}" for part in ("grid", "samples", "tasks", "paging", "latency", "limits", "cold_starts", "targets")
+    f"speed.{part}"
+    for part in ("grid", "other_formats", "samples", "tasks", "paging", "latency", "limits", "cold_starts", "targets")
 ]
 # The targets and the README are taken from the tables of the others, so they come last.
 ALL = [

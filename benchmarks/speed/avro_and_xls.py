@@ -1,21 +1,18 @@
-"""Compares the CPU time from an Avro or .xls file to its items with a loop by hand on the same library.
-
-Run it with `python -m benchmarks.speed.avro_and_xls`.
-"""
+"""Orders in Avro and .xls files, and loops by hand on the libraries that bucketload uses for them."""
 
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import fastavro
 import xlrd
 
-from benchmarks.speed import feeds, file_to_item, reading_by_hand
-from benchmarks.speed.order_files import scratch
+from benchmarks.speed import feeds, reading_by_hand
+from benchmarks.speed.file_to_item import Case
 from benchmarks.speed.orders import orders
 from tests.support.binary_files import avro, xls
 
-RECORDS, RUNS = 20_000, 3
 WIDTH, MODEL = next(iter(feeds.MODELS.items()))
 NAMES = list(MODEL.model_fields)
 AVRO_TYPES = [
@@ -27,17 +24,18 @@ AVRO_TYPES = [
 ]
 
 
-def write_avro(records: int) -> bytes:
-    return avro(dict(zip(NAMES, AVRO_TYPES, strict=True)), orders(WIDTH, records), codec="deflate")
+def write_avro(path: Path, records: int) -> None:
+    path.write_bytes(avro(dict(zip(NAMES, AVRO_TYPES, strict=True)), orders(WIDTH, records), codec="deflate"))
 
 
-def write_xls(records: int) -> bytes:
+def write_xls(path: Path, records: int) -> None:
     """Dates are written as text, since the workbook has no number formats."""
 
     def cell(value: object) -> object:
         return value.isoformat() if isinstance(value, date) else float(value) if isinstance(value, Decimal) else value
 
-    return xls([NAMES, *(["" if one is None else cell(one) for one in row] for row in orders(WIDTH, records))])
+    rows = (["" if one is None else cell(one) for one in row] for row in orders(WIDTH, records))
+    path.write_bytes(xls([NAMES, *rows]))
 
 
 def read_avro(path: Path) -> reading_by_hand.Records:
@@ -51,16 +49,8 @@ def read_xls(path: Path) -> reading_by_hand.Records:
         yield {name: value for name, value in zip(NAMES, sheet.row_values(row), strict=True) if value != ""}
 
 
-def main() -> None:
-    feed = feeds.FEEDS[0]
-    for name, write, read in (("avro", write_avro, read_avro), ("xls", write_xls, read_xls)):
-        reading_by_hand.READERS[name] = read
-        path = scratch() / f"orders.{name}"
-        path.write_bytes(write(RECORDS))
-        ours = min(file_to_item.ours(path, feed, RECORDS)["all"] for _ in range(RUNS))
-        by_hand = min(file_to_item.by_hand(name, path, feed, RECORDS)["all"] for _ in range(RUNS))
-        print(f"{name}: {ours:.1f} µs a record, {by_hand:.1f} by hand, ratio {ours / by_hand:.2f}")
-
-
-if __name__ == "__main__":
-    main()
+reading_by_hand.READERS.update(avro=read_avro, xls=read_xls)
+CASES = [
+    Case("Avro", ".avro", feeds.FEEDS[0], write_avro, partial(reading_by_hand.items, "avro")),
+    Case(".xls", ".xls", feeds.FEEDS[0], write_xls, partial(reading_by_hand.items, "xls")),
+]

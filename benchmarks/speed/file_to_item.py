@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from benchmarks.speed import reading_by_hand
@@ -16,6 +16,16 @@ from bucketload.observe import logger
 from bucketload.records.batches import BatchResults
 from bucketload.table.items.outcomes import Outcome
 from tests.support.memory.stack import MemoryStack
+
+
+class Case(NamedTuple):
+    """A format and a feed to measure, with the functions that write such a file and that read it by hand."""
+
+    format: str
+    extension: str
+    feed: Feed
+    write: Callable[[Path, int], object]
+    by_hand: Callable[[Path, Feed], reading_by_hand.Records]
 
 
 class _Discard:

@@ -1,4 +1,7 @@
-"""Measures a fixed-width file from file to item, against a loop by hand: python -m benchmarks.speed.fixed_width."""
+"""A file of fixed width, and a loop by hand that reads it.
+
+`python -m benchmarks.speed.fixed_width` measures the reader's memory.
+"""
 
 import tempfile
 import tracemalloc
@@ -9,8 +12,8 @@ from pathlib import Path
 from boto3.dynamodb.types import TypeSerializer
 from pydantic import BaseModel
 
-from benchmarks.speed import file_to_item
-from benchmarks.speed.measuring import microseconds, ratio
+from benchmarks.speed.file_to_item import Case
+from benchmarks.speed.reading_by_hand import Records
 from bucketload import Feed
 from bucketload.reading import open_source
 
@@ -35,8 +38,8 @@ def write(path: Path, records: int) -> None:
             file.write(f"{n:09}{f'Customer {n}':30}{'Boston':20}{n % 90:5}{n / 100:10.2f}2026-01-{n % 28 + 1:02}\n")
 
 
-def by_hand(path: Path, feed: Feed) -> int:
-    serialize, count = TypeSerializer().serialize, 0
+def by_hand(path: Path, feed: Feed) -> Records:
+    serialize = TypeSerializer().serialize
     slices = [(name, slice(first - 1, last)) for name, (first, last) in POSITIONS.items()]
     with path.open() as file:
         for line in file:
@@ -44,8 +47,7 @@ def by_hand(path: Path, feed: Feed) -> int:
             if feed.model:
                 record = feed.model.model_validate(record).model_dump()
                 record["day"] = record["day"].isoformat()
-            count += bool({name: serialize(value) for name, value in record.items()})
-    return count
+            yield {name: serialize(value) for name, value in record.items()}
 
 
 def peak_megabytes(path: Path, feed: Feed) -> float:
@@ -59,19 +61,21 @@ def peak_megabytes(path: Path, feed: Feed) -> float:
     return peak / 1e6
 
 
-def compare(path: Path, feed: Feed) -> str:
-    ours = file_to_item.ours(path, feed, RECORDS)["all"]
-    theirs = microseconds(RECORDS, lambda: by_hand(path, feed))
-    return f"{ours:.1f} µs a record, {theirs:.1f} by hand, ratio {ratio(ours, theirs)}"
+CASES = [
+    Case(
+        "Fixed width",
+        ".txt",
+        Feed(prefix="in/", key="id", model=model, format="fixed", positions=POSITIONS),
+        write,
+        by_hand,
+    )
+    for model in (Order, None)
+]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "orders.txt"
-        write(path, RECORDS)
-        for model in (Order, None):
-            feed = Feed(prefix="in/", key="id", model=model, format="fixed", positions=POSITIONS)
-            print(f"{'typed' if model else 'untyped'}: {compare(path, feed)}")
+        path, feed = Path(folder) / "orders.txt", CASES[-1].feed
         for records in (RECORDS // 10, RECORDS):
             write(path, records)
             print(f"{records:,} records: {peak_megabytes(path, feed):.1f} MB")

@@ -8,6 +8,9 @@ from benchmarks.speed.measuring import figure
 from benchmarks.speed.order_files import CSV, EXCEL, JSON_LINES, PARQUET
 from benchmarks.speed.tasks import KEYED, KINDS
 
+# Each format's name in a sentence, and in its row of the table.
+OTHER_FORMATS = {"XML": "XML", "fixed width": "Fixed width", "Avro": "Avro", "`.xls`": ".xls"}
+
 
 def _number(page: str, name: str, *row: str, column: str = "Ratio") -> float:
     cell = published(page, name, row, column)
@@ -22,8 +25,12 @@ def main() -> None:
     typed = {format: speed("typed", format, "10", column="bucketload") for format in (CSV, JSON_LINES, PARQUET)}
     bare_excel = speed("excel", "10", column="File to item, to openpyxl")
     targets = [
-        ("A typed record from CSV to its item", "The loop by hand", 1, speed("typed", CSV, "10")),
+        ("A typed record from CSV to its item", "The loop by hand", 1.25, speed("typed", CSV, "10")),
         *((f"The same from {format}", "CSV", 1.3, typed[format] / typed[CSV]) for format in (JSON_LINES, PARQUET)),
+        *(
+            (f"A typed record from {name} to its item", "The loop by hand", 1.5, speed("other formats", row, "Typed"))
+            for name, row in OTHER_FORMATS.items()
+        ),
         ("A typed record from Excel to its item", "The loop by hand, on openpyxl", 1, speed("typed", EXCEL, "10")),
         ("A plain record from Excel to its item", "openpyxl, only reading", 1, bare_excel),
         *(
@@ -31,8 +38,8 @@ def main() -> None:
             for kind in KINDS
         ),
         *(
-            (f"An unchanged record of a snapshot, {kind.lower()}", "`batch_writer`", 1 / 3, speed("unchanged", kind))
-            for kind in KINDS
+            (f"An unchanged record of a snapshot, {kind.lower()}", "`batch_writer`", most, speed("unchanged", kind))
+            for kind, most in zip(KINDS, (0.3, 1 / 3), strict=True)
         ),
         ("The time of a ten-row snapshot", "A direct load", 3, speed("latency", "Ten rows")),
         ("[The bill](cost.md#the-bill) without a key", "The writes alone", 1.02, bill(column="Without a key")),

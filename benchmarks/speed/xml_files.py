@@ -1,6 +1,6 @@
-"""XML from file to item, beside a loop by hand on ElementTree, which uses the same parser.
+"""An XML file, and a loop by hand on ElementTree, which uses the same parser as bucketload.
 
-Run it with `python -m benchmarks.speed.xml_files`.
+`python -m benchmarks.speed.xml_files` measures the reader's memory.
 """
 
 import tempfile
@@ -13,8 +13,7 @@ from xml.etree.ElementTree import iterparse
 from boto3.dynamodb.types import TypeSerializer
 from pydantic import BaseModel
 
-from benchmarks.speed import file_to_item
-from benchmarks.speed.measuring import microseconds
+from benchmarks.speed.file_to_item import Case
 from benchmarks.speed.reading_by_hand import Records, count
 from bucketload import Feed
 from bucketload.reading import open_source
@@ -64,18 +63,15 @@ def peak_megabytes(path: Path, feed: Feed) -> float:
     return peak / 1e6
 
 
-def compare(path: Path, feed: Feed) -> str:
-    ours = min((file_to_item.ours(path, feed, RECORDS) for _ in range(3)), key=lambda figures: figures["all"])
-    hand = min(microseconds(RECORDS, lambda: count(by_hand(path, feed))) for _ in range(3))
-    return f"{ours['all']:.1f} µs a record, {ours['planner']:.1f} of them in the planner; by hand {hand:.1f}"
+CASES = [
+    Case("XML", ".xml", Feed(prefix="shop/", records="item", key="sku", model=model), write, by_hand)
+    for model in (Product, None)
+]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = write(Path(folder, "a.xml"), RECORDS)
-        for model in (None, Product):
-            feed = Feed(prefix="shop/", records="item", key="sku", model=model)
-            print("With a model:" if model else "Without a model:", compare(path, feed))
+        path, feed = Path(folder, "a.xml"), CASES[0].feed
         for records in (RECORDS, 10 * RECORDS):
             print(f"{records:,} records: the reader's peak is {peak_megabytes(write(path, records), feed):.1f} MB")
 
