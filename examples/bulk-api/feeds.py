@@ -1,4 +1,4 @@
-"""Rows enriched through an API that takes 100 at a time. Add `requests` to src/requirements.txt."""
+"""Rows enriched through an API that takes 100 at a time."""
 
 import requests
 from pydantic import BaseModel

@@ -1,4 +1,4 @@
-"""Each row enriched through an HTTP API. Add `requests` to src/requirements.txt, and the secret to SecretArns."""
+"""Each row enriched through an HTTP API. Add its secret to SecretArns."""
 
 import json
 from urllib.parse import quote

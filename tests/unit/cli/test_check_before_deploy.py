@@ -26,12 +26,12 @@ def check(tmp_path):
 def test_each_import_that_the_requirements_lack_is_named_with_its_place_and_its_package(check):
     modules = {
         "src/lookups/__init__.py": "from . import rates",
-        "src/lookups/rates.py": "def fetch():\n    import requests\n    import nowhere_installed",
+        "src/lookups/rates.py": "def fetch():\n    import typer\n    import nowhere_installed",
     }
     done = check("import json, pydantic, lookups\nfrom yaml import safe_load", **modules)
     assert re.findall(r"(\w+\.py), line (\d): (\w+) is imported.*Add (.*) at", done.stderr) == [
         ("feeds.py", "2", "yaml", "PyYAML"),
-        ("rates.py", "2", "requests", "requests"),
+        ("rates.py", "2", "typer", "typer"),
         ("rates.py", "3", "nowhere_installed", "its package"),
     ]
     assert done.returncode == 1
@@ -39,9 +39,9 @@ def test_each_import_that_the_requirements_lack_is_named_with_its_place_and_its_
 
 def test_imports_that_the_build_installs_or_that_lambda_can_do_without_pass(check):
     imports = """
-import typing, dateutil, idna, yaml, bucketload
+import typing, dateutil, pluggy, yaml, bucketload
 if typing.TYPE_CHECKING:
-    import flask
+    import typer
 try:
     import rich
 except ImportError:
@@ -49,7 +49,7 @@ except ImportError:
 def later():
     import PIL
 """
-    requirements = "Requests>=2  # brings idna\n-r more.txt\nPillow\n"
+    requirements = "Pytest>=2  # brings pluggy\n-r more.txt\nPillow\n"
     done = check(
         imports, requirements, **{"src/more.txt": "pyyaml \\\n  --hash=sha256:0", "src/unused.py": "import moto"}
     )
