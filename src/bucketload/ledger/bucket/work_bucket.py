@@ -1,6 +1,6 @@
 """Stores and reads the objects of the work bucket, which are laid out as follows.
 
-staged/<job>/<n>.jsonl            a chunk: a header line, then one row a line
+staged/<job>/<n>.jsonl            a chunk: a header line, then one row a line, compressed with Zstandard
 staged/<job>/manifest.json        every chunk
 staged/<job>/run-<run>-<map>.json the tasks that a run has for one Map
 staged/<job>/changes/, shards-<run>/   a review's changes, and where each shard finds its own
@@ -24,6 +24,7 @@ from pydantic import TypeAdapter
 
 from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.unread import columns_read
+from bucketload.ledger.bucket.compressed import compress, decompress
 from bucketload.ledger.bucket.record_lists import RecordLists
 from bucketload.ledger.bucket.s3_stream import open_object, read_range
 from bucketload.ledger.job import Job
@@ -84,11 +85,11 @@ class WorkBucket:
         self.lists = RecordLists(self.get, self.put)
 
     def put_chunk(self, job: Job, chunk: ChunkRef, header: ChunkHeader, rows: bytearray) -> None:
-        self.put(_chunk_name(job, chunk), header.model_dump_json().encode() + b"\n" + rows)
+        self.put(_chunk_name(job, chunk), compress(header.model_dump_json().encode() + b"\n" + rows))
 
     def chunk(self, job: Job, chunk: ChunkRef) -> tuple[ChunkHeader, list[tuple[int, bytes]]]:
         """Returns the header, and for each position the record's ordinal and its row."""
-        first_line, *lines = self.get(_chunk_name(job, chunk)).splitlines()
+        first_line, *lines = decompress(self.get(_chunk_name(job, chunk))).splitlines()
         header = ChunkHeader.model_validate_json(first_line)
         rows = list(zip(header.ordinals or count(chunk.first), lines, strict=False))
         return header, spread(rows) if header.spread else rows

@@ -12,9 +12,9 @@ from bucketload.reading.source import Unreadable
 from bucketload.reading.streams.watched import WatchedStream, as_stream
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 EXTENSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".zip": "zip"}
 
