@@ -9,6 +9,7 @@ from pathlib import Path
 import openpyxl
 
 import tests.conftest  # noqa: F401  (dummy credentials)
+from bucketload.ledger.bucket.compressed import decompress
 from tests.formats import history
 from tests.support.faults import rigged
 
@@ -43,7 +44,9 @@ def main(version):
             "reports": reports,
             "history": history.record(),
             "task": json.loads(messages[0])["task"],
-            "work bucket": {key: s3.get_object(Bucket=bucket, Key=key)["Body"].read().decode() for key in keys},
+            "work bucket": {
+                key: decompress(s3.get_object(Bucket=bucket, Key=key)["Body"].read()).decode() for key in keys
+            },
             **{
                 table: rig.aws.dynamodb.scan(TableName=rig.outputs[table])["Items"]
                 for table in ("LedgerTable", "ResultsTable")
