@@ -29,6 +29,7 @@ ALL = [
     "console.pages",
     "console.screenshot",
     "operations.commands",
+    "operations.month",
     *SPEED,
     "readme",
 ]
