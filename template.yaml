@@ -22,6 +22,12 @@ Parameters:
     AllowedPattern: "(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[A-Za-z0-9_.-]+)?"
     ConstraintDescription: must be whole table ARNs, without wildcards.
     Description: The tables that feeds may write to.
+  ScannableTableArns:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[A-Za-z0-9_.-]+)?"
+    ConstraintDescription: must be whole table ARNs, without wildcards.
+    Description: Those of ExistingTableArns that a snapshot may scan, where that is cheaper than reading by key.
   ExistingBucket:
     Type: String
     Default: ""
@@ -193,6 +199,7 @@ Conditions:
   Warmed: !Not [!Equals [!Ref ResultsWarmWriteUnits, "0"]]
   Capped: !Not [!Equals [!Ref ResultsMaxWriteUnits, "0"]]
   HasPrefix: !Not [!Equals [!Ref WatchedPrefix, ""]]
+  HasScannableTables: !Not [!Equals [!Select [0, !Ref ScannableTableArns], ""]]
   HasTables: !Not [!Equals [!Select [0, !Ref ExistingTableArns], ""]]
   HasSecrets: !Not [!Equals [!Select [0, !Ref SecretArns], ""]]
   HasPolicies: !Not [!Equals [!Select [0, !Ref ExtraPolicyArns], ""]]
@@ -214,6 +221,7 @@ Globals:
         STAGE: !Ref Stage
         EXISTING_BUCKET: !Ref ExistingBucket
         EXISTING_TABLE_ARNS: !Join [",", !Ref ExistingTableArns]
+        SCANNABLE_TABLE_ARNS: !Join [",", !Ref ScannableTableArns]
         IGNORED_OBJECTS: !Join [",", !Ref IgnoredObjects]
         LEDGER_TABLE: !Ref LedgerTable
         RESULTS_TABLE: !Ref ResultsTable
@@ -1102,6 +1110,10 @@ Resources:
                     [dynamodb:DescribeTable, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem,
                      dynamodb:GetItem, dynamodb:BatchGetItem]
                   Resource: !Ref ExistingTableArns
+                - !Ref AWS::NoValue
+              - !If
+                - HasScannableTables
+                - {Effect: Allow, Action: "dynamodb:Scan", Resource: !Ref ScannableTableArns}
                 - !Ref AWS::NoValue
               - !If
                 - HasSecrets

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import orjson
 
-from bucketload.jobs.forecasts import task_sizes
+from bucketload.jobs.forecasts import scans, task_sizes
 from bucketload.jobs.review import compare
 from bucketload.records import chunks
 from tests.support.gate import item_size, write_units
@@ -26,6 +26,7 @@ from tests.support.transitions import CountedExecution
 SCALED = {
     chunks: ("CHUNK_RECORDS", "CHUNK_BYTES"),
     task_sizes: ("SHARD_KEYS", "SHARD_BYTES"),
+    scans: ("SEGMENT_BYTES", "SEGMENT_ITEMS", "TASK_UNITS", "FEWEST_SAVED_READS"),
     compare: ("SMALLEST_SAMPLE",),
 }
 S3_PUTS, S3_GETS = ("put_object", "list_objects_v2", "list_object_versions"), ("get_object",)
@@ -83,7 +84,7 @@ class Night:
             reply = apply()
         finally:
             counts = self._billed(operation, request, reply)
-            body = orjson.dumps(reply) if operation == "batch_get_item" else None
+            body = orjson.dumps(reply) if operation in ("batch_get_item", "scan") else None
             with self._lock:
                 self._phase.counts.update(counts)
                 self._phase.cpu_seconds -= time.thread_time() - began
@@ -106,6 +107,8 @@ class Night:
             # A key that has no item is billed too.
             units = len(wanted["Keys"]) + sum(math.ceil(item_size(item) / 4096) - 1 for item in found)
             return {"read units": units if wanted["ConsistentRead"] else units / 2}
+        if operation == "scan":
+            return {"read units": reply["ConsumedCapacity"]["CapacityUnits"]}
         if request.get("TableName") == results:
             if operation == "update_item":
                 return {"write units": write_units(self._stored(request["Key"]))}

@@ -14,6 +14,7 @@ from bucketload.cost.prices import Prices, Sizing
 from bucketload.jobs.budgets import budget_for, read_budget_for
 from bucketload.jobs.forecasts.forecast import ONE_CORE_MB, STAMPED_RATE
 from bucketload.jobs.forecasts.reviews import S3_BYTES_A_SECOND
+from bucketload.jobs.forecasts.scans import BYTES_IN_A_UNIT, SCAN_BYTES_A_SECOND
 from bucketload.observe import logger
 from tests.support.memory.stack import MemoryStack
 from tests.support.stacks import bucketload
@@ -24,7 +25,8 @@ CELL_BYTES = {200: 9, 1000: 96}
 PRICES, SIZING, FEED = Prices.load(), Sizing(), Feed(prefix="", key="id", snapshot=True)
 WRITES_A_SECOND, READS_A_SECOND = budget_for(FEED, {}).units, read_budget_for(FEED, {}).units
 LARGER = Sizing(max_workers=12, processor_memory_mb=ONE_CORE_MB)
-MAPS = ("evaluate", "adopt", "compare", "apply", "restore")
+MAPS = ("evaluate", "adopt", "scan", "compare", "apply", "restore")
+FIRST_MAP = ("evaluate", "scan")
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,20 @@ class FullSize:
         # The fake takes a write without HTTP, so writes go at the rate that speed/tasks.py finds.
         busy = max(cpu * ONE_CORE_MB / self.sizing.processor_memory_mb, writes / STAMPED_RATE) + transfer
         busy += phase.calls * CHUNK_SECONDS
+        if name == "scan":
+            busy += reads * BYTES_IN_A_UNIT / SCAN_BYTES_A_SECOND
         return max(busy / self._workers(name), reads / READS_A_SECOND, writes / WRITES_A_SECOND)
 
     @property
     def total_seconds(self) -> float:
-        return sum(map(self.seconds, self.night.phases))
+        return self.evaluating + sum(self.seconds(name) for name in self.night.phases if name not in FIRST_MAP)
+
+    @property
+    def evaluating(self) -> float:
+        """The seconds of the Map whose workers Evaluate shares with the scans."""
+        names = [name for name in FIRST_MAP if name in self.night.phases]
+        shared = sum(self.seconds(name) * self._workers(name) for name in names) / self.sizing.max_workers
+        return max(shared, *map(self.seconds, names))
 
     @property
     def against_keyed(self) -> float:
@@ -96,6 +107,7 @@ def nights(cell_bytes: int) -> tuple[dict[str, FullSize], FullSize]:
     # The functions print their metrics.
     with scaled_down(SCALE), redirect_stdout(None):
         found["--snapshot"] = Night(stack, b"".join(lines))
+        stack.account.dynamodb.tables[stack.results].update_size()
         for first, verify in enumerate((1, 0.01), 1):
             lines[first::step] = [line.replace(b"value 1", b"other 1") for line in lines[first::step]]
             stack.feeds = [Feed(prefix="", key="id", snapshot=True, verify=verify)]
@@ -120,9 +132,12 @@ def _publish(size: int, runs: dict[str, FullSize], undo: FullSize) -> None:
         ["Times the floor", *(f"{run.usd / PRICES.dynamodb_million_writes:.3f}" for run in all_runs)],
         ["`estimate`, against that", *(f"{estimate(options) / run.usd - 1:+.1%}" for options, run in runs.items()), ""],
         ["State transitions", *(str(run.night.transitions) for run in all_runs)],
+        ["Unchanged items are read by", "", *(run.night.report["compared_by"] for run in loads[1:]), ""],
+        ["Seconds in Plan", *(f"{run.seconds('Plan'):.0f}" for run in loads), ""],
+        ["Seconds in Evaluate and the scan", *(f"{run.evaluating:.0f}" for run in loads), ""],
         *(
             [f"Seconds in {name.title()}", *(f"{run.seconds(name):.0f}" for run in loads), ""]
-            for name in ("Plan", "evaluate", "compare", "apply")
+            for name in ("compare", "apply")
         ),
         ["Time, against a load with a key", *(f"{run.against_keyed:.2f}" for run in loads), ""],
         ["With 12 workers of 1,769 MB", *(f"{FullSize(run.night, LARGER).against_keyed:.2f}" for run in loads), ""],

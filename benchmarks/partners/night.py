@@ -8,7 +8,7 @@ from bucketload.observe import logger
 from tests.support.partners import Marketplace, offers
 
 ROWS, CHANGED = 1000, 20
-TASKS = ("evaluate", "adopt", "compare", "apply")
+TASKS = ("evaluate", "adopt", "scan", "compare", "apply")
 
 
 def nights() -> dict[str, Night]:

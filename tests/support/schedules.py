@@ -11,6 +11,7 @@ from bucketload.callback.worker import Continue
 from bucketload.jobs.worker.serving import Unfinished
 from tests.support.memory.dynamodb import client_error
 from tests.support.memory.stack import Execution, Killed
+from tests.support.scans import make_uneven
 
 WRITES = ("put_item", "update_item", "delete_item", "batch_write_item")
 
@@ -25,6 +26,8 @@ class Chaos:
         self.stack, self.chance, self.faults = stack, random.Random(seed), Counter()
         self.flaky, self.calls_to_live = self.chance.choice([0, 0.1]), inf
         stack.account.rule = self.rule
+        for name, table in stack.account.dynamodb.tables.items():
+            make_uneven(table, random.Random(f"{seed} {name}"))
 
     def rule(self, operation, request, apply):
         """A process can die before or after any call."""

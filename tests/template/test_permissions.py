@@ -10,7 +10,8 @@ def test_existing_tables_are_allowed_by_their_parameter_and_by_nothing_wider():
     own = [{"Fn::GetAtt": [table, "Arn"]} for table in ("LedgerTable", "ResultsTable")]
     for action in ("PutItem", "UpdateItem", "BatchWriteItem", "DeleteItem", "BatchGetItem", "Scan"):
         others = [found for found in allowed_on("ProcessorRole", f"dynamodb:{action}") if found not in own]
-        assert others == ([] if action in ("BatchWriteItem", "Scan") else [{"Ref": "ExistingTableArns"}])
+        parameter = "ScannableTableArns" if action == "Scan" else "ExistingTableArns"
+        assert others == ([] if action == "BatchWriteItem" else [{"Ref": parameter}])
 
 
 def test_the_stack_in_memory_holds_a_step_to_its_role():

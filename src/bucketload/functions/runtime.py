@@ -48,6 +48,7 @@ class Settings(BaseModel):
     inbox_days: int = Retention.inbox_days
     history_days: int = Retention.history_days
     existing_table_arns: str = ""
+    scannable_table_arns: str = ""
     existing_bucket: str = ""
     ignored_objects: str = ""
     # Only the function for receipts has this one.
@@ -78,6 +79,7 @@ def services() -> Services:
         console_url=settings().console_url,
         sizing=Sizing.model_validate(settings(), from_attributes=True),
         table_arns=[arn.strip() for arn in settings().existing_table_arns.split(",")],
+        scannable_table_arns=[arn.strip() for arn in settings().scannable_table_arns.split(",")],
         shares_bucket=bool(settings().existing_bucket),
         ignored=settings().ignored_objects.split(","),
         max_attempts=settings().max_attempts,

@@ -41,6 +41,7 @@ class Services:
     console_url: str = ""
     sizing: Sizing = field(default_factory=Sizing)
     table_arns: Sequence[str] = ()
+    scannable_table_arns: Sequence[str] = ()
     # Whether the inbox is somebody else's bucket, which also holds objects that are not meant for this stack.
     shares_bucket: bool = False
     # Shell patterns for the keys of objects that start no job.

@@ -21,11 +21,11 @@ from botocore.exceptions import ClientError
 from bucketload.aws import is_throttle
 from bucketload.callback.worker import Continue
 from bucketload.jobs.load.step import load
-from bucketload.jobs.review.adopt import adopt
 from bucketload.jobs.review.apply import apply
 from bucketload.jobs.review.compare import compare
 from bucketload.jobs.review.evaluate import evaluate
 from bucketload.jobs.review.regroup import regroup
+from bucketload.jobs.review.scans.segments import adopt, scan
 from bucketload.jobs.services import Services
 from bucketload.jobs.undo.remove import remove
 from bucketload.jobs.undo.restore import restore
@@ -41,6 +41,7 @@ WORK: dict[str, Callable[[Assignment, Any], Ended]] = {
     "evaluate": evaluate,
     "adopt": adopt,
     "regroup": regroup,
+    "scan": scan,
     "compare": compare,
     "apply": apply,
     "restore": restore,

@@ -16,6 +16,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.decisions.decision import Decision
 from bucketload.ledger.kinds import AMENDMENT, LOAD, PREVIEW, RERUN, RETIREMENT, UNDO, JobKind
 from bucketload.ledger.review.judgement import Compared, IndexedFor, Judgement
+from bucketload.ledger.review.scan_plan import Reads
 from bucketload.ledger.stored import Stored
 from bucketload.records.destination import Destination
 from bucketload.records.file_reading import FileContents
@@ -143,6 +144,7 @@ class Price(Frozen):
     record_units: float = 1
     # The indexes that its items reach.
     indexes: tuple[str, ...] = ()
+    reads: Reads = Reads()
     tariff: Tariff | None = None
     estimate: Estimate | None = None
     planner_seconds: float = 0

@@ -38,6 +38,7 @@ from bucketload.ledger.tasks import (
     CompareCheckpoint,
     RegroupCheckpoint,
     RestoreCheckpoint,
+    ScanCheckpoint,
     checkpoint_type,
 )
 
@@ -121,6 +122,8 @@ class Ledger:
     @overload
     def checkpoints(self, job: Job, kind: Literal["regroup"]) -> Sequence[RegroupCheckpoint]: ...
     @overload
+    def checkpoints(self, job: Job, kind: Literal["scan"]) -> Sequence[ScanCheckpoint]: ...
+    @overload
     def checkpoints(self, job: Job, kind: Literal["apply"]) -> Sequence[ApplyCheckpoint]: ...
     @overload
     def checkpoints(self, job: Job, kind: Literal["restore"]) -> Sequence[RestoreCheckpoint]: ...
@@ -129,6 +132,15 @@ class Ledger:
     def checkpoints(self, job: Job, kind: str = "load") -> Sequence[Checkpoint]:
         """Returns the checkpoints of one kind of task, by number. A task that nobody has begun has none."""
         return [checkpoint_type(kind).model_validate(item) for item in self.table.under(job.id, _chunks(job, kind))]
+
+    def scans(self, job: Job) -> list[Checkpoint]:
+        """Returns the checkpoints of all tasks that have scanned the table for a job, in any run."""
+        adopting = self.checkpoints(job, "adopt") if job.scan_segments else ()
+        return [*adopting, *(self.checkpoints(job, "scan") if job.reads.scan else ())]
+
+    def current_scans(self, job: Job) -> list[ScanCheckpoint]:
+        """Returns the checkpoints of the scans that may vouch for items. An earlier run's may be days old."""
+        return [scan for scan in self.checkpoints(job, "scan") if scan.run == job.run] if job.reads.scan else []
 
     def has_written(self, job: Job, kind: str) -> bool:
         """Whether a task of that kind has committed any write. It stops reading at the first one that has."""
@@ -177,6 +189,6 @@ def _chunks(job: Job, kind: str) -> str:
     """What the sort keys of one kind of checkpoint start with. Each comparison has its own, and its own Apply."""
     if kind in ("compare", "apply"):
         return f"{kind}{job.compared.run if job.compared else 0}#"
-    if kind in ("turn", "regroup"):
+    if kind in ("turn", "regroup", "scan"):
         return f"{kind}#"
     return f"{'adopt' if kind == 'adopt' else 'chunk'}{job.replans or ''}#"

@@ -29,11 +29,13 @@ class TurnTask(TaskRef):
     described_as = "waiting for its turn"
 
 
-class AdoptCheckpoint(Checkpoint):
-    """The checkpoint of an `AdoptTask`. A position is a page of the scan."""
+class ScanCheckpoint(Checkpoint):
+    """The checkpoint of an `AdoptTask` or a `ScanTask`. A position is a page of the scan."""
 
     # The last key that was scanned.
     scanned_to: str | None = None
+    # Whether the task has ended before its segment did, which leaves the other items to key reads.
+    gave_up: bool = False
 
 
 class AdoptTask(TaskRef):
@@ -42,7 +44,19 @@ class AdoptTask(TaskRef):
     kind: Literal["adopt"] = "adopt"
     segment: Annotated[int, Field(alias="first")]
     described_as = "scanning the table"
-    checkpoint = AdoptCheckpoint
+    checkpoint = ScanCheckpoint
+
+
+class ScanTask(TaskRef):
+    """Scans one segment of a snapshot's table, and stores the fingerprints of the feed's items.
+
+    Each run of a job has scans with numbers of its own, so that an old scan cannot vouch for an item.
+    """
+
+    kind: Literal["scan"] = "scan"
+    segment: Annotated[int, Field(alias="first")]
+    described_as = "scanning the table"
+    checkpoint = ScanCheckpoint
 
 
 class RegroupCheckpoint(Checkpoint):
@@ -130,7 +144,9 @@ class RemoveTask(TaskRef):
     described_as = "part {}"
 
 
-_Kinds: TypeAlias = StageTask | TurnTask | AdoptTask | RegroupTask | CompareTask | ApplyTask | RestoreTask | RemoveTask
+_Kinds: TypeAlias = (
+    StageTask | TurnTask | AdoptTask | ScanTask | RegroupTask | CompareTask | ApplyTask | RestoreTask | RemoveTask
+)
 _TYPES = {task.model_fields["kind"].default: task for task in get_args(_Kinds)}
 # A task that names no kind, as in format 1, is a chunk to load.
 AnyTask: TypeAlias = ChunkRef | Annotated[_Kinds, Field(discriminator="kind")]

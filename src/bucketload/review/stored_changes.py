@@ -28,6 +28,8 @@ HEADER_BYTES = _OFFSETS.size
 ONE_OF_SEVERAL, IN_GROUP = b"+", b"g"
 # A line of this kind is no change. It stands for an item that the feed had before it was a snapshot.
 ADOPTED = b"adopted"
+# Nor is a line of this kind. It has the fingerprint and the expiry time of an item as a scan has seen it.
+SCANNED = b"scanned"
 _DELETE, _ERASED = Kind.DELETE.value.encode(), Kind.ERASED.value.encode()
 _KINDS = {kind.value.encode(): kind for kind in Kind}
 
@@ -105,9 +107,6 @@ class Grouped:
             self._slots[slot].append(line)
             self.size += len(line) + 1
             self.changes += 1
-
-    def adopt(self, key: bytes) -> None:
-        self.add([(slot_of(key), StoredChange(key, kind=ADOPTED).as_line())])
 
     def add_reject_ids(self, ids: Iterable[str]) -> None:
         self._reject_ids += (one.encode() + b"\n" for one in ids)

@@ -4,6 +4,7 @@ import math
 import threading
 from base64 import b64encode
 from types import SimpleNamespace
+from zlib import crc32
 
 import orjson
 from botocore import xform_name
@@ -27,6 +28,14 @@ class Table:
     def __init__(self, description, ttl):
         self.description, self.ttl, self.key_names = description, ttl, key_names(description)
         self.items = {}
+        # A scan's page ends at this size, and `segment_of(key, segments)` shares out the items.
+        self.page_bytes, self.segment_of = 1 << 20, lambda key, segments: crc32(str(key[0]).encode()) % segments
+        self.described_size = {}
+
+    def update_size(self):
+        """DynamoDB does this about every six hours."""
+        size = sum(map(item_size, self.items.values()))
+        self.described_size = {"ItemCount": len(self.items), "TableSizeBytes": size}
 
     def check_key_types(self, item):
         """DynamoDB refuses an item in which a key of the table or of an index has another type than was declared."""
@@ -97,7 +106,7 @@ class MemoryDynamoDb:
 
     def _describe_table(self, request):
         table = self._table(request["TableName"])
-        return {"Table": table.description | {"ItemCount": len(table.items)}}
+        return {"Table": table.description | {"ItemCount": len(table.items)} | table.described_size}
 
     def _describe_time_to_live(self, request):
         ttl = self._table(request["TableName"]).ttl
@@ -176,6 +185,22 @@ class MemoryDynamoDb:
         return {"Items": items}
 
     def _scan(self, request):
-        assert request.get("TotalSegments", 1) == 1
-        items = self._table(request["TableName"]).items.values()
-        return {"Items": [item for item in items if holds(request.get("FilterExpression"), item, request)]}
+        table = self._table(request["TableName"])
+        if "ReturnConsumedCapacity" not in request:
+            # The paginator reads only one page.
+            assert request.get("TotalSegments", 1) == 1
+            return {"Items": self._filtered(table.items.values(), request)}
+        segment, segments = request.get("Segment", 0), request.get("TotalSegments", 1)
+        after = table.key(request["ExclusiveStartKey"]) if "ExclusiveStartKey" in request else ()
+        items, size, reply = [], 0, {}
+        for key in (key for key in sorted(table.items) if key > after and table.segment_of(key, segments) == segment):
+            items.append(item := table.items[key])
+            size += item_size(item)
+            if size >= table.page_bytes or len(items) == request.get("Limit"):
+                reply["LastEvaluatedKey"] = {name: item[name] for name in table.key_names}
+                break
+        units = max(math.ceil(size / 4096), 1) / (1 if request.get("ConsistentRead") else 2)
+        return reply | {"Items": self._filtered(items, request), "ConsumedCapacity": {"CapacityUnits": units}}
+
+    def _filtered(self, items, request):
+        return [item for item in items if holds(request.get("FilterExpression"), item, request)]

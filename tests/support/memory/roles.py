@@ -50,7 +50,7 @@ def _needs(operation, request):
     if "Bucket" not in request:
         index = f"/index/{request['IndexName']}" if "IndexName" in request else ""
         tables = request.get("RequestItems") or [request["TableName"]]
-        return [(f"dynamodb:{action}", _table(table) + index) for table in tables]
+        return [(f"dynamodb:{action}", _table(table, action) + index) for table in tables]
     if not request["Bucket"].startswith("work"):
         return []
     if operation in LIST_ACTIONS:
@@ -60,10 +60,12 @@ def _needs(operation, request):
     return [(f"s3:{action}", f"${{WorkBucket.Arn}}/{one['Key']}") for one in objects]
 
 
-def _table(name):
+def _table(name, action):
     if name.startswith("ledger"):
         return "${LedgerTable.Arn}"
-    return "${ResultsTable.Arn}" if name.startswith("results") else "${ExistingTableArns}"
+    if name.startswith("results"):
+        return "${ResultsTable.Arn}"
+    return "${ScannableTableArns}" if action == "Scan" else "${ExistingTableArns}"
 
 
 @cache

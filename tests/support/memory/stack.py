@@ -113,7 +113,7 @@ class MemoryAccount:
 
 
 class MemoryStack:
-    def __init__(self, *feeds, tables=(), account=None, name="", timeout=160, **settings):
+    def __init__(self, *feeds, tables=(), account=None, name="", timeout=160, scannable=True, **settings):
         """Deploy other feeds by setting `feeds`."""
         self.account = aws = account or MemoryAccount()
         self.feeds, self.timeout, self.results, self.inbox = list(feeds), timeout, f"results{name}", f"inbox{name}"
@@ -121,6 +121,7 @@ class MemoryStack:
             aws.dynamodb.create_table(**table)
         self.ledger = Ledger(LedgerTable(aws.dynamodb, f"ledger{name}"), aws.now)
         self.store = WorkBucket(aws.s3, f"work{name}")
+        arns = [f"arn:aws:dynamodb:us-east-1:000000000000:table/{table}" for table in aws.dynamodb.tables]
         self._services = Services(
             aws=aws,
             ledger=self.ledger,
@@ -130,7 +131,8 @@ class MemoryStack:
             undelivered_queue_url="",
             report_topic_arn="reports",
             email_topic_arn="emails",
-            table_arns=[f"arn:aws:dynamodb:us-east-1:000000000000:table/{table}" for table in aws.dynamodb.tables],
+            table_arns=arns,
+            scannable_table_arns=arns if scannable else (),
             now=aws.now,
             sleep=aws.sleep,
             **settings,

@@ -117,7 +117,7 @@ def test_reads_of_over_a_day_are_refused_and_a_provisioned_table_has_its_own_pri
 
 def test_estimate_takes_the_share_that_changes():
     found = json.loads(estimate("--changing", "2%", "--json").stdout)
-    assert (found["write_units"], found["read_units"]) == (20_000, 20_000 + 490_000)
+    assert (found["write_units"], found["read_units"]) == (20_000, 20_000 + 10**9 // 8192)
     found = json.loads(estimate("--changing", "0.02", "--verify", "1%", "--json").stdout)
     assert (found["write_units"], found["read_units"]) == (20_000, 20_000 + 4900)
 

@@ -44,6 +44,8 @@ def estimate(
     from bucketload.cost.prices import Prices
     from bucketload.feeds import Feed
     from bucketload.jobs.forecasts.quotes import forecast_without_stack, quote_file
+    from bucketload.jobs.forecasts.scans import TableSize, plan_scan, seems_empty
+    from bucketload.ledger.review.scan_plan import Reads
     from bucketload.records.chunks import CHUNK_BYTES, CHUNK_RECORDS, TIMES_LARGER, usual_chunks
     from bucketload.table.items.changes import UNIT_BYTES, write_units
 
@@ -64,6 +66,11 @@ def estimate(
     chunks = min(chunks, usual + math.ceil((chunks - usual) / TIMES_LARGER))
     forecast = forecast_without_stack(feed, described, project.sizing)
     forecast = replace(forecast, records=records, record_units=units, file_bytes=size, chunks=chunks)
+    if snapshot and provisioned is None:
+        # The stack's own table is taken to hold nothing but this feed's items.
+        scan = None if changing is None else plan_scan(TableSize(records, size), records, feed.verify, units)
+        is_empty = changing is None and seems_empty(TableSize(), records)
+        forecast = replace(forecast, way_to_read=Reads(scan=scan, seems_empty=is_empty))
     quote = quote_file(forecast, Prices.load(project.feeds.parent), 1 if changing is None else changing)
     if as_json:
         print_json(estimate_json(quote))

@@ -70,6 +70,8 @@ def show_report(report: Report, as_json: bool) -> None:
     if report.changes:
         kinds = report.changes.model_dump(exclude={"fields"})
         show_line("changes", ", ".join(f"{items:,} {kind}" for kind, items in kinds.items() if items) or "none")
+    if report.compared_by not in (None, "keys"):
+        show_line("compared", f"by {report.compared_by}, for {counted(report.read_units, 'read unit')}")
     if report.feed in (None, AS_IT_IS.label) and report.read and not report.undoes:
         show_line("feed", "none matches this key, so its records are stored as they are", "yellow")
     if report.rate:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bucketload.cost.bill import Tariff
@@ -11,6 +11,7 @@ from bucketload.cost.prices import Prices, Sizing
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
 from bucketload.jobs.forecasts.refusals import why_reads_too_slow, why_too_dear, why_writes_too_slow
+from bucketload.ledger.review.scan_plan import Reads
 from bucketload.table.pacing.budget import Budget
 from bucketload.table.pacing.capacity import PARTITION_WRITES, Capacity, RampStep
 
@@ -56,6 +57,8 @@ class Forecast:
     # This is the budget for reads. It is None for a direct load, which reads nothing and calls the handler as it
     # writes. In any other job the handler has run before the first write, so it does not hold the writes back.
     reads: Budget | None = None
+    # This says whether a snapshot scans its table.
+    way_to_read: Reads = field(default_factory=Reads)
     # The average record gives this many items, deletes and groups. They are known where the handler has been run.
     items: float = 1
     deletes: float = 0

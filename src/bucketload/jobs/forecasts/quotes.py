@@ -69,7 +69,7 @@ def quote_staged_job(
     staging: Usage | None,
 ) -> JobQuote:
     """Prices a job whose file the planner has read. `staging` is what the packs of a folder have used."""
-    file = _with_file(_live_forecast(services, job, feed), staged, weight)
+    file = replace(_with_file(_live_forecast(services, job, feed), staged, weight), way_to_read=job.reads)
     has_index = job.snapshot and not job.amends and not job.follows_unindexed
     quote = quote_file(file, prices, USUAL_CHANGE if has_index else 1)
     # A reviewed job's writes are judged once they are counted. Here it is refused only if it could not even find them.
@@ -77,7 +77,7 @@ def quote_staged_job(
     # The packs' seconds are left out, since the estimate has the time for reading already.
     packs = staging.but(worker_seconds=0) if staging else Usage()
     estimate = Estimate.of(replace(quote.load, other=quote.load.other + packs), quote.tariff)
-    price = Price(record_units=round(weight.own, 3), indexes=tuple(weight.indexes), staging=staging)
+    price = Price(record_units=round(weight.own, 3), indexes=tuple(weight.indexes), reads=job.reads, staging=staging)
     return JobQuote(price.but(tariff=quote.tariff, estimate=estimate), refusal)
 
 

@@ -9,6 +9,7 @@ from bucketload.cost.prices import Prices
 from bucketload.cost.review_steps import usage_around_regrouping, usage_between_maps
 from bucketload.cost.usage import Usage
 from bucketload.jobs.forecasts.forecast import Forecast, Quote
+from bucketload.jobs.forecasts.scans import read_units, scan_usage
 from bucketload.jobs.forecasts.task_sizes import regroup_tasks, shard_count
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
@@ -24,8 +25,6 @@ CHANGE_BYTES = 250
 REGROUPED_BYTES = 48 << 20
 # Compare verifies at least this many unchanged items in each shard. A test ties this to Compare's own constant.
 SMALLEST_SAMPLE = 100
-# A read unit covers 4 KB, and a write unit covers 1 KB.
-WRITE_UNITS_IN_A_READ = 4
 
 
 def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bool) -> Quote:
@@ -40,22 +39,27 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bo
     shards, changed = shard_count(records, stored_bytes), round(records * changing)
     unchanged, written = records - changed, changed if writing else 0
     verified = min(unchanged, feed.verify and max(unchanged * feed.verify, shards * SMALLEST_SAMPLE))
-    # Without a key there is no item to read. An unchanged item is read at half the price.
-    read = changed if feed.key else 0
-    units = _read_units(read + verified / 2, file.record_units)
+    scan = file.way_to_read.scan
+    verified, segments = (0, scan.segments) if scan else (verified, 0)
+    scanning = scan_usage(scan, file.reads, file.worker_speed, most_workers)
+    # Without a key, or in an empty table, there is no item to read. An unchanged item is read at half the price.
+    read = changed if feed.key and not file.way_to_read.seems_empty else 0
+    units = read_units(read + verified / 2, file.record_units)
     ramp = list(file.reads.ramp(units, math.inf))
 
     speed, transfer = file.worker_speed, stored_bytes / S3_BYTES_A_SECOND
-    evaluators, comparers = max(min(most_workers, chunks), 1), min(most_workers, shards)
+    evaluators, comparers = max(min(most_workers, chunks + segments), 1), min(most_workers, shards)
     evaluating = max(
-        (records / file.with_handler(EVALUATE_RATE * speed, feed.handler_seconds) + 2 * transfer) / evaluators,
+        (records / file.with_handler(EVALUATE_RATE * speed, feed.handler_seconds) + 2 * transfer) / evaluators
+        + scanning.worker_seconds / evaluators,
+        scanning.worker_seconds / max(min(segments, most_workers), 1),
         records / (feed.records_per_second or math.inf),
     )
     comparing = max(
         ((records / INDEX_RATE + (read + verified) / READ_RATE) / speed + transfer) / comparers,
         sum(step.seconds for step in ramp),
     )
-    tasks, applied = chunks + shards, min(shards, written)
+    tasks, applied = chunks + segments + shards, min(shards, written)
     steps = usage_between_maps(applied, shards, chunks, evaluates=True, takes_turn=feed.snapshot)
     regroupers = regroup_tasks(chunks, shards)
     regrouping = _regrouping(regroupers, chunks, stored_bytes, takes_turn=feed.snapshot)
@@ -63,15 +67,15 @@ def quote_review(file: Forecast, prices: Prices, changing: float, *, writing: bo
         steps
         + regrouping
         + Usage(
-            read_units=units,
+            read_units=units + scanning.read_units,
             worker_seconds=evaluating * evaluators + comparing * comparers + tasks * CHUNK_SECONDS,
             invocations=tasks,
-            transitions=map_transitions(chunks) + map_transitions(shards),
+            transitions=map_transitions(chunks + segments) + map_transitions(shards),
             # Each chunk is put in S3, and so is what Evaluate makes of it. A shard stores its findings and its index.
             # If it has changes, it also stores those, and the items as they were.
-            puts=2 * chunks + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
+            puts=2 * chunks + segments + shards * (1 + feed.snapshot) + 2 * min(shards, changed),
             # Each shard reads its plan, its index, and a range for each chunk or each task that regroups.
-            gets=shards * (1 + feed.snapshot + (regroupers or chunks)),
+            gets=shards * (1 + feed.snapshot + (regroupers or chunks + segments)),
         )
     )
     between = steps.worker_seconds + regrouping.worker_seconds / max(min(most_workers, regroupers), 1)
@@ -97,6 +101,7 @@ def _regrouping(tasks: int, objects: int, stored_bytes: float, *, takes_turn: bo
 def review_so_far(ledger: Ledger, job: Job, most_workers: int, *, takes_turn: bool) -> tuple[int, ExpectedReview]:
     """Returns the number of shards that have changes, and what the last comparison has taken to find them."""
     evaluated = [*ledger.checkpoints(job), *(ledger.checkpoints(job, "adopt") if job.scan_segments else ())]
+    evaluated += ledger.current_scans(job)
     compared = ledger.checkpoints(job, "compare")
     applied = sum(any(output.changes for output in shard.outputs) for shard in compared)
     objects = sum(len(chunk.outputs) for chunk in evaluated)
@@ -115,9 +120,5 @@ def review_so_far(ledger: Ledger, job: Job, most_workers: int, *, takes_turn: bo
 def undo_review(job: Job, tasks: int) -> ExpectedReview:
     """Returns what the undo of a job takes besides its writes. It reads each item once."""
     steps = usage_between_maps(tasks)
-    reading = Usage(read_units=_read_units(most_items(job), job.record_units))
+    reading = Usage(read_units=read_units(most_items(job), job.record_units))
     return ExpectedReview(steps + reading, steps.worker_seconds)
-
-
-def _read_units(items: float, record_units: float) -> float:
-    return items * math.ceil(record_units / WRITE_UNITS_IN_A_READ)

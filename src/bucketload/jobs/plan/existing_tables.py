@@ -16,8 +16,12 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 
+def is_listed(name: str, arns: Sequence[str]) -> bool:
+    return any(arn.endswith(f":table/{name}") for arn in arns)
+
+
 def describe(client: DynamoDBClient, name: str, allowed_arns: Sequence[str]) -> TableShape:
-    if not any(arn.endswith(f":table/{name}") for arn in allowed_arns):
+    if not is_listed(name, allowed_arns):
         raise FeedError(
             f"the table {name!r} is not allowed. Add its ARN to the parameter ExistingTableArns, and deploy"
         )

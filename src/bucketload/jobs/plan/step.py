@@ -14,6 +14,7 @@ from bucketload.jobs.next_state import FINISH, go_to, map_over
 from bucketload.jobs.plan import amendments
 from bucketload.jobs.plan.claim import claim
 from bucketload.jobs.plan.folders.planning import PacksLeft, stage_folder
+from bucketload.jobs.plan.reads import choose_reads
 from bucketload.jobs.plan.retirements import stage_retirement
 from bucketload.jobs.plan.staging import stage
 from bucketload.jobs.plan.target import choose_target
@@ -25,11 +26,12 @@ from bucketload.ledger.decisions import reruns
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.refusals import why_busy, why_not_undo
 from bucketload.ledger.reports.verdict import all_rejected
+from bucketload.ledger.review.scan_plan import MOST_SEGMENTS
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.future_dates import check_date
 from bucketload.ledger.scopes.known_scopes import add_scope, check_scope
 from bucketload.ledger.scopes.retirement import ScopeItems
-from bucketload.ledger.tasks import AdoptTask, AnyTask
+from bucketload.ledger.tasks import AdoptTask, AnyTask, ScanTask
 from bucketload.observe import logger
 from bucketload.reading import Unreadable
 from bucketload.records.chunks import MAX_CHUNKS, in_working_order
@@ -98,8 +100,11 @@ def _stage_packs(services: Services, job: Job, left: PacksLeft, *, tried: bool) 
     return FINISH | {"job": job.id}
 
 
-def _scans(services: Services, job: Job) -> list[AdoptTask]:
+def _scans(services: Services, job: Job) -> list[AnyTask]:
     """Returns the scans that are left. They share a Map with the chunks, so their numbers come after those."""
+    if job.reads.scan and not job.was_let_through:
+        first = MAX_CHUNKS + job.run * MOST_SEGMENTS
+        return [ScanTask(number=first + one, segment=one, size=1) for one in range(job.reads.scan.segments)]
     scans = [AdoptTask(number=MAX_CHUNKS + segment, segment=segment, size=1) for segment in range(job.scan_segments)]
     done = {one.number for one in services.ledger.checkpoints(job, "adopt") if not one.unprocessed} if scans else ()
     return [scan for scan in scans if scan.number not in done]
@@ -179,11 +184,13 @@ def _stage_and_price(services: Services, job: Job, feed: Feed) -> Job | None:
     prices = Prices.load(Path.cwd())
     staged, layout, staging = stage_folder(services, job, feed) if job.folder else (*stage(services, job, feed), None)
     weight = staged.sample.weigh(job.but(**dict(staged.contents)).destination, feed, layout)
-    price, refusal = quote_staged_job(services, job, feed, prices, staged, weight, staging)
+    reads, notes = choose_reads(services, job, feed, prices, staged, weight.own)
+    price, refusal = quote_staged_job(services, job.but(reads=reads), feed, prices, staged, weight, staging)
     price = price.but(planner_seconds=round(services.now() - began, 3))
     if refusal := refusal or reruns.why_rows_moved(services.ledger, job, staged.contents.read):
         return transitions.refuse(services.ledger, job, refusal, price)
     is_new = job.kind.has_effect and check_scope(services.ledger.table, feed)
     if is_new and not services.route(job).scope.state().was_retired_after(job):
         add_scope(services.ledger.table, feed, services.now())
-    return transitions.stage(services.ledger, job, staged.contents, price)
+    contents = staged.contents.but(notes=(*staged.contents.notes, *notes))
+    return transitions.stage(services.ledger, job, contents, price)

@@ -12,6 +12,7 @@ from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.decisions import reruns
 from bucketload.ledger.job import ChosenFeed, Job, Status, Target
+from bucketload.ledger.review.scan_plan import MOST_SEGMENTS
 from bucketload.ledger.scopes.deadlines import last_load
 from bucketload.ledger.scopes.known_scopes import check_scope
 from bucketload.ledger.scopes.scope import Scope
@@ -22,7 +23,7 @@ from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import under_no_feed
 from bucketload.records.file_faults import SendersFault
 
-SEGMENT_BYTES, MOST_SEGMENTS = 2 << 30, 200
+SEGMENT_BYTES = 2 << 30
 
 
 def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:

@@ -1,9 +1,9 @@
 """Compares one shard of a file's changes with the feed's index and with the table."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, filterfalse
 
 from bucketload.cost.usage import Usage
@@ -11,6 +11,7 @@ from bucketload.feeds import Feed
 from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.read_rounds import ReadRounds
 from bucketload.jobs.review.rejected_rows import with_rows
+from bucketload.jobs.review.scans.segments import keys_if_few
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.erasure.scrubbing import Scrubber
@@ -29,7 +30,7 @@ from bucketload.review.findings import Count
 from bucketload.review.index_entry import TO_DELETE, Entry, line_of
 from bucketload.review.latest_changes import LatestChanges
 from bucketload.review.rules import DecisionRules
-from bucketload.review.stored_changes import StoredChange, changes_in
+from bucketload.review.stored_changes import SCANNED, StoredChange, changes_in
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.precedence import Precedence
@@ -54,6 +55,20 @@ class _Shard:
     entries: dict[bytes, Entry]
     groups: dict[str, list[StoredChange]]
     repeated: int = 0
+    # The keys whose items a scan has seen just as the index has them.
+    confirmed: set[bytes] = field(default_factory=set)
+
+    def without_scanned(self, lines: Iterable[StoredChange]) -> Iterator[StoredChange]:
+        """Yields the lines that come from no scan, and notes what the others confirm."""
+        for line in lines:
+            if line.kind != SCANNED:
+                yield line
+            elif (
+                (entry := self.entries.get(line.key))
+                and entry.fingerprint == line.fingerprint
+                and entry.expiry == line.expiry
+            ):
+                self.confirmed.add(entry.key)
 
 
 def compare(assignment: Assignment, task: CompareTask) -> Ended:
@@ -65,6 +80,8 @@ def compare(assignment: Assignment, task: CompareTask) -> Ended:
         shard = _load(assignment, task.number, feed, plan, pool)
         rules = _rules(assignment, feed, plan, shard)
         reads = ReadRounds(assignment, Reader(services.wire, budget.table, rules.keys, pool, pacer, budget), pacer)
+        if job.reads.seems_empty and not reads.has_one_turn:
+            reads.all_keys = keys_if_few(assignment, pool, budget, pacer, reads.waiting)
         marked = ShardMarks(marks, rules, shard.groups)
         return _Comparer(assignment, shard, marked, reads, feed.verify, plan.loads).run(pacer)
 
@@ -94,7 +111,8 @@ def _load(assignment: Assignment, number: int, feed: Feed, plan: ShardPlan, pool
         for first in range(0, len(plan.ranges), FETCHES)
         for content in pool.map(lambda wanted: bucket.get_range(*wanted), plan.ranges[first : first + FETCHES])
     )
-    latest = LatestChanges.of(chain.from_iterable(map(changes_in, contents)))
+    lines = chain.from_iterable(map(changes_in, contents))
+    latest = LatestChanges.of(shard.without_scanned(lines) if job.reads.scan else lines)
     shard.changes, shard.groups, adopted, shard.repeated = latest
     for key in adopted:
         shard.entries[key] = shard.entries.get(key, Entry(key, b"", b""))._replace(fingerprint=b"")
@@ -203,8 +221,8 @@ class _Comparer:
         changes = self._shard.changes
         return len(changes[key].item) if key in changes else 0
 
-    def _doubtful(self, keys: Sequence[bytes]) -> bool:
-        """Decides keys whose items have to be read consistently.
+    def _doubtful(self, keys: Sequence[bytes], found: Mapping[bytes, Attributes] | None = None) -> bool:
+        """Decides keys whose items have to be read consistently. `found` has the items if that has been done.
 
         Like `_verify`, `_other` and `_kept`, it returns whether it had the time. If not, it has taken none of the keys.
         """
@@ -212,7 +230,7 @@ class _Comparer:
         beaten, deletes = marked.look_up(changes)
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
         wanted = [*keys, *(one.key for one in deletes)] if self._rules.stamp else []
-        if (found := self._reads.read(wanted, consistent=True).items) is None:
+        if (found is None or deletes) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
         beaten |= marked.deleted_later(changes, found)
         self._assignment.checkpointer.use(marked.marks.take_usage())
@@ -248,21 +266,25 @@ class _Comparer:
 
     def _verify(self, keys: Sequence[bytes]) -> bool:
         # A key that had to be read twice might never be done, so a slow invocation's first read is a consistent one.
-        found, same, *_ = self._reads.read(keys, consistent=self._reads.has_one_turn, is_known=self._is_as_indexed)
+        # So is the read of an item that a whole scan has not confirmed, since that has most likely changed.
+        compared = self._assignment.job.compared
+        consistent = self._reads.has_one_turn or (compared is not None and compared.by == "scan")
+        unconfirmed = list(filterfalse(self._shard.confirmed.__contains__, keys))
+        found, same, *_ = self._reads.read(unconfirmed, consistent=consistent, is_known=self._is_as_indexed)
         if found is None:
             return False
-        differing = [key for key in keys if key not in same]
+        differing = [key for key in unconfirmed if key not in same]
         # An eventually consistent read can be stale, and an undo puts back the item that is stored here. So the keys
         # that differ are read again consistently, unless the first read was consistent.
         writes = len(self._part.writes)
         if self._reads.has_one_turn:
             self._decide(differing, found)
         else:
-            del found
-            if not self._doubtful(differing):
+            found = found if consistent else None
+            if not self._doubtful(differing, found):
                 return False
         self._strays += len(self._part.writes) - writes
-        return self._trust([key for key in keys if key in same] if differing else keys)
+        return self._trust(list(filterfalse(set(differing).__contains__, keys)) if differing else keys)
 
     def _other(self, keys: Sequence[bytes]) -> bool:
         widespread = self._strays > max(STRAYS, STRAY_SHARE * self._sampled)

@@ -30,6 +30,8 @@ class ReadRounds:
         # Whether the budget is so low that this invocation can count on only one turn at it.
         self.has_one_turn = pacer.rate() < SLOW_RATE
         self._most_keys = MOST_READS
+        # If the keys of all items in the table are known, no other key is read.
+        self.all_keys: set[bytes] | None = None
 
     def take_all(
         self, keys: Sequence[bytes], first: int, size_of: Callable[[bytes], int], take: Callable[[list[bytes]], bool]
@@ -60,6 +62,8 @@ class ReadRounds:
 
     def read(self, keys: Sequence[bytes], *, consistent: bool, is_known: IsKnown | None = None) -> Read:
         """Reads items for the current round, and meters that."""
+        if self.all_keys is not None:
+            keys = [key for key in keys if key in self.all_keys]
         now = self._assignment.services.now
         began = now()
         read = self._reader.read(

@@ -21,6 +21,7 @@ def plan_regrouping(ledger: Ledger, job: Job) -> list[RegroupTask]:
         return []
     outputs = [output for task in evaluated for output in task.outputs]
     shards = shard_count(sum(output.changes for output in outputs), sum(output.size for output in outputs))
+    outputs += (output for scan in ledger.current_scans(job) for output in scan.outputs)
     sources, _ = _divide(ledger, job, outputs)
     count = regroup_tasks(len(sources), shards)
     first = job.run * TASKS_IN_A_RUN

@@ -16,7 +16,7 @@ from bucketload.ledger import transitions
 from bucketload.ledger.checkpoint import StoredObject
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.verdict import all_rejected
-from bucketload.ledger.review.judgement import Compared
+from bucketload.ledger.review.judgement import Compared, ComparedBy
 from bucketload.ledger.review.shard_plan import ShardPlan, plan_name, reject_ids_name
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes import index
@@ -48,12 +48,25 @@ def plan_shards(services: Services, job: Job, baseline: Baseline) -> dict[str, A
     outputs = [output for checkpoint in (*chunks, *scans) for output in checkpoint.outputs]
     keys = max(sum(output.changes for output in outputs), 0, *(layer.items for layer in baseline.layers()))
     shards = max(shard_count(keys, sum(output.size for output in outputs)), baseline.fewest_shards())
-    _put_plans(services, job, baseline, regrouped(ledger, job, outputs), shards)
-    compared = transitions.compare(ledger, job, Compared(run=job.run, shards=shards, revision=baseline.state.revision))
+    seen, by = _scanned_in_this_run(services, job)
+    _put_plans(services, job, baseline, regrouped(ledger, job, outputs + seen), shards)
+    plan = Compared(run=job.run, shards=shards, revision=baseline.state.revision, by=by)
+    compared = transitions.compare(ledger, job, plan)
     if compared is None:
         return FINISH
     tasks = [CompareTask(number=shard, size=1) for shard in range(shards)]
     return map_over(services, job, "compare", tasks, services.sizing.max_workers)
+
+
+def _scanned_in_this_run(services: Services, job: Job) -> tuple[list[StoredObject], ComparedBy]:
+    """Returns what the scans have stored, and whether that covers the table."""
+    if job.reads.scan is None:
+        return [], "keys"
+    scans = services.ledger.current_scans(job)
+    outputs = [output for scan in scans for output in scan.outputs]
+    if sum(not (scan.unprocessed or scan.gave_up) for scan in scans) == job.reads.scan.segments:
+        return outputs, "scan"
+    return outputs, "scan and keys" if outputs else "keys"
 
 
 def _put_plans(services: Services, job: Job, baseline: Baseline, outputs: Sequence[StoredObject], shards: int) -> None:

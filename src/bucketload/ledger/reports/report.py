@@ -10,7 +10,7 @@ from bucketload.ledger.checkpoint import Totals
 from bucketload.ledger.decisions.decision import Decision
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.review.judgement import ChangeCounts
+from bucketload.ledger.review.judgement import ChangeCounts, ComparedBy
 from bucketload.ledger.routes import route_of
 
 INEXACT = (
@@ -41,6 +41,8 @@ class Report(Frozen):
     deleted: int
     # The changes are None unless the job is reviewed, and has been judged.
     changes: ChangeCounts | None
+    # How a reviewed job has read the table. It is None whenever `changes` is.
+    compared_by: ComparedBy | None
     # A preview writes nothing. Its status and its counts are those that a load would come to.
     preview: bool
     # In an undo, these are the job that it takes back, and the number of items of which something stays as it is.
@@ -103,6 +105,7 @@ class Report(Frozen):
             unprocessed=totals.unprocessed,
             error=job.error,
             changes=judgement.changes if judgement else None,
+            compared_by=job.compared.by if judgement and job.compared else None,
             preview=bool(job.preview_of),
             undoes=job.undoes,
             spared=totals.spared,

@@ -1,5 +1,7 @@
 """What a reviewed job keeps of its comparison and its judgement."""
 
+from typing import Literal, TypeAlias
+
 from pydantic import Field
 
 from bucketload.feeds import Feed
@@ -7,6 +9,8 @@ from bucketload.feeds.merging import OwnedFields
 from bucketload.frozen import Frozen
 from bucketload.review.guard.trend import Trend
 from bucketload.table.items.owner import Owner
+
+ComparedBy: TypeAlias = Literal["keys", "scan", "scan and keys"]
 
 
 class ChangeCounts(Frozen):
@@ -27,6 +31,8 @@ class Compared(Frozen):
     shards: int
     # The revision of the feed's state that the comparison goes by.
     revision: int
+    # How unchanged items are verified. It is "scan and keys" if the scan has stopped part of the way.
+    by: ComparedBy = "keys"
 
 
 class AppliedFile(Frozen):

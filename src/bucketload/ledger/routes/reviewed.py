@@ -52,8 +52,7 @@ class ReviewedRoute(Route):
     def _totals(self, tasks: Sequence[Checkpoint]) -> Totals:
         ledger, job = self.ledger, self.job
         applied = ledger.checkpoints(job, "apply") if job.current_judgement else []
-        scans = ledger.checkpoints(job, "adopt") if job.scan_segments else []
-        usage = self._usage([*tasks, *scans], applied)
+        usage = self._usage([*tasks, *ledger.scans(job)], applied)
         return _reviewed_totals(job, add_up(job, tasks).but(usage=usage), applied)
 
     def _usage(self, evaluated: Sequence[Checkpoint], applied: Sequence[Checkpoint]) -> Usage:

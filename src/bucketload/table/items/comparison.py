@@ -1,5 +1,6 @@
 """Tells whether a stored item is already what a change would make of it."""
 
+from base64 import b64decode
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
@@ -51,6 +52,25 @@ class Comparison:
         if self.ttl is None or (self.owned is not None and self.ttl not in self.owned):
             return 0
         return int(Decimal(item.get(self.ttl, {}).get("N", 0)))
+
+
+def with_sorted_sets(items: list[Attributes]) -> list[Attributes]:
+    """Returns stored items with their sets in the order in which a change has them, so that fingerprints agree."""
+    if b'S":[' not in orjson.dumps(items):
+        return items
+    return [{name: _sorted(value) for name, value in item.items()} for item in items]
+
+
+def _sorted(attribute: Attribute) -> Attribute:
+    ((kind, content),) = attribute.items()
+    match kind:
+        case "SS" | "NS" | "BS":
+            return {kind: sorted(content, key=b64decode) if kind == "BS" else sorted(content)}
+        case "L":
+            return {kind: [_sorted(element) for element in content]}
+        case "M":
+            return {kind: {name: _sorted(inner) for name, inner in content.items()}}
+    return attribute
 
 
 def differing_names(one: Attributes | None, other: Attributes | None) -> list[str]:

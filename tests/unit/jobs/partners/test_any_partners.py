@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from bucketload import Delete, Group, Review
 from tests.support.partners import Marketplace
+from tests.support.scans import scanning
 from tests.support.schedules import Chaos, seeds
 
 PARTNERS = ("acme", "acme#a", "Müller & Söhne")
@@ -166,8 +167,9 @@ def test_each_key_ends_as_some_order_of_its_partners_wishes_leaves_it(feed):
     for seed in seeds(2 * len(FEEDS))[feed :: len(FEEDS)] or [feed]:
         market = Market(seed)
         try:
-            for night in range(NIGHTS):
-                market.night(night)
+            with scanning(seed // len(FEEDS) % 2):
+                for night in range(NIGHTS):
+                    market.night(night)
         except AssertionError as error:
             error.add_note(f"seed {seed}")
             raise

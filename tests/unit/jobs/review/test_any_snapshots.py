@@ -7,6 +7,7 @@ from bucketload.jobs.review import compare, read_rounds
 from bucketload.ledger.refusals import why_not_undo
 from tests.support.catalogue import as_file
 from tests.support.memory.stack import MemoryStack, existing_table
+from tests.support.scans import scanning
 from tests.support.schedules import Chaos, seeds
 from tests.support.stacks import books
 
@@ -122,7 +123,10 @@ def test_the_table_always_equals_the_last_applied_file(monkeypatch):
     monkeypatch.setattr("bucketload.jobs.forecasts.task_sizes.SHARD_KEYS", 12)
     monkeypatch.setattr(compare, "PART_BYTES", 600)
     monkeypatch.setattr(read_rounds, "FIRST_READS", 4)
-    faults = sum(map(check, seeds(100)), Counter())
+    faults = Counter()
+    for seed in seeds(100):
+        with scanning(seed % 2):
+            faults += check(seed)
     print(dict(faults))
     phases = {
         f"{kind} {fate}"
@@ -130,6 +134,8 @@ def test_the_table_always_equals_the_last_applied_file(monkeypatch):
         for fate in ("lost", "repeated", "cancelled")
     }
     assert phases | {
+        "scan delivered",
+        "scan repeated",
         "killed",
         "raised",
         "held",
