@@ -269,7 +269,11 @@ class _Comparer:
         # So is the read of an item that a whole scan has not confirmed, since that has most likely changed.
         compared = self._assignment.job.compared
         consistent = self._reads.has_one_turn or (compared is not None and compared.by == "scan")
-        unconfirmed = list(filterfalse(self._shard.confirmed.__contains__, keys))
+        confirmed = self._shard.confirmed
+        # The scan may have seen an item that was erased afterwards, and that may now load again.
+        if confirmed and self._erased:
+            confirmed -= {key for key in keys if self._erased.was_lifted(key)}
+        unconfirmed = list(filterfalse(confirmed.__contains__, keys))
         found, same, *_ = self._reads.read(unconfirmed, consistent=consistent, is_known=self._is_as_indexed)
         if found is None:
             return False
