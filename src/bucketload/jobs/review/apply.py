@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.review.rejected_rows import with_rows
@@ -28,8 +29,9 @@ def apply(assignment: Assignment, task: ApplyTask) -> Ended:
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
     checkpointer.with_rows = partial(with_rows, assignment)
-    with sink_for(assignment, assignment.feed()) as sink:
-        checkpointer.buffer = watched = _WatchedSink(assignment, sink)
+    unstamped: set[tuple[Any, ...]] = set()
+    with sink_for(assignment, assignment.feed(), unstamped) as sink:
+        checkpointer.buffer = watched = _WatchedSink(assignment, sink, unstamped)
         return send_in_batches(assignment, _StoredChanges(of_records + deletes, KeyFormat.of(job.table)), watched)
 
 
@@ -37,10 +39,12 @@ class _WatchedSink(StoredList):
     """Lists the changes that have had no effect, so that an item's history leaves them out.
 
     Among them are the items that somebody else has deleted since Compare, which an undo must not bring back.
+    It also lists the items that no load had written. If one was created since Compare, an undo must not delete it.
     """
 
-    def __init__(self, assignment: Assignment, sink: Sink[Change]) -> None:
+    def __init__(self, assignment: Assignment, sink: Sink[Change], unstamped: set[tuple[Any, ...]]) -> None:
         super().__init__(assignment, differences.GONE)
+        self._unstamped = unstamped
         self._sink, self._checkpointer, self._has_deleted = sink, assignment.checkpointer, False
 
     @property
@@ -55,6 +59,8 @@ class _WatchedSink(StoredList):
                 self.add(key_of_texts(list(change.key)))
             elif result in (Outcome.LOST, Outcome.LOST_TO_LATER_ROW, Outcome.NOT_CREATED):
                 self.add(differences.NO_EFFECT + key_of_texts(list(change.key)))
+        while self._unstamped:
+            self.add(differences.MET_UNSTAMPED + key_of_texts(list(self._unstamped.pop())))
         return written
 
     def start_over(self) -> None:

@@ -32,7 +32,7 @@ from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.changes import Kind
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Result
-from bucketload.table.items.reversal import DELETED_BY_LATER_LOAD
+from bucketload.table.items.reversal import CREATED_DURING_LOAD, DELETED_BY_LATER_LOAD
 from bucketload.table.portions import portions
 from bucketload.table.requests.reader import THREADS, Reader
 from bucketload.table.requests.restore import Restore, Restoring
@@ -85,7 +85,7 @@ class _ChangesOfPart(UnitSource[_Reversal]):
         self.keys = KeyFormat.of(job.table)
         # These changes lack their items, which `written` holds in a form that takes far less memory.
         self.changes: list[StoredChange] = []
-        self._never_written, self._already_gone = _not_done(services, job, shard)
+        self._never_written, self._already_gone, self.met_unstamped = _found_by_apply(services, job, shard)
         found = differences.in_part(services.store, job.id, shard.outputs[number].name)
         self.written = load.written(self._noted(found))
 
@@ -112,20 +112,21 @@ class _ChangesOfPart(UnitSource[_Reversal]):
         return [_Reversal(tuple(orjson.loads(change.key)), int(change.units), change)]
 
 
-def _not_done(services: Services, job: Job, shard: Checkpoint) -> tuple[set[bytes], set[bytes]]:
-    """Returns the keys that Apply never got to, and those whose deletes found no item.
+def _found_by_apply(services: Services, job: Job, shard: Checkpoint) -> tuple[set[bytes], set[bytes], set[bytes]]:
+    """Returns the keys that Apply never got to, those whose deletes found no item, and those of unstamped items.
 
-    Both sets are empty unless that is certain. Then each item has to show whether it was written.
+    The first two sets are empty unless that is certain. Then each item has to show whether it was written.
     """
     applied = services.ledger.checkpoint(job, shard.number, "apply")
+    gone, unstamped = differences.surprises(services.store, job.id, applied) if applied else (set(), set())
     if applied is None or applied.may_have_uncounted_writes:
-        return set(), set()
+        return set(), set(), unstamped
     of_records, deletes = differences.writes(services.store, job.id, shard) if applied.unprocessed else ([], [])
     lines = of_records + deletes
     # A record's delete that was tried has left its tombstone, and an older row that met it may have deleted the item.
     half_done = {at for at in applied.deferred if at < len(of_records) and StoredChange.of(lines[at]).removes}
     left = {StoredChange.of(lines[position]).key for position in applied.left if position not in half_done}
-    return left, differences.already_gone(services.store, job.id, applied)
+    return left, gone, unstamped
 
 
 class _RestoreSink:
@@ -182,6 +183,9 @@ class _RestoreSink:
         request, written = self._request, self._part.written
         items = [Restoring(key, units, written[change.key], stored.get(change.key)) for key, units, change in changes]
         self._spare_those_deleted_later(changes, items)
+        for one, item in zip(changes, items, strict=True):
+            if item.stored and item.written.before is None and one.change.key in self._part.met_unstamped:
+                item.why_spared = CREATED_DURING_LOAD
         results: list[Result] = [request.outcome(item) for item in items]
         to_write = [index for index, result in enumerate(results) if result is None]
         self._remember_members(changes[index].change for index in to_write)

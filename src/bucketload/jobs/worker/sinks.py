@@ -5,6 +5,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
@@ -26,12 +27,16 @@ LEDGER_THREADS = 10
 
 
 @contextmanager
-def sink_for(assignment: Assignment, feed: Feed) -> Iterator[Sink[Change]]:
+def sink_for(
+    assignment: Assignment, feed: Feed, unstamped: set[tuple[Any, ...]] | None = None
+) -> Iterator[Sink[Change]]:
+    """`unstamped` collects the keys of the puts that meet an item which no load has written."""
     services, job = assignment.services, assignment.job
     request = request_for(services, job, feed)
     with table_sink(assignment, feed, request) as table, ThreadPoolExecutor(LEDGER_THREADS) as pool:
         sink: Sink[Change] = table
         if isinstance(request, StampedWrite):
+            request.unstamped = unstamped
             # A throttled ledger puts the brake on the table's budget, so that all workers ask less of it.
             patience = Patience(services.clock, assignment.deadline.seconds_to_write, table.pacer.throttled)
             marks = marks_for(services, job, pool, patience)

@@ -8,7 +8,8 @@ changes/<job>/<part>.entries     in a snapshot, the index's entries for those ch
 changes/<job>/<part>.findings    the counts
 changes/<job>/<part>.kept        the items that have no row and are kept because of unmatched rejects, one a line
 changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line, and after a `!` the
-                                 keys of other changes that had no effect, such as those that lost to a later row
+                                 keys of other changes that had no effect, such as those that lost to a later row. After
+                                 a `?` are the keys of puts that met an item without any stamp
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +21,7 @@ from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import StoredChange, changes_in
 
 GONE, KEPT = "gone", "kept"
-NO_EFFECT = b"!"
+NO_EFFECT, MET_UNSTAMPED = b"!", b"?"
 
 
 def owned_fields(bucket: WorkBucket, job: Job) -> set[str] | None:
@@ -58,14 +59,20 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
     return of_records, deletes
 
 
-def already_gone(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes]:
-    """Returns the keys of a shard's deletes that found no item. `applied` is the checkpoint of its Apply task."""
-    return {line for line in _listed_by_apply(bucket, job, applied) if not line.startswith(NO_EFFECT)}
+def surprises(bucket: WorkBucket, job: str, applied: Checkpoint) -> tuple[set[bytes], set[bytes]]:
+    """Returns the keys of a shard's deletes that found no item, and of its puts that met an item without a stamp.
+
+    `applied` is the checkpoint of the shard's Apply task.
+    """
+    lines = list(_listed_by_apply(bucket, job, applied))
+    gone = {line for line in lines if not line.startswith((NO_EFFECT, MET_UNSTAMPED))}
+    return gone, {line[1:] for line in lines if line.startswith(MET_UNSTAMPED)}
 
 
 def without_effect(bucket: WorkBucket, job: str, applied: Checkpoint) -> set[bytes]:
     """Returns the keys of all changes of a shard that were sent, and left their items as they were."""
-    return {line.removeprefix(NO_EFFECT) for line in _listed_by_apply(bucket, job, applied)}
+    lines = _listed_by_apply(bucket, job, applied)
+    return {line.removeprefix(NO_EFFECT) for line in lines if not line.startswith(MET_UNSTAMPED)}
 
 
 def _listed_by_apply(bucket: WorkBucket, job: str, applied: Checkpoint) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ LOADED_SINCE = "a later load has written it"
 CHANGED_SINCE = "it has been changed since"
 DELETED_BY_LATER_LOAD = "a later load has deleted it"
 CLAIMED_SINCE = "another partner has taken the key since"
+CREATED_DURING_LOAD = "somebody else created the item while the load ran, and its values from then are not known"
 KEEPS_CHANGING = "it keeps being changed"
 
 

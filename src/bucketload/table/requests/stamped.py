@@ -15,7 +15,7 @@ from botocore.exceptions import ClientError
 
 from bucketload.aws import failed_condition
 from bucketload.table.items.attributes import Attributes, Unstorable
-from bucketload.table.items.changes import Change, Kind, stamp_in, stored_units
+from bucketload.table.items.changes import Change, Kind, stamp_in, stamps_on, stored_units
 from bucketload.table.items.keys import KeyFormat
 from bucketload.table.items.outcomes import Outcome
 from bucketload.table.items.owner import Owner
@@ -54,6 +54,9 @@ class StampedWrite:
 
     # If a set is given, it collects the key and stamp of each put that replaced a stamp, and so created no item.
     replaced: set[tuple[tuple[Any, ...], str | None]] | None = None
+
+    # If a set is given, it collects the keys of the puts that met an item which no load had written.
+    unstamped: set[tuple[Any, ...]] | None = None
 
     size: int = 1
     threads: int = MOST_THREADS
@@ -167,6 +170,8 @@ class StampedWrite:
             return Outcome.DELETED if old else Outcome.NO_ITEM
         if (replaced := stamp_in(old, self.stamp_name)) == stamp:
             return Outcome.REPLAYED
+        if old and not replaced and self.unstamped is not None and not stamps_on(old):
+            self.unstamped.add(change.key)
         if replaced and self.replaced is not None:
             self.replaced.add((change.key, stamp))
         return Outcome.REPLACED if Precedence.same_upload(stamp, replaced) else Outcome.STORED

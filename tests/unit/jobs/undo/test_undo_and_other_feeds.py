@@ -3,8 +3,9 @@
 import pytest
 
 from bucketload import Delete, Feed
+from tests.support import catalogue
 from tests.support.change_files import Row, as_file, as_item
-from tests.support.memory.stack import MemoryStack, existing_table
+from tests.support.memory.stack import Execution, MemoryStack, existing_table
 
 
 def as_note(row):
@@ -95,3 +96,19 @@ def test_a_snapshot_that_dropped_a_key_of_the_load_is_undone_first_and_deletes_t
     shop.undo_all(unrelated, snapshot, bad)
     assert shop.fields("shop")["k"] == {"id": "k", "value": "x"}
     assert (shop.send("items", a="x", b="x")["deleted"], shop.fields("shop").keys()) == (1, {"a", "b"})
+
+
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+def test_an_item_that_the_application_created_between_compare_and_apply_is_spared(mode):
+    stack = catalogue.Catalogue(mode=mode)
+    stack.night(catalogue.products(3))
+    load = Execution(stack, stack.put("c/more.csv", catalogue.as_file(catalogue.products(5))))
+    while load.advance():
+        if load.tasks and load.tasks[0].chunk.kind == "apply":
+            stack.edit("p3", name={"S": "the application's"})
+        while load.tasks:
+            stack.serve(load.tasks.pop())
+    assert load.report["changes"]["added"] == 2
+    undone = stack.undo(load.report)
+    assert (sorted(stack.stored()), undone["spared"]) == (["p0", "p1", "p2", "p3"], 1)
+    assert "while the load ran" in stack.spared(undone)[0].why
