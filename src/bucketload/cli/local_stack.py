@@ -9,6 +9,7 @@ from bucketload.cli.output.terminal import err
 from bucketload.client import DEFAULT_NAME, LocalFile, Stack
 from bucketload.local.deploy import deploy, start_workers
 from bucketload.local.emulator import Emulator, emulator
+from bucketload.local.saved_code import SavedCode
 from bucketload.local.tables import create_like
 from bucketload.records.feed_choice import feed_for
 
@@ -21,6 +22,7 @@ def local_stack(
     files: Sequence[LocalFile] = (),
     *,
     takes_any_file: bool = False,
+    code: SavedCode | None = None,
 ) -> Iterator[tuple[Emulator, Stack]]:
     """Deploy a project to an emulator that stops when the block ends.
 
@@ -30,6 +32,7 @@ def local_stack(
         port: The emulator's port. None takes a free one.
         files: The files that will be loaded, whose feeds are checked first.
         takes_any_file: Whether a file under no feed loads as it is, where a real stack would refuse it.
+        code: A copy of the project's code for the functions to run, so that later edits do not reach them.
     """
     # A mistake in the feeds file is reported now, and not by each job.
     with project.user_code() as feeds:
@@ -44,6 +47,6 @@ def local_stack(
             aws = running.aws()
             arns = [create_like(aws, table.description, table.shape.ttl) for table in project.tables.values()]
             parameters = defaults | {"ExistingTableArns": ",".join(arns)} | project.parameters
-            deploy(aws, DEFAULT_NAME, project.feeds, parameters, takes_any_file=takes_any_file)
+            deploy(aws, DEFAULT_NAME, code or project.feeds, parameters, takes_any_file=takes_any_file)
             start_workers(aws, DEFAULT_NAME)
         yield running, Stack.find(session=aws.session, endpoint_url=aws.endpoint)

@@ -22,15 +22,20 @@ def load_feeds(path: Path | None = None) -> tuple[Feed, ...]:
     return _feeds_of(load_module(path))
 
 
-def load_module(path: Path | None) -> ModuleType:
+def load_saved_feeds(path: Path, source: bytes) -> tuple[Feed, ...]:
+    """Returns the feeds that a file had when its content was `source`."""
+    return _feeds_of(load_module(path, source))
+
+
+def load_module(path: Path | None, source: bytes | None = None) -> ModuleType:
     """Runs a Python file of the user's, or imports the module `feeds`. Raises `FeedError` if that fails."""
     try:
-        return importlib.import_module(FEEDS_MODULE) if path is None else _run(path.resolve())
+        return importlib.import_module(FEEDS_MODULE) if path is None else _run(path.resolve(), source)
     except BaseException as error:
-        raise FeedError(_explain(error, str(path or f"{FEEDS_MODULE}.py"))) from error
+        raise FeedError(explain(error, str(path or f"{FEEDS_MODULE}.py"))) from error
 
 
-def _run(path: Path) -> ModuleType:
+def _run(path: Path, source: bytes | None) -> ModuleType:
     # The folder stays on the path, since a handler may import a sibling when it is called.
     folder = str(path.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
@@ -41,11 +46,12 @@ def _run(path: Path) -> ModuleType:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     # Cached bytecode would miss an edit that keeps the file's size within the same second.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
+    exec(compile(path.read_bytes() if source is None else source, path, "exec", dont_inherit=True), module.__dict__)
     return module
 
 
-def _explain(error: BaseException, file: str) -> str:
+def explain(error: BaseException, file: str) -> str:
+    """Returns the message for an error in the user's code, with its file and line."""
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return f"{error.filename}, line {error.lineno}: this is not valid Python: {error.msg}"
     if isinstance(error, FeedError):

@@ -12,6 +12,7 @@ import os
 import re
 import sysconfig
 import threading
+import time
 import zipfile
 from contextvars import ContextVar, copy_context
 from importlib import import_module
@@ -68,6 +69,40 @@ def start_provisioned_workers(functions: Any) -> None:
     functions._put_provisioned_concurrency = note_and_start
 
 
+def let_calls_outlast_an_update(functions: Any, runtime: Any) -> None:
+    """Lets a running call end on its old code when its function is updated, as AWS does. MiniStack would kill it."""
+    invalidate = functions.invalidate_worker
+
+    def end_when_idle(worker: Any) -> None:
+        while worker.in_use:
+            time.sleep(0.1)
+        worker.kill()
+
+    def invalidate_idle_workers(name: str, *args: Any, **options: Any) -> None:
+        with runtime._lock:
+            for pool in runtime._workers.values():
+                for worker in [worker for worker in pool if worker.func_name == name and worker.in_use]:
+                    pool.remove(worker)
+                    threading.Thread(target=end_when_idle, args=(worker,), daemon=True).start()
+        invalidate(name, *args, **options)
+
+    update = functions._update_code
+    updating: ContextVar[bool] = ContextVar("updating", default=False)
+
+    def update_and_note(*args: Any, **options: Any) -> Any:
+        noted = updating.set(True)
+        try:
+            return update(*args, **options)
+        finally:
+            updating.reset(noted)
+
+    # MiniStack also invalidates workers after a crash or a timeout, and those must still be killed.
+    functions._update_code = update_and_note
+    functions.invalidate_worker = lambda *args, **options: (invalidate_idle_workers if updating.get() else invalidate)(
+        *args, **options
+    )
+
+
 def refuse_code_for_another_python(functions: Any) -> None:
     """Refuses code that was built for another Python than MiniStack's. It would deploy, and fail at every call."""
     fetch, own = functions._fetch_code_from_s3, sysconfig.get_config_var("EXT_SUFFIX")
@@ -95,6 +130,7 @@ def main() -> None:
     functions = import_module("ministack.services.lambda_svc")
     read_concurrency_as_number(functions)
     start_provisioned_workers(functions)
+    let_calls_outlast_an_update(functions, import_module("ministack.core.lambda_runtime"))
     refuse_code_for_another_python(functions)
     app.main()
 

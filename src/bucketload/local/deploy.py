@@ -13,6 +13,7 @@ from samtranslator.yaml_helper import yaml_parse
 
 from bucketload.aws import Aws
 from bucketload.local.emulator import LocalError
+from bucketload.local.saved_code import SavedCode
 from bucketload.project import PACKAGE, project_root
 
 ARTEFACTS = "bucketload-artefacts"
@@ -25,6 +26,10 @@ import os, pathlib, bucketload.feeds
 path = pathlib.Path({path!r})
 os.chdir(path.parent)
 FEEDS = bucketload.feeds.load_feeds(path)
+"""
+SAVED_FEEDS_LOADER = """
+from bucketload.local.saved_code import SavedCode
+FEEDS = {code!r}.load()
 """
 ANY_FILE_LOADER = """
 from bucketload.records.feed_choice import with_feed_for_the_rest
@@ -41,9 +46,12 @@ spec.loader.exec_module(sys.modules["bucketload"])
 WORKERS_FOR_A_SMALL_JOB = {"PlanFunction": 1, "ProcessorFunction": 2, "FinishFunction": 1}
 
 
-def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, takes_any_file: bool = False) -> None:
+def deploy(
+    aws: Aws, name: str, feeds: Path | SavedCode, parameters: Mapping[str, str], *, takes_any_file: bool = False
+) -> None:
     """Deploys a stack whose functions run on this Python, with the packages that are installed in it.
 
+    Given a path, each worker reads the feeds from disk when it starts. Given saved code, it runs that.
     With `takes_any_file`, the stack gets one more feed, which takes the files that are under no other.
     """
     template = yaml_parse((project_root() / "template.yaml").read_text(encoding="utf-8"))  # type: ignore[no-untyped-call]
@@ -71,6 +79,14 @@ def deploy(aws: Aws, name: str, feeds: Path, parameters: Mapping[str, str], *, t
     names = _resource_names(aws, name)
     for function in ("PlanFunction", "FinishFunction"):
         aws.functions.put_function_concurrency(FunctionName=names[function], ReservedConcurrentExecutions=PROCESSES)
+
+
+def update_code(aws: Aws, name: str, code: SavedCode) -> None:
+    """Gives every function of a stack new code. Its tables, buckets and queues stay as they are."""
+    bundle = _bundle(code, takes_any_file=False)
+    for resource in aws.cloudformation.describe_stack_resources(StackName=name)["StackResources"]:
+        if resource["ResourceType"] == "AWS::Lambda::Function":
+            aws.functions.update_function_code(FunctionName=resource["PhysicalResourceId"], ZipFile=bundle)
 
 
 def start_workers(aws: Aws, name: str) -> None:
@@ -104,12 +120,16 @@ def _upload(aws: Aws, key: str, content: bytes) -> str:
     return f"s3://{ARTEFACTS}/{key}"
 
 
-def _bundle(feeds: Path, takes_any_file: bool) -> bytes:
-    """Returns a zip file of two modules, which load the package and the user's feeds file from where they are."""
+def _bundle(feeds: Path | SavedCode, takes_any_file: bool) -> bytes:
+    """Returns a zip file of two modules, which load the package and the user's feeds."""
+    if isinstance(feeds, SavedCode):
+        loader = SAVED_FEEDS_LOADER.format(code=feeds)
+    else:
+        loader = FEEDS_LOADER.format(path=str(feeds.resolve()))
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as bundle:
         bundle.writestr("bucketload.py", PACKAGE_LOADER.format(path=str(PACKAGE.resolve() / "__init__.py")))
-        bundle.writestr("feeds.py", FEEDS_LOADER.format(path=str(feeds.resolve())) + ANY_FILE_LOADER * takes_any_file)
+        bundle.writestr("feeds.py", loader + ANY_FILE_LOADER * takes_any_file)
     return content.getvalue()
 
 

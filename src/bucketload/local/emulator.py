@@ -56,6 +56,11 @@ class Emulator:
             "SAM_CLI_TELEMETRY": "0",
         }
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """The whole environment of the emulator, which its functions inherit."""
+        return _environment(self, self.log.parent)
+
     def aws(self) -> Aws:
         # With no variable to read them from, the caller's profile and files are never opened.
         unread = {"profile": None, "config_file": os.devnull, "credentials_file": os.devnull}
@@ -84,7 +89,7 @@ def emulator(
             stdout=log,
             stderr=log,
             cwd=folder,
-            env=_environment(running, folder) | dict(environment or {}),
+            env=running.environment | dict(environment or {}),
             start_new_session=True,
         )
     try:

@@ -19,19 +19,26 @@ def local(
     tables: Tables = None,
     config_env: ConfigEnv = None,
 ) -> None:
-    """Keep a local stack up, and print the variables that point other commands at it, and its console's address."""
+    """Keep a local stack up, print its variables and its console's address, and reload it when your code changes."""
     from bucketload.cli.local_project import LocalProject
     from bucketload.cli.local_stack import local_stack
+    from bucketload.cli.reloading import reload_on_change
     from bucketload.console.on_this_machine import serving
     from bucketload.local.deploy import list_feeds
+    from bucketload.local.saved_code import SavedCode
 
     project = LocalProject.of(feeds, parameters, tables, config_env)
-    with suppress(KeyboardInterrupt), local_stack(project, {}, port) as (running, stack), serving(stack) as address:
+    code = SavedCode.read(project.feeds)
+    with (
+        suppress(KeyboardInterrupt),
+        local_stack(project, {}, port, code=code) as (running, stack),
+        serving(stack) as address,
+    ):
         list_feeds(running.aws(), stack.name)
         exports = "".join(f"export {name}={value}\n" for name, value in running.variables.items())
         ready = f"# The stack {stack.name} is ready at {running.endpoint}. Ctrl-C stops it.\n"
         print(f"{exports}{ready}# Its console is at {address}", flush=True)
-        threading.Event().wait()
+        reload_on_change(running, stack.name, code)
 
 
 def console(
