@@ -52,6 +52,13 @@ class SavedCode:
             for file in (str(stem / "__init__.py"), f"{stem}.py"):
                 if file in self.sources:
                     return spec_from_file_location(name, file, loader=_SavedLoader(name, file, self.sources[file]))
+            # A folder without __init__.py is a package only if nothing else has its name.
+            if any(file.startswith(f"{stem}{os.sep}") for file in self.sources) and not PathFinder.find_spec(
+                name, path
+            ):
+                package = ModuleSpec(name, None, is_package=True)
+                package.submodule_search_locations = [str(stem)]
+                return package
         return None
 
 
