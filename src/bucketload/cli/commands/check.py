@@ -6,13 +6,17 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
-from bucketload.cli.exits import NOT_LOADED, exit_code
-from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, FileToTry, Parameters, Prefix, Tables
+from bucketload.cli.exits import NOT_LOADED, WrongUsage, exit_code
+from bucketload.cli.options import AsJson, ConfigEnv, FeedsFile, Parameters, Prefix, Tables
 from bucketload.cli.output.terminal import heading, out, print_json, print_line, say, short_json
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from bucketload.cli.local_project import LocalProject
+    from bucketload.feeds import Feed
     from bucketload.jobs.check.dry_run import DryRun
 
 GROUPS_SHOWN = 10
@@ -28,7 +32,10 @@ AS_A_FIRST_LOAD = (
 
 
 def check(
-    file: FileToTry,
+    file: Annotated[
+        Path | None,
+        Argument(exists=True, help="The file, or the folder of parts, to try. Without it, the settings are checked."),
+    ] = None,
     prefix: Prefix = "",
     feeds: FeedsFile = None,
     run_handler: Annotated[bool, Option("--run-handler", help="Also run the handler, with its side effects.")] = False,
@@ -43,13 +50,19 @@ def check(
     from bucketload.cli.output.columns import show_columns
     from bucketload.cli.output.estimates import estimate_json, show_estimate
     from bucketload.cli.output.reports import show_line, show_report
-    from bucketload.cli.project.dependencies import missing_dependencies
-    from bucketload.cli.project.sam_config import architecture_mismatches
     from bucketload.jobs.check.dry_run import dry_run
     from bucketload.jobs.check.local_objects import LocalObjects
     from bucketload.records.feed_choice import AS_IT_IS, feed_for
 
     project = LocalProject.of(feeds, parameters, tables, config_env)
+    if file is None:
+        if prefix or run_handler or parameters or tables or project.is_example:
+            raise WrongUsage(
+                "give a FILE to try. Without one, `check` reads a project's own src/feeds.py and samconfig.toml, "
+                "and takes no --prefix, --run-handler, --parameter or --table"
+            )
+        _check_settings(project, config_env)
+        return
     key = key_for(prefix, file.name)
     source: Path | LocalObjects = file.resolve()
     if file.is_dir():
@@ -93,10 +106,30 @@ def check(
         if found.quote:
             out().print()
             show_estimate(found.quote)
-    deploy_faults = [*missing_dependencies(project.feeds), *architecture_mismatches()]
-    for fault in deploy_faults:
+    _stop_at_deploy_faults(project, loaded, config_env)
+    raise Exit(exit_code([found.report.status]))
+
+
+def _check_settings(project: LocalProject, config_env: str | None) -> None:
+    environment = config_env or "default"
+    with project.user_code() as loaded:
+        labels = ", ".join(feed.label for feed in loaded) or "none"
+    _stop_at_deploy_faults(project, loaded, environment)
+    say(f"The settings of the environment {environment!r} suit the feeds: {labels}")
+
+
+def _stop_at_deploy_faults(project: LocalProject, feeds: Sequence[Feed], environment: str | None) -> None:
+    """Exits if a deploy would not work. Without an environment, a file can be tried before its table is allowed."""
+    from bucketload.cli.project.dependencies import missing_dependencies
+    from bucketload.cli.project.sam_config import architecture_mismatches, unlisted_tables
+
+    faults = [*missing_dependencies(project.feeds), *architecture_mismatches()]
+    if environment:
+        faults += unlisted_tables(feeds, environment)
+    for fault in faults:
         say(f"bucketload: {fault}")
-    raise Exit(NOT_LOADED if deploy_faults else exit_code([found.report.status]))
+    if faults:
+        raise Exit(NOT_LOADED)
 
 
 def _show_details(found: DryRun) -> None:

@@ -2,10 +2,14 @@
 
 import shlex
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bucketload.cli.exits import WrongUsage
+
+if TYPE_CHECKING:
+    from bucketload.feeds import Feed
 
 SAM_CONFIG = Path("samconfig.toml")
 DEFAULT_ARCHITECTURE = "arm64"
@@ -42,6 +46,20 @@ def architecture_mismatches() -> list[str]:
                 f"so no function could start. Keep one parameter_overrides, under [{name}.global.parameters]"
             )
     return messages
+
+
+def unlisted_tables(feeds: Sequence["Feed"], name: str) -> list[str]:
+    """Returns a message for each feed whose table an environment does not allow, since none of its files would load."""
+    # Every command reads this module, and few of them need the AWS libraries.
+    from bucketload.jobs.plan.existing_tables import is_listed
+
+    arns = [arn.strip() for arn in parameter_overrides(name).get("ExistingTableArns", "").split(",")]
+    return [
+        f"{SAM_CONFIG}: the feed {feed.label!r} writes to the table {feed.table!r}, which the environment {name!r} "
+        f"does not allow. Add its ARN to ExistingTableArns, in parameter_overrides under [{name}.global.parameters]"
+        for feed in feeds
+        if feed.table and not is_listed(feed.table, arns)
+    ]
 
 
 def _environments() -> dict[str, Any]:
