@@ -51,6 +51,7 @@ def _create(folder: Path) -> None:
         raise WrongUsage(f"the folder {folder} already holds {there[0]}. {hint}")
     yours = {name: project_root() / name for name in USERS_FILES}
     yours |= {"README.md": STARTER / "README.md", "tests/test_feeds.py": STARTER / "test_feeds.py"}
+    yours[".github/workflows/deploy.yml"] = STARTER / "deploy.yml"
     _write(folder, {name: source.read_bytes() for name, source in yours.items()})
     # Each project gets its own stack name. Otherwise a second project's deploy would replace the first one's feeds.
     stack = "-".join(["bucketload", *re.findall("[a-z0-9]+", folder.resolve().name.lower())])[:STACK_NAME_LENGTH]
