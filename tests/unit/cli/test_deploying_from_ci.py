@@ -9,7 +9,7 @@ from tests.support.stacks import ROOT, bucketload
 
 FEEDS = """
 from bucketload import Feed, stage
-FEEDS = [Feed(prefix="plain/"), Feed(prefix="shop/", table=f"shop-{stage()}")]
+FEEDS = [Feed(prefix="plain/"), Feed(prefix="shop/", table=f"shop-{stage()}", mode="replace")]
 """
 ARN = "arn:aws:dynamodb:eu-west-1:111122223333:table/"
 
