@@ -13,4 +13,4 @@ def handle(record):
     return record
 
 
-FEEDS = [Feed(prefix="stored/", key="id", handler=handle, chunk_records=2)]
+FEEDS = [Feed(prefix="stored/", key="id", handler=handle, chunk_records=2), Feed(prefix="plain/")]

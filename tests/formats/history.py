@@ -59,6 +59,10 @@ def record():
     stack.load("groups/a.csv", change_files.as_file([("order", 5, "ab")]))
     *_, reports["folder"] = (stack.load(key, content) for key, content in folders.spark("folder/", [3, 0, 3]).items())
     reports["raced"] = load_that_finds_an_item_gone(stack)
+    return contents_of(stack, reports)
+
+
+def contents_of(stack, reports):
     account = stack.account
     return {
         "time": account.now(),
@@ -70,8 +74,8 @@ def record():
     }
 
 
-def restore(stored):
-    stack = stack_for(fixed=True)
+def restore(stored, stack=None):
+    stack = stack or stack_for(fixed=True)
     stack.account.time = stored["time"]
     stack.new_execution = lambda: f"later-{next(stack._executions)}"
     for name, items in stored["tables"].items():

@@ -1,4 +1,4 @@
-"""Records what a stack stores today: `python -m tests.formats.record v2`. A recorded version is never changed."""
+"""Records what a stack stores today: `python -m tests.formats.record v3`. A recorded version is never changed."""
 
 import io
 import json
@@ -10,7 +10,7 @@ import openpyxl
 
 import tests.conftest  # noqa: F401  (dummy credentials)
 from bucketload.ledger.bucket.compressed import decompress
-from tests.formats import history
+from tests.formats import history, partners
 from tests.support.faults import rigged
 
 HERE = Path(__file__).parent
@@ -26,7 +26,7 @@ def files():
         "stored/a.csv": "id,do\n" + "".join(f"c{n},{do}\n" for n, do in enumerate(ORDERS)),
         "stored/b.jsonl": "".join(f'{{"id": "j{n}", "do": "{do}", "n": 1.50}}\n' for n, do in enumerate(ORDERS)),
         "stored/c.xlsx": sheet.getvalue(),
-        "finished.csv": "a\n1\n2,surplus\n",
+        "plain/finished.csv": "a\n1\n2,surplus\n",
     }
 
 
@@ -43,6 +43,7 @@ def main(version):
         stored = {
             "reports": reports,
             "history": history.record(),
+            "partners": partners.record(),
             "task": json.loads(messages[0])["task"],
             "work bucket": {
                 key: decompress(s3.get_object(Bucket=bucket, Key=key)["Body"].read()).decode() for key in keys

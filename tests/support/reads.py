@@ -9,7 +9,7 @@ from bucketload.client import Stack
 
 
 def client_of(memory, **parameters):
-    outputs = {"ResultsTable": memory.results, "LedgerTable": "ledger", "WorkBucket": "work"}
+    outputs = {"ResultsTable": memory.results, "LedgerTable": "ledger", "WorkBucket": "work", "InboxBucket": "inbox"}
 
     class OnItsClock(Stack):
         ledger = memory.ledger
