@@ -64,6 +64,7 @@ def inherit(services: Services, job: Job, name: str) -> Target:
         folder=False,
         follows_unindexed=False,
         scan_segments=0,
+        table_replaced=False,
     )
 
 

@@ -43,7 +43,8 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     if table and feed.merges:
         registry = MergeRegistry(ledger, table)
         merge_stamp = registry.name_for(feed) if job.preview_of else registry.register(job, feed)
-    follows_unindexed = _follows_unindexed(services, job, keyed)
+    table_id, table_replaced = _identify_table(services, job, feed) if feed.snapshot else ("", False)
+    follows_unindexed = table_replaced or _follows_unindexed(services, job, keyed)
     return keyed, Target(
         **dict(ChosenFeed.of(feed)),
         place=_place_of_rerun(services, job, keyed) if job.reruns else _place(services, job) if keyed.key else "",
@@ -56,7 +57,19 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
         folder=feed.folder,
         follows_unindexed=follows_unindexed,
         scan_segments=scan_segments(services) if follows_unindexed and table is None else 0,
+        table_id=table_id,
+        table_replaced=table_replaced,
     )
+
+
+def _identify_table(services: Services, job: Job, feed: Feed) -> tuple[str, bool]:
+    """Returns the id of a snapshot's table, and whether that has replaced the table which its index describes."""
+    described = services.aws.dynamodb.describe_table(TableName=feed.table or services.results_table)["Table"]
+    table_id = described.get("TableId", "")
+    index = Scope.of(services.ledger.table, job.but(feed=feed.label)).state().index
+    if not (table_id and index and index.table_id):
+        return table_id, False
+    return table_id, index.indexed_for.table == feed.table and index.table_id != table_id
 
 
 def _place(services: Services, job: Job) -> str:

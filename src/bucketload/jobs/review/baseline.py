@@ -11,6 +11,7 @@ from bucketload.feeds import Feed
 from bucketload.jobs.review.unmatched_rejects import find_unmatched, store_unmatched, stored_unmatched
 from bucketload.jobs.services import Services
 from bucketload.ledger.checkpoint import Checkpoint
+from bucketload.ledger.erasure.erased_keys import ErasureList
 from bucketload.ledger.job import Job
 from bucketload.ledger.review.judgement import AppliedFile, IndexedFor, Retired
 from bucketload.ledger.routes import route_of
@@ -136,9 +137,19 @@ class IndexBaseline(Baseline):
         if self.state.index is None or (self.state.is_retired and self.state.index.settled):
             return
         old, new, items = self.state.index.indexed_for, self.indexed_for, self.state.index.items
+        if self.job.table_replaced and new.table:
+            # In the stack's own table, a scan finds such items by their keys.
+            yield (
+                "restored",
+                f"the table {new.table!r} was restored or created again since the last load. Items that only a backup "
+                "has brought back are not in the feed's index, and would stay for good. Load the last file from "
+                "before the backup first, and approve that one. If the table began empty, approve this file",
+            )
         if old.table != new.table:
             where = f"the table {old.table!r}" if old.table else "the stack's own table"
             yield "table", f"the feed's table has changed: its {items:,} items in {where} would stay there for good"
+            if ErasureList.of(self.scope.table, old.table, self.job.scope).entries():
+                yield "erased", f"the keys that were erased in {where} are not kept out of the new table"
         elif old.key != new.key:
             yield "key", f"the feed's key has changed from {', '.join(old.key)} to {', '.join(new.key)}"
         elif bool(old.owned) != bool(new.owned):
@@ -165,7 +176,7 @@ class IndexBaseline(Baseline):
             yield "1 absent item is not deleted, because another upload has written it since."
         elif count:
             yield f"{count:,} absent items are not deleted, because another upload has written them since."
-        if self.job.table and self.job.follows_unindexed:
+        if self.job.table and self.job.follows_unindexed and not self.job.table_replaced:
             yield (
                 "Items that this feed wrote to the table while it was not a snapshot are not known. "
                 "Those that this file lacks are never deleted."
@@ -183,6 +194,8 @@ class IndexBaseline(Baseline):
             shards=job.compared.shards,
             items=file.findings.counts[Count.AFTER],
             indexed_for=self.indexed_for,
+            # A retirement does not identify its table, so the scope's next file still has to notice a restore.
+            table_id=job.table_id or (state.index.table_id if state.index else ""),
         )
         index.put_shards(bucket, generation, [[output.name for output in shard.outputs] for shard in shards])
         # The old generations are listed first, so that nothing of a later holder of the turn is among them. The last

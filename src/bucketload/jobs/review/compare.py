@@ -12,6 +12,7 @@ from bucketload.jobs.review.marked import ShardMarks
 from bucketload.jobs.review.read_rounds import ReadRounds
 from bucketload.jobs.review.rejected_rows import with_rows
 from bucketload.jobs.review.scans.segments import keys_if_few
+from bucketload.jobs.worker.erasure_sink import delete_erased
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.erasure.scrubbing import Scrubber
@@ -32,6 +33,7 @@ from bucketload.review.latest_changes import LatestChanges
 from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import SCANNED, StoredChange, changes_in
 from bucketload.table.items.attributes import Attributes
+from bucketload.table.items.changes import stored_units
 from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.pacing.pacer import Pacer
@@ -251,7 +253,15 @@ class _Comparer:
                 others.append(key)
         return others
 
+    def _erase_again(self, keys: Sequence[bytes], found: Mapping[bytes, Attributes]) -> None:
+        """Deletes the erased items that a backup has brought back. They are no differences, so no undo keeps them."""
+        job = self._assignment.job
+        if job.table_replaced and job.kind.has_effect:
+            for key in filter(self._erased.__contains__, found.keys() & keys):
+                delete_erased(self._assignment, key, stored_units(found[key]), only_if_loaded=True)
+
     def _decide(self, keys: Sequence[bytes], found: Mapping[bytes, Attributes]) -> None:
+        self._erase_again(keys, found)
         for key in self._without_erased(keys):
             entry = self._shard.entries.get(key)
             # An item that was in doubt and is not there must not make a mass delete look small.

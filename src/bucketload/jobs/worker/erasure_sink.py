@@ -84,11 +84,16 @@ class ErasureSink(Generic[U]):
 
     def _delete(self, unit: U, *, only_if_loaded: bool) -> None:
         """Puts a race right. That waits for no budget, and is done even if the job has stopped."""
-        services, job = self.assignment.services, self.assignment.job
-        table = job.table.name if job.table else services.results_table
-        key = KeyFormat.of(job.table).decode(self.key_of(unit))
-        try:
-            services.wire.call("DeleteItem", erase_request(table, key, job.owner, only_if_loaded=only_if_loaded))
-        except ClientError as error:
-            failed_condition(error)
-        self.assignment.checkpointer.use(Usage(write_units=unit.units))
+        delete_erased(self.assignment, self.key_of(unit), unit.units, only_if_loaded=only_if_loaded)
+
+
+def delete_erased(assignment: Assignment, key: bytes, units: float, *, only_if_loaded: bool) -> None:
+    """Deletes an erased item from the job's table, unless it is another partner's. `units` is what that costs."""
+    services, job = assignment.services, assignment.job
+    table = job.table.name if job.table else services.results_table
+    request = erase_request(table, KeyFormat.of(job.table).decode(key), job.owner, only_if_loaded=only_if_loaded)
+    try:
+        services.wire.call("DeleteItem", request)
+    except ClientError as error:
+        failed_condition(error)
+    assignment.checkpointer.use(Usage(write_units=units))

@@ -54,6 +54,8 @@ class Generation(Frozen):
     # How many items the scope has once the job is complete.
     items: int
     indexed_for: IndexedFor
+    # The `TableId` of the table that the entries describe. It is empty if that is not known.
+    table_id: str = ""
     # Whether every write and delete that it lists is known to have happened.
     settled: bool = False
 
