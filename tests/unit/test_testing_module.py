@@ -127,6 +127,7 @@ def test_a_handlers_exception_comes_with_its_traceback(batch):
     assert raised.traceback[-1].name == "broken"
 
 
+@pytest.mark.slow
 def test_it_does_not_import_boto3():
     script = "import sys, bucketload.testing; sys.exit('botocore' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.catalogue import as_file, changed, products
 
 FEEDS = """from bucketload import Feed
@@ -39,6 +41,7 @@ def test_a_feed_without_a_review_is_wrong_usage(tmp_path):
     assert (done.returncode, done.stderr.strip().endswith("--prefix takes c/")) == (2, True)
 
 
+@pytest.mark.slow
 def test_files_of_one_name_are_told_apart_and_those_that_would_fail_are_counted(tmp_path):
     feeds = (
         "from bucketload import Feed\nFEEDS = [Feed(prefix='c/', key='id', snapshot=True, handler=lambda row: 1 / 0)]"

@@ -14,11 +14,13 @@ from tests.support.stacks import ROOT, bucketload
 from tests.support.template import PARAMETERS, TEMPLATE
 
 
+@pytest.mark.slow
 def test_the_version_is_the_projects():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert bucketload("--version").stdout == f"bucketload {version}\n"
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_that_is_slow():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "bucketload", "--help"], capture_output=True, text=True
@@ -27,6 +29,7 @@ def test_help_imports_nothing_that_is_slow():
     assert ("typer" in imported, imported & {"botocore", "pydantic", "aws_lambda_powertools"}) == (True, set())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "new"])
 def test_trying_a_file_imports_no_client_for_aws(command, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
@@ -36,11 +39,13 @@ def test_trying_a_file_imports_no_client_for_aws(command, tmp_path):
     assert ("pydantic" in imported, imported & {"boto3", "aws_lambda_powertools"}) == (True, set())
 
 
+@pytest.mark.slow
 def test_a_shell_can_complete_commands():
     asked = {"_BUCKETLOAD_COMPLETE": "complete_bash", "COMP_WORDS": "bucketload re", "COMP_CWORD": "1"}
     assert sorted(bucketload(env=asked).stdout.split()) == ["rejects", "rerun", "results", "retire", "retry"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("unset", "options", "words"),
     [
@@ -56,6 +61,7 @@ def test_what_is_missing_to_reach_aws_is_one_line(monkeypatch, unset, options, w
     assert (done.returncode, words in line) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_credentials_of_aws_login_sign_the_requests(tmp_path):
     session = "arn:aws:iam::123456789012:user/somebody"
     (tmp_path / "config").write_text(f"[profile mine]\nlogin_session = {session}\n")
@@ -83,6 +89,7 @@ def test_the_credentials_of_aws_login_sign_the_requests(tmp_path):
     assert ["Credential=FROM-LOGIN/" in signature for signature in signatures] == [True], done.stderr
 
 
+@pytest.mark.slow
 def test_each_project_gets_a_stack_name_of_its_own_and_its_feeds_are_found_from_within(tmp_path):
     project = tmp_path / "My Loader_2"
     assert bucketload("init", project).returncode == 0

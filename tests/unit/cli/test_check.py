@@ -1,5 +1,7 @@
 from decimal import Decimal
 
+import pytest
+
 from tests.support.stacks import ROOT, books, bucketload, json_lines
 
 FEEDS = """
@@ -23,6 +25,7 @@ def check(tmp_path, content, *arguments):
     return bucketload("check", tmp_path / "a.csv", "--feeds", tmp_path / "feeds.py", *arguments)
 
 
+@pytest.mark.slow
 def test_the_typed_example_gives_its_items_and_its_reject():
     folder = ROOT / "examples/typed"
     done = bucketload(
@@ -65,6 +68,7 @@ def test_repeated_keys_hot_partitions_and_kinds_of_reject_are_shown(tmp_path):
     assert [(group["count"], len(group["lines"])) for group in found["reject_groups"]] == [(9, 5), (1, 1)]
 
 
+@pytest.mark.slow
 def test_what_a_file_holds_stays_text_in_a_terminal(tmp_path):
     (tmp_path / "a.csv").write_text("[bold]a,b\n\x1b]0;title\x07[/red]:smile:,\u202eevil\x9b2J\n")
     shown = bucketload("check", tmp_path / "a.csv", env={"FORCE_COLOR": "1"}).stdout
@@ -72,6 +76,7 @@ def test_what_a_file_holds_stays_text_in_a_terminal(tmp_path):
     assert not set(shown) & set("\x07\u202e\x9b")
 
 
+@pytest.mark.slow
 def test_a_refusal_and_a_mistake_in_the_feeds_file_are_plain_words(tmp_path):
     refused = check(tmp_path, "name\nx\n", "--prefix", "pair")
     assert (refused.returncode, "refused" in refused.stdout, "'name'" in refused.stdout) == (1, True, True)

@@ -43,6 +43,7 @@ def test_any_column_name_stays_text_in_the_code(tmp_path):
     assert sorted(value for name, value in items[0].items() if name[0] != "_") == values
 
 
+@pytest.mark.slow
 def test_check_shows_the_columns_first_and_keys_that_look_alike_but_no_polling(tmp_path):
     (tmp_path / "a.csv").write_text("id,n\nab,1\nA B,\n")
     (tmp_path / "feeds.py").write_text("from bucketload import Feed\nFEEDS = [Feed(prefix='p/', key='id')]")
@@ -51,6 +52,7 @@ def test_check_shows_the_columns_first_and_keys_that_look_alike_but_no_polling(t
     assert ("A B' and '" in shown, "polling" in shown) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_file_that_is_not_utf_8_needs_its_encoding_and_the_feed_keeps_it(tmp_path):
     (tmp_path / "a.csv").write_bytes("id,name\n1,Zoë\n".encode("cp1252"))
     command = ["new", tmp_path / "a.csv", "--prefix", "p"]
@@ -58,6 +60,7 @@ def test_a_file_that_is_not_utf_8_needs_its_encoding_and_the_feed_keeps_it(tmp_p
     assert 'encoding="cp1252"' in bucketload(*command, "--encoding", "cp1252").stdout
 
 
+@pytest.mark.slow
 def test_digits_that_json_writes_as_text_stay_text(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"n": 1, "s": "12"}\n')
     code = bucketload("new", tmp_path / "a.jsonl", "--prefix", "p").stdout

@@ -204,6 +204,7 @@ def test_a_draft_imports_the_reader_that_it_was_made_with(drafted, run, tmp_path
         run("a.own", "5", "--reader", "id_lines.py:reed")
 
 
+@pytest.mark.slow
 def test_any_text_gives_one_name_and_one_literal():
     chance = random.Random(1)
     for _ in range(1000):

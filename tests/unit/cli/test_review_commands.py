@@ -262,6 +262,7 @@ def test_the_bar_shows_the_phase_in_a_terminal(monkeypatch, capsys):
     assert all(words in shown for words in ("[a].csv  waiting for its turn", "applying changes", "1,200/3,000"))
 
 
+@pytest.mark.slow
 def test_check_says_that_it_cannot_compare_a_snapshot(tmp_path):
     (tmp_path / "feeds.py").write_text(
         "from bucketload import Feed\nFEEDS = [Feed(prefix='c/', key='id', snapshot=True)]"

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.stacks import ROOT, bucketload
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):

@@ -13,6 +13,8 @@ from bucketload.records.sampling import MOST_ROWS, Sample
 from tests.support.stacks import bucketload
 from tests.support.template import PARAMETERS, RESOURCES
 
+pytestmark = pytest.mark.slow
+
 
 def estimate(records, record_bytes, *options, **more):
     done = bucketload("estimate", "--records", records, "--record-bytes", record_bytes, "--json", *options, **more)

@@ -17,6 +17,8 @@ from tests.support.memory.stack import MemoryStack
 from tests.support.stacks import bucketload
 from tests.support.transitions import CountedExecution
 
+pytestmark = pytest.mark.slow
+
 ROWS = products(200)
 WRITE, READ = 0.625e-6, 0.125e-6
 

@@ -84,6 +84,7 @@ def test_the_reader_is_told_every_name_that_the_feed_looks_for():
     assert (options.expected, options.columns) == (("Nr", "Number", "order_id", "slug"), ("Nr",))
 
 
+@pytest.mark.slow
 def test_importing_bucketload_imports_no_heavy_library():
     code = "import sys, bucketload; print({'pydantic', 'boto3', 'orjson'} & set(sys.modules))"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.stacks import ROOT
 
+pytestmark = pytest.mark.slow
+
 # Half of a worker's default memory.
 MOST_MB = 512
 FEEDS = """
@@ -58,7 +60,7 @@ def test_a_key_with_a_huge_exponent_is_rejected(tmp_path):
     [
         ("tags", "[]", 500_001, 1, "more than 500,000 values"),
         # Only many of the longest lines can show that they are not all parsed at once.
-        pytest.param("tags", "[]", 1_300_000, 20, "more than 500,000 values", marks=pytest.mark.slow),
+        ("tags", "[]", 1_300_000, 20, "more than 500,000 values"),
         ("parts", "{}", 100_000, 1, "parts[0].field_0"),
     ],
 )

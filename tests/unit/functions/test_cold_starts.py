@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 BATCH_UTILITY = "aws_lambda_powertools.utilities.batch"
 WORKERS = {"bucketload.jobs.tasks", "bucketload.table.requests.writer", BATCH_UTILITY}
 # Each is imported when a file of its format comes.

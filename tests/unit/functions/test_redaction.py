@@ -48,6 +48,7 @@ for fault in faults:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["plan", "process", "dead_letter", "finish", "late", "receipt"])
 def test_whatever_is_raised_keeps_its_name_and_place_and_loses_its_text(function):
     command = [sys.executable, "-c", LAMBDA, function]

@@ -5,10 +5,14 @@ import io
 from collections import Counter
 from dataclasses import replace
 
+import pytest
+
 from bucketload import Feed, Reject
 from tests.support.faults import merged
 from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.schedules import Chaos, seeds
+
+pytestmark = pytest.mark.slow
 
 COLUMNS = ["id", "other", "a", "b", "c", "do"]
 # For each prefix, the settings between which deploys switch.

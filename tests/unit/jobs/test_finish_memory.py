@@ -2,8 +2,12 @@
 
 import tracemalloc
 
+import pytest
+
 from bucketload import Feed, Reject
 from tests.support.memory.stack import MemoryStack
+
+pytestmark = pytest.mark.slow
 
 
 def test_finish_names_the_commonest_reason_without_holding_the_rejected_records():

@@ -17,6 +17,8 @@ from bucketload.table.requests.wire import LARGE_REPLY_BYTES, Wire
 from tests.support.memory.stack import Execution, MemoryStack, existing_table
 from tests.support.proxy import Proxy, Reply
 
+pytestmark = pytest.mark.slow
+
 ROWS = 120
 SHAPES = {"a long list": {"days": list(range(365))}, "a wide row": {f"c{number}": number for number in range(300)}}
 

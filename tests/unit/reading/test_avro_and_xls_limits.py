@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.binary_files import avro
 
+pytestmark = pytest.mark.slow
+
 READER = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (700 << 20, 700 << 20))

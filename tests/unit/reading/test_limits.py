@@ -9,6 +9,8 @@ import pytest
 from bucketload.reading import ReadOptions, Unreadable, check_size, limits, open_source
 from bucketload.reading.formats import FORMATS
 
+pytestmark = pytest.mark.slow
+
 MEMORY_CAP = 300 << 20
 READER = f"""
 import resource, sys

@@ -59,6 +59,7 @@ def test_the_usual_types_are_stored_without_tags():
     )
 
 
+@pytest.mark.slow
 def test_cells_come_back_whatever_their_neighbours_are():
     chance = random.Random(1)
     for _ in range(500):

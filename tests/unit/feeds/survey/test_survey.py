@@ -124,6 +124,7 @@ def test_rows_are_not_watched_when_there_is_nothing_to_settle(feed):
     assert Survey(Feed(prefix="a/", **feed), Layout("csv", ("id", "a", "due"), ",")).watch(rows) is rows
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, max_examples=300)
 @given(st.lists(st.sampled_from(["0", "1", "23", "456", ".", ",", " ", "e1"]), max_size=7).map("".join))
 def test_the_quick_search_misses_no_proof_of_a_decimal_mark(text):

@@ -72,6 +72,7 @@ def outcome(shaper, value):
         return f"rejected: {reject}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_a_value_comes_to_the_same_with_and_without_our_readers(name):
     kind, values = KINDS[name]

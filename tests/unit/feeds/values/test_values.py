@@ -217,6 +217,7 @@ def test_a_value_that_contradicts_the_feed_is_rejected():
         read(date, "01/31/2024", date_order="dmy")
 
 
+@pytest.mark.slow
 @quick
 @given(st.decimals(-(10**9), 10**9, places=3), st.sampled_from([".,", ",.", ", ", ".'"]), st.booleans())
 def test_a_number_comes_back_exactly_and_never_proves_the_wrong_mark(number, marks, trim):
@@ -226,6 +227,7 @@ def test_a_number_comes_back_exactly_and_never_proves_the_wrong_mark(number, mar
     assert numbers.proven_mark(text) in (None, marks[0])
 
 
+@pytest.mark.slow
 @quick
 @given(st.dates(date(1969, 1, 1), date(2068, 12, 31)), st.sampled_from(["%d/%m/%Y", "%m/%d/%y", "%d.%m.%y"]))
 def test_a_date_comes_back_exactly_and_never_proves_the_wrong_order(day, form):

@@ -9,6 +9,8 @@ from tests.support.change_files import ChangeFeed, expected
 from tests.support.schedules import Chaos, seeds
 from tests.support.stacks import books
 
+pytestmark = pytest.mark.slow
+
 
 def check(seed, groups):
     world = Chaos(ChangeFeed(), seed)

@@ -10,6 +10,8 @@ import pytest
 from tests.support.change_files import ChangeFeed, expected
 from tests.support.memory.stack import Killed
 
+pytestmark = pytest.mark.slow
+
 
 class Gate:
     """Lets the requests for items and marks through in the order of `turns`, which names a worker for each."""

@@ -26,6 +26,7 @@ def as_csv(rows):
     return "a,b\n" + "".join(f"{a},{b}\n" for a, b in rows)
 
 
+@pytest.mark.slow
 def test_records_with_several_items_and_repeated_keys_are_counted_as_in_a_load(check):
     draw = random.Random(0).randrange
     content = as_csv((f"a{draw(40)}", f"b{draw(40)}") for _ in range(100))

@@ -250,6 +250,7 @@ def test_a_part_that_follows_its_marker_by_a_moment_is_not_missed_in_silence():
     assert f"{TUESDAY} was written after" in stack.run(marker)["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_after_any_faults_cancels_and_retries_each_row_is_there_once(seed):
     chance, broken, running, jobs = random.Random(seed), set(), [], []

@@ -17,6 +17,8 @@ from tests.support.folders import redshift, spark
 from tests.support.gate import item_size
 from tests.support.memory.stack import Execution, MemoryStack
 
+pytestmark = pytest.mark.slow
+
 PAYLOAD_BYTES, ITEM_BYTES, PARTITION_BYTES, MB = 256 << 10, 400 << 10, 10 * 1000**3, 1 << 20
 LARGE_RECORDS, LARGE_BYTES = TIMES_LARGER * CHUNK_RECORDS, TIMES_LARGER * CHUNK_BYTES
 

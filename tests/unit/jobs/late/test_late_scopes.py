@@ -196,6 +196,7 @@ def test_a_partners_requests_are_the_same_with_10_and_with_10_000_scopes():
     assert requests(crowded(9)) == requests(crowded(known_scopes.MOST_SCOPES - 1))
 
 
+@pytest.mark.slow
 def test_the_check_and_the_statuses_make_no_request_for_a_scope_when_10_000_become_late():
     stack = crowded(known_scopes.MOST_SCOPES)
     ((_, names),), calls = counting(stack, lambda: check(stack, "02T06:01"))

@@ -170,6 +170,7 @@ def test_calls_that_hang_do_not_hold_up_the_other_threads():
     assert books(stack.load("a.csv", numbered(500))) == {"read": 500, "written": 500}
 
 
+@pytest.mark.slow
 def test_long_column_names_are_not_stored_again_for_each_reject():
     header = ",".join(f"{number:0400}" for number in range(2500))
     stack = MemoryStack(Feed(prefix="", columns=header.split(",")))

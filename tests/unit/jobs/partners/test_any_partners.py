@@ -15,6 +15,8 @@ from tests.support.partners import Marketplace
 from tests.support.scans import scanning
 from tests.support.schedules import Chaos, seeds
 
+pytestmark = pytest.mark.slow
+
 PARTNERS = ("acme", "acme#a", "Müller & Söhne")
 KEYS, LINES, NIGHTS = "abcd", range(3), 5
 FEEDS = [

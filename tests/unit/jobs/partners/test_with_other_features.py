@@ -141,6 +141,7 @@ def test_the_results_of_a_snapshot_lack_an_item_that_another_partner_got_first()
     assert [item["id"] for item in found] == ["a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "backtest", "run"])
 def test_a_prefix_that_still_has_its_placeholder_gets_an_example(command):
     done = bucketload(command, EXAMPLE / "acme.csv", "--prefix", PREFIX, *WITH_EXAMPLE)
@@ -148,6 +149,7 @@ def test_a_prefix_that_still_has_its_placeholder_gets_an_example(command):
     assert "--prefix suppliers/SUPPLIER/" in done.stderr
 
 
+@pytest.mark.slow
 def test_check_refuses_a_name_that_a_stack_would_refuse():
     done = bucketload("check", EXAMPLE / "acme.csv", "--prefix", "suppliers/../", *WITH_EXAMPLE, "--json")
     assert "cannot name a supplier" in json_lines(done.stdout)[0]["error"]
@@ -157,5 +159,6 @@ def test_the_examples_own_test_passes():
     runpy.run_path(str(EXAMPLE / "test_suppliers.py"))["test_a_supplier_cannot_take_the_product_of_another"]()
 
 
+@pytest.mark.slow
 def test_new_writes_a_feed_with_a_placeholder():
     assert f'prefix="{PREFIX}"' in bucketload("new", EXAMPLE / "acme.csv", "--prefix", PREFIX).stdout

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from bucketload import Feed, Reject, Review
 from bucketload.jobs.review import compare, read_rounds
 from bucketload.ledger.refusals import why_not_undo
@@ -10,6 +12,8 @@ from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.scans import scanning
 from tests.support.schedules import Chaos, seeds
 from tests.support.stacks import books
+
+pytestmark = pytest.mark.slow
 
 FOREIGN = {"id": {"S": "the application's"}, "value": {"S": "kept"}}
 

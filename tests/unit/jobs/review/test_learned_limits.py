@@ -13,6 +13,8 @@ from bucketload.ledger.scopes.scope import Scope
 from bucketload.testing import load
 from tests.support.catalogue import Catalogue, Product, as_file, changed, products, without
 
+pytestmark = pytest.mark.slow
+
 FIRST = {
     key: row | {"name": f"Café {key}", "price": f"${row['price'] + 10}.50", "since": f"2020-03-{number % 9 + 4:02}"}
     for number, (key, row) in enumerate(products(200).items())

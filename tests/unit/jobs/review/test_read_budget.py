@@ -12,6 +12,8 @@ from bucketload.table.requests import reader
 from tests.support.catalogue import Catalogue, Product, as_file, changed, products
 from tests.support.memory.dynamodb import client_error
 
+pytestmark = pytest.mark.slow
+
 # 100 read units, and just under DynamoDB's limit.
 BIG = {"S": "x" * 407_000}
 

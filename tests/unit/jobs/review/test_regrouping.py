@@ -12,6 +12,8 @@ from bucketload.table.items.keys import SLOTS
 from tests.support.catalogue import Catalogue, as_file, changed, products
 from tests.support.transitions import CountedExecution
 
+pytestmark = pytest.mark.slow
+
 ROWS = products(128)
 NEXT_NIGHT = dict(list(changed(ROWS, ["p1"], name="new").items())[:-1])
 

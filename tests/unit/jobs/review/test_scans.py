@@ -12,6 +12,8 @@ from tests.support.memory.dynamodb import client_error
 from tests.support.scans import make_uneven, scanning
 from tests.support.schedules import seeds
 
+pytestmark = pytest.mark.slow
+
 ROWS, EDITED = products(40), {"name": {"S": "edited"}}
 LENIENT = Review(max_added=1, max_changed=1, max_deleted=1)
 

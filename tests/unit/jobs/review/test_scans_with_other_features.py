@@ -8,6 +8,8 @@ from tests.support.memory.stack import Execution, MemoryStack, existing_table
 from tests.support.scans import scanning
 from tests.unit.jobs.erasure.test_erasure import erase
 
+pytestmark = pytest.mark.slow
+
 ROWS = products(20)
 OTHERS = without(changed(ROWS, ["p1"], name="other"), ["p2"])
 LENIENT = Review(max_added=1, max_changed=1, max_deleted=1)

@@ -32,6 +32,7 @@ def run_side_by_side(stack, executions, chance):
     pytest.fail("a job never got its turn")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snapshot", [True, False])
 def test_of_thirty_dated_files_at_once_the_newest_wins(snapshot):
     chance, stack = random.Random(1), Catalogue(**DATED | ({} if snapshot else {"snapshot": False, "review": False}))
@@ -49,6 +50,7 @@ def until(stack, execution, kind):
             stack.serve(execution.tasks.pop())
 
 
+@pytest.mark.slow
 def test_the_newest_of_those_that_wait_goes_first():
     stack = Catalogue(**DATED)
     first, *waiting = (Execution(stack, stack.put(f"c/2026-11-0{n}.csv", as_file(rows_of(n)))) for n in (1, 2, 4, 3))
@@ -106,6 +108,7 @@ def test_a_job_that_waits_too_long_for_its_turn_says_so():
     assert "for its turn" in finish(stack.services, second.name, {"Error": "States.Timeout"})["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("older_comes", ["before", "after"])
 def test_a_snapshot_that_is_refused_in_its_turn_supersedes_no_older_one(older_comes):
     stack = Catalogue(**DATED)

@@ -13,6 +13,8 @@ from tests.support.catalogue import Catalogue, Product, as_file, changed, produc
 from tests.support.memory.stack import MemoryStack, existing_table
 from tests.support.stacks import books
 
+pytestmark = pytest.mark.slow
+
 ROWS = products(200)
 A_UUID = "0a1b2c3d-0000-4000-8000-00000000abcd"
 

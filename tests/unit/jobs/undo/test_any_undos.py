@@ -9,12 +9,16 @@ from collections import Counter
 from contextlib import suppress
 from copy import deepcopy
 
+import pytest
+
 from bucketload.callback.worker import Continue
 from bucketload.jobs.worker.serving import Unfinished
 from tests.support.change_files import ChangeFeed, expected
 from tests.support.memory.dynamodb import client_error
 from tests.support.memory.stack import Execution, Killed
 from tests.support.schedules import seeds
+
+pytestmark = pytest.mark.slow
 
 
 class History:

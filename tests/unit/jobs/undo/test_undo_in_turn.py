@@ -41,6 +41,7 @@ def load(stack, rows):
     return stack.approve(report) if report["status"] == "held" else report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("verify", [0, 1])

@@ -136,6 +136,7 @@ def test_the_elements_of_arrays_count_as_cells(monkeypatch):
         load(avro(fields, [[[0] * 10]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("codec", CODECS)
 def test_random_damage_ends_in_rows_or_a_refusal(codec):
     fields = PEOPLE | {"days": {"type": "map", "values": ["string", logical("int", "date")]}}

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from bucketload.reading.streams.text import count_line_ends, split_lines
 CELLS = st.text('ab ,"\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029', max_size=3)
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.lists(CELLS, min_size=2, max_size=3), max_size=6), st.integers(1, 4))
 def test_rows_with_and_without_quotes_keep_their_cells_and_lines_wherever_a_block_ends(rows, size):

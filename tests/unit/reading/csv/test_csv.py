@@ -230,6 +230,7 @@ def test_json_named_csv_is_refused(text):
         load(text)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, max_examples=200, deadline=None)
 @given(
     data=st.data(),

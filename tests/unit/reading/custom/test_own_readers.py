@@ -64,6 +64,7 @@ def test_values_keep_their_types():
     assert repr(records(lambda _: [TYPED])) == repr([TYPED])
 
 
+@pytest.mark.slow
 def test_any_nesting_of_values_comes_back_equal():
     chance = random.Random(1)
 

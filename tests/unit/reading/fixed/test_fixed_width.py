@@ -107,6 +107,7 @@ def test_a_mistake_in_positions_is_named(settings, words):
         rows(PADDED, **settings)
 
 
+@pytest.mark.slow
 def test_every_line_of_a_damaged_file_is_accounted_for_or_the_file_is_refused():
     chance, refused = random.Random(1), 0
     for _ in range(500):
@@ -126,6 +127,7 @@ def test_every_line_of_a_damaged_file_is_accounted_for_or_the_file_is_refused():
     assert 0 < refused < 250
 
 
+@pytest.mark.slow
 def test_an_endless_line_is_refused_under_a_cap_on_memory_and_time():
     program = """
 import resource

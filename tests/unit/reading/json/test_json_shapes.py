@@ -41,6 +41,7 @@ def test_an_array_gives_exact_records_with_their_lines(name, end):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [2, 3, 5, 17, 64, 1000])
 def test_an_array_comes_back_equal_wherever_the_reads_cut_it(size, monkeypatch):
     monkeypatch.setattr(text, "READ_SIZE", size)

@@ -119,6 +119,7 @@ def test_each_reading_has_a_named_copy_until_it_ends(temporary):
     assert list(temporary.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_copy_that_a_killed_run_left_is_removed_by_the_next(temporary):
     script = (
         "import os, sys; from bucketload.reading import ReadOptions, open_source;"

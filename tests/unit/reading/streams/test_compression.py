@@ -43,6 +43,7 @@ def test_a_compressed_file_equals_the_clean_one_by_its_name_or_by_the_setting(su
     assert rows(packed, f"a.csv{suffix}") == rows(packed, "a", format="csv", compression=SETTINGS[suffix]) == rows(CSV)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", STREAMS)
 def test_frames_that_span_many_reads_are_joined(suffix):
     data = b"id\n" + random.Random(1).randbytes(400_000).hex("\n", 20).encode()
@@ -73,6 +74,7 @@ def test_a_damaged_byte_in_any_frame_is_refused_or_changes_nothing(suffix):
     assert refused > len(packed) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", PACKERS)
 def test_a_file_that_unpacks_to_far_more_than_the_limit_is_refused_in_little_memory(suffix, monkeypatch):
     monkeypatch.setitem(FORMATS, "csv", replace(FORMATS["csv"], max_bytes=1_000_000))

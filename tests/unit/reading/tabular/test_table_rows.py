@@ -280,6 +280,7 @@ def untidy_table(chance):
     ]
 
 
+@pytest.mark.slow
 def test_what_people_add_to_a_table_never_costs_a_record_or_becomes_one():
     loaded = 0
     for seed in range(500):

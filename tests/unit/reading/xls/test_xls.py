@@ -80,6 +80,7 @@ def test_the_cells_of_all_sheets_are_limited(monkeypatch):
         load(PRICES)
 
 
+@pytest.mark.slow
 def test_random_damage_ends_in_rows_or_a_refusal():
     chance, loaded = random.Random(1), 0
     places = [place for place, byte in enumerate(PRICES) if byte not in (0, 32, 255)]

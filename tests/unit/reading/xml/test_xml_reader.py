@@ -116,6 +116,7 @@ def test_the_feeds_names_decide_which_path_is_suggested():
     assert (suggest_records(io.BytesIO(data)), suggest_records(io.BytesIO(data), expected=["id"])) == ("g", "i")
 
 
+@pytest.mark.slow
 def test_endless_input_is_refused_under_a_cap_on_memory_and_time():
     cases = {
         ("<r>", "<a>"): "64 levels",
@@ -138,6 +139,7 @@ def test_a_file_that_is_cut_anywhere_is_refused():
             read(SHOP[:end], "channel.item")
 
 
+@pytest.mark.slow
 def test_a_file_that_is_changed_at_random_is_refused_or_read_as_elementtree_reads_it():
     chance, loaded = random.Random(1), 0
     sound = b"<?xml version='1.0' encoding='utf-8'?><!DOCTYPE r [<!--x-->]><r><i a='one'/><i a='two'>text</i></r>"

@@ -98,6 +98,7 @@ parts = st.tuples(
 )
 
 
+@pytest.mark.slow
 @given(parts, parts, st.integers(0, 5))
 def test_stamps_have_one_width_and_sort_as_their_parts_do(one, other, shared):
     other = one[:shared] + other[shared:]

@@ -31,6 +31,7 @@ def moment(chance):
     return (NOW - timedelta(microseconds=chance.randrange(10 ** chance.randint(0, 16)))).astimezone(zone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kinds", [[number], [text], [moment], [text, number], [number, text, moment]])
 def test_stamps_sort_as_their_values_do_and_a_tie_goes_to_the_later_upload(kinds):
     chance = random.Random(0)

@@ -25,6 +25,7 @@ class Planner:
         return {"TimeToLiveDescription": ENABLED}
 
 
+@pytest.mark.slow
 def test_a_hundred_planners_at_once_all_get_their_answer(monkeypatch):
     monkeypatch.setattr(random, "uniform", random.Random(1).uniform)
     calls = Counter()
