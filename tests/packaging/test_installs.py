@@ -1,8 +1,12 @@
 """bucketload outside its checkout: from a wheel and from a git URL, each in a clean environment."""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
@@ -46,6 +50,23 @@ def installed(request, source, tmp_path_factory):
     return commands
 
 
+def fetched_from_console(command, stack_name, cwd, env):
+    """The overview and the stylesheet, as a console that the command starts serves them."""
+    arguments = [command, "console", "--no-browser", "--stack", stack_name]
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | env) as console:
+        try:
+            address = console.stdout.readline().strip()
+            assert address.startswith("http://127.0.0.1:"), "the console did not start"
+            pages = []
+            for url in (address, urljoin(address, "/static/console.css")):
+                with browser.open(url, timeout=120) as reply:
+                    pages.append(reply.read().decode())
+            return pages
+        finally:
+            console.terminate()
+
+
 def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
     installed, new_project, emulator_python, tmp_path
 ):
@@ -72,3 +93,9 @@ def test_run_works_and_init_writes_a_project_that_tests_builds_and_deploys(
         seed = (installed / "python", "events/seed.py", "--stack", "bucketload-project")
         run(*seed, cwd=project.folder, env=running.variables | INSTALLED)
         assert (project.folder / ".aws-sam/events/process.json").is_file()
+        overview, stylesheet = fetched_from_console(
+            installed / "bucketload", "bucketload-project", tmp_path, running.variables | INSTALLED
+        )
+        assert "<h1>Overview</h1>" in overview
+        assert "orders/" in overview
+        assert stylesheet == (ROOT / "src/bucketload/console/static/console.css").read_text(encoding="utf-8")
