@@ -43,7 +43,7 @@ bench: $(BENCH)/ready  ## Run the benchmarks, or those in ONLY, and write their 
 
 smoke: .venv/dev  ## Run the end-to-end tests against the deployed stack STACK, with your own credentials.
 	@test -n "$(STACK)" || { echo "Give the stack's name: make smoke STACK=bucketload"; exit 2; }
-	BUCKETLOAD_SMOKE_STACK="$(STACK)" $(BIN)/pytest -rP tests/smoke
+	BUCKETLOAD_SMOKE_STACK="$(STACK)" $(BIN)/pytest -raP tests/smoke
 
 lint: .venv/dev $(SAM)  ## Check style, types, the direction of imports, and the template.
 	$(BIN)/ruff check .

@@ -31,4 +31,6 @@ SMOKE_FEEDS = [
     # One chunk of this feed outlasts Lambda's longest timeout, which is 900 s.
     Feed(prefix=f"{PREFIX}slow/", handler=_take_time, threads=1, chunk_records=2000),
     Feed(prefix=f"{PREFIX}failing/", handler=_fail_if_told),
+    # Each test takes new partners, so that no run finds the items or the history of an earlier one.
+    Feed(prefix=f"{PREFIX}snapshot/{{partner}}/", key="id", snapshot=True),
 ]

@@ -1,6 +1,6 @@
 """End to end, on any deployed stack: `make smoke STACK=name`. Without a name it runs on the emulator.
 
-It loads small files under the feeds in `bucketload.smoke`, and removes them and their items again. Where AWS does not
+It loads files under the feeds in `bucketload.smoke`, and removes them and their items again. Where AWS does not
 document something, the product has to be right either way. The tests hold it to that, and print which way it was.
 """
 
@@ -9,14 +9,18 @@ import json
 import os
 import time
 import uuid
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
+from bucketload import item_key
 from bucketload.callback.delays import retry_delay
 from bucketload.client.results import results
 from bucketload.client.stack import Stack
+from bucketload.jobs.forecasts.scans import TableSize, plan_scan
 from bucketload.smoke import PREFIX, SLOW_SECONDS
 from tests.support.stacks import ROOT, Deployed, as_published, books, deployed, eventually, json_lines
 
@@ -25,6 +29,8 @@ RUN = uuid.uuid4().hex[:8]
 FOLDER, KEYED, SLOW, FAILING = (f"{PREFIX}{feed}/{RUN}/" for feed in ("plain", "keyed", "slow", "failing"))
 # With the defaults, a continuation takes three minutes and a dead letter up to 37.
 QUICK = {"ProcessorTimeoutSeconds": 8, "MaxAttempts": 3, "RetryDelaySeconds": 1}
+# A scan of these items is cheaper than reading them by key in a table of up to about 25 MB, or 2 MB on the emulator.
+SCANNED_ITEMS = 10_000 if NAME else 3_000
 
 
 @pytest.fixture(scope="module")
@@ -50,18 +56,72 @@ def stack(found):
             )
         yield found
     finally:
+        for folder in (FOLDER, SLOW, FAILING):
+            remove_items(found, folder)
         for folder in (FOLDER, KEYED, SLOW, FAILING):
-            remove(found, folder)
+            remove_files(found, folder)
 
 
-def remove(stack, folder):
-    bucket, table = stack.outputs["InboxBucket"], stack.outputs["ResultsTable"]
-    for version in stack.aws.s3.list_object_versions(Bucket=bucket, Prefix=folder).get("Versions", []):
+@pytest.fixture
+def new_partner(stack):
+    """A function that returns the folder of a partner who has sent nothing yet, and who is retired after the test."""
+
+    def retire(folder):
+        try:
+            done = stack.cli("retire", folder, "--yes")
+            assert done.returncode == 0, f"{folder} was not retired: {done.stdout}{done.stderr}"
+            assert stored(stack, folder, 0) == [None]
+        finally:
+            remove_files(stack, folder)
+
+    with ExitStack() as afterwards:
+
+        def new():
+            folder = f"{PREFIX}snapshot/{RUN}-{uuid.uuid4().hex[:4]}/"
+            afterwards.callback(retire, folder)
+            return folder
+
+        yield new
+
+
+def versions(stack, folder):
+    return stack.aws.s3.list_object_versions(Bucket=stack.outputs["InboxBucket"], Prefix=folder).get("Versions", [])
+
+
+def remove_items(stack, folder):
+    table = stack.outputs["ResultsTable"]
+    for version in versions(stack, folder):
         # A feed of the user's own can have taken the probe, and then its table is not ours to clean.
         jobs = [job for job in stack.jobs(version["Key"]) if not job.table]
         for item in [item for job in jobs for item in results(stack.aws.dynamodb, table, job)]:
             stack.aws.dynamodb.delete_item(TableName=table, Key={name: {"S": item[name]} for name in ("_pk", "_sk")})
+
+
+def remove_files(stack, folder):
+    bucket = stack.outputs["InboxBucket"]
+    for version in versions(stack, folder):
         stack.aws.s3.delete_object(Bucket=bucket, Key=version["Key"], VersionId=version["VersionId"])
+
+
+def address(stack, feed, name):
+    """The arguments that name one item of a keyed feed in a request to DynamoDB."""
+    key = {attribute: {"S": value} for attribute, value in item_key(feed, str(name)).items()}
+    return {"TableName": stack.outputs["ResultsTable"], "Key": key}
+
+
+def stored(stack, feed, *names):
+    """The field `v` of each item, or None if there is no item. It reads by key, since the table may be large."""
+    replies = [stack.aws.dynamodb.get_item(**address(stack, feed, name), ConsistentRead=True) for name in names]
+    return [reply["Item"]["v"]["S"] if "Item" in reply else None for reply in replies]
+
+
+def snapshot(ids, value="old", changed=()):
+    """A file with a row for each id. The rows of the `changed` ids have the value "new"."""
+    return "id,v\n" + "".join(f"{n},{'new' if n in changed else value}\n" for n in ids)
+
+
+def table_size(stack):
+    return TableSize.of(stack.aws.dynamodb.describe_table(TableName=stack.outputs["ResultsTable"])["Table"])
 
 
 def long_report(stack, key, seconds):
@@ -96,6 +156,57 @@ def test_a_file_becomes_items_and_rejects_through_the_maps_children_and_their_ca
     assert (books(report), values(stack, report, "zip")) == ({"read": 2, "written": 1, "rejected": 1}, ["00501"])
     assert [reject["line"] for reject in stack.rejects(f"{FOLDER}plain.csv")] == [3]
     assert json.loads(stack.execution(f"{FOLDER}plain.csv")["output"]) == as_published(report)
+
+
+def test_a_snapshot_writes_only_the_differences_and_an_undo_takes_them_back(stack, new_partner):
+    folder = new_partner()
+    assert books(stack.load(f"{folder}1.csv", snapshot(range(40)))) == {"read": 40, "written": 40}
+    second = stack.load(f"{folder}2.csv", snapshot([*range(39), 40], changed=[0]))
+    assert (second["status"], books(second)) == ("succeeded", {"read": 40, "written": 2, "unchanged": 38})
+    assert stored(stack, folder, 0, 1, 39, 40) == ["new", "old", None, "old"]
+    done = stack.cli("undo", second["job"], "--yes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert stored(stack, folder, 0, 1, 39, 40) == ["old", "old", "old", None]
+
+
+def test_a_snapshot_that_is_cut_off_is_held_until_it_is_approved(stack, new_partner):
+    folder = new_partner()
+    stack.load(f"{folder}whole.csv", snapshot(range(100)))
+    held = stack.load(f"{folder}cut.csv", snapshot(range(10), changed=[0]))
+    assert (held["status"], stored(stack, folder, 0, 99)) == ("held", ["old", "old"])
+    done = stack.cli("approve", held["job"])
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (stack.report(held["key"])["status"], stored(stack, folder, 0, 99)) == ("succeeded", ["new", None])
+
+
+def test_two_partners_use_the_same_keys_and_each_deletes_only_its_own_items(stack, new_partner):
+    one, other = new_partner(), new_partner()
+    stack.put(f"{one}1.csv", snapshot(range(40), "one"))
+    stack.put(f"{other}1.csv", snapshot(range(40), "other"))
+    assert [stack.report(f"{folder}1.csv")["written"] for folder in (one, other)] == [40, 40]
+    assert books(stack.load(f"{one}2.csv", snapshot(range(39), "one"))) == {"read": 39, "unchanged": 39}
+    assert (stored(stack, one, 0, 39), stored(stack, other, 0, 39)) == (["one", None], ["other", "other"])
+
+
+def test_a_large_snapshot_is_compared_by_a_scan(stack, new_partner):
+    """This comes before the test that writes 12 MB. A real table may still be too large, and then it is skipped."""
+    folder, ids = new_partner(), range(SCANNED_ITEMS)
+    stack.put(f"{folder}1.csv", snapshot(ids))
+    assert long_report(stack, f"{folder}1.csv", 600)["written"] == len(ids)
+    before = table_size(stack)
+    stack.put(f"{folder}2.csv", snapshot(ids, changed=[0]))
+    report = long_report(stack, f"{folder}2.csv", 600)
+    assert books(report) == {"read": len(ids), "written": 1, "unchanged": len(ids) - 1}
+    assert stored(stack, folder, 0, 1) == ["new", "old"]
+    # DynamoDB may update its figure at any moment, so the planner saw either of the two.
+    size = max(before, table_size(stack), key=lambda table: table.size)
+    untested = f"The load was right, but NO WHOLE SCAN WAS TESTED. DynamoDB says the table has {size.size:,.0f} bytes"
+    if NAME and stack.job(report["key"]).reads.scan is None:
+        assert plan_scan(size.holding(len(ids), 100), len(ids), 1, 1) is None, "a scan would have been cheaper"
+        pytest.skip(f"{untested}, so reading by key was cheaper. Use a stack with a smaller table")
+    if NAME and report["compared_by"] == "scan and keys":
+        pytest.skip(f"{untested}, and the scan stopped early. If the table is not much larger than that, see the logs")
+    assert report["compared_by"] == "scan"
 
 
 def test_a_refusal_is_the_executions_cause(stack):
@@ -144,11 +255,14 @@ def test_a_small_file_gets_through_beside_a_large_one_without_message_groups(sta
     print(f"{in_flight} chunks were allowed in flight")
 
 
-def test_of_two_keyed_files_the_later_wins_and_within_one_the_last_row(stack):
+def test_of_two_keyed_files_the_later_wins_and_within_one_the_last_row(stack, request):
+    feed, names = f"{PREFIX}keyed/", (f"{RUN}-1", f"{RUN}-2")
+    for name in names:
+        request.addfinalizer(partial(stack.aws.dynamodb.delete_item, **address(stack, feed, name)))
     first = stack.load(f"{KEYED}a.csv", f"id,v\n{RUN}-1,old\n{RUN}-2,first\n{RUN}-2,last\n")
     second = stack.load(f"{KEYED}b.csv", f"id,v\n{RUN}-1,new\n")
     assert (books(first), books(second)) == ({"read": 3, "written": 2, "superseded": 1}, {"read": 1, "written": 1})
-    assert (values(stack, first, "v"), values(stack, second, "v")) == (["last"], ["new"])
+    assert stored(stack, feed, *names) == ["new", "last"]
 
 
 def test_parquet_is_read_in_the_planners_sandbox(stack):
