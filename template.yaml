@@ -1386,6 +1386,9 @@ Resources:
           - {Effect: Allow, Action: [kms:Decrypt, kms:GenerateDataKey], Resource: !GetAtt TopicKey.Arn}
 
 Outputs:
+  Version:
+    Value: 0.3.0
+    Description: The release of bucketload. A command that is older says so.
   InboxBucket:
     Description: Drop files here.
     Value: !If [OwnInbox, !Ref InboxBucket, !Ref ExistingBucket]

@@ -1,8 +1,13 @@
-"""Finds the SAM application's own files, such as template.yaml."""
+"""Finds the SAM application's own files, such as template.yaml, and the number of its release."""
 
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
+
+
+def release() -> str:
+    """Returns this release's version. The package's metadata is made from the same file."""
+    return (PACKAGE / "VERSION").read_text(encoding="utf-8").strip()
 
 
 def project_root() -> Path:

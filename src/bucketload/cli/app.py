@@ -18,6 +18,7 @@ from bucketload.cli.commands.show_jobs import feeds, jobs, status
 from bucketload.cli.commands.show_records import changes, rejects, results
 from bucketload.cli.output.terminal import say
 from bucketload.cli.stack_options import with_stack_options
+from bucketload.project import release
 
 WITHOUT_AWS = "Without AWS"
 # The commands stand in the order of `--help`, under their headings there. All but the first group work on a stack.
@@ -44,9 +45,7 @@ for panel, commands in COMMANDS.items():
 
 def _version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"bucketload {version('bucketload')}")
+        print(f"bucketload {release()}")
         raise Exit
 
 

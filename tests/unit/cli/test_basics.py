@@ -16,7 +16,7 @@ from tests.support.template import PARAMETERS, TEMPLATE
 
 @pytest.mark.slow
 def test_the_version_is_the_projects():
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    version = (ROOT / "src/bucketload/VERSION").read_text().strip()
     assert bucketload("--version").stdout == f"bucketload {version}\n"
 
 

@@ -1,46 +1,43 @@
 """Defines the command `bucketload init`."""
 
-import hashlib
-import json
 import re
 import tempfile
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
+from packaging.version import Version
 from typer import Argument, Option
 
 from bucketload.cli.exits import Problem, WrongUsage
 from bucketload.cli.output.terminal import say
+from bucketload.cli.project.merge import merge
+from bucketload.cli.project.merge_base import REQUIREMENTS, VERSION, base_from, read_base, write_base
 from bucketload.cli.project.project_files import USERS_FILES, our_files
-from bucketload.project import project_root
+from bucketload.project import project_root, release
 
-# A project holds its own copy of the functions, so that its build asks no registry for bucketload.
-REQUIREMENTS = "src/requirements.txt"
-OWN_DEPENDENCIES = "# Your own dependencies go below this line.\n"
-VERSION = "src/bucketload/VERSION"
-PINNED = "src/bucketload/PINNED"
-# This file has the checksum of each of bucketload's files as it was written, so that an upgrade can find edits.
-CHECKSUMS = "src/bucketload/CHECKSUMS"
 STACK_NAME_LENGTH = 60
 STARTER = Path(__file__).parents[1] / "starter"
-# The first release wrote no checksums into its projects.
-FIRST_CHECKSUMS = STARTER / "checksums-0.1.0.json"
 
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", file_okay=False, help="A new or empty folder.")],
     upgrade: Annotated[
-        bool, Option("--upgrade", help="Bring a project up to this release, and keep what is yours.")
+        bool, Option("--upgrade", help="Bring a project up to this release, and merge your edits.")
     ] = False,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="With --upgrade: replace files that you have edited, and keep copies.")
+        bool, Option("--overwrite", help="With --upgrade: take the release's side of a conflict, and keep copies.")
     ] = False,
+    base: Annotated[
+        Path | None,
+        Option(exists=True, file_okay=False, help="With --upgrade: an unedited project from the same release as DIR."),
+    ] = None,
 ) -> None:
     """Write a project that `sam build && sam deploy` can deploy."""
     if upgrade:
-        _upgrade(folder, overwrite=overwrite)
+        _upgrade(folder, base, overwrite=overwrite)
+    elif overwrite or base:
+        raise WrongUsage("--overwrite and --base are for an upgrade. Give --upgrade too")
     else:
         _create(folder)
 
@@ -58,68 +55,52 @@ def _create(folder: Path) -> None:
     config = folder / "samconfig.toml"
     config.write_text(config.read_text("utf-8").replace('stack_name = "bucketload', f'stack_name = "{stack}'), "utf-8")
     (folder / ".gitignore").write_text(".aws-sam/\n__pycache__/\nlocal-env.json\n", encoding="utf-8")
-    ours = our_files()
-    _write(folder, ours | _records(ours, ""))
+    ours = _release_files()
+    _write(folder, ours)
+    write_base(folder, ours)
     say(f"Wrote a project to {folder}, for the stack {stack}. Edit its src/feeds.py, then `sam build && sam deploy`.")
 
 
-def _upgrade(folder: Path, *, overwrite: bool) -> None:
+def _upgrade(folder: Path, base: Path | None, *, overwrite: bool) -> None:
     if not (folder / VERSION).is_file():
         raise WrongUsage(f"{folder} is not a project that `bucketload init` has written")
-    was = (folder / VERSION).read_text(encoding="utf-8").strip()
-    own_dependencies, ours = _own_dependencies(folder), our_files()
-    old, new = _written_checksums(folder), _checksums(ours)
-    present = _checksums({name: (folder / name).read_bytes() for name in old | new if (folder / name).is_file()})
-    # A file that is the same in both releases stays as it is, with any edits.
-    outdated = sorted(name for name in present if new.get(name) not in (old.get(name, ""), present[name]))
-    if edited := [name for name in outdated if present[name] != old.get(name)]:
+    before, new = base_from(base, folder) if base else read_base(folder), _release_files()
+    was = before[VERSION].decode().strip()
+    if Version(was) > Version(release()):
+        raise Problem(f"{folder} is from release {was}, and this command is from {release()}. Install a newer one")
+    yours = {name: (folder / name).read_bytes() for name in before | new if (folder / name).is_file()}
+    merged = {name: merge(name, yours.get(name), before.get(name), new.get(name)) for name in sorted(before | new)}
+    if conflicting := [name for name, outcome in merged.items() if outcome.conflicts]:
+        for name in conflicting:
+            for line in merged[name].conflicts:
+                say(line)
         if not overwrite:
             raise Problem(
-                f"{folder}: this release would replace your edits in {', '.join(edited)}. Nothing was changed. "
-                "Add --overwrite to go ahead and keep copies, from which you can make your edits again"
+                f"{folder}: release {release()} conflicts with your edits in {', '.join(conflicting)}. "
+                "Nothing was changed. Take those edits back, upgrade, and make them again. "
+                "Or add --overwrite, which takes the release's side of each conflict and keeps copies of your files"
             )
         copies = Path(tempfile.mkdtemp(prefix="before-upgrade-", dir=folder))
-        _write(copies, {name: (folder / name).read_bytes() for name in edited})
-        say(f"Your versions of {', '.join(edited)} are in {copies}. Make your edits again before you deploy.")
-    for name in outdated:
-        (folder / name).unlink()
-    missing = {name: content for name, content in ours.items() if not (folder / name).exists()}
-    _write(folder, missing | _records(ours, own_dependencies))
-    say(f"Upgraded {folder} from {was} to {version('bucketload')}. Run `sam build && sam deploy`.")
+        _write(copies, {name: yours[name] for name in conflicting if name in yours})
+        say(f"Your versions of those files are in {copies}. Make the edits above again before you deploy.")
+    changes = {name: outcome.content for name, outcome in merged.items() if outcome.content != yours.get(name)}
+    for name, content in changes.items():
+        if content is None:
+            (folder / name).unlink()
+    _write(folder, {name: content for name, content in changes.items() if content is not None})
+    # The base is written last, so that an upgrade that was interrupted can be run again.
+    write_base(folder, new)
+    if not changes and was == release():
+        say(f"{folder} is already at release {was}.")
+        return
+    if kept := [name for name, content in changes.items() if content != new.get(name)]:
+        say(f"Merged your edits in {', '.join(kept)}.")
+    say(f"Upgraded {folder} from {was} to {release()}. Run `sam build && sam deploy`.")
 
 
-def _own_dependencies(folder: Path) -> str:
-    above, mark, below = (folder / REQUIREMENTS).read_text(encoding="utf-8-sig").partition(OWN_DEPENDENCIES)
-    if not mark:
-        raise Problem(f"{folder / REQUIREMENTS} has lost the line {OWN_DEPENDENCIES.strip()!r}. Put it above your own")
-    # What the user has added above the mark is theirs too.
-    pinned = (folder / PINNED).read_text(encoding="utf-8").splitlines()
-    return "".join(f"{line}\n" for line in above.splitlines() if line.strip() and line not in pinned) + below
-
-
-def _records(ours: Mapping[str, bytes], own_dependencies: str) -> dict[str, bytes]:
-    """Returns the requirements, and the files that tell the next upgrade what this release wrote."""
-    pinned = (project_root() / REQUIREMENTS).read_text(encoding="utf-8").partition(OWN_DEPENDENCIES)[0]
-    texts = {
-        REQUIREMENTS: pinned + OWN_DEPENDENCIES + own_dependencies,
-        PINNED: pinned,
-        CHECKSUMS: json.dumps(_checksums(ours), indent=2) + "\n",
-        VERSION: f"{version('bucketload')}\n",
-    }
-    return {name: text.encode() for name, text in texts.items()}
-
-
-def _written_checksums(folder: Path) -> dict[str, str]:
-    path = folder / CHECKSUMS if (folder / CHECKSUMS).is_file() else FIRST_CHECKSUMS
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except ValueError as error:
-        raise Problem(f"{path} is damaged: {error}. Restore it from version control") from None
-
-
-def _checksums(files: Mapping[str, bytes]) -> dict[str, str]:
-    # Git on Windows changes line endings, and that is no edit.
-    return {name: hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest() for name, content in files.items()}
+def _release_files() -> dict[str, bytes]:
+    """Returns every file that an upgrade merges, as this release has it."""
+    return our_files() | {REQUIREMENTS: (project_root() / REQUIREMENTS).read_bytes()}
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
