@@ -15,7 +15,7 @@ skip-check:
   - CKV_AWS_115
   # Only the finish function is ever invoked asynchronously, and it has a dead-letter queue.
   - CKV_AWS_116
-  # The functions call only AWS's public APIs. A VPC would add a NAT gateway's bill, and protect nothing.
+  # A VPC adds the bill for a NAT gateway or endpoints, so the functions are in one only if SubnetIds is set.
   - CKV_AWS_117
   # Tables, variables and logs are encrypted with AWS's keys. The last two hold neither records nor secrets, and
   # a key of the stack's own would be deleted with it, leaving the retained results table unreadable.

@@ -2,8 +2,8 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: bucketload - every record of a file in S3 goes into DynamoDB, or onto a reject list.
 
-# The linter tries the empty default of ConsoleSecretArn as an ARN, although the role that names it does not exist then.
-Metadata: {cfn-lint: {config: {ignore_checks: [W1030]}}}
+# The linter tries empty defaults, such as ConsoleSecretArn's, as ARNs and ids, although a condition leaves them unused.
+Metadata: {cfn-lint: {config: {ignore_checks: [W1030, W1033]}}}
 
 Parameters:
   Stage:
@@ -66,6 +66,25 @@ Parameters:
     AllowedPattern: "(arn:.+)?"
     ConstraintDescription: must be ARNs, not names or ids.
     Description: Customer-managed keys that encrypt an existing bucket, table or secret.
+  # The two lists of ids are strings, so that a rule can test them.
+  SubnetIds:
+    Type: String
+    Default: ""
+    AllowedPattern: "(subnet-[0-9a-f]+(,subnet-[0-9a-f]+){0,15})?"
+    ConstraintDescription: must be up to 16 subnet ids, with commas and no spaces between them.
+    Description: Private subnets for all functions. They need a NAT gateway or VPC endpoints. Without them, no VPC is used.
+  SecurityGroupIds:
+    Type: String
+    Default: ""
+    AllowedPattern: "(sg-[0-9a-f]+(,sg-[0-9a-f]+){0,4})?"
+    ConstraintDescription: must be up to 5 security group ids, with commas and no spaces between them.
+    Description: The functions' security groups in those subnets. They must allow outbound HTTPS.
+  PermissionsBoundaryArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:iam::([0-9]{12}|aws):policy/[^\\s*]+)?"
+    ConstraintDescription: must be the whole ARN of a managed policy.
+    Description: The permissions boundary of every role in the stack.
   Architecture:
     Type: String
     Default: arm64
@@ -123,6 +142,11 @@ Parameters:
     Default: 0
     MinValue: 0
     Description: A ceiling for the results table, in write units a second. 0 is none.
+  ResultsStream:
+    Type: String
+    Default: NONE
+    AllowedValues: [NONE, KEYS_ONLY, NEW_IMAGE, OLD_IMAGE, NEW_AND_OLD_IMAGES]
+    Description: What the results table's stream holds of each changed item. NONE is no stream.
   InboxDays:
     Type: String
     Default: "0"
@@ -185,6 +209,13 @@ Rules:
         AssertDescription: The console needs ConsoleSecretArn. Set it, or empty all of the Console parameters.
       - Assert: !Or [!Not [!Equals [!Ref ConsoleViewers, ""]], !Not [!Equals [!Ref ConsoleApprovers, ""]]]
         AssertDescription: The console would let nobody in. Set ConsoleViewers or ConsoleApprovers.
+  VpcNeedsBothItsParameters:
+    RuleCondition: !Or [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SubnetIds, ""]]
+        AssertDescription: SecurityGroupIds needs SubnetIds. Set both, or empty both.
+      - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
+        AssertDescription: SubnetIds needs SecurityGroupIds. Set both, or empty both.
   InboxDaysNeedsOwnInbox:
     RuleCondition: !Not [!Equals [!Ref ExistingBucket, ""]]
     Assertions:
@@ -205,12 +236,19 @@ Conditions:
   HasPolicies: !Not [!Equals [!Select [0, !Ref ExtraPolicyArns], ""]]
   HasKeys: !Not [!Equals [!Select [0, !Ref KmsKeyArns], ""]]
   HasConsole: !Not [!Equals [!Ref ConsoleIssuer, ""]]
+  InVpc: !Not [!Equals [!Ref SubnetIds, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
+  HasStream: !Not [!Equals [!Ref ResultsStream, NONE]]
 
 Globals:
   Function:
     CodeUri: src/
     Runtime: python3.13
     Architectures: [!Ref Architecture]
+    VpcConfig: !If
+      - InVpc
+      - {SubnetIds: !Split [",", !Ref SubnetIds], SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]}
+      - !Ref AWS::NoValue
     Environment:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
@@ -370,6 +408,7 @@ Resources:
         - {AttributeName: _sk, KeyType: RANGE}
       WarmThroughput: !If [Warmed, {WriteUnitsPerSecond: !Ref ResultsWarmWriteUnits}, !Ref AWS::NoValue]
       OnDemandThroughput: !If [Capped, {MaxWriteRequestUnits: !Ref ResultsMaxWriteUnits}, !Ref AWS::NoValue]
+      StreamSpecification: !If [HasStream, {StreamViewType: !Ref ResultsStream}, !Ref AWS::NoValue]
 
   # Kept with the items, since its tombstones are all that stops an old file from bringing deleted items back.
   LedgerTable:
@@ -926,6 +965,7 @@ Resources:
   UploadRuleRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -940,6 +980,7 @@ Resources:
   StateMachineRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -979,6 +1020,27 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt LogGroup.Arn}
+
+  # Lambda connects a function to a VPC with the function's own role, and needs these actions on all resources.
+  NetworkInterfacesPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              [ec2:CreateNetworkInterface, ec2:DeleteNetworkInterface, ec2:DescribeNetworkInterfaces,
+               ec2:DescribeSubnets, ec2:AssignPrivateIpAddresses, ec2:UnassignPrivateIpAddresses]
+            Resource: "*"
+          # Only calls from a function's code carry this key. So Lambda may use the actions, and a handler may not.
+          - Effect: Deny
+            Action:
+              [ec2:CreateNetworkInterface, ec2:DeleteNetworkInterface, ec2:DescribeNetworkInterfaces,
+               ec2:DescribeSubnets, ec2:AssignPrivateIpAddresses, ec2:UnassignPrivateIpAddresses]
+            Resource: "*"
+            Condition: {"Null": {"lambda:SourceFunctionArn": "false"}}
 
   AnswerTasksPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -1021,11 +1083,15 @@ Resources:
   PlanRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref PublishReportsPolicy]
+      ManagedPolicyArns:
+        - !Ref WriteLogsPolicy
+        - !Ref PublishReportsPolicy
+        - !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: plan
           PolicyDocument:
@@ -1069,14 +1135,21 @@ Resources:
   ProcessorRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
       ManagedPolicyArns: !If
         - HasPolicies
-        - !Split [",", !Join [",", [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy, !Join [",", !Ref ExtraPolicyArns]]]]
-        - [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy]
+        - !Split
+          - ","
+          - !Join
+            - ","
+            - - !Ref WriteLogsPolicy
+              - !If [InVpc, !Sub "${AnswerTasksPolicy},${NetworkInterfacesPolicy}", !Ref AnswerTasksPolicy]
+              - !Join [",", !Ref ExtraPolicyArns]
+        - [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy, !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: process
           PolicyDocument:
@@ -1124,11 +1197,15 @@ Resources:
   DeadLetterRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref AnswerTasksPolicy]
+      ManagedPolicyArns:
+        - !Ref WriteLogsPolicy
+        - !Ref AnswerTasksPolicy
+        - !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: dead-letters
           PolicyDocument:
@@ -1144,11 +1221,15 @@ Resources:
   FinishRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref PublishReportsPolicy]
+      ManagedPolicyArns:
+        - !Ref WriteLogsPolicy
+        - !Ref PublishReportsPolicy
+        - !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: finish
           PolicyDocument:
@@ -1169,11 +1250,14 @@ Resources:
   LateRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      ManagedPolicyArns:
+        - !Ref WriteLogsPolicy
+        - !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: late
           PolicyDocument:
@@ -1188,11 +1272,14 @@ Resources:
   ReceiptRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      ManagedPolicyArns:
+        - !Ref WriteLogsPolicy
+        - !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: receipts
           PolicyDocument:
@@ -1208,11 +1295,15 @@ Resources:
     Type: AWS::IAM::Role
     Condition: HasConsole
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
-      ManagedPolicyArns: [!Ref WriteLogsPolicy, !Ref PublishReportsPolicy]
+      ManagedPolicyArns:
+        - !Ref WriteLogsPolicy
+        - !Ref PublishReportsPolicy
+        - !If [InVpc, !Ref NetworkInterfacesPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: console
           PolicyDocument:
@@ -1396,6 +1487,9 @@ Outputs:
     Value: !Ref ResultsTable
   ResultsTableArn:
     Value: !GetAtt ResultsTable.Arn
+  ResultsStreamArn:
+    Condition: HasStream
+    Value: !GetAtt ResultsTable.StreamArn
   StateMachineArn:
     Value: !Ref StateMachine
   TaskQueueUrl:

@@ -8,7 +8,7 @@ from tests.support.template import PARAMETERS, RESOURCES, TEMPLATE, allowed_on, 
 
 FUNCTIONS = of_type("AWS::Serverless::Function")
 ROLES = [function["Role"]["Fn::GetAtt"][0] for function in FUNCTIONS.values()]
-TAKE_NO_RESOURCE = ("states:SendTask", "application-autoscaling:Describe")
+TAKE_NO_RESOURCE = ("states:SendTask", "application-autoscaling:Describe", "ec2:")
 
 
 def test_each_function_has_a_role_of_its_own():
