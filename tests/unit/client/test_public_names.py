@@ -18,6 +18,7 @@ WITHOUT_A_STACK = [
     *(f"output/{name}.py" for name in ("columns", "estimates", "feeds_file", "reports")),
     "reading_options.py",
     *("files.py", "local_project.py", "local_stack.py", "object_keys.py", "problems.py", "project/*", "starter/*"),
+    "reloading.py",
 ]
 TEXT_HELPERS = ("bucketload.exact_json.", "bucketload.error_text.", "bucketload.cost.bill.dollars.")
 
