@@ -27,6 +27,8 @@ def internals_in(source):
     allowed = (
         "bucketload.cli.",
         "bucketload.console.",
+        # This module knows the command's own release, and nothing of a stack.
+        "bucketload.project.",
         *TEXT_HELPERS,
         *(f"bucketload.client.{name}." for name in client.__all__),
     )
