@@ -84,6 +84,8 @@ def _why_never_undone(ledger: Ledger, job: Job) -> str | None:
         return reason
     if job.amends_without_key:
         return f"fixes without a key go only together with their job. Undo job {job.first_job}"
+    if job.table and job.table_replaced:
+        return "it found the feed's items again after its table was restored. Upload the right file in its place"
     if job.keyed and not job.reviewed:
         return (
             "nothing is kept of the items that it replaced. Set review=True on its feed, and later loads can be undone"

@@ -8,7 +8,7 @@ from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.scopes.placeholders import stored_name
 from bucketload.jobs.forecasts.quotes import quote_staged_job
 from bucketload.jobs.plan import existing_tables
-from bucketload.jobs.plan.target import scan_segments
+from bucketload.jobs.plan.target import identify_table, scan_segments
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.bucket.work_bucket import FilePlan
@@ -60,6 +60,13 @@ def _target(services: Services, job: Job, items: ScopeItems, deployed: Feed | No
     if table and table.key_names != stored.key:
         # Such a table was made anew, and has none of the old items. Compare then drops the index's entries.
         stored = stored.but(key=table.key_names)
+    _, table_replaced = identify_table(services, items.label, items.table) if items.index else ("", False)
+    if table and table_replaced:
+        raise Unreadable(
+            f"the table {table.name!r} was restored or created again since the last load, so the feed's items are not "
+            "known. Load the last file from before the backup first"
+        )
+    needs_scan = items.needs_scan or table_replaced
     last_in_its_second = job.but(upload=job.upload.but(key=_LAST_CHARACTER + job.id))
     target = Target(
         **dict(chosen),
@@ -69,8 +76,9 @@ def _target(services: Services, job: Job, items: ScopeItems, deployed: Feed | No
         merges=stored.mode in ("merge", "update"),
         reviewed=True,
         snapshot=True,
-        follows_unindexed=items.needs_scan,
-        scan_segments=scan_segments(services) if items.needs_scan else 0,
+        follows_unindexed=needs_scan,
+        scan_segments=scan_segments(services) if needs_scan else 0,
+        table_replaced=table_replaced,
     )
     if table and target.merges:
         return target.but(merge_stamp=MergeRegistry(ledger, table).register(job, retired_feed(job.but(**dict(target)))))

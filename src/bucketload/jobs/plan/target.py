@@ -43,7 +43,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     if table and feed.merges:
         registry = MergeRegistry(ledger, table)
         merge_stamp = registry.name_for(feed) if job.preview_of else registry.register(job, feed)
-    table_id, table_replaced = _identify_table(services, job, feed) if feed.snapshot else ("", False)
+    table_id, table_replaced = identify_table(services, feed.label, feed.table) if feed.snapshot else ("", False)
     follows_unindexed = table_replaced or _follows_unindexed(services, job, keyed)
     return keyed, Target(
         **dict(ChosenFeed.of(feed)),
@@ -62,14 +62,14 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     )
 
 
-def _identify_table(services: Services, job: Job, feed: Feed) -> tuple[str, bool]:
+def identify_table(services: Services, scope: str, table: str | None) -> tuple[str, bool]:
     """Returns the id of a snapshot's table, and whether that has replaced the table which its index describes."""
-    described = services.aws.dynamodb.describe_table(TableName=feed.table or services.results_table)["Table"]
+    described = services.aws.dynamodb.describe_table(TableName=table or services.results_table)["Table"]
     table_id = described.get("TableId", "")
-    index = Scope.of(services.ledger.table, job.but(feed=feed.label)).state().index
+    index = Scope(services.ledger.table, scope).state().index
     if not (table_id and index and index.table_id):
         return table_id, False
-    return table_id, index.indexed_for.table == feed.table and index.table_id != table_id
+    return table_id, index.indexed_for.table == table and index.table_id != table_id
 
 
 def _place(services: Services, job: Job) -> str:

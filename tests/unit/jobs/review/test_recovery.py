@@ -136,3 +136,18 @@ def test_a_new_stack_that_lacks_the_indexes_writes_nothing():
     with pytest.raises(Exception, match="NoSuchKey"):
         stack.night(without(WEDNESDAY, ["p4"]))
     assert stack.stored() == RIGHT
+
+
+def test_a_retirement_finds_the_items_that_a_backup_has_brought_back_to_the_stacks_table():
+    stack, backup = after_tuesday()
+    restore(stack, backup)
+    assert (stack.run({"retire": "c/"})["status"], stack.stored()) == ("succeeded", {})
+
+
+def test_in_a_restored_existing_table_a_retirement_waits_for_the_first_load_which_cannot_be_undone():
+    stack, backup = after_tuesday(mode="replace")
+    restore(stack, backup)
+    assert "was restored or created again" in stack.run({"retire": "c/"})["error"]
+    assert "after its table was restored" in stack.undo(loaded(stack, stack.night(MONDAY)))["error"]
+    loaded(stack, stack.night(WEDNESDAY))
+    assert stack.stored() == RIGHT
