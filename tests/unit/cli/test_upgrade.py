@@ -115,6 +115,8 @@ def test_a_project_that_the_first_release_wrote_is_merged_with_an_unedited_one_a
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
     project = tmp_path / "project"
     assert init(tmp_path, project).returncode == 0
+    # That release takes its number from the installed package, which here is this release.
+    (project / "src/bucketload/VERSION").write_text("0.1.0\n")
     unedited = shutil.copytree(project, tmp_path / "unedited")
     append(project / "src/requirements.txt", "mine==1\n")
     assert "--base OTHER_DIR" in init(ROOT, project, "--upgrade").stderr
