@@ -10,6 +10,22 @@ from pydantic import BaseModel
 from bucketload import Feed
 from tests.support.memory.stack import MemoryStack, existing_table
 
+# This is the text of a feeds file for the catalogue, for a stack on the emulator.
+FEEDS = """
+from pydantic import BaseModel
+
+from bucketload import Feed
+
+
+class Product(BaseModel):
+    id: str
+    name: str
+    price: int
+
+
+FEEDS = [Feed(prefix="catalogue/", model=Product, key="id", snapshot=True)]
+"""
+
 
 class Product(BaseModel):
     id: str

@@ -7,24 +7,10 @@ from joserfc import jwt
 
 from bucketload.local.deploy import deploy
 from bucketload.local.emulator import LocalError
-from tests.support.catalogue import as_file, products
+from tests.support.catalogue import FEEDS, as_file, products
 from tests.support.sign_in import CLIENT_ID, Browser, call, provider, verified
 from tests.support.stacks import deployed, eventually
 
-FEEDS = """
-from pydantic import BaseModel
-
-from bucketload import Feed
-
-
-class Product(BaseModel):
-    id: str
-    name: str
-    price: int
-
-
-FEEDS = [Feed(prefix="catalogue/", model=Product, key="id", snapshot=True)]
-"""
 APPROVER, VIEWER = verified("approver@example.com"), verified("viewer@example.com") | {"groups": ["analysts"]}
 
 

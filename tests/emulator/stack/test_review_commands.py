@@ -1,22 +1,7 @@
 """A bad night, as an operator meets it."""
 
-from tests.support.catalogue import as_file, changed, products
+from tests.support.catalogue import FEEDS, as_file, changed, products
 from tests.support.stacks import deployed, json_lines
-
-FEEDS = """
-from pydantic import BaseModel
-
-from bucketload import Feed
-
-
-class Product(BaseModel):
-    id: str
-    name: str
-    price: int
-
-
-FEEDS = [Feed(prefix="catalogue/", model=Product, key="id", snapshot=True)]
-"""
 
 
 def test_a_cut_off_snapshot_is_previewed_held_looked_at_discarded_and_then_approved(tmp_path):

@@ -340,3 +340,12 @@ class Execution:
             if not self._call(lambda: wait_for_turn(self.stack.services, task, self.name, lambda: self.stack.timeout)):
                 return True
         return self.name in self.stack.account.answered
+
+
+def up_to_apply(stack, event):
+    """Returns an execution that has run until its Apply tasks, which are still to be served."""
+    execution = Execution(stack, event)
+    while execution.advance() and execution.tasks[0].chunk.kind != "apply":
+        while execution.tasks:
+            stack.serve(execution.tasks.pop())
+    return execution

@@ -1,14 +1,12 @@
 from datetime import datetime
-from types import SimpleNamespace
 
 import pytest
 
 from bucketload import Feed
 from bucketload.client.feeds import feed_statuses
 from bucketload.feeds import FeedError
-from bucketload.jobs.late.step import check_deadlines
 from tests.support.catalogue import Catalogue, changed, products
-from tests.support.memory.roles import as_role
+from tests.support.late_check import sent_by_check
 from tests.support.memory.stack import MemoryStack
 
 FILE = b"id,n\na,1\nb,2\n"
@@ -22,11 +20,7 @@ def check(stack, utc=None):
     """The subjects of the messages that one check sends."""
     if utc:
         go_to(stack, utc)
-    sent, reports = [], stack.account.sns
-    stack.account.sns = SimpleNamespace(publish=lambda **message: sent.append(message["Subject"]))
-    as_role("LateRole", check_deadlines)(stack.services, "alarms", "shop")
-    stack.account.sns = reports
-    return sent
+    return [message["Subject"] for message in sent_by_check(stack)]
 
 
 def watched(expected="0 6 * * *", since="2027-03-01T00:00", **settings):

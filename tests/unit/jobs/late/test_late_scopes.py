@@ -1,6 +1,5 @@
 from collections import Counter
 from datetime import datetime
-from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +10,7 @@ from bucketload.ledger.scopes import known_scopes
 from bucketload.ledger.scopes.deadlines import end_deadlines
 from bucketload.ledger.scopes.scope import Scope
 from bucketload.table.items.attributes import encode_fields
-from tests.support.memory.roles import as_role
+from tests.support.late_check import sent_by_check
 from tests.support.partners import PREFIX, Marketplace, Offer
 
 DAILY = "0 6 * * *"
@@ -25,10 +24,7 @@ def go_to(stack, utc):
 def messages(stack, utc=None):
     if utc:
         go_to(stack, utc)
-    sent, reports = [], stack.account.sns
-    stack.account.sns = SimpleNamespace(publish=lambda **message: sent.append(message))
-    as_role("LateRole", step.check_deadlines)(stack.services, "alarms", "shop")
-    stack.account.sns = reports
+    sent = sent_by_check(stack)
     return [(message["MessageAttributes"]["status"]["StringValue"], message["Message"]) for message in sent]
 
 

@@ -13,7 +13,7 @@ from bucketload import Feed, testing
 from bucketload.client.results import snapshot_results
 from bucketload.feeds import FeedError
 from tests.support import folders
-from tests.support.memory.stack import Execution
+from tests.support.memory.stack import up_to_apply
 from tests.support.partners import PREFIX, Marketplace, Offer, as_group, offers
 from tests.support.stacks import ROOT, bucketload, json_lines
 
@@ -23,14 +23,6 @@ WITH_EXAMPLE = ("--feeds", EXAMPLE / "feeds.py", "--table", ROOT / "examples/sho
 
 def load_folder(stack, objects):
     return stack.run([stack.put(key, content) for key, content in objects.items()][-1])
-
-
-def about_to_apply(stack, event):
-    execution = Execution(stack, event)
-    while execution.advance() and execution.tasks[0].chunk.kind != "apply":
-        while execution.tasks:
-            stack.serve(execution.tasks.pop())
-    return execution
 
 
 def finished(stack, execution):
@@ -124,7 +116,7 @@ def test_the_folder_names_the_partner_whatever_the_file_is_like(name, content, s
 @pytest.mark.parametrize("others", [{}, {"own": 1}], ids=["alone", "with a good row"])
 def test_a_record_that_loses_several_keys_at_the_last_moment_is_one_reject(others):
     stack = Marketplace(mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True, review=True)
-    first = about_to_apply(stack, stack.event("acme", {"g": 3} | others))
+    first = up_to_apply(stack, stack.event("acme", {"g": 3} | others))
     stack.send("beta", {"g": 2})
     report = finished(stack, first)
     # The third line was free and is written, so the file cannot be called refused.
@@ -134,7 +126,7 @@ def test_a_record_that_loses_several_keys_at_the_last_moment_is_one_reject(other
 def test_the_results_of_a_snapshot_lack_an_item_that_another_partner_got_first():
     stack = Marketplace(mode="replace", snapshot=True)
     earlier = stack.event("beta", {"x": 2})
-    first = about_to_apply(stack, stack.event("acme", {"a": 1, "x": 1}))
+    first = up_to_apply(stack, stack.event("acme", {"a": 1, "x": 1}))
     stack.run(earlier)
     job = stack.ledger.job(finished(stack, first)["job"])
     found = snapshot_results(stack.account.dynamodb, stack.results, job, stack.ledger, stack.store)

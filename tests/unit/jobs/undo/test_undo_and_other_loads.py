@@ -12,7 +12,7 @@ from bucketload.jobs.undo import other_loads
 from bucketload.ledger.job import DAY
 from tests.support.catalogue import Catalogue, changed, products, without
 from tests.support.change_files import ChangeFeed
-from tests.support.memory.stack import Execution
+from tests.support.memory.stack import up_to_apply
 
 ROWS = products(20)
 
@@ -34,14 +34,6 @@ def refusal(stack, report):
 
 def undo_all(stack, *reports):
     assert [stack.undo(report)["status"] for report in reports] == ["succeeded"] * len(reports)
-
-
-def up_to_apply(stack, event):
-    execution = Execution(stack, event)
-    while execution.advance() and execution.tasks[0].chunk.kind != "apply":
-        while execution.tasks:
-            stack.serve(execution.tasks.pop())
-    return execution
 
 
 def finish(stack, execution):
