@@ -131,11 +131,19 @@ class Writer(Generic[U]):
                         return (group, cost) if waiting.wait(self._pacer, cost) else None
             return None
 
+        def send(group: slice, cost: float) -> list[Result]:
+            results[group] = self._send(items[group], cost, resting, work)
+            return results[group]
+
         def drain() -> None:
             while turn := next_turn():
-                group, cost = turn
-                results[group] = self._send(items[group], cost, resting, work)
+                send(*turn)
 
+        # Requests go one at a time until one is not throttled. Before its reply their cost is a guess, which for a
+        # merge into large items is up to 400 times too low, so a request from every thread would swamp the table.
+        while not self._replies and (first := next_turn()):
+            if Outcome.UNPROCESSED not in send(*first):
+                break
         for thread in [self._pool.submit(drain) for _ in range(min(threads, len(items)))]:
             thread.result()
         return results

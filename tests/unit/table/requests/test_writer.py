@@ -1,3 +1,4 @@
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -129,3 +130,42 @@ def test_write_limit_is_in_the_tables_own_units_whatever_its_indexes_weigh():
     cap = MemoryTimeline(free_at=now())
     write(Table(), 20, Budget(Capacity(10_000), {"small": Capacity(2000)}), cap=(cap, 200))
     assert cap.free_at - now() == pytest.approx(20 / 200, abs=0.001)
+
+
+class LargeItems(Table):
+    """Bills ten units for each small write, as for a merge into 10 KB items, and is slow to give its first reply."""
+
+    def __init__(self, throttled):
+        super().__init__(throttle("TableWriteProvisionedThroughputExceeded"), keys=throttled)
+        self.answered, self.overtaken = threading.Event(), threading.Event()
+        self.unanswered = []
+
+    def send(self, items):
+        outcomes, _ = super().send(items)
+        if not self.answered.is_set():
+            self.unanswered += items
+            if len(self.unanswered) > 1:
+                self.overtaken.set()
+            self.overtaken.wait(0.2)
+            self.answered.set()
+        return outcomes, Consumed(10 * len(items), {})
+
+
+@pytest.mark.parametrize("throttled", [set(), {0, 1, 2}])
+def test_no_second_write_is_sent_until_a_reply_has_shown_what_a_write_costs(throttled):
+    table = LargeItems(throttled)
+    work, _ = write(table, 20, Budget())
+    assert (len(table.unanswered), work.units, work.throttles.total()) == (1, 200, len(throttled))
+
+
+def test_writes_go_side_by_side_once_their_cost_is_known():
+    both = threading.Barrier(2, timeout=10)
+
+    class InPairs(Table):
+        def send(self, items):
+            if items[0].key != (0,):
+                both.wait()
+            return super().send(items)
+
+    write(InPairs(), 5, Budget())
+    assert not both.broken
