@@ -2,9 +2,11 @@
 
 import csv
 import io
+import itertools
 from collections import Counter
 from decimal import Decimal
 
+from botocore.exceptions import ClientError
 from pydantic import BaseModel
 
 from bucketload import Feed
@@ -69,7 +71,7 @@ class Catalogue(MemoryStack):
         self.account.rule = self.count
 
     def count(self, operation, request, apply):
-        if wanted := request.get("RequestItems", {}).get(self.table):
+        if operation == "batch_get_item" and (wanted := request["RequestItems"].get(self.table)):
             self.requests["consistent" if wanted["ConsistentRead"] else "read"] += len(wanted["Keys"])
         elif request.get("TableName") == self.table and operation.endswith("_item"):
             self.requests["deleted" if operation == "delete_item" else "written"] += 1
@@ -96,3 +98,22 @@ class Catalogue(MemoryStack):
             items[key] = items.get(key, {"id": {"S": product}}) | attributes
         else:
             del items[key]
+
+
+def stopped_part_way(stack, start, writes=1):
+    """Runs a job whose table takes only so many write requests, and returns the report of its failure."""
+    sent = itertools.count()
+
+    def refuse(operation, request, apply):
+        is_write = operation in ("put_item", "update_item", "delete_item", "batch_write_item")
+        tables = (request.get("TableName"), *request.get("RequestItems", ()))
+        if is_write and stack.table in tables and next(sent) >= writes:
+            error = {"Error": {"Code": "ResourceNotFoundException"}, "ResponseMetadata": {"HTTPStatusCode": 400}}
+            raise ClientError(error, operation)
+        return apply()
+
+    stack.account.rule = refuse
+    report = start()
+    stack.account.rule = stack.count
+    assert (report["status"], next(sent) > writes) == ("failed", True), report
+    return report

@@ -135,7 +135,7 @@ class Target(ChosenFeed):
     # tasks scan for them.
     follows_unindexed: bool = False
     scan_segments: int = 0
-    # The `TableId` of a snapshot's table. A table that is restored from a backup has a new one, whatever its name is.
+    # The `TableId` of the job's table. A table that is restored from a backup has a new one, whatever its name is.
     table_id: str = ""
     # Whether the scope's index was written for another table that stood in this one's place.
     table_replaced: bool = False

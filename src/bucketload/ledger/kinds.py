@@ -19,6 +19,8 @@ class JobKind:
     is_new_upload: bool = False
     # Whether the guard may hold it, and learns from it, if it is reviewed.
     is_guarded: bool = True
+    # What to do when a job of this kind has stopped part of the way, and a retry must not finish it.
+    instead: str = "Upload the file again"
     # Why a job of this kind can never be approved, retried, amended or undone, keyed by that action.
     refusals: Mapping[str, str] = field(default_factory=dict, compare=False)
 
@@ -26,8 +28,8 @@ class JobKind:
 NOT_APPLIED = "it has not been applied. Upload the whole file again, or approve or retry the job first"
 
 LOAD = JobKind("load", loads_records=True, is_new_upload=True)
-AMENDMENT = JobKind("amendment", loads_records=True)
-RERUN = JobKind("rerun", loads_records=True)
+AMENDMENT = JobKind("amendment", loads_records=True, instead="Send the fixes again")
+RERUN = JobKind("rerun", loads_records=True, instead="Start another rerun")
 PREVIEW = JobKind(
     "preview",
     has_effect=False,
@@ -40,8 +42,13 @@ PREVIEW = JobKind(
 UNDO = JobKind(
     "undo",
     activity="undoing",
+    instead="Upload a file with the right rows instead",
     refusals={"amend": "it is an undo, which has no records", "undo": "it is an undo itself. Upload the file again"},
 )
 RETIREMENT = JobKind(
-    "retirement", activity="retiring", is_guarded=False, refusals={"amend": "it is a retirement, which has no records"}
+    "retirement",
+    activity="retiring",
+    is_guarded=False,
+    instead="Run `retire` again",
+    refusals={"amend": "it is a retirement, which has no records"},
 )

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bucketload.error_text import shorten
+from bucketload.jobs.plan.target import id_of_table
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.decisions import log, reruns
@@ -59,7 +60,7 @@ def _carry_out(services: Services, decision: Decision, job: Job, execution: str)
         return transitions.reopen(ledger, job, execution, decision)
     new = {"id": _id_of(execution), "execution": execution, "started": round(services.now(), 3)}
     if decision.action == "undo":
-        job = _undo_of(job, **new)
+        job = _undo_of(job, **new).but(table_id=id_of_table(services, job.table))
     elif decision.action == "rerun":
         job = _rerun_of(job, **new)
     return claim_new(services, job.but(decisions=(decision.but(new_job=job.id),)))

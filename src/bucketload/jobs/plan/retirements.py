@@ -8,7 +8,7 @@ from bucketload.feeds.model.terms import Terms
 from bucketload.feeds.scopes.placeholders import stored_name
 from bucketload.jobs.forecasts.quotes import quote_staged_job
 from bucketload.jobs.plan import existing_tables
-from bucketload.jobs.plan.target import identify_table, scan_segments
+from bucketload.jobs.plan.target import id_of_table, is_index_of_replaced_table, scan_segments
 from bucketload.jobs.services import Services
 from bucketload.ledger import transitions
 from bucketload.ledger.bucket.work_bucket import FilePlan
@@ -60,7 +60,8 @@ def _target(services: Services, job: Job, items: ScopeItems, deployed: Feed | No
     if table and table.key_names != stored.key:
         # Such a table was made anew, and has none of the old items. Compare then drops the index's entries.
         stored = stored.but(key=table.key_names)
-    _, table_replaced = identify_table(services, items.label, items.table) if items.index else ("", False)
+    table_id = id_of_table(services, table)
+    table_replaced = is_index_of_replaced_table(services, items.label, items.table, table_id)
     if table and table_replaced:
         raise Unreadable(
             f"the table {table.name!r} was restored or created again since the last load, so the feed's items are not "
@@ -78,6 +79,7 @@ def _target(services: Services, job: Job, items: ScopeItems, deployed: Feed | No
         snapshot=True,
         follows_unindexed=needs_scan,
         scan_segments=scan_segments(services) if needs_scan else 0,
+        table_id=table_id,
         table_replaced=table_replaced,
     )
     if table and target.merges:

@@ -17,7 +17,7 @@ from bucketload.jobs.plan.folders.planning import PacksLeft, stage_folder
 from bucketload.jobs.plan.reads import choose_reads
 from bucketload.jobs.plan.retirements import stage_retirement
 from bucketload.jobs.plan.staging import stage
-from bucketload.jobs.plan.target import choose_target
+from bucketload.jobs.plan.target import choose_target, why_table_replaced
 from bucketload.jobs.plan.uploads import NotYetVisible
 from bucketload.jobs.planned_feed import FeedChanged, planned_feed
 from bucketload.jobs.services import Services
@@ -86,6 +86,9 @@ def _plan_undo(services: Services, undo: Job) -> dict[str, Any]:
     if job and (reason := why_not_undo(ledger, job, undo.id) or why_busy(ledger, job, undo.id)):
         transitions.refuse(ledger, undo, f"job {job.id} cannot be undone: {reason}")
         return FINISH | {"job": undo.id}
+    if undo.chunks and (reason := why_table_replaced(services, undo)):
+        transitions.refuse(ledger, undo, reason)
+        return FINISH | {"job": undo.id}
     return go_to(services, undo, "shards")
 
 
@@ -119,7 +122,7 @@ def _resume(services: Services, job: Job) -> Job | None:
         return transitions.refuse(ledger, job, str(error))
     try:
         _feed(services, job)
-        change = None
+        change = why_table_replaced(services, job)
     except FeedChanged as error:
         change = str(error)
     if all_rejected(add_up(job, checkpoints).counts, job.read):

@@ -2,6 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
+from botocore.exceptions import ClientError
+
+from bucketload.aws import error_code
 from bucketload.feeds import Feed, FeedError, feed_labelled, match
 from bucketload.feeds.dated import date_in
 from bucketload.feeds.markers import producer_of
@@ -22,6 +25,7 @@ from bucketload.reading import Unreadable
 from bucketload.records.destination import keyed_by
 from bucketload.records.feed_choice import under_no_feed
 from bucketload.records.file_faults import SendersFault
+from bucketload.table.items.table_shape import TableShape
 
 SEGMENT_BYTES = 2 << 30
 
@@ -30,6 +34,7 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     """Returns the job's feed, with its table's keys as its own, and the job's target."""
     if job.asked_to_amend:
         target = job.target if job.amends else amendments.inherit(services, job, job.asked_to_amend)
+        target = target.but(table_id=id_of_table(services, target.table))
         assert target.amends
         first = amendments.job_to_amend(services, target.amends.job)
         amendment = job.but(**dict(target), conventions=first.conventions)
@@ -43,7 +48,8 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     if table and feed.merges:
         registry = MergeRegistry(ledger, table)
         merge_stamp = registry.name_for(feed) if job.preview_of else registry.register(job, feed)
-    table_id, table_replaced = identify_table(services, feed.label, feed.table) if feed.snapshot else ("", False)
+    table_id = id_of_table(services, table)
+    table_replaced = feed.snapshot and is_index_of_replaced_table(services, feed.label, feed.table, table_id)
     follows_unindexed = table_replaced or _follows_unindexed(services, job, keyed)
     return keyed, Target(
         **dict(ChosenFeed.of(feed)),
@@ -62,14 +68,31 @@ def choose_target(services: Services, job: Job) -> tuple[Feed, Target]:
     )
 
 
-def identify_table(services: Services, scope: str, table: str | None) -> tuple[str, bool]:
-    """Returns the id of a snapshot's table, and whether that has replaced the table which its index describes."""
-    described = services.aws.dynamodb.describe_table(TableName=table or services.results_table)["Table"]
-    table_id = described.get("TableId", "")
+def id_of_table(services: Services, table: TableShape | None) -> str:
+    """Returns the present `TableId` of an existing table or of the stack's own, or an empty text if there is none."""
+    try:
+        described = services.aws.dynamodb.describe_table(TableName=table.name if table else services.results_table)
+    except ClientError as error:
+        # The step that uses the table reports these, with what to change.
+        if error_code(error) in ("ResourceNotFoundException", "AccessDeniedException"):
+            return ""
+        raise
+    return described["Table"].get("TableId", "")
+
+
+def is_index_of_replaced_table(services: Services, scope: str, table: str | None, table_id: str) -> bool:
+    """Whether the scope's index describes another table, whose place the one with `table_id` has taken."""
     index = Scope(services.ledger.table, scope).state().index
-    if not (table_id and index and index.table_id):
-        return table_id, False
-    return table_id, index.indexed_for.table == table and index.table_id != table_id
+    return bool(table_id and index and index.indexed_for.table == table and index.table_id not in ("", table_id))
+
+
+def why_table_replaced(services: Services, job: Job) -> str | None:
+    """Returns why a job cannot go on from its checkpoints, if they were made for a table that has been replaced."""
+    if job.run == 1 or not job.table_id or id_of_table(services, job.table) in ("", job.table_id):
+        return None
+    is_stored_twice = job.kind.loads_records and not job.keyed and not job.amends
+    instead = "Undo it, and upload the file again" if is_stored_twice else job.kind.instead
+    return f"its table was restored or created again since the job began, and may lack what it has written. {instead}"
 
 
 def _place(services: Services, job: Job) -> str:

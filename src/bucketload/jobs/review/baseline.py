@@ -187,6 +187,8 @@ class IndexBaseline(Baseline):
         assert job.compared
         if state.index and (state.index.job, state.index.run) == (job.id, job.run):
             return True
+        # After an amendment or a retirement, the scope's next file still has to notice a restore.
+        is_whole_file = not (self.is_partial or job.retires)
         generation = index.Generation(
             feed=self.scope.name,
             job=job.id,
@@ -194,8 +196,7 @@ class IndexBaseline(Baseline):
             shards=job.compared.shards,
             items=file.findings.counts[Count.AFTER],
             indexed_for=self.indexed_for,
-            # A retirement does not identify its table, so the scope's next file still has to notice a restore.
-            table_id=job.table_id or (state.index.table_id if state.index else ""),
+            table_id=job.table_id if job.table_id and is_whole_file else state.index.table_id if state.index else "",
         )
         index.put_shards(bucket, generation, [[output.name for output in shard.outputs] for shard in shards])
         # The old generations are listed first, so that nothing of a later holder of the turn is among them. The last

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.catalogue import Catalogue, as_file, changed, products, without
+from tests.support.catalogue import Catalogue, as_file, changed, products, stopped_part_way, without
 from tests.support.partners import Marketplace
 from tests.unit.jobs.erasure.test_erasure import erase
 
@@ -150,4 +150,55 @@ def test_in_a_restored_existing_table_a_retirement_waits_for_the_first_load_whic
     assert "was restored or created again" in stack.run({"retire": "c/"})["error"]
     assert "after its table was restored" in stack.undo(loaded(stack, stack.night(MONDAY)))["error"]
     loaded(stack, stack.night(WEDNESDAY))
+    assert stack.stored() == RIGHT
+
+
+def test_a_job_that_was_held_before_the_restore_is_compared_with_the_restored_table():
+    stack, backup = after_tuesday()
+    thursday = without(WEDNESDAY, list(WEDNESDAY)[10:])
+    held = stack.night(thursday)
+    restore(stack, backup)
+    assert held["status"] == "held"
+    loaded(stack, stack.approve(held))
+    assert stack.stored() == without(thursday, ["p1"])
+
+
+def test_an_approval_from_before_the_restore_of_an_existing_table_does_not_count():
+    stack, backup = after_tuesday(mode="replace")
+    held = stack.night(products(10))
+    restore(stack, backup)
+    assert "was restored or created again" in stack.approve(held)["error"]
+    assert stack.stored() == without(MONDAY, ["p1", "p3"])
+
+
+@pytest.mark.parametrize("settings", [{}, {"snapshot": False}, {"snapshot": False, "key": None}, *MODES], ids=str)
+def test_a_job_whose_writes_the_restore_has_taken_away_is_not_retried(settings):
+    stack = identified(Catalogue(**settings))
+    failed = stopped_part_way(stack, lambda: stack.night(products(60)))
+    restore(stack, {})
+    report = stack.retry(failed)
+    assert (report["status"], stack.stored()) == ("failed", {})
+    assert "restored or created again since the job began" in report["error"]
+
+
+@pytest.mark.parametrize("action", ["undo", "retire"])
+def test_nor_is_an_undo_or_a_retirement_whose_deletes_it_has_taken_away(action):
+    stack = identified(Catalogue())
+    load = stack.night(MONDAY)
+    backup = deepcopy(table_of(stack).items)
+    failed = stopped_part_way(stack, lambda: stack.run({action: load["job"] if action == "undo" else "c/"}))
+    restore(stack, backup)
+    assert "restored or created again since the job began" in stack.retry(failed)["error"]
+
+
+@pytest.mark.parametrize("action", ["undo", "amend"])
+@pytest.mark.parametrize("settings", [{}, {"mode": "replace"}], ids=str)
+def test_an_undo_or_an_amendment_after_the_restore_can_be_retried_and_does_not_hide_the_restore(action, settings):
+    stack, backup = after_tuesday(**settings)
+    thursday = loaded(stack, stack.night(WEDNESDAY | products(40, 35)))
+    restore(stack, backup if action == "amend" else backup | deepcopy(table_of(stack).items))
+    start = {"undo": lambda: stack.undo(thursday), "amend": lambda: stack.amend(thursday, as_file(products(45, 40)))}
+    loaded(stack, stack.retry(stopped_part_way(stack, start[action], writes=2)))
+    for rows in (MONDAY, WEDNESDAY) if settings else (WEDNESDAY,):
+        loaded(stack, stack.night(rows))
     assert stack.stored() == RIGHT
