@@ -7,6 +7,7 @@ from typing import Any
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.review.rejected_rows import with_rows
+from bucketload.jobs.review.retried_writes import checked_if_retried
 from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
@@ -30,7 +31,10 @@ def apply(assignment: Assignment, task: ApplyTask) -> Ended:
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
     checkpointer.with_rows = partial(with_rows, assignment)
     unstamped: set[tuple[Any, ...]] = set()
-    with sink_for(assignment, assignment.feed(), unstamped) as sink:
+    with (
+        sink_for(assignment, assignment.feed(), unstamped) as table,
+        checked_if_retried(assignment, compared, table) as sink,
+    ):
         checkpointer.buffer = watched = _WatchedSink(assignment, sink, unstamped)
         return send_in_batches(assignment, _StoredChanges(of_records + deletes, KeyFormat.of(job.table)), watched)
 

@@ -86,15 +86,20 @@ def same_value(one: Attribute | None, other: Attribute | None) -> bool:
     return one == other or (one is not None and other is not None and _meaning(one) == _meaning(other))
 
 
+def value_hash(attribute: Attribute) -> int:
+    """Returns a hash of a stored value that ignores the order of sets and maps. It holds only within this process."""
+    return hash(repr(_meaning(attribute)))
+
+
 def _meaning(attribute: Attribute) -> tuple[str, Any]:
     ((kind, content),) = attribute.items()
     match kind:
         case "N":
             return kind, Decimal(content)
         case "SS" | "BS" | "NS":
-            return kind, set(map(Decimal, content) if kind == "NS" else content)
+            return kind, sorted(set(map(Decimal, content) if kind == "NS" else content))
         case "L":
             return kind, [_meaning(element) for element in content]
         case "M":
-            return kind, {name: _meaning(inner) for name, inner in content.items()}
+            return kind, {name: _meaning(inner) for name, inner in sorted(content.items())}
     return kind, content
