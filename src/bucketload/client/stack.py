@@ -390,10 +390,11 @@ class Stack(UploadingStack):
             name: A job's id, or an object key for its newest job.
             notify: Called with a message that explains a long wait.
             reason: Why, for the record of the decision.
-            seen: The job's status and run as the person saw them. If it has changed since, nothing is done.
+            seen: The job's status, run and fixes as the person saw them. If it has changed since, nothing is done.
         """
         job = self.job(name)
         self.check_undo(job)
+        _refuse(job, "undone", seen.why_more_fixes(len(self.ledger.fixes_without_key(job))) if seen else None)
         return self._start_new_job(self._decided("undo", job, reason, seen), notify)
 
     def items_to_retire(self, feed: str) -> RetirementEffects:

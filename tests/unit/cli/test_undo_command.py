@@ -111,3 +111,12 @@ def test_it_says_that_the_undo_of_a_superseded_snapshot_changes_no_item(deploy):
     done = stack.cli("undo", stack.night(products(101), "2026-11-11")["job"], "--yes")
     assert "No item changes" in done.stderr
     assert (done.exit_code, stack.stored()) == (0, ROWS)
+
+
+def test_fixes_that_come_while_the_question_is_open_are_not_undone_unseen(stack, monkeypatch):
+    load = stack.load("raw/a.csv", "id\na\n")
+    monkeypatch.setattr(command, "ask", lambda *_, **__: stack.amend(load, "id\nb\n"))
+    with pytest.raises(Exception, match="its amendments have gone from 0 to 1"):
+        stack.cli("undo", load["job"])
+    late = stack.run({"undo": load["job"], "decision": {"seen": {"status": "succeeded", "run": 1, "fixes": 0}}})
+    assert (late["status"], len(stack.items())) == ("refused", 2)

@@ -128,3 +128,12 @@ def test_a_partners_text_stays_text(stack):
     pages = [text_of(stack, job), stack.web.get(f"/jobs/{job}/approve").text]
     pages.append(open_form(stack, job, "discard")(reason=MARKUP).text)
     assert [(MARKUP in text, html.escape(MARKUP) in text) for text in pages] == [(False, True)] * 3
+
+
+def test_an_undo_does_not_delete_fixes_that_came_while_its_form_was_open(stack):
+    load = stack.load("plain/a.csv", "id\na\n")
+    post = open_form(stack, load["job"], "undo")
+    stack.amend(load, "id\nb\n")
+    assert (post().status_code, stack.stored().keys() - ROWS.keys()) == (409, {"a", "b"})
+    open_form(stack, load["job"], "undo")()
+    assert stack.stored() == ROWS

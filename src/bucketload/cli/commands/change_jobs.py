@@ -50,12 +50,12 @@ def undo(
     if found.id != job:
         say(f"The newest job of {job} is {found.id}.")
     stack.check_undo(found)
-    show_intent(stack, found)
+    seen = show_intent(stack, found)
     if not yes:
         ask(f"Undo job {found.id}?", command=f"undo {found.id}", otherwise="nothing was undone")
     try:
         # The job is named by its id, since a newer upload may have taken the key while the question was open.
-        started = stack.undo(found.id, say, reason=reason)
+        started = stack.undo(found.id, say, reason=reason, seen=seen)
     except KeyboardInterrupt:
         raise Interrupted(f"the undo may have begun. See `bucketload jobs --stack {stack.name}`") from None
     raise Exit(exit_code([follow_started(stack, started, as_json).status]))

@@ -7,15 +7,15 @@ from itertools import islice
 from bucketload.cli.output.changes import FIELDS_SHOWN, ITEM_WIDTH
 from bucketload.cli.output.reports import show_line
 from bucketload.cli.output.terminal import heading, print_json_lines, print_styled_lines, say, short_json
-from bucketload.client import ChangeCounts, Job, Report, Spared, Stack
+from bucketload.client import ChangeCounts, Job, Report, SeenJob, Spared, Stack
 from bucketload.cost.bill import dollars
 from bucketload.error_text import counted, shorten
 
 SPARED_SHOWN = 10
 
 
-def show_intent(stack: Stack, job: Job) -> None:
-    """Says what undoing a job would do. It prints to standard error, where the question is asked."""
+def show_intent(stack: Stack, job: Job) -> SeenJob:
+    """Says on standard error, where the question is asked, what undoing a job would do. Returns what it has shown."""
     started = datetime.fromtimestamp(job.started, UTC)
     did = f"retired {job.feed}" if job.retires else f"loaded {job.key}"
     say(f"Job {job.id} {did} on {started:%Y-%m-%d at %H:%M} UTC ({job.status}). If it is undone:", "bold")
@@ -36,6 +36,7 @@ def show_intent(stack: Stack, job: Job) -> None:
         lines.append(f"It costs at most about {dollars(usd)}, and more only if it has to wait for the table")
     for line in lines:
         say(f"  {line}")
+    return SeenJob(status=job.status, run=job.run, fixes=len(effects.fixes))
 
 
 def _effects(counts: ChangeCounts) -> Iterator[str]:

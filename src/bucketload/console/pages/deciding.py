@@ -53,7 +53,8 @@ def _seen(job: Job) -> SeenJob:
         return SeenJob(status=job.status, run=job.run)
     given = request.form if request.method == "POST" else request.args
     try:
-        return SeenJob(status=given.get("status", ""), run=int(given.get("run", "")))
+        fixes = int(given["fixes"]) if "fixes" in given else None
+        return SeenJob(status=given.get("status", ""), run=int(given.get("run", "")), fixes=fixes)
     except ValueError:
         abort(400, "The request does not say which state of the job you saw. Start again from the job's page.")
 

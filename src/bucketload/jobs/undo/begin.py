@@ -34,11 +34,11 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     """Returns what the state machine does next: `apply` or `finish`. An undo of a snapshot has the feed's turn."""
     ledger = services.ledger
     job = route_of(ledger, undo).load
-    reason = _why_refused(services, job, undo) if job else "it has expired"
+    fixes = ledger.fixes_without_key(job) if job else []
+    reason = _why_refused(services, job, fixes, undo) if job else "it has expired"
     if job is None or reason:
         transitions.refuse(ledger, undo, f"job {undo.undoes} cannot be undone: {reason}")
         return FINISH
-    fixes = ledger.fixes_without_key(job)
     for stopped in (job, *fixes):
         route_of(ledger, stopped).wait_for_workers(stopped.finished or ledger.now(), services.sleep)
     tasks = _tasks(services, job, fixes) if undo.chunks is None else services.store.tasks(undo)
@@ -72,10 +72,12 @@ def begin_undo(services: Services, undo: Job) -> dict[str, Any]:
     return map_over(services, undo, "apply", left, in_flight) if left else FINISH
 
 
-def _why_refused(services: Services, job: Job, undo: Job) -> str | None:
-    # The load may have been retried while the undo waited. What the person saw of it counts until the undo has begun.
+def _why_refused(services: Services, job: Job, fixes: list[Job], undo: Job) -> str | None:
+    # The load may have been retried or amended while the undo waited. What the person saw counts until it has begun.
     seen = next((one.seen for one in undo.decisions if one.action == "undo" and undo.run == 1), None)
-    change = seen.why_changed(job.status, job.run) if seen and job.undone_by != undo.id else None
+    change = None
+    if seen and job.undone_by != undo.id:
+        change = seen.why_changed(job.status, job.run) or seen.why_more_fixes(len(fixes))
     return (
         change
         or why_not_undo(services.ledger, job, undo.id)

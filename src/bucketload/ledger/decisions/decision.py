@@ -12,10 +12,19 @@ LONGEST_REASON, LONGEST_NAME = 500, 256
 
 
 class SeenJob(Frozen):
-    """A job's status and run as a person saw them. A decision that carries them is refused if either has changed."""
+    """A job as a person saw it. A decision that carries this is refused if the job has changed."""
 
     status: str = Field(max_length=20)
     run: int
+    fixes: int | None = Field(
+        default=None, description="For an undo, the number of amendments that were shown to be undone with the job."
+    )
+
+    def why_more_fixes(self, fixes: int) -> str | None:
+        """Returns why an undo that takes so many amendments back is not the one that was seen, or None if it is."""
+        if self.fixes in (None, fixes):
+            return None
+        return f"its amendments have gone from {self.fixes} to {fixes}, and would be undone too. Look at it again"
 
     def why_changed(self, status: str, run: int) -> str | None:
         """Returns why a job with this status and run is not the one that was seen, or None if it is."""
