@@ -63,7 +63,7 @@ def _why_loads_overlap(services: Services, job: Job) -> str | None:
         return None
     names = ", ".join(one.id for one in sorted(first, key=lambda one: one.finished or 0, reverse=True))
     return (
-        "other loads have amended it, or may have rows for the same items. "
+        "other loads have amended or rerun it, or may have rows for the same items. "
         f"Undo {'job' if len(first) == 1 else 'jobs'} {names} first, and upload the good files again afterwards"
     )
 
@@ -121,7 +121,8 @@ class _AppliedLoad:
             return (other_job.feed, other_job.superseded_by) == (job.feed, job.key) and other.ended > job.started
         if not other.was_applied or job.first_job == other_job.id:
             return False
-        if other_job.first_job == job.id:
+        is_later_rerun = other_job.reruns == (job.reruns or job.id) and other_job.started > job.started
+        if other_job.first_job == job.id or is_later_rerun:
             return True
         # This load has seen all that ended before its comparison. A feed's snapshots have a stricter rule of their own.
         compared_at = job.compared_at or job.started

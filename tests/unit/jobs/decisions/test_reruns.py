@@ -118,3 +118,14 @@ def test_the_command_records_its_reason(deploy):  # noqa: F811
     job = stack.night(products(3))["job"]
     report = json.loads(stack.cli("rerun", job, "--reason", "backfill", "--json").stdout)
     assert (report["unchanged"], report["decisions"][0]["reason"]) == (3, "backfill")
+
+
+def test_a_load_is_undone_only_after_its_reruns_which_hold_the_same_rows():
+    stack = stack_with(review=True)
+    loads = [stack.load("a/1.csv", "id,v\n1,a\n")]
+    loads += [rerun(stack, loads[0], review=True) for _ in range(2)]
+    for load in loads[:2]:
+        refused = stack.undo(load)
+        assert (refused["status"], loads[2]["job"] in refused["error"]) == ("refused", True)
+    assert [stack.undo(load)["spared"] for load in reversed(loads)] == [0, 0, 0]
+    assert values(stack) == {}
