@@ -169,3 +169,19 @@ def test_writes_go_side_by_side_once_their_cost_is_known():
 
     write(InPairs(), 5, Budget())
     assert not both.broken
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("fault", [error("InternalServerError", 500), error("TransactionConflictException"), PARTITION])
+def test_each_item_is_stored_once_whatever_becomes_of_the_first_request(fault, size):
+    stored = []
+
+    class Listing(Table):
+        def send(self, items):
+            reply = super().send(items)
+            stored.extend(item.key[0] for item in items)
+            return reply
+
+    table = Listing(fault, times=2, keys={0}, size=size)
+    write(table, 10, Budget())
+    assert (table.raised[0], sorted(stored)) == (2, list(range(10)))
