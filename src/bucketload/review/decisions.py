@@ -57,8 +57,7 @@ class Decisions:
         """Decides a key for which the file has a row."""
         rules, comparison, stamp = self.rules, self.rules.comparison, change.stamp.decode()
         if rules.owner and rules.owner.is_kept_from(stored, change.attributes):
-            self._record([change], RecordOutcome.REJECTED)
-            self.rejects.append(RejectedRecord(int(change.line), int(change.ordinal), rules.owner.refusal, None))
+            self.refused(change)
             return
         # The row may lose to the stored item. An amendment's row may also lose to a later row of its own file.
         rivals = [stamp_in(stored, name) for name in {rules.stamp_name, STAMP}] if stored else []
@@ -106,6 +105,12 @@ class Decisions:
         owned_since = known.stamp if known else NOT_OWNED
         new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
         self._keep(new._replace(intent=TO_WRITE))
+
+    def refused(self, change: StoredChange) -> None:
+        """Rejects the record of a change whose key is another partner's."""
+        assert self.rules.owner
+        self._record([change], RecordOutcome.REJECTED)
+        self.rejects.append(RejectedRecord(int(change.line), int(change.ordinal), self.rules.owner.refusal, None))
 
     def erased(self, change: StoredChange | None, entry: Entry | None) -> None:
         """Records a key whose item was erased. Its record is skipped, and the key leaves the index."""

@@ -131,8 +131,10 @@ class Forecast:
         # A merge has a tombstone of its own, and gives way to that of the whole item too.
         places = (2 if self.feed.merges else 1) if self.feed.deletes else 0
         looks = (self.items - self.deletes) * places * TOMBSTONE_READS
-        writes = self.deletes * bool(places) + self.groups
-        return Usage(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + self.groups))
+        # In an existing table, a partner's group also reads the claim of its partition key, and may write it.
+        groups = self.groups * (2 if self.feed.scope and self.feed.table else 1)
+        writes = self.deletes * bool(places) + groups
+        return Usage(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + groups))
 
     @property
     def _ramp(self) -> list[RampStep]:

@@ -229,14 +229,17 @@ class _Comparer:
         Like `_verify`, `_other` and `_kept`, it returns whether it had the time. If not, it has taken none of the keys.
         """
         marked, changes = self._marked, [self._shard.changes[key] for key in keys if key in self._shard.changes]
-        beaten, deletes = marked.look_up(changes)
+        refused = marked.under_others_keys(changes)
+        beaten, deletes = marked.look_up([change for change in changes if change.key not in refused])
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
         wanted = [*keys, *(one.key for one in deletes)] if self._rules.stamp else []
         if (found is None or deletes) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
         beaten |= marked.deleted_later(changes, found)
         self._assignment.checkpointer.use(marked.marks.take_usage())
-        self._decide([key for key in keys if key not in beaten], found)
+        self._decide([key for key in keys if key not in beaten and key not in refused], found)
+        for key in self._without_erased([key for key in keys if key in refused]):
+            self._part.refused(self._shard.changes[key])
         for delete in deletes:
             self._part.replaced_by_group(delete, found.get(delete.key))
         return True

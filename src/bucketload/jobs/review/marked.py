@@ -19,6 +19,15 @@ class ShardMarks:
     # The changes of the file's last group under each partition key.
     groups: Mapping[str, Sequence[StoredChange]]
 
+    def under_others_keys(self, changes: Sequence[StoredChange]) -> set[bytes]:
+        """Returns the keys of the changes whose groups would put items under another partner's partition key."""
+        if self.marks.owners is None:
+            return set()
+        partitions = {change.key: texts_of(change.key)[0] for change in changes if change.flag.endswith(IN_GROUP)}
+        with_members = (one for one in set(partitions.values()) if not all(each.removes for each in self.groups[one]))
+        taken = self.marks.owners.taken(self.marks.group(one).pk for one in with_members)
+        return {key for key, partition in partitions.items() if self.marks.group(partition).pk in taken}
+
     def look_up(self, changes: Sequence[StoredChange]) -> tuple[set[bytes], list[StoredChange]]:
         """Returns the keys whose groups have lost to later ones, and deletes of the items that the others replace."""
         members = [(change, texts_of(change.key)[0]) for change in changes if change.flag.endswith(IN_GROUP)]

@@ -32,7 +32,7 @@ from bucketload.table.items.attributes import MAX_ITEM_BYTES, Attributes
 from bucketload.table.items.changes import Kind
 from bucketload.table.items.keys import KeyFormat, texts_of
 from bucketload.table.items.outcomes import Result
-from bucketload.table.items.reversal import CREATED_DURING_LOAD, DELETED_BY_LATER_LOAD
+from bucketload.table.items.reversal import CLAIMED_SINCE, CREATED_DURING_LOAD, DELETED_BY_LATER_LOAD
 from bucketload.table.portions import portions
 from bucketload.table.requests.reader import THREADS, Reader
 from bucketload.table.requests.restore import Restore, Restoring
@@ -183,6 +183,7 @@ class _RestoreSink:
         request, written = self._request, self._part.written
         items = [Restoring(key, units, written[change.key], stored.get(change.key)) for key, units, change in changes]
         self._spare_those_deleted_later(changes, items)
+        self._spare_those_under_others_keys(changes, items)
         for one, item in zip(changes, items, strict=True):
             if item.stored and item.written.before is None and one.change.key in self._part.met_unstamped:
                 item.why_spared = CREATED_DURING_LOAD
@@ -219,6 +220,20 @@ class _RestoreSink:
         }
         for index in self._marks.beaten(gone, {}, consistent=True):
             items[index].why_spared = DELETED_BY_LATER_LOAD
+
+    def _spare_those_under_others_keys(self, changes: Sequence[_Reversal], items: Sequence[Restoring]) -> None:
+        """Keeps a group's item from coming back under a partition key that another partner has taken since."""
+        if self._marks.owners is None:
+            return
+        gone = [
+            (item, self._marks.group(texts_of(one.change.key)[0]).pk)
+            for one, item in zip(changes, items, strict=True)
+            if one.change.flag.endswith(IN_GROUP) and one.change.removes and item.written.before
+        ]
+        taken = self._marks.owners.taken(pk for _, pk in gone)
+        for item, pk in gone:
+            if pk in taken:
+                item.why_spared = CLAIMED_SINCE
 
     def _remember_members(self, changes: Iterable[StoredChange]) -> None:
         """Adds the items that are about to come back to their groups' marks, which may have forgotten them."""

@@ -12,6 +12,7 @@ from bucketload.cost.usage import Usage
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.records.batches import BatchResults, Sink
+from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.items.precedence import Precedence
@@ -45,8 +46,10 @@ class GroupSink:
         groups = self._groups(changes)
         if not groups:
             return self._inner.write(changes)
+        results = self._refused(groups)
+        groups = [group for group in groups if group.changes[0][0] not in results]
         standing = self._marks.advance((group.place, group.mark) for group in groups)
-        winners, results, sent = list[_Group](), dict[int, Result](), dict(enumerate(changes))
+        winners, sent = list[_Group](), {index: one for index, one in enumerate(changes) if index not in results}
         for group in groups:
             if not self._is_beaten(group, later := standing[group.place]):
                 winners.append(group)
@@ -74,6 +77,16 @@ class GroupSink:
                 self._table.write_at_once([self._delete(group, sort) for sort in group.mark.members - later.members])
         self._table.use(self._marks.take_usage())
         return BatchResults([results[index] for index in range(len(changes))], written.cut_short_by)
+
+    def _refused(self, groups: Sequence[_Group]) -> dict[int, Result]:
+        """Claims a partner's partition keys. Returns a refusal for each change of a group under another partner's."""
+        if not (self._marks.owners and self._request.owner):
+            return {}
+        # A group without members only deletes, and each delete is conditional on its item's owner.
+        with_members = [group for group in groups if group.mark.members]
+        taken = self._marks.owners.claim({group.place.pk: group.mark.stamp for group in with_members})
+        refusal = Unstorable(self._request.owner.refusal)
+        return {index: refusal for group in with_members if group.place.pk in taken for index, _ in group.changes}
 
     def _is_beaten(self, group: _Group, mark: Mark) -> bool:
         return self._marks.precedence.beats(mark.stamp, group.mark.stamp)

@@ -7,7 +7,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from bucketload.feeds import Feed
+from bucketload.feeds import Feed, feed_labelled
 from bucketload.jobs.services import Services
 from bucketload.jobs.worker.erasure_sink import ErasureSink
 from bucketload.jobs.worker.group_sink import GroupSink
@@ -20,6 +20,7 @@ from bucketload.ledger.tables.marks import Marks
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.records.batches import Sink
 from bucketload.table.items.changes import Change
+from bucketload.table.items.owner import Owner
 from bucketload.table.requests.stamped import StampedWrite
 
 # There are as many threads as the ledger's client has connections.
@@ -55,7 +56,17 @@ def sink_for(
 
 def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
     is_deleting = partial(_is_deleting_deployed, services, job)
-    return Marks(services.ledger, job, pool, patience or Patience(services.clock), is_deleting)
+    return Marks(
+        services.ledger, job, pool, patience or Patience(services.clock), is_deleting, partial(_owner_of, services, job)
+    )
+
+
+def _owner_of(services: Services, job: Job, label: str) -> str | None:
+    """Returns the name of the partner whose scope has the label, or None if the label is no partner's."""
+    if label == job.scope:
+        return job.owner.name if job.owner else None
+    feed = feed_labelled(services.feeds(), label)
+    return Owner(feed.scope).name if feed and feed.scope else None
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:

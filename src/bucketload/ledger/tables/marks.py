@@ -8,6 +8,7 @@ Marks do not expire, because an older row can always come.
     mark#<digest>    deleted@<owner>    the same, for a partner's item. It keeps no other partner from using the key
     mark#<digest>    group#<feed>       the stamp of the latest group under one partition key, with its `members`'
                                         sort keys, and as `known` those of every item that a group there may have left
+    mark#<digest>    partner            see group_owners.py
 
 Each mark also has its last few `stamps`, so that the one before counts again when a load is undone. Older ones move
 to an item of their own, which expires once the loads after them can no longer be undone.
@@ -36,6 +37,7 @@ from bucketload.cost.usage import Usage
 from bucketload.ledger.erasure.erased_keys import NO_TOMBSTONES, NOTICE_SK, ErasedKeys, ErasureList
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.tables.group_owners import GROUP, GroupOwners
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.attributes import Attributes
@@ -76,11 +78,17 @@ class Marks:
     """Reads and writes the marks that concern one feed in one table."""
 
     def __init__(
-        self, ledger: Ledger, job: Job, pool: Executor, patience: Patience, is_deleting_deployed: Callable[[], bool]
+        self,
+        ledger: Ledger,
+        job: Job,
+        pool: Executor,
+        patience: Patience,
+        is_deleting_deployed: Callable[[], bool],
+        owner_of: Callable[[str], str | None],
     ) -> None:
         """`is_deleting_deployed` says whether a deployed feed can leave tombstones that concern the job's feed.
 
-        It is needed because format 2 stored no notice for its tombstones.
+        It is needed because format 2 stored no notice for its tombstones. `GroupOwners` describes `owner_of`.
         """
         self.precedence = UndoneLoads(ledger, job).precedence
         self._ledger, self._job, self._pool, self._patience = ledger.table, job, pool, patience
@@ -88,6 +96,13 @@ class Marks:
         self._is_deleting_deployed, self._has_seen_notice, self._has_left_notice = is_deleting_deployed, False, False
         self._used: list[Usage] = []
         self.erased = ErasedKeys(ledger.table, job, patience)
+        # This is None unless the job is a partner's, in an existing table.
+        self.owners: GroupOwners | None = None
+        if owner := job.owner:
+            self.owners = GroupOwners(ledger.table, pool, patience, self.precedence, self._use, owner.name, owner_of)
+
+    def _use(self, usage: Usage) -> None:
+        self._used.append(usage)
 
     def may_have_tombstones(self) -> bool:
         """Returns whether any key can have a tombstone by now. Until the answer is yes, it goes by the notices.
@@ -121,7 +136,7 @@ class Marks:
         return _tombstones_under(self._job, ErasureList.of_job(self._ledger, self._job).notice_pk)
 
     def group(self, partition: str) -> Place:
-        return Place(_mark_pk(self._job, partition.encode()), f"group#{self._feed}")
+        return Place(_mark_pk(self._job, partition.encode()), GROUP + self._feed)
 
     def take_usage(self) -> Usage:
         used, self._used = [*self._used, self.erased.take_usage()], []

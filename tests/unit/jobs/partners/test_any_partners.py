@@ -4,7 +4,7 @@ The model knows only who holds each key at which price. A night may end, for eac
 wishes would leave it. Each price names its partner, so the model does not rely on what a load marks items with.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import permutations
 
 import pytest
@@ -40,6 +40,10 @@ def as_lines(row):
     return Group([{"id": row.id, "line": line, "price": row.price} for line in range(row.line + 1)])
 
 
+def with_lines(price, lines):
+    return 1000 * lines + price
+
+
 def partner_of(price):
     return None if price is None else PARTNERS[price % 10]
 
@@ -69,7 +73,13 @@ class Market(Chaos):
         self.last_loads = {}
 
     def prices(self):
-        return {(one["id"], int(one["line"])): int(one["price"]) for one in self.stack.items("shop") if "price" in one}
+        """A group counts as one key, whose price also says how many lines it has."""
+        found = defaultdict(list)
+        for item in self.stack.items("shop"):
+            if "price" in item:
+                found[item["id"]].append(int(item["price"]))
+        assert all(len(set(prices)) == 1 for prices in found.values()), f"a group is mixed: {found}"
+        return {name: with_lines(prices[0], len(prices)) for name, prices in found.items()}
 
     def own(self, partner):
         return {key: price for key, price in self.prices().items() if partner_of(price) == partner}
@@ -98,7 +108,7 @@ class Market(Chaos):
             if not (self.is_snapshot or self.has_groups) and name in KEYS and self.chance.random() < 0.4:
                 price = 0
             rows += f"{name},{line},{price}\n"
-            wanted |= {(name, one): price if price and one <= line else None for one in LINES}
+            wanted[name] = with_lines(price, line + 1) if price else None
         return self.stack.event(partner, rows), wanted
 
     def to_the_end(self, events):
@@ -138,7 +148,7 @@ class Market(Chaos):
             assert end.get(key) in allowed, f"night {night}, key {key}, which had {start.get(key)}"
             self.faults["contested"] += len(allowed) > 1
         for partner, wanted in files.items():
-            lost = {name for (name, line), price in wanted.items() if price and end.get((name, line)) != price}
+            lost = {name for name, price in wanted.items() if price and end.get(name) != price}
             rejected = [reject.record["id"] for reject in self.stack.rejects(reports[partner])]
             assert lost <= set(rejected)
             assert len(rejected) == reports[partner]["rejected"]

@@ -82,6 +82,56 @@ def test_a_group_replaces_only_the_partners_own_items(review):
     ]
 
 
+def with_groups(review):
+    return Marketplace(mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True, review=review)
+
+
+def suppliers_of_lines(stack):
+    lines = sorted((one["line"], one["supplier"]) for one in stack.items("shop") if one["id"] == "g")
+    return [supplier for _, supplier in lines]
+
+
+@pytest.mark.parametrize("review", [False, True])
+@pytest.mark.parametrize("is_moved", [False, True], ids=["claimed", "from a feed of its own"])
+def test_a_group_adds_no_line_to_another_partners_group_which_can_still_grow_and_go(review, is_moved):
+    stack = with_groups(review)
+    definition = stack.feeds[0]
+    stack.feeds = [replace(definition, prefix="suppliers/acme/") if is_moved else definition]
+    stack.load("suppliers/acme/0.csv", "id,price,supplier\ng,2,acme\n")
+    stack.feeds = [definition]
+    report = stack.send("beta", {"g": 3, "own": 1})
+    assert (report["written"], report["rejected"], suppliers_of_lines(stack)) == (1, 1, ["acme"] * 2)
+    assert [(one.line, one.reason) for one in stack.rejects(report)] == [(2, TAKEN)]
+    for supplier, lines in [("acme", 3), ("acme", 0), ("beta", 2)]:
+        assert stack.send(supplier, {"g": lines}, approve=True)["status"] == "succeeded"
+        assert suppliers_of_lines(stack) == [supplier] * lines
+    assert (stack.send("acme", {"g": 3})["rejected"], suppliers_of_lines(stack)) == (1, ["beta"] * 2)
+
+
+@pytest.mark.parametrize("before", ["put_item", "update_item"], ids=["its claim", "its mark"])
+def test_of_two_groups_that_both_found_a_partition_key_free_only_one_is_written(before):
+    stack, waiting = with_groups(review=False), [{"g": 3}]
+
+    def overtake(operation, request, apply):
+        if waiting and operation == before and "mark#" in str(request):
+            stack.send("beta", waiting.pop())
+        return apply()
+
+    stack.account.rule = overtake
+    stack.send("acme", {"g": 2})
+    assert (waiting, suppliers_of_lines(stack)) == ([], ["beta"] * 3 if before == "put_item" else ["acme"] * 2)
+
+
+def test_an_undo_frees_a_partition_key_and_brings_no_line_back_into_another_partners_group():
+    stack = with_groups(review=True)
+    stack.undo(stack.send("beta", {"g": 1}))
+    assert stack.send("acme", {"g": 3})["status"] == "succeeded"
+    deleted = stack.send("acme", {"g": 0}, approve=True)
+    stack.send("beta", {"g": 1})
+    assert (stack.undo(deleted)["spared"], suppliers_of_lines(stack)) == (3, ["beta"])
+    assert [stack.send(name, {"g": 2})["rejected"] for name in ("acme", "beta")] == [1, 0]
+
+
 @pytest.mark.parametrize("mode", ["replace", "merge"])
 def test_a_dropped_key_is_free_and_an_undo_takes_it_back_only_while_it_is(mode):
     stack = Marketplace(mode=mode, snapshot=True, model=Unnamed)

@@ -114,13 +114,17 @@ def test_the_folder_names_the_partner_whatever_the_file_is_like(name, content, s
 
 
 @pytest.mark.parametrize("others", [{}, {"own": 1}], ids=["alone", "with a good row"])
-def test_a_record_that_loses_several_keys_at_the_last_moment_is_one_reject(others):
-    stack = Marketplace(mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True, review=True)
+@pytest.mark.parametrize("is_group", [False, True], ids=["list", "group"])
+def test_a_record_that_loses_several_keys_at_the_last_moment_is_one_reject(others, is_group):
+    handler = as_group if is_group else lambda offer: as_group(offer).items
+    stack = Marketplace(mode="replace", sort_key=("line", "S"), handler=handler, deletes=True, review=True)
     first = up_to_apply(stack, stack.event("acme", {"g": 3} | others))
     stack.send("beta", {"g": 2})
     report = finished(stack, first)
-    # The third line was free and is written, so the file cannot be called refused.
-    assert (report["status"], report["rejected"], report["written"]) == ("partial", 1, len(others))
+    # The third line of a list was free and is written, so the file cannot be called refused.
+    status = "refused" if is_group and not others else "partial"
+    assert (report["status"], report["rejected"], report["written"]) == (status, 1, len(others))
+    assert sum(one["id"] == "g" for one in stack.items("shop")) == (2 if is_group else 3)
 
 
 def test_the_results_of_a_snapshot_lack_an_item_that_another_partner_got_first():
