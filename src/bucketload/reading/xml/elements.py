@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from bucketload.reading import limits
 from bucketload.reading.source import Unreadable
-from bucketload.reading.xml.outline import Outline, PathCount, local_name
+from bucketload.reading.xml.outline import Outline, PathCount, local_name, without_prefixes
 
 TEXT = "#text"
 _SPACE = " \t\r\n"
@@ -35,7 +35,11 @@ class Elements:
 
     def __init__(self, path: str | None) -> None:
         self.outline = Outline()
+        # These are the paths at which elements have the records' name but are not read, each with its first line.
+        # None stands for the paths that the outline has no room for.
+        self.namesakes: dict[PathCount | None, int] = {}
         self._path = path
+        self._plain_path = f".{without_prefixes(path or '')}"
         # Each open element outside a record has the rest of the path to the records, if it lies on that path.
         self._outer: list[tuple[str | None, PathCount | None]] = []
         self._found: list[tuple[int, Any]] = []
@@ -117,7 +121,10 @@ class Elements:
                 below = rest[len(spelling) + 1 :]
         if len(self._outer) >= limits.MAX_XML_DEPTH:
             self._refuse_depth()
-        self._outer.append((below, self.outline.add(parent, name, attributes)))
+        counted = self.outline.add(parent, name, attributes)
+        if below is None and self._plain_path.endswith(f".{local_name(name)}"):
+            self.namesakes.setdefault(counted, self._line)
+        self._outer.append((below, counted))
 
     def _end_outside(self, name: str) -> None:
         self._outer.pop()

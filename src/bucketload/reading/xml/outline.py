@@ -14,6 +14,10 @@ def local_name(name: str) -> str:
     return name.rpartition(":")[2] or name
 
 
+def without_prefixes(path: str) -> str:
+    return ".".join(map(local_name, path.split(".")))
+
+
 class PathCount:
     """The elements at one path. The root element's path is empty."""
 

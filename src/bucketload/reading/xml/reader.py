@@ -1,5 +1,6 @@
 """Reads the elements at a feed's `records` path as records."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import BinaryIO
@@ -11,7 +12,7 @@ from bucketload.reading.source import Layout, ReadOptions, Row, Source, Unreadab
 from bucketload.reading.xml.document import text_pieces
 from bucketload.reading.xml.elements import Elements, too_long
 from bucketload.reading.xml.fitting import Fitter
-from bucketload.reading.xml.outline import Outline
+from bucketload.reading.xml.outline import Outline, without_prefixes
 
 # A path is suggested from this many pieces of text, which is 16 MiB.
 _PIECES_TO_SUGGEST = 64
@@ -61,12 +62,29 @@ def _rows(stream: BinaryIO, path: str, options: ReadOptions, notes: list[str]) -
             "Correct the setting, or the file.",
             elements.outline.likely_records(options.expected),
         )
+    _check_none_elsewhere(elements, path, options.skip_rows, records_are_text=type(value) is not dict)
     if left_out := _left_out(elements.outline, path):
         notes.append(f"Only the elements at {path!r} are loaded. Left out: {left_out}.")
 
 
+def _check_none_elsewhere(elements: Elements, path: str, skip_rows: str | None, *, records_are_text: bool) -> None:
+    """Refuses a file that may have records at another path too, since a snapshot would delete their items."""
+    for other, line in elements.namesakes.items():
+        if other is None:
+            raise Unreadable(
+                f"line {line}: an element has the name of the records, but is not at records={path!r}, so it would "
+                "not be loaded. Move it there or rename it, or set reader= on the feed."
+            )
+        # An element without attributes or elements, such as a count in a header, is not like records that have them.
+        if (records_are_text or other.names()) and not (skip_rows and re.fullmatch(skip_rows, other.path)):
+            raise Unreadable(
+                f"line {line}: the elements at {other.path!r} have the name of the records, but only those at "
+                f"{path!r} would be loaded. If they are records, move them there. If not, set "
+                f'skip_rows=r"{re.escape(other.path)}" on the feed.'
+            )
+
+
 def _left_out(outline: Outline, path: str) -> str:
-    plain_path = ".".join(step.rpartition(":")[2] for step in path.split("."))
-    beside = sorted(outline.beside(plain_path), key=lambda one: -one.count)
+    beside = sorted(outline.beside(without_prefixes(path)), key=lambda one: -one.count)
     named = [f"{one.path!r}" + f" ({one.count:,} times)" * (one.count > 1) for one in beside[:_MOST_NAMED]]
     return ", ".join(named) + " and more" * (len(beside) > _MOST_NAMED)

@@ -140,3 +140,13 @@ def test_mixed_text_counts_towards_a_record_s_size_at_each_level():
 
 def test_an_attribute_loses_the_spaces_around_it(load):
     assert load("<id>A</id><v a=' B ' b=' '/>", key="id").items[0]["v"].get("@a") == "B"
+
+
+@pytest.mark.parametrize("wrapper", ["<sale>{}</sale>", "<a><g:b>{}</g:b></a>"])
+def test_a_snapshot_does_not_delete_records_that_have_moved_under_another_element(wrapper):
+    stack = MemoryStack(Feed(prefix="p/", records="i", key="id", model=Product, snapshot=True))
+    whole, last = file_of(*(product(id, 1) for id in range(30))).decode(), f"<i>{product(29, 1)}</i>"
+    stack.load("p/1.xml", whole)
+    report = stack.load("p/2.xml", whole.replace(last, wrapper.format(last)))
+    assert (report["status"], len(stack.items())) == ("refused", 30)
+    assert "line 31: the elements at" in report["error"]

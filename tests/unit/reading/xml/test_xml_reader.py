@@ -49,7 +49,7 @@ def test_a_record_has_its_line_attributes_and_elements_and_keeps_only_prefixes_t
 
 @pytest.mark.parametrize("path", ["Body.UDX.A.i", "s:Body.UDX.A.s:i"])
 def test_a_path_may_have_prefixes_and_names_with_dots(path):
-    assert read(b"<r><s:Body><UDX.A><s:i>1</s:i></UDX.A><i>2</i></s:Body></r>", path) == [(1, {"#text": "1"})]
+    assert read(b"<r><s:Body><UDX.A><s:i>1</s:i></UDX.A><j>2</j></s:Body></r>", path) == [(1, {"#text": "1"})]
 
 
 @pytest.mark.parametrize(
@@ -156,3 +156,20 @@ def test_a_file_that_is_changed_at_random_is_refused_or_read_as_elementtree_read
         ]
         loaded += 1
     assert loaded > 50
+
+
+def test_elements_with_the_records_name_are_left_out_once_skip_rows_has_their_path():
+    data = b"<r><head><i by='x'/></head><i a='1'/></r>"
+    with pytest.raises(Unreadable, match=r'skip_rows=r"head\\\.i"'):
+        read(data)
+    assert read(data, skip_rows=r"head\.i") == [(1, {"@a": "1"})]
+
+
+def test_the_records_name_may_be_that_of_a_count_of_their_wrapper_or_of_their_own_part():
+    assert read(b"<r><sum><i>1</i></sum><i><i><i a='1'/></i></i></r>", "i.i") == [(1, {"i": {"@a": "1"}})]
+
+
+@pytest.mark.parametrize("others", ["", "".join(f"<n{number}/>" for number in range(2000))], ids=["few", "many"])
+def test_a_record_of_only_text_is_found_among_any_number_of_other_paths(others):
+    with pytest.raises(Unreadable, match="the name of the records"):
+        read(f"<r><i>1</i>{others}<new><i>2</i></new></r>".encode())
