@@ -1,6 +1,7 @@
 """Turns the paths on a command line into files with their object keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bucketload.cli.exits import Problem, WrongUsage
@@ -13,7 +14,7 @@ from bucketload.jobs.check.local_objects import LocalObjects
 from bucketload.jobs.plan.uploads import is_marker
 from bucketload.records.folders.bookkeeping_files import is_in_leftovers
 from bucketload.records.folders.partition_folders import outer_markers
-from bucketload.records.folders.table_logs import TABLE_LOGS, why_not_logged_table
+from bucketload.records.folders.table_logs import TABLE_LOGS, is_log, why_not_logged_table
 from bucketload.records.folders.write_order import in_write_order
 
 NAMES_SHOWN = 5
@@ -76,8 +77,14 @@ def _check_no_table_log(folder: Path) -> None:
     whole = folder.resolve()
     for log in TABLE_LOGS:
         for found in (*whole.rglob(log), *(above / log for above in whole.parents)):
-            if found.is_dir():
+            if found.is_dir() and is_log(log, _names_in(found)):
                 raise WrongUsage(f"{folder}: {why_not_logged_table(f'{found.parent}/', log)}")
+
+
+def _names_in(folder: Path) -> Iterator[str]:
+    # A folder above the upload's may be another user's.
+    with suppress(PermissionError):
+        yield from (file.name for file in folder.iterdir())
 
 
 def only_marker(folder: Path, files: Sequence[LocalFile]) -> str:

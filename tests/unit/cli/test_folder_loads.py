@@ -145,3 +145,10 @@ def test_a_sweep_starts_a_tables_marker_and_not_those_of_its_partitions(stack):
     for name, content in (spark("dt=1/", [2]) | {"_SUCCESS": ""}).items():
         stack.put(f"parts/{name}", content)
     assert [one["key"] for one in lines(stack, "sweep", "--days", "1")] == ["parts/_SUCCESS"]
+
+
+@pytest.mark.parametrize("inside", ["", "/data"])
+def test_a_local_iceberg_table_is_refused(stack, tmp_path, inside):
+    folder = saved(tmp_path, spark("data/", [2]) | {"metadata/v1.metadata.json": "{}"})
+    with pytest.raises(Exception, match="Iceberg"):
+        stack.cli("upload", folder + inside, "--prefix", "parts")

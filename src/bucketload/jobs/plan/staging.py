@@ -16,13 +16,13 @@ from bucketload.reading import Layout
 from bucketload.records.chunks import MAX_CHUNKS, ChunkRef
 from bucketload.records.file_reading import FileReading, StagedFile
 from bucketload.records.folders.starts import starts_within
-from bucketload.records.folders.table_logs import check_no_log_above
+from bucketload.records.folders.table_logs import TABLE_FILES, check_no_log_above
 
 UPLOADS_AT_ONCE = 4
 
 
 def stage(services: Services, job: Job, feed: Feed) -> tuple[StagedFile, Layout]:
-    if job.key.endswith(".parquet") and job.kind.is_new_upload:
+    if job.key.endswith(TABLE_FILES) and job.kind.is_new_upload:
         top = partners_folder(services.feeds(), job.key)
         check_no_log_above(BucketObjects(services.aws.s3, job.upload.bucket), job.key, top)
     with open_upload(services.aws.s3, job.upload) as stream:

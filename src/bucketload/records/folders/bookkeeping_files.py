@@ -8,6 +8,12 @@ import re
 _ID = r"[0-9a-f-]+"
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
+# Iceberg keeps these in a folder named `metadata`: the table's versions, its lists of files, and its statistics.
+ICEBERG_FILES = (
+    rf"(v\d+|\d+-{_UUID})(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text"
+    rf"|(snap-\d+-\d+-{_UUID}|{_UUID}-m\d+)\.avro|{_ID}{_UUID}\.stats"
+)
+
 # Nothing under one of these is data, at any depth.
 _FOLDERS = (
     # These hold parts that Hadoop, Spark or Hive has not committed, and may never commit.
@@ -34,6 +40,7 @@ _FILES = (
     rf"{_UUID}(-manifest\.csv|(\.csv|\.txt)?\.metadata)",
     # A DynamoDB export writes these.
     r"_started|manifest-(summary|files)\.(json|md5|checksum)",
+    rf"metadata/({ICEBERG_FILES})",
 )
 
 BOOKKEEPING = re.compile(rf"(^|/)(({'|'.join(_FOLDERS)})/|({'|'.join(_FILES)})\Z)")

@@ -13,7 +13,7 @@ from bucketload.reading import Unreadable
 from bucketload.records.folders.manifests import manifest_of
 from bucketload.records.folders.partition_folders import PARTITIONS
 from bucketload.records.folders.parts import Folder, Objects, Part, folder_of, missing, read_whole
-from bucketload.records.folders.table_logs import TABLE_LOGS, check_no_log_above, why_not_logged_table
+from bucketload.records.folders.table_logs import TABLE_LOGS, check_no_log_above, is_log, why_not_logged_table
 from bucketload.records.folders.write_order import in_write_order
 
 # This matches hidden files and folders, which Spark itself does not read.
@@ -74,7 +74,7 @@ def spark_folder(objects: Objects, marker: str, is_data: Callable[[str], bool], 
             commits.append(found)
         elif is_data(found.key) and not is_hidden(name):
             parts[found.key] = found
-        elif log := _LOG_IN_PARTITION.match(name):
+        elif (log := _LOG_IN_PARTITION.match(name)) and is_log(log["log"], [name[log.end() :]]):
             raise Unreadable(why_not_logged_table(folder + log["table"], log["log"]))
     others = tuple(other_loads)
     commits = [commit for commit in commits if not commit.key.startswith(others)]

@@ -3,6 +3,7 @@
 import pytest
 
 from bucketload import Feed
+from tests.support.binary_files import avro
 from tests.support.folders import numbered, spark
 from tests.support.memory.stack import MemoryStack
 
@@ -78,3 +79,24 @@ def test_a_dated_folder_inside_another_partition_is_no_whole_snapshot(prefix, da
     stack = MemoryStack(Feed(prefix=prefix, folder=True, key="id", snapshot=True, dated=dated))
     report = load(stack, spark(folder, [3]))
     assert (report["status"], len(stack.items())) == ("succeeded" if written else "refused", written)
+
+
+UUID = "0a1b2c3d-0000-4000-8000-0123456789ab"
+ONE_ROW = avro({"id": "string"}, [("a",)])
+
+
+@pytest.mark.parametrize("log", [f"00001-{UUID}.metadata.json", "v2.gz.metadata.json", f"snap-71-1-{UUID}.avro"])
+@pytest.mark.parametrize("last", ["_SUCCESS", "data/_SUCCESS", f"data/00000-1-{UUID}.avro"])
+def test_an_iceberg_table_is_refused_since_it_keeps_the_files_that_it_has_rewritten(log, last):
+    stack = MemoryStack(Feed(prefix="in/", folder=last.endswith("_SUCCESS")))
+    assert stack.load(f"in/t/metadata/{log}", "{}") is None
+    stack.put(f"in/t/data/00000-0-{UUID}.avro", ONE_ROW)
+    report = stack.load(f"in/t/{last}", "" if last.endswith("_SUCCESS") else ONE_ROW)
+    assert (report["status"], stack.items()) == ("refused", [])
+    assert "Iceberg" in report["error"]
+
+
+def test_another_folder_named_metadata_is_no_table_log():
+    stack = MemoryStack(Feed(prefix="in/"))
+    assert stack.load("in/metadata/shop.metadata.json", '{"id": "b"}')["written"] == 1
+    assert stack.load("in/data/a.avro", ONE_ROW)["written"] == 1
