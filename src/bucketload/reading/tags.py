@@ -1,7 +1,8 @@
 """Writes values that JSON has no type for as tags, such as `{"_src_date": "2024-01-31"}`, and reads them back.
 
-`tag` is for JSON that people read and edit, where numbers stay numbers and objects stay objects.
-`tag_exactly` is for staged rows. It uses the same tags, and also tags decimals, long integers and dicts.
+`tag` is for JSON that people read and edit, where objects stay objects. A number is tagged only if it would come back
+as another type.
+`tag_exactly` is for staged rows. It uses the same tags, and also tags all decimals, long integers and dicts.
 """
 
 import math
@@ -26,13 +27,13 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "_src_seconds": lambda seconds: timedelta(microseconds=int(Decimal(seconds).scaleb(6, _EXACT))),
     "_src_bytes": lambda text: b64decode(text, validate=True),
     "_src_float": float,
+    "_src_decimal": Decimal,
     "_src_set": lambda members: set(map(untag, members)),
 }
 
 
 _EXACT_READERS: dict[str, Callable[[Any], Any]] = {
     **_READERS,
-    "_src_decimal": Decimal,
     "_src_int": lambda text: int(Decimal(text)),
     "_src_map": lambda parts: dict(zip(untag_exactly(parts[::2]), untag_exactly(parts[1::2]), strict=True)),
 }
@@ -44,13 +45,15 @@ _WRITERS: dict[type, Callable[[Any], Any]] = {
     time: lambda value: {"_src_time": value.isoformat()},
     timedelta: lambda value: {"_src_seconds": _seconds(value)},
     bytes: lambda value: {"_src_bytes": b64encode(value).decode()},
-    float: lambda value: value if math.isfinite(value) else {"_src_float": repr(value)},
+    float: lambda value: {"_src_float": value if math.isfinite(value) else repr(value)},
+    Decimal: lambda value: {"_src_decimal": value} if value.as_tuple().exponent == 0 else value,
     set: lambda value: {"_src_set": tag(sorted(value))},
     list: lambda value: [tag(inner) for inner in value],
     dict: lambda value: {str(name): tag(inner) for name, inner in value.items()},
 }
 _EXACT_WRITERS: dict[type, Callable[[Any], Any]] = {
     **_WRITERS,
+    float: lambda value: value if math.isfinite(value) else {"_src_float": repr(value)},
     Decimal: lambda value: {"_src_decimal": str(value)},
     timedelta: lambda value: {"_src_seconds": str(_seconds(value))},
     # orjson holds 64 bits, and Decimal is free of Python's limit on the digits of an int as text.

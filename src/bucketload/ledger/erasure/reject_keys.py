@@ -5,6 +5,7 @@ from contextlib import suppress
 from bucketload.ledger.bucket.work_bucket import FilePlan
 from bucketload.ledger.job import Job
 from bucketload.ledger.reports.reject_fields import RejectField
+from bucketload.reading.tags import untag
 from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.changes import own_table_key
 from bucketload.table.items.keys import key_of_texts
@@ -21,6 +22,9 @@ class RejectKeys:
 
     def of(self, record: object) -> bytes:
         """Returns the key of a record or of a row's cells, or an empty key if they do not show one."""
+        # A stored reject has tags around values such as dates.
+        with suppress(ValueError):
+            record = untag(record)
         if isinstance(record, list):
             record = dict(zip(self._columns, record, strict=False))
         if not (isinstance(record, dict) and self._fields):

@@ -9,10 +9,15 @@ from fastavro import schemaless_reader
 from bucketload.reading.avro.container import Container, damaged
 from bucketload.reading.avro.schema import Schema
 from bucketload.reading.limits import MAX_RECORD_LABEL, MAX_RECORD_SIZE, READ_SIZE
-from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
+from bucketload.reading.source import Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.staged_rows import TypedCells, encode_row
 from bucketload.reading.tabular.header import name_columns
-from bucketload.reading.tabular.values import conversion_fault
+from bucketload.reading.tabular.values import (
+    UNREADABLE_VALUE,
+    conversion_fault,
+    with_cells_as_text,
+    with_unreadable_value,
+)
 
 # With the slowest types, reading this many cells takes under half of a Lambda run.
 MAX_CELLS = 100_000_000
@@ -41,18 +46,21 @@ def _rows(container: Container, schema: Schema, notes: list[str]) -> Iterator[Ro
         _check_cells(schema, line + count)
         for record, size, fault in _records(block, count, schema, line + 1):
             line += 1
-            cells = TypedCells(record.values())
+            cells, bad_value = TypedCells(record.values()), ""
             for place, name, convert in converters:
                 if convert and (cell := cells[place]) is not None:
                     try:
                         cells[place] = convert(cell)
                     except (ValueError, OverflowError) as error:
-                        fault = fault or conversion_fault(name, cell, error)
+                        cells[place], bad_value = UNREADABLE_VALUE, bad_value or conversion_fault(name, cell, error)
             if size > small:
                 _check_cells(schema, line)
                 if size > MAX_RECORD_SIZE or (not fault and len(encode_row((line, cells))) > MAX_RECORD_SIZE):
                     fault = f"the record is larger than {MAX_RECORD_LABEL}"
-            yield line, Broken(fault, ["" if cell is None else str(cell)[:1000] for cell in cells]) if fault else cells
+            if fault:
+                yield line, with_cells_as_text(fault, cells)
+            else:
+                yield line, with_unreadable_value(bad_value, cells) if bad_value else cells
     _check_cells(schema, line)
     if not line:
         notes.append("The file has columns but no records.")

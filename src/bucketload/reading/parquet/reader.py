@@ -11,10 +11,15 @@ from bucketload.reading.parquet.columns import SqlSelection, select, total_size
 from bucketload.reading.parquet.copy import named_copy
 from bucketload.reading.parquet.engine import TOO_WIDE, Engine, opened
 from bucketload.reading.parquet.schema import ColumnSchema, describe
-from bucketload.reading.source import Broken, Layout, ReadOptions, Row, Source, Unreadable
+from bucketload.reading.source import Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.staged_rows import TypedCells, encode_row
 from bucketload.reading.tabular.header import name_columns
-from bucketload.reading.tabular.values import conversion_fault
+from bucketload.reading.tabular.values import (
+    UNREADABLE_VALUE,
+    conversion_fault,
+    with_cells_as_text,
+    with_unreadable_value,
+)
 
 MAX_UNPACKED_BYTES = 10_000_000_000
 # With the slowest types, reading this many cells takes under half of a Lambda run.
@@ -133,12 +138,15 @@ def _rows(
                         record[place] = convert(cell)
                     except (ValueError, OverflowError) as error:
                         faults.setdefault(position, conversion_fault(names[place], cell, error))
+                        record[place] = UNREADABLE_VALUE
     rows: list[Row] = list(enumerate(cells, first))
     if wide:
         for position, row in enumerate(rows):
             if position not in faults and len(encode_row(row)) > MAX_RECORD_SIZE:
-                faults[position] = f"the record is larger than {MAX_RECORD_LABEL}"
+                rows[position] = (
+                    row[0],
+                    with_cells_as_text(f"the record is larger than {MAX_RECORD_LABEL}", cells[position]),
+                )
     for position, reason in faults.items():
-        content = ["" if cell is None else str(cell)[:1000] for cell in cells[position]]
-        rows[position] = first + position, Broken(reason, content)
+        rows[position] = first + position, with_unreadable_value(reason, cells[position])
     return rows

@@ -7,8 +7,15 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
+from bucketload import exact_json
+from bucketload.reading.limits import MAX_RECORD_SIZE
+from bucketload.reading.source import Broken
+from bucketload.reading.tags import tag
+
 # A converter raises ValueError or OverflowError for a value that Python cannot hold. It is never given None.
 Convert: TypeAlias = Callable[[Any], Any]
+# In a reject, this stands in the place of a value that Python cannot hold, such as a date after the year 9999.
+UNREADABLE_VALUE = "<unreadable value>"
 
 _DAY = 86_400 * 10**9
 _MICROSECOND = timedelta(microseconds=1)
@@ -20,6 +27,20 @@ def conversion_fault(column: str, cell: Any, error: Exception) -> str:
     """Returns the reason to reject a record for whose cell a converter has raised `error`."""
     cause = "a date or duration out of range" if isinstance(error, OverflowError) else error
     return f"{column}: {cause}: {str(cell)[:60]}"
+
+
+def with_unreadable_value(reason: str, cells: list[Any]) -> Broken:
+    """Returns the broken row for typed cells that include `UNREADABLE_VALUE`.
+
+    Its content is the cells as tagged JSON, so that `as_found` can make a record in which only that value needs a fix.
+    """
+    text = exact_json.dumps(tag(cells))
+    return Broken(reason, text) if len(text) <= MAX_RECORD_SIZE else with_cells_as_text(reason, cells)
+
+
+def with_cells_as_text(reason: str, cells: list[Any]) -> Broken:
+    """Returns a broken row that has the start of each typed cell, for a record that cannot be kept as it is."""
+    return Broken(reason, ["" if cell is None else str(cell)[:1000] for cell in cells])
 
 
 def _shortest(form: struct.Struct, fewest_digits: int, value: float) -> float:

@@ -2,18 +2,21 @@
 
 import json
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pytest
+from pydantic import create_model
 
 from bucketload import Feed
 from bucketload.cli.exits import Problem
 from bucketload.client import Stack, UsageError
 from bucketload.ledger.erasure.erased_keys import ErasureList
 from bucketload.ledger.erasure.scrubbing import ERASED_REASON
+from tests.support.binary_files import avro
 from tests.support.catalogue import Catalogue, Product, changed, products, without
 from tests.support.memory.roles import role
-from tests.support.memory.stack import Killed
+from tests.support.memory.stack import Killed, MemoryStack
 from tests.support.partners import Marketplace
 from tests.unit.cli.test_review_commands import deploy  # noqa: F401
 
@@ -252,3 +255,20 @@ def test_the_command_asks_lists_the_copies_and_records_only_a_digest(deploy):  #
     assert (again["deleted"], again["cleaned"]) == (False, [])
     ledger = str(stack.items("ledger"))
     assert ("request 7" in ledger, again["digest"] in ledger, "ann@x" in ledger) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "id"),
+    [
+        ("double", 7.5),
+        ({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 0}, Decimal(7)),
+        ({"type": "int", "logicalType": "date"}, date(2024, 1, 31)),
+    ],
+)
+def test_a_reject_whose_key_has_a_type_that_json_lacks_is_erased(kind, id):
+    stack = MemoryStack(Feed(prefix="c/", key="id", model=create_model("Row", id=type(id), price=int)))
+    stack.table = None
+    stack.load("c/a.avro", avro({"id": kind, "price": "string"}, [(id, "1"), (id, "secret")]))
+    assert secrets_in(stack)
+    erase(stack, str(id))
+    assert secrets_in(stack) == []
