@@ -89,7 +89,8 @@ class Feed(FeedSettings):
         escape: "\\" where a backslash escapes separators, quotes and line ends.
         nulls: Texts that stand for a blank, such as ["NULL", "NA"].
         skip_rows: A regular expression for rows that are not records, such as totals. They count as skipped.
-            "" turns off the built-in rules for such rows.
+            "" turns off the built-in rules for such rows. In XML, it matches the paths of elements that have the
+            records' name but are none.
         records: The path to the list of records in a JSON file, such as "data.items", or to each record below an
             XML file's root element, such as "channel.item".
         compression: "gzip", "zstd", "bz2" or "zip", where the files' names do not tell.
@@ -97,11 +98,13 @@ class Feed(FeedSettings):
         sheet: The Excel sheet to load, where it is not the first one with data.
         member: A shell pattern for the one file to load from a zip archive, such as "stops.txt".
         positions: With format="fixed", each field's first and last character, counted from 1, such as {"id": (1, 9)}.
+        position_unit: Whether `positions` count "characters" or "bytes", where the files do not settle it.
         trailer: A regular expression for a file's last row, whose one group is the number of records.
         chunk_records: The number of records in a chunk.
         threads: The number of handler calls that a worker makes at once.
         decimal: The decimal mark, where the files do not settle it.
         date_order: Whether 01/02/2024 starts with the day or the month, where the files do not settle it.
+        years_ahead: How many years after its upload a year of two digits may lie, such as 0 for dates of birth.
         name: Stands for the feed in stored keys, so that the prefix can change later.
     """
 

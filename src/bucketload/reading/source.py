@@ -79,6 +79,8 @@ class ReadOptions:
     member: str | None = None
     # In a file of fixed width, these are each field's first and last character, counted from 1.
     positions: Mapping[str, tuple[int, int]] | None = field(default=None, hash=False)
+    # This says whether those positions count "characters" or "bytes".
+    position_unit: str | None = None
     # The last row must match this regular expression, whose one group is the number of records before that row.
     trailer: str | None = None
     # The feed looks for these names. They help to tell the header from a title above it.

@@ -218,9 +218,8 @@ def _shape(feed: Feed, file: str | PathLike[str] | None) -> TableShape | None:
 def _for_records(feed: Feed) -> Feed:
     """Returns the feed without the settings that say how the feed's files are written."""
     names = "format encoding compression records delimiter quote escape columns header_line short_rows skip_rows"
-    defaults: dict[str, Any] = {
-        name: getattr(Feed, name) for name in [*names.split(), "reader", "trailer", "sheet", "member", "positions"]
-    }
+    names += " reader trailer sheet member positions position_unit"
+    defaults: dict[str, Any] = {name: getattr(Feed, name) for name in names.split()}
     return replace(feed, **defaults)
 
 

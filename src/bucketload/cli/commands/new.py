@@ -33,6 +33,7 @@ def new(
     sheet: Annotated[str | None, _reading("The Excel sheet to read.")] = None,
     records: Annotated[str | None, _reading("The path to the records in JSON or XML, such as data.items.")] = None,
     positions: Annotated[str | None, _reading("The columns of fixed width, such as id=1-9,name=10-45.")] = None,
+    position_unit: Annotated[str | None, _reading("characters or bytes, which the positions count.")] = None,
     columns: Annotated[str | None, _reading("The names for a file without a header, such as id,name.")] = None,
     header_line: Annotated[int | None, _reading("The line that the header is on, counted from 1.")] = None,
     delimiter: Annotated[str | None, _reading("The characters between cells. \\t is a tab.")] = None,
@@ -44,6 +45,7 @@ def new(
     nulls: Annotated[str | None, _reading("Texts that stand for a blank, such as NULL,NA.")] = None,
     decimal: Annotated[str | None, _reading("The decimal mark, a point or a comma.")] = None,
     date_order: Annotated[str | None, _reading("dmy or mdy, for a date such as 01/02/2024.")] = None,
+    years_ahead: Annotated[int | None, _reading("How far ahead a year of two digits may lie.")] = None,
 ) -> None:
     """Read a whole file, and draft a feeds file for it: a model, a key and settings."""
     from bucketload.cli.object_keys import as_folder

@@ -39,6 +39,7 @@ class Terms(Frozen):
     volatile: tuple[str, ...] = ()
     decimal: str | None
     date_order: str | None
+    years_ahead: int | None = None
     nulls: tuple[str, ...] = ()
     # For each `Model.field`, this has the names that it is read under, whether it is required, and its types.
     fields: dict[str, str]
@@ -72,6 +73,7 @@ class Terms(Frozen):
             has_handler=feed.handler is not None,
             decimal=feed.decimal,
             date_order=feed.date_order,
+            years_ahead=feed.years_ahead,
             nulls=tuple(sorted(set(feed.nulls))),
             fields=dict(_described(fields, fields.schema, feed.key_names, set())) if fields else {},
             choices=_choices(fields) if fields else {},
@@ -90,7 +92,7 @@ class Terms(Frozen):
             if self.fields.get(name) != now.fields.get(name)
             or not set(self.choices.get(name, ())) <= set(now.choices.get(name, ()))
         )
-        settings = self._changes(now, "id", "volatile", "decimal", "date_order", "nulls")
+        settings = self._changes(now, "id", "volatile", "decimal", "date_order", "years_ahead", "nulls")
         handler = f"its handler was {_kind_of_change(self.has_handler, now.has_handler)}"
         return (
             self.change_in_storing(now)
@@ -109,8 +111,8 @@ def _kind_of_change(was_there: bool, is_there: bool) -> str:
     return "changed" if was_there and is_there else "removed" if was_there else "added"
 
 
-def _listed(value: bool | str | tuple[str, ...] | None) -> str:
-    if isinstance(value, bool):
+def _listed(value: int | str | tuple[str, ...] | None) -> str:
+    if isinstance(value, int):
         return str(value)
     return ", ".join(map(repr, [value] if isinstance(value, str) else value or ())) or "none"
 

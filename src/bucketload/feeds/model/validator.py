@@ -234,7 +234,13 @@ class Validator:
 
     def _date_reader(self, field_id: str) -> Callable[[str], datetime]:
         order = self.feed.date_order or self.conventions.date_orders.get(field_id)
-        return partial(read_datetime, order=order, fixed=self.feed.date_order is not None, upload_year=self.upload_year)
+        return partial(
+            read_datetime,
+            order=order,
+            fixed=self.feed.date_order is not None,
+            upload_year=self.upload_year,
+            years_ahead=self.feed.years_ahead,
+        )
 
 
 def _read_without_currency(read: Callable[[str], Decimal], text: str) -> Decimal:

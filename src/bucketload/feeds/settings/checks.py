@@ -137,6 +137,8 @@ def _check_reading(feed: FeedSettings) -> None:
         raise FeedError(f'decimal must be "." or ",", not {feed.decimal!r}')
     if feed.date_order not in (None, "dmy", "mdy"):
         raise FeedError(f'date_order must be "dmy" or "mdy", not {feed.date_order!r}')
+    if feed.years_ahead is not None:
+        _check_count("years_ahead", feed.years_ahead, 99, least=0)
 
 
 def _check_syntax(feed: FeedSettings) -> None:
@@ -301,9 +303,9 @@ def _check_names(setting: str, value: object, example: str, least: int = 0) -> N
         raise FeedError(f"{setting} must be a list of names, like {example}, not {value!r}")
 
 
-def _check_count(setting: str, value: object, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
-        raise FeedError(f"{setting} must be a whole number from 1 to {most:,}, not {value!r}")
+def _check_count(setting: str, value: object, most: int, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise FeedError(f"{setting} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
 def _check_amount(setting: str, value: object, least: float, most: float) -> None:

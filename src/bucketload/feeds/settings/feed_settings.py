@@ -64,11 +64,13 @@ class FeedSettings:
     member: str | None = None
     # A dict has no hash, so this setting is left out of the feed's.
     positions: Mapping[str, tuple[int, int]] | None = field(default=None, hash=False)
+    position_unit: Literal["characters", "bytes"] | None = None
     trailer: str | None = None
     chunk_records: int | None = None
     threads: int = 8
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    years_ahead: int | None = None
     name: str | None = None
     expected: str | None = None
     timezone: str = "UTC"

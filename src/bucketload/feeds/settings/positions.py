@@ -11,6 +11,10 @@ MAX_CHARACTERS = 4 * 1024 * 1024
 
 
 def check_positions(feed: FeedSettings) -> None:
+    if feed.position_unit not in (None, "characters", "bytes"):
+        raise FeedError(f'position_unit must be "characters" or "bytes", not {feed.position_unit!r}')
+    if feed.position_unit and feed.format != "fixed":
+        raise FeedError('position_unit is for files of fixed width. Set format="fixed" too')
     if feed.positions is None:
         if feed.format == "fixed":
             raise FeedError(f'format="fixed" needs the first and last character of each field, such as {_EXAMPLE}')

@@ -24,10 +24,11 @@ _NAMES = "january february march april may june july august september october no
 _MONTHS = {"sept": 9} | {
     spelling: number for number, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])
 }
-# As in POSIX, a year of two digits lies in 1969 to 2068.
+# Where the century does not matter, as in a survey, a year of two digits lies in 1969 to 2068, as in POSIX.
 _PIVOT = 69
-# A two-digit year that lies further ahead than this is as likely to be a birthday in the century before.
-_MOST_YEARS_AHEAD = 20
+# Unless the feed sets `years_ahead`, a year of two digits has to lie this near its upload. Any other may well be a
+# birth in the century before, or an expiry in the century after.
+_YEARS_BEFORE, _YEARS_AFTER = 20, 1
 
 _CLOCK = (
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]))"
@@ -58,7 +59,14 @@ _MIDNIGHT = time()
 DAYS_CACHED = 8192
 
 
-def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload_year: int | None = None) -> datetime:
+def read_datetime(
+    text: str,
+    order: Order | None,
+    *,
+    fixed: bool = False,
+    upload_year: int | None = None,
+    years_ahead: int | None = None,
+) -> datetime:
     """Returns the moment that the text states, or raises ValueError with the reason.
 
     If `fixed` is true, a date that only fits the other order of day and month is an error.
@@ -69,12 +77,12 @@ def read_datetime(text: str, order: Order | None, *, fixed: bool = False, upload
             return datetime.fromisoformat(text)
     if (found := _match(text)) is None:
         raise ValueError("not a date")
-    day = _read_day(found["date"], order, fixed, upload_year)
+    day = _read_day(found["date"], order, fixed, upload_year, years_ahead)
     return datetime.combine(day, _time(found) if found["hour"] else _MIDNIGHT)
 
 
 @lru_cache(DAYS_CACHED)
-def _read_day(text: str, order: Order | None, fixed: bool, upload_year: int | None) -> date:
+def _read_day(text: str, order: Order | None, fixed: bool, upload_year: int | None, years_ahead: int | None) -> date:
     parts = _parts(text)
     readings = _readings(parts) if parts else {}
     if not parts or not readings:
@@ -89,9 +97,20 @@ def _read_day(text: str, order: Order | None, fixed: bool, upload_year: int | No
         day = next(iter(readings.values()))
     else:
         raise ValueError('ambiguous date (set date_order="dmy" or date_order="mdy" on the feed)')
-    if upload_year is not None and len(parts["year"]) == 2 and day.year > upload_year + _MOST_YEARS_AHEAD:
-        raise ValueError(f"ambiguous year, {day.year - 100} or {day.year} (write it with four digits)")
+    if upload_year is not None and len(parts["year"]) == 2:
+        return day.replace(year=_whole_year(int(parts["year"]), upload_year, years_ahead))
     return day
+
+
+def _whole_year(digits: int, upload_year: int, years_ahead: int | None) -> int:
+    """Returns the latest year that ends in the two digits and is not too far ahead, or raises ValueError."""
+    latest = upload_year + (_YEARS_AFTER if years_ahead is None else years_ahead)
+    year = latest - (latest - digits) % 100
+    if years_ahead is None and year < upload_year - _YEARS_BEFORE:
+        raise ValueError(
+            f"ambiguous year, {year} or {year + 100} (write it with four digits, or set years_ahead= on the feed)"
+        )
+    return year
 
 
 def read_time(text: str) -> time:

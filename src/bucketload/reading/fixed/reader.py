@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from bucketload.reading import lookalikes
-from bucketload.reading.fixed.line_lengths import SAMPLE_LINES, ByteLengths, LineLengths
+from bucketload.reading.fixed.line_lengths import SAMPLE_LINES, ByteCells, LineLengths, may_count_bytes
 from bucketload.reading.names import fold
 from bucketload.reading.source import NO_ROWS, Broken, Layout, ReadOptions, Row, Source, Unreadable
 from bucketload.reading.streams.text import BOM, Text
@@ -72,13 +72,15 @@ class _FixedFile:
         sample = _sample(lines)
         header = sample[0][0] if sample and self._names_the_fields(sample[0][1]) else 0
         records = [text for number, text in sample if number not in (header, self._unended) and not self._skips(text)]
-        lengths = LineLengths(self._positions, records, self._options.short_rows)
-        byte_lengths = ByteLengths(self._slices, records, self._options.encoding)
+        unit, encoding = self._options.position_unit, self._options.encoding
+        lengths = LineLengths(self._positions, records, self._options)
+        byte_cells = ByteCells(self._slices, records, encoding)
+        by_bytes, in_doubt, length = unit == "bytes", unit is None and may_count_bytes(encoding), lengths.length
         slices, usual, skipped, has_records = self._slices, lengths.usual, 0, False
         if header:
             self.notes.append(f"Left out line {header}: the names of the fields.")
         for number, text in chain(sample[bool(header) :], lines):
-            cells = [text[part].strip() for part in slices]
+            cells, fault = byte_cells.cut(text) if by_bytes else ([text[part].strip() for part in slices], None)
             if self._skip_rows and self._skips(text):
                 skipped += 1
                 yield number, Broken("a match for skip_rows", cells, skipped=True)
@@ -86,9 +88,10 @@ class _FixedFile:
             if number == self._unended:
                 lengths.check_unended(number, text)
             has_records = True
-            fault = None
-            if len(text) != usual:
-                fault = byte_lengths.fault(text, cells) or (lengths.fault(text) if usual else None)
+            if in_doubt and not text.isascii():
+                fault = byte_cells.doubt(text, cells, usual)
+            if usual and length(text) != usual:
+                fault = fault or lengths.fault(text)
             if fault is None and not any(cells):
                 fault = "the line has text, but none at the feed's positions. If it is no record, set skip_rows="
             yield number, cells if fault is None else Broken(fault, cells)
@@ -101,7 +104,10 @@ class _FixedFile:
         return bool(self._skip_rows and (self._skip_rows.fullmatch(text) or self._skip_rows.fullmatch(text.strip())))
 
     def _names_the_fields(self, text: str) -> bool:
-        return [fold(text[part].strip()) for part in self._slices] == [fold(name) for name in self._positions]
+        cells = [text[part].strip() for part in self._slices]
+        if self._options.position_unit == "bytes":
+            cells, _ = ByteCells(self._slices, (), self._options.encoding).cut(text)
+        return list(map(fold, cells)) == list(map(fold, self._positions))
 
 
 def _sample(lines: Iterator[Line]) -> list[Line]:

@@ -111,11 +111,25 @@ def test_conventions_without_currencies_still_open():
     assert Conventions.model_validate_json('{"decimals":{},"date_orders":{}}').mixed_currencies == ()
 
 
-def test_a_two_digit_year_decades_after_the_upload_is_ambiguous():
-    values, _ = column(date, ["31.01.65", "31.01.46", "31.01.70", "31.01.2065"])
-    assert "1965 or 2065" in values[0]
-    assert values[1:] == ["2046-01-31", "1970-01-31", "2065-01-31"]
-    assert column(date, ["31.01.65"], year=2050)[0] == ["2065-01-31"]
+@pytest.mark.parametrize("year", [1928, 1945, 1965, 1970, 1999, 2005])
+def test_a_two_digit_year_that_is_not_near_the_upload_is_ambiguous(year):
+    (reason,), _ = column(date, [f"31.01.{year % 100:02}"])
+    assert f"{year} or {year + 100}" in reason
+    assert "years_ahead=" in reason
+
+
+@pytest.mark.parametrize(
+    ("settings", "years"),
+    [
+        ({}, [2006, 2027]),
+        ({"year": 2070}, [2050, 2071]),
+        ({"years_ahead": 0}, [1927, 1945, 2026]),
+        ({"years_ahead": 80}, [2007, 2099, 2106]),
+    ],
+)
+def test_the_upload_and_years_ahead_give_a_two_digit_year_its_century(settings, years):
+    values, _ = column(date, [*(f"31.01.{year % 100:02}" for year in years), "31.01.1865"], **settings)
+    assert values == [f"{year}-01-31" for year in (*years, 1865)]
 
 
 def test_a_wrapper_is_taken_off_under_a_model_and_from_a_key():

@@ -96,6 +96,7 @@ def test_fixed_widths_under_a_csv_feed_are_refused_with_the_settings_to_use():
     [
         ({"positions": None}, "needs the first and last"),
         ({"format": None}, 'Set format="fixed"'),
+        ({"position_unit": "octets"}, '"characters" or "bytes"'),
         ({"columns": ["id"]}, "Leave out columns"),
         ({"positions": [(1, 2)]}, "must be a dict"),
         ({"positions": {"id": (1, 10**9)}}, "the limit"),
@@ -157,3 +158,33 @@ def test_a_line_that_was_padded_by_bytes_is_rejected(encoding, name, plain, shor
 
 def test_padding_by_bytes_does_no_harm_in_the_last_field():
     assert records("001Ann   Rome  \n002Bo    Köln \n")[-1] == ["002", "Bo", "Köln"]
+
+
+TRIMMED = {"bytes": "001Ann   Rome\n002Zoë  Bergen\n003Bo\n", "characters": "001Ann   Rome\n002Zoë   Bergen\n003Bo\n"}
+
+
+@pytest.mark.parametrize("unit", TRIMMED)
+def test_a_trimmed_line_whose_fields_depend_on_the_unit_is_rejected_until_the_feed_names_it(unit):
+    assert 'position_unit="bytes"' in rows(TRIMMED[unit])[1][1].reason
+    assert records(TRIMMED[unit], position_unit=unit)[1] == ["002", "Zoë", "Bergen"]
+
+
+def test_lines_that_are_all_alike_in_both_units_do_not_settle_the_unit():
+    assert records("002Zoë  Bergen unread\n" * 5) == []
+
+
+def test_a_usual_length_in_characters_settles_the_unit():
+    assert records("001Ann   Vienna\n002Zoë   Bergen\n")[1] == ["002", "Zoë", "Bergen"]
+
+
+def test_positions_in_bytes_measure_lines_in_bytes_and_never_split_a_character():
+    text = "002Zoë  Bergen\n" * 30 + "003Zoë   Bergen\n004RenatéBasel\n005Zoë  Bergen"
+    *_, (_, long), (_, split), (_, last) = rows(text, position_unit="bytes")
+    assert "has 16 bytes" in long.reason
+    assert "inside a character" in split.reason
+    assert last == ["005", "Zoë", "Bergen"]
+
+
+def test_a_header_that_is_padded_by_bytes_is_no_record():
+    positions = {"café": (1, 6), "town": (7, 10)}
+    assert records("café town\nZoë  Oslo\n", positions=positions, position_unit="bytes") == [["Zoë", "Oslo"]]
