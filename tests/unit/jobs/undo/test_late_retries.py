@@ -4,6 +4,7 @@ import pytest
 
 from bucketload import Feed
 from tests.support.catalogue import Catalogue, as_file, changed, products, stopped_part_way, without
+from tests.unit.jobs.erasure.test_erasure import erase
 
 MONDAY = products(40)
 TUESDAY = changed(without(MONDAY, ["p9"]), ["p0", "p1", "p2"], name="new")
@@ -61,3 +62,15 @@ def test_a_set_that_comes_in_another_order_has_not_changed():
     failed = stopped_part_way(stack, lambda: stack.night(without(MONDAY, ["p9"])), writes=0)
     stack.edit("p9", tags={"SS": ["b", "a"]})
     assert (stack.retry(failed)["status"], "p9" in stack.stored()) == ("succeeded", False)
+
+
+def test_an_item_that_was_erased_since_does_not_stop_the_retry():
+    stack, failed, left = stopped_on_tuesday()
+    erase(stack, left)
+    assert (stack.retry(failed)["status"], stack.stored()) == ("succeeded", without(TUESDAY, [left]))
+
+
+def test_a_reviewed_load_without_a_key_is_finished_by_its_retry():
+    stack = Catalogue(key=None, snapshot=False, review=True)
+    failed = stopped_part_way(stack, lambda: stack.night(MONDAY))
+    assert (stack.retry(failed)["status"], stack.stored()) == ("succeeded", MONDAY)
