@@ -10,7 +10,7 @@ import openpyxl
 
 import tests.conftest  # noqa: F401  (dummy credentials)
 from bucketload.ledger.bucket.compressed import decompress
-from tests.formats import history, partners
+from tests.formats import claims_and_types, history, partners
 from tests.support.faults import rigged
 
 HERE = Path(__file__).parent
@@ -44,6 +44,7 @@ def main(version):
             "reports": reports,
             "history": history.record(),
             "partners": partners.record(),
+            "claims and types": claims_and_types.record(),
             "task": json.loads(messages[0])["task"],
             "work bucket": {
                 key: decompress(s3.get_object(Bucket=bucket, Key=key)["Body"].read()).decode() for key in keys

@@ -26,13 +26,17 @@ def test_stored_jobs_can_be_read_retried_amended_and_superseded(version, tmp_pat
     stored = json.loads(version.read_text())
     assert TaskMessage.model_validate(stored["task"]).model_dump(exclude_unset=True) == stored["task"]
     with deployed(HERE / "feeds.py", {"FIXED": "yes"}) as stack:
+        table_id = stack.aws.dynamodb.describe_table(TableName=stack.outputs["ResultsTable"])["Table"]["TableId"]
         for table in ("LedgerTable", "ResultsTable"):
             for item in stored[table]:
-                # Only the clock is moved, so that the jobs are young enough to retry and to amend.
+                # The clock is moved, so that the jobs are young enough to retry and to amend.
                 now = {"started": time.time(), "expires": int(time.time()) + 3600}
                 moved = {name: {"N": str(moment)} for name, moment in now.items() if name in item}
                 if "upload" in item:
                     moved["upload"] = {"M": item["upload"]["M"] | {"second": {"N": str(int(time.time()))}}}
+                # An upgrade keeps the table. With the recorded id, this one would count as restored from a backup.
+                if item.get("table_id", {}).get("S"):
+                    moved["table_id"] = {"S": table_id}
                 stack.aws.dynamodb.put_item(TableName=stack.outputs[table], Item=item | moved)
         for key, content in stored["work bucket"].items():
             stack.aws.s3.put_object(Bucket=stack.outputs["WorkBucket"], Key=key, Body=content)

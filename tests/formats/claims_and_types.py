@@ -1,0 +1,40 @@
+"""More of what format 3 has: claims of partition keys, typed rejects, and the fixes that an undo was shown."""
+
+from datetime import date
+from decimal import Decimal
+
+from bucketload import Feed
+from tests.formats import history
+from tests.support.binary_files import avro
+from tests.support.partners import Marketplace, as_group
+
+TYPES = {
+    "id": "string",
+    "price": "double",
+    "count": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 0},
+    "day": {"type": "int", "logicalType": "date"},
+}
+DAY_BEYOND_9999 = 10**8
+
+
+def with_types(record):
+    return {name: repr(value) for name, value in record.items()} | {"id": record["id"]}
+
+
+def stack_for():
+    typed, plain = Feed(prefix="typed/", key="id", handler=with_types, receipts=True), Feed(prefix="plain/")
+    return Marketplace(typed, plain, mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True)
+
+
+def record():
+    stack, reports = stack_for(), {}
+    stack.send("acme", {"g": 2})
+    rows = [("a", 2.5, Decimal(7), date(2024, 1, 31)), ("b", 2.5, Decimal(7), DAY_BEYOND_9999)]
+    reports["typed"] = stack.load("typed/a.avro", avro(TYPES, rows))
+    seen = {"status": "succeeded", "run": 1, "fixes": 0}
+    reports["undo"] = stack.run({"undo": stack.load("plain/a.csv", "id\n1\n")["job"], "decision": {"seen": seen}})
+    return history.contents_of(stack, reports)
+
+
+def restore(stored):
+    return history.restore(stored, stack_for())

@@ -1,0 +1,34 @@
+"""Stored claims of partition keys, typed rejects and decisions on undos go on working."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.formats.claims_and_types import restore
+from tests.formats.test_stored_history import RECORDED
+from tests.support.reads import client_of
+
+STORED = {version: one["claims and types"] for version, one in RECORDED.items() if "claims and types" in one}
+
+
+@pytest.fixture(params=STORED)
+def restored(request):
+    return restore(STORED[request.param])
+
+
+def test_a_groups_partition_key_stays_its_partners(restored):
+    stack, _ = restored
+    assert [item["owner"] for item in stack.items("ledger") if item["sk"] == "partner"] == ["supplier=acme"]
+    assert [stack.send(name, {"g": 3})["rejected"] for name in ("beta", "acme")] == [1, 0]
+
+
+def test_a_reject_with_an_unreadable_value_has_kept_the_types_of_its_others(restored):
+    stack, jobs = restored
+    (reject,) = stack.rejects(jobs["typed"])
+    assert reject.record == {"id": "b", "price": 2.5, "count": 7, "day": "<unreadable value>"}
+    assert (type(reject.record["price"]), type(reject.record["count"])) == (float, Decimal)
+
+
+def test_an_undos_decision_still_says_how_many_fixes_were_shown(restored):
+    stack, _ = restored
+    assert [(one.action, one.seen.fixes) for one in client_of(stack).audit().decisions] == [("undo", 0)]
