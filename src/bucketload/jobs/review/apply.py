@@ -7,7 +7,7 @@ from typing import Any
 
 from bucketload.cost.usage import Usage
 from bucketload.jobs.review.rejected_rows import with_rows
-from bucketload.jobs.review.retried_writes import checked_if_retried
+from bucketload.jobs.worker.retry_sink import checked_if_retried
 from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import sink_for
