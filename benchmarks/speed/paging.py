@@ -80,7 +80,7 @@ def _rejects(path: Path) -> Figures:
 
 
 def _jobs() -> Figures:
-    with served_stack() as stack:
+    with served_stack(Feed(prefix="")) as stack:
         for number in range(JOBS):
             stack.timed_load(f"{number}.csv", b"id,name\n1,Ann\n")
         client = stack.table.meta.client
