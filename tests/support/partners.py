@@ -8,6 +8,7 @@ from bucketload import Delete, Feed, Group
 from tests.support.memory.stack import MemoryStack, existing_table
 
 PREFIX = "suppliers/{supplier}/"
+TAKEN = "this key belongs to another supplier. Use a key of your own"
 
 
 class Offer(BaseModel):

@@ -222,17 +222,17 @@ class _RestoreSink:
             items[index].why_spared = DELETED_BY_LATER_LOAD
 
     def _spare_those_under_others_keys(self, changes: Sequence[_Reversal], items: Sequence[Restoring]) -> None:
-        """Keeps a group's item from coming back under a partition key that another partner has taken since."""
+        """Claims the partition keys of the groups that come back, and spares those that another partner has taken."""
         if self._marks.owners is None:
             return
         gone = [
-            (item, self._marks.group(texts_of(one.change.key)[0]).pk)
+            (item, texts_of(one.change.key)[0])
             for one, item in zip(changes, items, strict=True)
             if one.change.flag.endswith(IN_GROUP) and one.change.removes and item.written.before
         ]
-        taken = self._marks.owners.taken(pk for _, pk in gone)
-        for item, pk in gone:
-            if pk in taken:
+        taken = self._marks.owners.claim({partition: item.written.stamp for item, partition in gone})
+        for item, partition in gone:
+            if partition in taken:
                 item.why_spared = CLAIMED_SINCE
 
     def _remember_members(self, changes: Iterable[StoredChange]) -> None:

@@ -84,9 +84,9 @@ class GroupSink:
             return {}
         # A group without members only deletes, and each delete is conditional on its item's owner.
         with_members = [group for group in groups if group.mark.members]
-        taken = self._marks.owners.claim({group.place.pk: group.mark.stamp for group in with_members})
+        taken = self._marks.owners.claim({group.partition: group.mark.stamp for group in with_members})
         refusal = Unstorable(self._request.owner.refusal)
-        return {index: refusal for group in with_members if group.place.pk in taken for index, _ in group.changes}
+        return {index: refusal for group in with_members if group.partition in taken for index, _ in group.changes}
 
     def _is_beaten(self, group: _Group, mark: Mark) -> bool:
         return self._marks.precedence.beats(mark.stamp, group.mark.stamp)

@@ -7,12 +7,13 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from bucketload.feeds import Feed, feed_labelled
+from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
 from bucketload.jobs.worker.erasure_sink import ErasureSink
 from bucketload.jobs.worker.group_sink import GroupSink
 from bucketload.jobs.worker.requests import request_for
 from bucketload.jobs.worker.serving import Assignment
+from bucketload.jobs.worker.table_partners import TablePartners
 from bucketload.jobs.worker.table_sink import table_sink
 from bucketload.jobs.worker.tombstone_sink import TombstoneSink
 from bucketload.ledger.job import Job
@@ -20,7 +21,6 @@ from bucketload.ledger.tables.marks import Marks
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.records.batches import Sink
 from bucketload.table.items.changes import Change
-from bucketload.table.items.owner import Owner
 from bucketload.table.requests.stamped import StampedWrite
 
 # There are as many threads as the ledger's client has connections.
@@ -56,17 +56,8 @@ def sink_for(
 
 def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
     is_deleting = partial(_is_deleting_deployed, services, job)
-    return Marks(
-        services.ledger, job, pool, patience or Patience(services.clock), is_deleting, partial(_owner_of, services, job)
-    )
-
-
-def _owner_of(services: Services, job: Job, label: str) -> str | None:
-    """Returns the name of the partner whose scope has the label, or None if the label is no partner's."""
-    if label == job.scope:
-        return job.owner.name if job.owner else None
-    feed = feed_labelled(services.feeds(), label)
-    return Owner(feed.scope).name if feed and feed.scope else None
+    patience = patience or Patience(services.clock)
+    return Marks(services.ledger, job, pool, patience, is_deleting, TablePartners(services, job, patience))
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:

@@ -37,7 +37,7 @@ from bucketload.cost.usage import Usage
 from bucketload.ledger.erasure.erased_keys import NO_TOMBSTONES, NOTICE_SK, ErasedKeys, ErasureList
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.tables.group_owners import GROUP, GroupOwners
+from bucketload.ledger.tables.group_owners import GROUP, GroupOwners, Partners
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.attributes import Attributes
@@ -84,11 +84,11 @@ class Marks:
         pool: Executor,
         patience: Patience,
         is_deleting_deployed: Callable[[], bool],
-        owner_of: Callable[[str], str | None],
+        partners: Partners,
     ) -> None:
         """`is_deleting_deployed` says whether a deployed feed can leave tombstones that concern the job's feed.
 
-        It is needed because format 2 stored no notice for its tombstones. `GroupOwners` describes `owner_of`.
+        It is needed because format 2 stored no notice for its tombstones.
         """
         self.precedence = UndoneLoads(ledger, job).precedence
         self._ledger, self._job, self._pool, self._patience = ledger.table, job, pool, patience
@@ -99,7 +99,17 @@ class Marks:
         # This is None unless the job is a partner's, in an existing table.
         self.owners: GroupOwners | None = None
         if owner := job.owner:
-            self.owners = GroupOwners(ledger.table, pool, patience, self.precedence, self._use, owner.name, owner_of)
+            self.owners = GroupOwners(
+                ledger.table,
+                pool,
+                patience,
+                self._use,
+                owner.name,
+                partners,
+                pk_of=lambda partition: self.group(partition).pk,
+                precedence=self.precedence,
+                current_precedence=lambda: UndoneLoads(ledger, job).precedence,
+            )
 
     def _use(self, usage: Usage) -> None:
         self._used.append(usage)
@@ -141,7 +151,7 @@ class Marks:
     def take_usage(self) -> Usage:
         used, self._used = [*self._used, self.erased.take_usage()], []
         writes, reads = sum(one.ledger_writes for one in used), sum(one.ledger_reads for one in used)
-        return Usage(ledger_writes=writes, ledger_reads=reads)
+        return Usage(ledger_writes=writes, ledger_reads=reads, read_units=sum(one.read_units for one in used))
 
     def read(self, places: Collection[Place], *, consistent: bool) -> dict[Place, Mark]:
         """Returns the marks at those of the places that have one."""

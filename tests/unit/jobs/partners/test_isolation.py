@@ -6,11 +6,10 @@ import pytest
 
 from bucketload import Feed
 from tests.support.memory.stack import Execution
-from tests.support.partners import PREFIX, Marketplace, Offer, Unnamed, as_group, deleting, offers
+from tests.support.partners import PREFIX, TAKEN, Marketplace, Offer, Unnamed, deleting, offers
 
 ROUTES = [{}, {"review": True}, {"snapshot": True}]
 EVERY_WAY = [route | {"mode": mode} for route in ROUTES for mode in ("replace", "merge")]
-TAKEN = "this key belongs to another supplier. Use a key of your own"
 
 
 @pytest.mark.parametrize("settings", EVERY_WAY, ids=str)
@@ -68,68 +67,6 @@ def test_a_delete_touches_neither_another_partners_item_nor_its_later_rows(setti
     assert stack.send("beta", {"a": 0, "new": 0, "b": 1})["rejected"] == 1
     assert stack.run(earlier)["written"] == 2
     assert stack.prices("acme") == {"a": 2, "new": 3}
-
-
-@pytest.mark.parametrize("review", [False, True])
-def test_a_group_replaces_only_the_partners_own_items(review):
-    stack = Marketplace(mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True, review=review)
-    stack.send("acme", {"g": 2})
-    for lines in (3, 1, 0):
-        assert stack.send("beta", {"g": lines, "own": 1}, approve=True)["rejected"] == 1
-    assert [(one["line"], one["supplier"]) for one in stack.items("shop") if one["id"] == "g"] == [
-        ("0", "acme"),
-        ("1", "acme"),
-    ]
-
-
-def with_groups(review):
-    return Marketplace(mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True, review=review)
-
-
-def suppliers_of_lines(stack):
-    lines = sorted((one["line"], one["supplier"]) for one in stack.items("shop") if one["id"] == "g")
-    return [supplier for _, supplier in lines]
-
-
-@pytest.mark.parametrize("review", [False, True])
-@pytest.mark.parametrize("is_moved", [False, True], ids=["claimed", "from a feed of its own"])
-def test_a_group_adds_no_line_to_another_partners_group_which_can_still_grow_and_go(review, is_moved):
-    stack = with_groups(review)
-    definition = stack.feeds[0]
-    stack.feeds = [replace(definition, prefix="suppliers/acme/") if is_moved else definition]
-    stack.load("suppliers/acme/0.csv", "id,price,supplier\ng,2,acme\n")
-    stack.feeds = [definition]
-    report = stack.send("beta", {"g": 3, "own": 1})
-    assert (report["written"], report["rejected"], suppliers_of_lines(stack)) == (1, 1, ["acme"] * 2)
-    assert [(one.line, one.reason) for one in stack.rejects(report)] == [(2, TAKEN)]
-    for supplier, lines in [("acme", 3), ("acme", 0), ("beta", 2)]:
-        assert stack.send(supplier, {"g": lines}, approve=True)["status"] == "succeeded"
-        assert suppliers_of_lines(stack) == [supplier] * lines
-    assert (stack.send("acme", {"g": 3})["rejected"], suppliers_of_lines(stack)) == (1, ["beta"] * 2)
-
-
-@pytest.mark.parametrize("before", ["put_item", "update_item"], ids=["its claim", "its mark"])
-def test_of_two_groups_that_both_found_a_partition_key_free_only_one_is_written(before):
-    stack, waiting = with_groups(review=False), [{"g": 3}]
-
-    def overtake(operation, request, apply):
-        if waiting and operation == before and "mark#" in str(request):
-            stack.send("beta", waiting.pop())
-        return apply()
-
-    stack.account.rule = overtake
-    stack.send("acme", {"g": 2})
-    assert (waiting, suppliers_of_lines(stack)) == ([], ["beta"] * 3 if before == "put_item" else ["acme"] * 2)
-
-
-def test_an_undo_frees_a_partition_key_and_brings_no_line_back_into_another_partners_group():
-    stack = with_groups(review=True)
-    stack.undo(stack.send("beta", {"g": 1}))
-    assert stack.send("acme", {"g": 3})["status"] == "succeeded"
-    deleted = stack.send("acme", {"g": 0}, approve=True)
-    stack.send("beta", {"g": 1})
-    assert (stack.undo(deleted)["spared"], suppliers_of_lines(stack)) == (3, ["beta"])
-    assert [stack.send(name, {"g": 2})["rejected"] for name in ("acme", "beta")] == [1, 0]
 
 
 @pytest.mark.parametrize("mode", ["replace", "merge"])

@@ -1,0 +1,176 @@
+"""In an existing table, the groups under a partition key are one partner's at a time."""
+
+from dataclasses import replace
+
+import pytest
+
+from bucketload.jobs.review import compare
+from tests.support.memory.stack import Execution, Killed, up_to_apply
+from tests.support.partners import TAKEN, Marketplace, as_group
+
+
+def with_groups(review):
+    return Marketplace(mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True, review=review)
+
+
+def suppliers_of_lines(stack):
+    lines = sorted((one["line"], one["supplier"]) for one in stack.items("shop") if one["id"] == "g")
+    return [supplier for _, supplier in lines]
+
+
+def serve_tasks(stack, execution):
+    while execution.tasks:
+        stack.serve(execution.tasks.pop())
+
+
+def to_the_end(stack, execution):
+    serve_tasks(stack, execution)
+    while execution.advance():
+        serve_tasks(stack, execution)
+    return execution.report
+
+
+def interrupt(stack, is_due, action):
+    """Runs `action` once, before the first call to AWS that `is_due` picks. Returns a list that then has its result."""
+    results, pending = [], [action]
+
+    def rule(operation, request, apply):
+        if pending and is_due(operation, str(request)):
+            results.append(pending.pop()())
+        return apply()
+
+    stack.account.rule = rule
+    return results
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_a_group_replaces_only_the_partners_own_items(review):
+    stack = with_groups(review)
+    stack.send("acme", {"g": 2})
+    for lines in (3, 1, 0):
+        assert stack.send("beta", {"g": lines, "own": 1}, approve=True)["rejected"] == 1
+    assert [(one["line"], one["supplier"]) for one in stack.items("shop") if one["id"] == "g"] == [
+        ("0", "acme"),
+        ("1", "acme"),
+    ]
+
+
+@pytest.mark.parametrize("review", [False, True])
+@pytest.mark.parametrize("is_moved", [False, True], ids=["claimed", "from a feed of its own"])
+def test_a_group_adds_no_line_to_another_partners_group_which_can_still_grow_and_go(review, is_moved):
+    stack = with_groups(review)
+    definition = stack.feeds[0]
+    stack.feeds = [replace(definition, prefix="suppliers/acme/") if is_moved else definition]
+    stack.load("suppliers/acme/0.csv", "id,price,supplier\ng,2,acme\n")
+    stack.feeds = [definition]
+    report = stack.send("beta", {"g": 3, "own": 1})
+    assert (report["written"], report["rejected"], suppliers_of_lines(stack)) == (1, 1, ["acme"] * 2)
+    assert [(one.line, one.reason) for one in stack.rejects(report)] == [(2, TAKEN)]
+    for supplier, lines in [("acme", 3), ("acme", 0), ("beta", 2)]:
+        assert stack.send(supplier, {"g": lines}, approve=True)["status"] == "succeeded"
+        assert suppliers_of_lines(stack) == [supplier] * lines
+    assert (stack.send("acme", {"g": 3})["rejected"], suppliers_of_lines(stack)) == (1, ["beta"] * 2)
+
+
+@pytest.mark.parametrize("before", ["put_item", "update_item"], ids=["its claim", "its mark"])
+def test_of_two_groups_that_both_found_a_partition_key_free_only_one_is_written(before):
+    stack, waiting = with_groups(review=False), [{"g": 3}]
+
+    def overtake(operation, request, apply):
+        if waiting and operation == before and "mark#" in str(request):
+            stack.send("beta", waiting.pop())
+        return apply()
+
+    stack.account.rule = overtake
+    stack.send("acme", {"g": 2})
+    assert (waiting, suppliers_of_lines(stack)) == ([], ["beta"] * 3 if before == "put_item" else ["acme"] * 2)
+
+
+def test_an_undo_frees_a_partition_key_and_brings_no_line_back_into_another_partners_group():
+    stack = with_groups(review=True)
+    stack.undo(stack.send("beta", {"g": 1}))
+    assert stack.send("acme", {"g": 3})["status"] == "succeeded"
+    deleted = stack.send("acme", {"g": 0}, approve=True)
+    stack.send("beta", {"g": 1})
+    assert (stack.undo(deleted)["spared"], suppliers_of_lines(stack)) == (3, ["beta"])
+    assert [stack.send(name, {"g": 2})["rejected"] for name in ("acme", "beta")] == [1, 0]
+
+
+def test_a_partition_key_is_not_free_until_an_undo_has_deleted_the_lines():
+    stack = with_groups(review=True)
+    undo = Execution(stack, {"undo": stack.send("acme", {"g": 2})["job"]})
+    undo.advance()
+    load = up_to_apply(stack, stack.event("beta", {"g": 3, "own": 1}))
+    to_the_end(stack, undo)
+    assert (to_the_end(stack, load)["rejected"], suppliers_of_lines(stack)) == (1, [])
+    assert (stack.send("beta", {"g": 3})["rejected"], suppliers_of_lines(stack)) == (0, ["beta"] * 3)
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_a_partition_key_is_not_free_until_its_owner_has_deleted_the_lines(review):
+    stack = with_groups(review)
+    stack.send("acme", {"g": 2})
+    reports = interrupt(
+        stack, lambda operation, _: operation == "delete_item", lambda: stack.send("beta", {"g": 3, "own": 1})
+    )
+    stack.send("acme", {"g": 0}, approve=True)
+    assert ([report["rejected"] for report in reports], suppliers_of_lines(stack)) == ([1], [])
+
+
+def test_a_group_that_an_undo_brings_back_has_its_partition_key_again():
+    stack = with_groups(review=True)
+    stack.send("acme", {"g": 1})
+    deleted = stack.send("acme", {"g": 0}, approve=True)
+    stack.send("beta", {"g": 1})
+    stack.send("beta", {"g": 0}, approve=True)
+    reports = interrupt(
+        stack,
+        lambda operation, request: operation == "put_item" and "'TableName': 'shop'" in request,
+        lambda: stack.send("beta", {"g": 3, "own": 1}),
+    )
+    stack.undo(deleted)
+    assert ([report["rejected"] for report in reports], suppliers_of_lines(stack)) == ([1], ["acme"])
+
+
+def test_a_group_keeps_its_partition_key_while_an_earlier_file_deletes_the_group_before_it():
+    stack = with_groups(review=False)
+    stack.send("acme", {"g": 1})
+    earlier = stack.event("acme", {"g": 0})
+    reports = interrupt(
+        stack,
+        lambda operation, request: operation == "update_item" and "group#" in request,
+        lambda: [stack.run(earlier), stack.send("beta", {"g": 3, "own": 1})],
+    )
+    stack.send("acme", {"g": 2})
+    assert ([report["rejected"] for report in reports[0]], suppliers_of_lines(stack)) == ([0, 1], ["acme"] * 2)
+
+
+@pytest.mark.parametrize("dies", [False, True], ids=["in one invocation", "in two"])
+@pytest.mark.parametrize(("at_first", "meanwhile", "lines"), [(2, 0, 0), (0, 2, 3)], ids=["freed", "taken"])
+def test_a_review_takes_a_group_whole_or_not_at_all(monkeypatch, dies, at_first, meanwhile, lines):
+    monkeypatch.setattr(compare, "PART_BYTES", 0)
+    stack, reads = with_groups(review=True), []
+    stack.send("acme", {"g": at_first})
+
+    def is_second_round(operation, request):
+        reads.extend([request] if operation == "batch_get_item" and "group#" in request else [])
+        return len(reads) == 2
+
+    def change_owner():
+        stack.send("acme", {"g": meanwhile}, approve=True)
+        if dies:
+            raise Killed
+
+    event = stack.event("beta", "id,price\ng,3\nown,1\n")
+    interrupt(stack, is_second_round, change_owner)
+    load = up_to_apply(stack, event)
+    assert (suppliers_of_lines(stack), stack.invocations["Killed"]) == (["acme"] * meanwhile, dies)
+    stack.send("acme", {"g": 0}, approve=True)
+    assert (to_the_end(stack, load)["rejected"], suppliers_of_lines(stack)) == (not lines, ["beta"] * lines)
+
+
+def test_a_review_rejects_a_whole_group_for_a_line_that_the_application_stored_for_another_partner():
+    stack = with_groups(review=True)
+    item = {"id": {"S": "g"}, "line": {"S": "0"}, "supplier": {"S": "acme"}}
+    stack.account.dynamodb.put_item(TableName="shop", Item=item)
+    assert (stack.send("beta", {"g": 3, "own": 1})["rejected"], suppliers_of_lines(stack)) == (1, ["acme"])
