@@ -127,14 +127,19 @@ class Forecast:
 
     @property
     def _marks(self) -> Usage:
-        """The use of the ledger by deletes and groups. A delete writes a tombstone. A group writes and reads a mark."""
+        """What deletes and groups take besides. A delete writes a tombstone. A group writes and reads a mark."""
         # A merge has a tombstone of its own, and gives way to that of the whole item too.
         places = (2 if self.feed.merges else 1) if self.feed.deletes else 0
         looks = (self.items - self.deletes) * places * TOMBSTONE_READS
-        # In an existing table, a partner's group also reads the claim of its partition key, and may write it.
-        groups = self.groups * (2 if self.feed.scope and self.feed.table else 1)
+        # In an existing table, a partner's group also reads and writes a claim, and reads each item that is new to it.
+        claims = self.groups if self.feed.scope and self.feed.table else 0
+        groups, reads = self.groups + claims, self.items - self.deletes if claims else 0
         writes = self.deletes * bool(places) + groups
-        return Usage(ledger_writes=self.records * writes, ledger_reads=self.records * (looks + groups))
+        return Usage(
+            ledger_writes=self.records * writes,
+            ledger_reads=self.records * (looks + groups),
+            read_units=self.records * reads,
+        )
 
     @property
     def _ramp(self) -> list[RampStep]:

@@ -13,6 +13,7 @@ from bucketload.jobs.review.read_rounds import ReadRounds
 from bucketload.jobs.review.rejected_rows import with_rows
 from bucketload.jobs.review.scans.segments import keys_if_few
 from bucketload.jobs.worker.erasure_sink import delete_erased
+from bucketload.jobs.worker.group_owners import GroupOwners
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
 from bucketload.ledger.erasure.scrubbing import Scrubber
@@ -27,14 +28,14 @@ from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.ledger.tasks import CompareCheckpoint, ComparedPart, CompareTask
 from bucketload.records.batches import Ended, Ending
 from bucketload.review.decisions import Decisions
-from bucketload.review.findings import Count, Findings, RecordOutcome
+from bucketload.review.findings import Count
 from bucketload.review.index_entry import TO_DELETE, Entry, line_of
 from bucketload.review.latest_changes import LatestChanges
 from bucketload.review.rules import DecisionRules
-from bucketload.review.stored_changes import SCANNED, StoredChange, changes_in
+from bucketload.review.stored_changes import IN_GROUP, SCANNED, StoredChange, changes_in
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stored_units
-from bucketload.table.items.keys import KeyFormat, fraction_of
+from bucketload.table.items.keys import KeyFormat, fraction_of, texts_of
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.reader import THREADS, Reader
@@ -84,7 +85,7 @@ def compare(assignment: Assignment, task: CompareTask) -> Ended:
         reads = ReadRounds(assignment, Reader(services.wire, budget.table, rules.keys, pool, pacer, budget), pacer)
         if job.reads.seems_empty and not reads.has_one_turn:
             reads.all_keys = keys_if_few(assignment, pool, budget, pacer, reads.waiting)
-        marked = ShardMarks(marks, rules, shard.groups)
+        marked = ShardMarks(marks, GroupOwners.of(assignment, feed, marks, pool), rules, shard.groups)
         return _Comparer(assignment, shard, marked, reads, feed.verify, plan.loads).run(pacer)
 
 
@@ -202,16 +203,6 @@ class _Comparer:
         self._sampled = len(sampled)
         self._groups = [doubtful, sampled, others, kept]
         self._size = sum(map(len, self._groups))
-        if self._position and shard.groups and rules.owner:
-            marked.resume(filter(None, map(shard.changes.get, doubtful[: self._position])), self._rejected_so_far())
-
-    def _rejected_so_far(self) -> set[int]:
-        """Returns the ordinals of the records with several changes that the stored parts have rejected."""
-        job, bucket = self._assignment.job, self._assignment.services.store
-        names = [differences.object_name(job.id, part.name, "findings") for part in self._checkpoint.outputs]
-        self._assignment.checkpointer.use(Usage(gets=len(names)))
-        parts = (Findings.from_json(bucket.get(name)) for name in names)
-        return {ordinal for part in parts for ordinal in part.several.get(RecordOutcome.REJECTED, ())}
 
     def run(self, pacer: Pacer) -> Ended:
         start = 0
@@ -238,21 +229,25 @@ class _Comparer:
 
         Like `_verify`, `_other` and `_kept`, it returns whether it had the time. If not, it has taken none of the keys.
         """
-        marked, changes = self._marked, [self._shard.changes[key] for key in keys if key in self._shard.changes]
+        marked, keys = self._marked, self._marked.in_whole_groups(keys, self._shard.changes)
+        changes = [self._shard.changes[key] for key in keys if key in self._shard.changes]
         beaten, deletes = marked.look_up(changes)
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
         wanted = [*keys, *(one.key for one in deletes)] if self._rules.stamp else []
         if (found is None or deletes) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
-        marked.decide_groups(changes, found)
-        refused = {change.key for change in changes if marked.is_refused(change)}
+        if isinstance(taken := marked.refused(changes, found), Ending):
+            return False
+        grouped = (one for one in (*changes, *deletes) if one.flag.endswith(IN_GROUP)) if taken else ()
+        refused = {one.key for one in grouped if texts_of(one.key)[0] in taken}
         beaten |= marked.deleted_later(changes, found)
         self._assignment.checkpointer.use(marked.marks.take_usage())
         self._decide([key for key in keys if key not in beaten and key not in refused], found)
         for key in self._without_erased([key for key in keys if key in refused]):
             self._part.refused(self._shard.changes[key])
-        for delete in filterfalse(marked.is_refused, deletes):
-            self._part.replaced_by_group(delete, found.get(delete.key))
+        for delete in deletes:
+            if delete.key not in refused:
+                self._part.replaced_by_group(delete, found.get(delete.key))
         return True
 
     def _without_erased(self, keys: Sequence[bytes]) -> Sequence[bytes]:
@@ -281,7 +276,7 @@ class _Comparer:
             # An item that was in doubt and is not there must not make a mass delete look small.
             self._part.findings.counts[Count.BEFORE] -= bool(entry and not entry.fingerprint and key not in found)
             if change := self._shard.changes.get(key):
-                self._part.present(change, entry, self._marked.as_reviewed(change, found.get(key)))
+                self._part.present(change, entry, found.get(key))
             elif entry:
                 entries = len(self._part.entries)
                 self._part.absent(entry, found.get(key))

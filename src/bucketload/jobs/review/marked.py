@@ -1,9 +1,11 @@
 """What tombstones and groups' marks mean for a review, so that it shows and keeps all that Apply will do."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from bucketload.jobs.worker.group_owners import GroupOwners, WantedGroup
 from bucketload.ledger.tables.marks import Mark, Marks
+from bucketload.records.batches import Ending
 from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import Attributes
@@ -15,45 +17,43 @@ class ShardMarks:
     """Looks up the marks that concern the changes of one shard. All groups under a partition key are in one shard."""
 
     marks: Marks
+    # This is None unless the job is a partner's, in an existing table.
+    owners: GroupOwners | None
     rules: DecisionRules
     # The changes of the file's last group under each partition key.
     groups: Mapping[str, Sequence[StoredChange]]
-    # For each partition key that is decided, this says whether its group is refused as another partner's. A group's
-    # changes can come in several rounds, and the first answer holds for them all, since Apply writes what it is given.
-    _is_refused: dict[str, bool] = field(default_factory=dict)
 
-    def decide_groups(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> None:
-        """Decides, for the groups that are new in this round, whether their partition keys are another partner's."""
-        if not (self.marks.owners and self.rules.owner):
-            return
-        members = [(change, texts_of(change.key)[0]) for change in changes if change.flag.endswith(IN_GROUP)]
-        # A group that only deletes needs no partition key of its own, as each delete goes by its item's owner.
-        new = {one for _, one in members if one not in self._is_refused}
-        new = {one for one in new if not all(change.removes for change in self.groups[one])}
-        is_others = self.rules.owner.is_kept_from
-        taken = {one for change, one in members if one in new and is_others(stored.get(change.key), change.attributes)}
-        taken |= self.marks.owners.taken(new - taken)
-        self._is_refused |= {one: one in taken for one in new}
+    def in_whole_groups(self, keys: Sequence[bytes], latest: Mapping[bytes, StoredChange]) -> Sequence[bytes]:
+        """Returns the keys to decide in a round. A partner's group has all of its keys in the round of its first one.
 
-    def resume(self, decided: Iterable[StoredChange], rejected: Container[int]) -> None:
-        """Takes over what earlier invocations have decided. `rejected` has the ordinals of rejected records."""
-        for change in decided:
-            if change.flag.endswith(IN_GROUP) and not change.removes:
-                self._is_refused[texts_of(change.key)[0]] = int(change.ordinal) in rejected
-
-    def is_refused(self, change: StoredChange) -> bool | None:
-        """Returns whether the change's group is refused, or None if the change is in no group that is decided whole."""
-        if not self._is_refused or not change.flag.endswith(IN_GROUP):
-            return None
-        return self._is_refused.get(texts_of(change.key)[0])
-
-    def as_reviewed(self, change: StoredChange, stored: Attributes | None) -> Attributes | None:
-        """Returns the stored item, unless another partner has written it since the change's group was let in.
-
-        Such an item is not for this partner to see. Apply refuses the whole group if the other still has the key then.
+        Apply takes the lines that it gets for the whole group, so one decision has to accept or refuse them all.
         """
-        is_others = self.rules.owner and self.rules.owner.is_kept_from(stored, change.attributes)
-        return None if is_others and self.is_refused(change) is False else stored
+        if not (self.owners and self.groups):
+            return keys
+        whole: list[bytes] = []
+        for key in keys:
+            if key not in latest or not latest[key].flag.endswith(IN_GROUP):
+                whole.append(key)
+                continue
+            # A later row may have replaced some of the group's changes.
+            members = (one.key for one in self.groups[texts_of(key)[0]] if latest[one.key] is one)
+            if next(members) == key:
+                whole += [key, *members]
+        return whole
+
+    def refused(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[str] | Ending:
+        """Returns the partition keys of the groups that are another partner's, or that have an item of another's."""
+        if not (self.owners and self.rules.owner):
+            return set()
+        members = [(change, texts_of(change.key)[0]) for change in changes if change.flag.endswith(IN_GROUP)]
+        # A group without members only deletes, and each delete goes by its item's owner.
+        examples = {partition: change for change, partition in members if not change.removes}
+        is_others = self.rules.owner.is_kept_from
+        met = {partition for one, partition in members if is_others(stored.get(one.key), one.attributes)}
+        wanted = [WantedGroup(one, example=change.attributes) for one, change in examples.items() if one not in met]
+        if isinstance(taken := self.owners.taken(wanted), Ending):
+            return taken
+        return (met & examples.keys()) | {group.partition for group in taken}
 
     def look_up(self, changes: Sequence[StoredChange]) -> tuple[set[bytes], list[StoredChange]]:
         """Returns the keys whose groups have lost to later ones, and deletes of the items that the others replace."""

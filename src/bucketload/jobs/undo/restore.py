@@ -14,6 +14,7 @@ from bucketload.jobs.undo.item_lists import ItemLists
 from bucketload.jobs.undo.pacing_feed import feed_for_pace
 from bucketload.jobs.undo.written import LoadToUndo
 from bucketload.jobs.worker.erasure_sink import ErasureSink
+from bucketload.jobs.worker.group_owners import GroupOwners, WantedGroup
 from bucketload.jobs.worker.sending import send_in_batches
 from bucketload.jobs.worker.serving import Assignment
 from bucketload.jobs.worker.sinks import marks_for
@@ -23,6 +24,7 @@ from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.tables.marks import Marks, Place
+from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tasks import RestoreTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Ending, UnitSource
@@ -56,8 +58,9 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
     request = Restore(services.wire, budget.table, load.reversal)
     with ThreadPoolExecutor(THREADS) as pool, table_sink(assignment, feed, request) as table:
         reader = Reader(services.wire, budget.table, part.keys, pool, reads, budget)
-        lists, marks = ItemLists(assignment, task.shard), marks_for(services, job, pool)
-        sink = _RestoreSink(assignment, part, reader, request, table, marks, lists)
+        marks = marks_for(services, job, pool, Patience(services.clock, assignment.deadline.seconds_to_write))
+        lists, owners = ItemLists(assignment, task.shard), GroupOwners.of(assignment, feed, marks, pool)
+        sink = _RestoreSink(assignment, part, reader, request, table, marks, owners, lists)
         if not route_of(services.ledger, job).replaces_scope and not assignment.checkpointer.checkpoint.offset:
             sink.revive_earlier_marks()
         assignment.checkpointer.buffer = lists
@@ -140,17 +143,24 @@ class _RestoreSink:
         request: Restore,
         table: TableSink[Restoring],
         marks: Marks,
+        owners: GroupOwners | None,
         lists: ItemLists,
     ) -> None:
         self._assignment, self._part, self._marks = assignment, part, marks
         self._reader, self._request, self._table = reader, request, table
-        self._lists = lists
+        self._owners, self._lists = owners, lists
+        # The keys in the current batch that cannot come back, because another partner has their partition keys.
+        self._under_others_keys: set[bytes] = set()
 
     @property
     def batch_units(self) -> int:
         return self._table.batch_units
 
     def write(self, changes: Sequence[_Reversal]) -> BatchResults:
+        # The claims come before the reading, or a line of another partner's group that is just going could be spared.
+        if isinstance(refused := self._claim_partition_keys(changes), Ending):
+            return BatchResults([None] * len(changes), refused)
+        self._under_others_keys = refused
         results: list[Result] = []
         for written in self._read_and_put_back(changes):
             results += written.results
@@ -183,8 +193,9 @@ class _RestoreSink:
         request, written = self._request, self._part.written
         items = [Restoring(key, units, written[change.key], stored.get(change.key)) for key, units, change in changes]
         self._spare_those_deleted_later(changes, items)
-        self._spare_those_under_others_keys(changes, items)
         for one, item in zip(changes, items, strict=True):
+            if item.written.before and one.change.key in self._under_others_keys:
+                item.why_spared = CLAIMED_SINCE
             if item.stored and item.written.before is None and one.change.key in self._part.met_unstamped:
                 item.why_spared = CREATED_DURING_LOAD
         results: list[Result] = [request.outcome(item) for item in items]
@@ -221,19 +232,17 @@ class _RestoreSink:
         for index in self._marks.beaten(gone, {}, consistent=True):
             items[index].why_spared = DELETED_BY_LATER_LOAD
 
-    def _spare_those_under_others_keys(self, changes: Sequence[_Reversal], items: Sequence[Restoring]) -> None:
-        """Claims the partition keys of the groups that come back, and spares those that another partner has taken."""
-        if self._marks.owners is None:
-            return
-        gone = [
-            (item, texts_of(one.change.key)[0])
-            for one, item in zip(changes, items, strict=True)
-            if one.change.flag.endswith(IN_GROUP) and one.change.removes and item.written.before
-        ]
-        taken = self._marks.owners.claim({partition: item.written.stamp for item, partition in gone})
-        for item, partition in gone:
-            if partition in taken:
-                item.why_spared = CLAIMED_SINCE
+    def _claim_partition_keys(self, changes: Sequence[_Reversal]) -> set[bytes] | Ending:
+        """Claims the partition keys of groups' deleted items. Returns the keys of the items under another partner's."""
+        if self._owners is None:
+            return set()
+        deleted: dict[str, list[bytes]] = {}
+        for _, _, change in changes:
+            if change.flag.endswith(IN_GROUP) and change.removes:
+                deleted.setdefault(texts_of(change.key)[0], []).append(change.key)
+        if isinstance(taken := self._owners.claim([WantedGroup(partition) for partition in deleted]), Ending):
+            return taken
+        return {key for group in taken for key in deleted[group.partition]}
 
     def _remember_members(self, changes: Iterable[StoredChange]) -> None:
         """Adds the items that are about to come back to their groups' marks, which may have forgotten them."""

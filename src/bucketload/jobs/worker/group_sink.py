@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bucketload.cost.usage import Usage
+from bucketload.jobs.worker.group_owners import GroupOwners, WantedGroup
 from bucketload.jobs.worker.table_sink import TableSink
 from bucketload.ledger.tables.marks import Mark, Marks, Place
-from bucketload.records.batches import BatchResults, Sink
+from bucketload.records.batches import BatchResults, Ending, Sink
 from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.outcomes import Outcome, Result
@@ -35,8 +36,16 @@ class _Group:
 class GroupSink:
     """The sink that writes groups. It passes a change that belongs to no group straight to the inner sink."""
 
-    def __init__(self, inner: Sink[Change], table: TableSink[Change], request: StampedWrite, marks: Marks) -> None:
+    def __init__(
+        self,
+        inner: Sink[Change],
+        table: TableSink[Change],
+        request: StampedWrite,
+        marks: Marks,
+        owners: GroupOwners | None,
+    ) -> None:
         self._inner, self._table, self._request, self._marks = inner, table, request, marks
+        self._owners = owners
 
     @property
     def batch_units(self) -> int:
@@ -46,7 +55,8 @@ class GroupSink:
         groups = self._groups(changes)
         if not groups:
             return self._inner.write(changes)
-        results = self._refused(groups)
+        if isinstance(results := self._refused(groups, changes), Ending):
+            return BatchResults([None] * len(changes), results)
         groups = [group for group in groups if group.changes[0][0] not in results]
         standing = self._marks.advance((group.place, group.mark) for group in groups)
         winners, sent = list[_Group](), {index: one for index, one in enumerate(changes) if index not in results}
@@ -78,15 +88,19 @@ class GroupSink:
         self._table.use(self._marks.take_usage())
         return BatchResults([results[index] for index in range(len(changes))], written.cut_short_by)
 
-    def _refused(self, groups: Sequence[_Group]) -> dict[int, Result]:
+    def _refused(self, groups: Sequence[_Group], changes: Sequence[Change]) -> dict[int, Result] | Ending:
         """Claims a partner's partition keys. Returns a refusal for each change of a group under another partner's."""
-        if not (self._marks.owners and self._request.owner):
+        if not (self._owners and self._request.owner):
             return {}
+        wanted = {}
         # A group without members only deletes, and each delete is conditional on its item's owner.
-        with_members = [group for group in groups if group.mark.members]
-        taken = self._marks.owners.claim({group.partition: group.mark.stamp for group in with_members})
+        for group in (one for one in groups if one.mark.members):
+            puts = (changes[index].attributes for index, _ in group.changes if not changes[index].kind.removes)
+            wanted[WantedGroup(group.partition, group.mark.stamp, group.mark.members, next(puts, None))] = group
+        if isinstance(taken := self._owners.claim(list(wanted)), Ending):
+            return taken
         refusal = Unstorable(self._request.owner.refusal)
-        return {index: refusal for group in with_members if group.partition in taken for index, _ in group.changes}
+        return {index: refusal for one in taken for index, _ in wanted[one].changes}
 
     def _is_beaten(self, group: _Group, mark: Mark) -> bool:
         return self._marks.precedence.beats(mark.stamp, group.mark.stamp)

@@ -10,10 +10,10 @@ from typing import Any
 from bucketload.feeds import Feed
 from bucketload.jobs.services import Services
 from bucketload.jobs.worker.erasure_sink import ErasureSink
+from bucketload.jobs.worker.group_owners import GroupOwners
 from bucketload.jobs.worker.group_sink import GroupSink
 from bucketload.jobs.worker.requests import request_for
 from bucketload.jobs.worker.serving import Assignment
-from bucketload.jobs.worker.table_partners import TablePartners
 from bucketload.jobs.worker.table_sink import table_sink
 from bucketload.jobs.worker.tombstone_sink import TombstoneSink
 from bucketload.ledger.job import Job
@@ -50,14 +50,14 @@ def sink_for(
                 may_have_created=request.may_have_created,
             )
             sink = TombstoneSink(sink, table, request, marks, leaves_tombstones=feed.deletes)
-            sink = GroupSink(sink, table, request, marks) if len(feed.key_names) == 2 else sink
+            if len(feed.key_names) == 2:
+                sink = GroupSink(sink, table, request, marks, GroupOwners.of(assignment, feed, marks, pool))
         yield sink
 
 
 def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
     is_deleting = partial(_is_deleting_deployed, services, job)
-    patience = patience or Patience(services.clock)
-    return Marks(services.ledger, job, pool, patience, is_deleting, TablePartners(services, job, patience))
+    return Marks(services.ledger, job, pool, patience or Patience(services.clock), is_deleting)
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:

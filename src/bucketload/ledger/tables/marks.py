@@ -8,7 +8,7 @@ Marks do not expire, because an older row can always come.
     mark#<digest>    deleted@<owner>    the same, for a partner's item. It keeps no other partner from using the key
     mark#<digest>    group#<feed>       the stamp of the latest group under one partition key, with its `members`'
                                         sort keys, and as `known` those of every item that a group there may have left
-    mark#<digest>    partner            see group_owners.py
+    mark#<digest>    partner, refused#  see group_claims.py
 
 Each mark also has its last few `stamps`, so that the one before counts again when a load is undone. Older ones move
 to an item of their own, which expires once the loads after them can no longer be undone.
@@ -37,7 +37,6 @@ from bucketload.cost.usage import Usage
 from bucketload.ledger.erasure.erased_keys import NO_TOMBSTONES, NOTICE_SK, ErasedKeys, ErasureList
 from bucketload.ledger.job import Job
 from bucketload.ledger.ledger import Ledger
-from bucketload.ledger.tables.group_owners import GROUP, GroupOwners, Partners
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.table.items.attributes import Attributes
@@ -48,6 +47,7 @@ from bucketload.table.items.reserved_names import STAMP
 from bucketload.table.requests.batch_get import MOST_KEYS, get_all
 from bucketload.table.requests.condition import Condition
 
+GROUP = "group#"
 MOST_TRIES = 20
 # A mark with over twice as many stamps is cut down to these.
 KEPT_STAMPS = 5
@@ -84,34 +84,20 @@ class Marks:
         pool: Executor,
         patience: Patience,
         is_deleting_deployed: Callable[[], bool],
-        partners: Partners,
     ) -> None:
         """`is_deleting_deployed` says whether a deployed feed can leave tombstones that concern the job's feed.
 
         It is needed because format 2 stored no notice for its tombstones.
         """
         self.precedence = UndoneLoads(ledger, job).precedence
-        self._ledger, self._job, self._pool, self._patience = ledger.table, job, pool, patience
+        self._ledger, self.job, self._pool, self.patience = ledger.table, job, pool, patience
         self._table, self._feed = job.table.name if job.table else "", job.feed or ""
         self._is_deleting_deployed, self._has_seen_notice, self._has_left_notice = is_deleting_deployed, False, False
         self._used: list[Usage] = []
         self.erased = ErasedKeys(ledger.table, job, patience)
-        # This is None unless the job is a partner's, in an existing table.
-        self.owners: GroupOwners | None = None
-        if owner := job.owner:
-            self.owners = GroupOwners(
-                ledger.table,
-                pool,
-                patience,
-                self._use,
-                owner.name,
-                partners,
-                pk_of=lambda partition: self.group(partition).pk,
-                precedence=self.precedence,
-                current_precedence=lambda: UndoneLoads(ledger, job).precedence,
-            )
 
-    def _use(self, usage: Usage) -> None:
+    def use(self, usage: Usage) -> None:
+        """Adds to what `take_usage` returns. It is thread-safe."""
         self._used.append(usage)
 
     def may_have_tombstones(self) -> bool:
@@ -126,32 +112,32 @@ class Marks:
     def _exists(self, notice: Place) -> bool:
         if notice.sk == NOTICE_SK:
             return self.erased.notice_tells_of_tombstones()
-        self._used.append(Usage(ledger_reads=1))
-        return self._patience.until_done(lambda: self._ledger.get(*notice) is not None)
+        self.use(Usage(ledger_reads=1))
+        return self.patience.until_done(lambda: self._ledger.get(*notice) is not None)
 
     def leave_tombstones(self, wanted: Collection[tuple[Place, Mark]]) -> dict[Place, Mark]:
         """Stores tombstones as `advance` does. First it leaves the notice that tells other feeds to look for them."""
         if wanted and not self._has_left_notice:
             notice, update = self._notices()[0], f"SET left_by = :job REMOVE {NO_TOMBSTONES}"
-            self._patience.until_done(lambda: self._ledger.update(notice.pk, notice.sk, update, job=self._job.id))
+            self.patience.until_done(lambda: self._ledger.update(notice.pk, notice.sk, update, job=self.job.id))
             self._has_left_notice = True
-            self._used.append(Usage(ledger_writes=1))
+            self.use(Usage(ledger_writes=1))
         return self.advance(wanted)
 
     def tombstones(self, key: bytes) -> list[Place]:
         """Returns the places of a key's tombstones, the feed's own first. A merge also loses to an item's delete."""
-        return _tombstones_under(self._job, _mark_pk(self._job, key))
+        return _tombstones_under(self.job, _mark_pk(self.job, key))
 
     def _notices(self) -> list[Place]:
-        return _tombstones_under(self._job, ErasureList.of_job(self._ledger, self._job).notice_pk)
+        return _tombstones_under(self.job, ErasureList.of_job(self._ledger, self.job).notice_pk)
 
     def group(self, partition: str) -> Place:
-        return Place(_mark_pk(self._job, partition.encode()), GROUP + self._feed)
+        return Place(_mark_pk(self.job, partition.encode()), GROUP + self._feed)
 
     def take_usage(self) -> Usage:
         used, self._used = [*self._used, self.erased.take_usage()], []
         writes, reads = sum(one.ledger_writes for one in used), sum(one.ledger_reads for one in used)
-        return Usage(ledger_writes=writes, ledger_reads=reads, read_units=sum(one.read_units for one in used))
+        return Usage(ledger_writes=writes, ledger_reads=reads)
 
     def read(self, places: Collection[Place], *, consistent: bool) -> dict[Place, Mark]:
         """Returns the marks at those of the places that have one."""
@@ -204,8 +190,8 @@ class Marks:
         list(self._pool.map(self._revive, emptied))
 
     def _revive(self, place: Place) -> None:
-        found = self._patience.until_done(lambda: list(self._ledger.under(place.pk, f"dropped#{place.sk}#")))
-        self._used.append(Usage(ledger_reads=1))
+        found = self.patience.until_done(lambda: list(self._ledger.under(place.pk, f"dropped#{place.sk}#")))
+        self.use(Usage(ledger_reads=1))
         stamps = [stamp for item in found if item["mark"] == place.sk for stamp in item["dropped"]]
         if latest := self.precedence.winner(stamps):
             self._update_existing(place, "ADD #h :h", {"#h": "stamps"}, {":h": {"SS": [latest]}})
@@ -218,9 +204,9 @@ class Marks:
         return Mark(stamp, members, known)
 
     def _get(self, places: Sequence[Place], consistent: bool) -> list[Attributes]:
-        ledger, keys, until_done = self._ledger, [place.key for place in places], self._patience.until_done
+        ledger, keys, until_done = self._ledger, [place.key for place in places], self.patience.until_done
         found = get_all(ledger.client, ledger.name, keys, consistent=consistent, until_done=until_done)
-        self._used.append(Usage(ledger_reads=len(places) * (1 if consistent else 0.5)))
+        self.use(Usage(ledger_reads=len(places) * (1 if consistent else 0.5)))
         return found
 
     def _advance(self, place: Place, mark: Mark) -> Mark:
@@ -246,9 +232,9 @@ class Marks:
         old = sorted(set(_stamps(item)) - set(standing[-KEPT_STAMPS:]))
         if dropped := standing[:-KEPT_STAMPS]:
             sk = f"dropped#{place.sk}#{upload_of(dropped[-1])}"
-            entry = {"pk": place.pk, "sk": sk, "mark": place.sk, "dropped": dropped, "expires": self._job.expires}
-            self._patience.until_done(lambda: self._ledger.put(entry))
-            self._used.append(Usage(ledger_writes=1))
+            entry = {"pk": place.pk, "sk": sk, "mark": place.sk, "dropped": dropped, "expires": self.job.expires}
+            self.patience.until_done(lambda: self._ledger.put(entry))
+            self.use(Usage(ledger_writes=1))
         values: Attributes = {":h": {"SS": old}, ":d": {"BOOL": True}}
         self._update_existing(place, "SET #d = :d DELETE #h :h", {"#h": "stamps", "#d": "has_dropped"}, values)
 
@@ -271,11 +257,11 @@ class Marks:
         request |= {"TableName": self._ledger.name, "Key": place.key}
         reply: Any
         try:
-            reply = self._patience.until_done(lambda: self._ledger.client.update_item(**request))
+            reply = self.patience.until_done(lambda: self._ledger.client.update_item(**request))
         except ClientError as error:
             reply = failed_condition(error)
         item = reply.get("Attributes") or reply.get("Item", {})
-        self._used.append(Usage(ledger_writes=max(stored_units(item), 1)))
+        self.use(Usage(ledger_writes=max(stored_units(item), 1)))
         return "Attributes" in reply, item
 
 

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from botocore.exceptions import ClientError
 
+from bucketload import Feed, Group
 from bucketload.jobs.review import compare
 from tests.support.memory.stack import Execution, Killed, up_to_apply
-from tests.support.partners import TAKEN, Marketplace, as_group
+from tests.support.partners import TAKEN, Marketplace, Offer, Unnamed, as_group
+from tests.support.reads import client_of
 
 
 def with_groups(review):
@@ -145,32 +148,130 @@ def test_a_group_keeps_its_partition_key_while_an_earlier_file_deletes_the_group
     assert ([report["rejected"] for report in reports[0]], suppliers_of_lines(stack)) == ([0, 1], ["acme"] * 2)
 
 
+def nth(count, operation, text):
+    """Returns an `is_due` for `interrupt`, which picks that call of the operation among those that have the text."""
+    calls = []
+
+    def is_due(called, request):
+        calls.extend([request] if called == operation and text in request else [])
+        return len(calls) == count
+
+    return is_due
+
+
 @pytest.mark.parametrize("dies", [False, True], ids=["in one invocation", "in two"])
 @pytest.mark.parametrize(("at_first", "meanwhile", "lines"), [(2, 0, 0), (0, 2, 3)], ids=["freed", "taken"])
 def test_a_review_takes_a_group_whole_or_not_at_all(monkeypatch, dies, at_first, meanwhile, lines):
     monkeypatch.setattr(compare, "PART_BYTES", 0)
-    stack, reads = with_groups(review=True), []
+    stack = with_groups(review=True)
     stack.send("acme", {"g": at_first})
-
-    def is_second_round(operation, request):
-        reads.extend([request] if operation == "batch_get_item" and "group#" in request else [])
-        return len(reads) == 2
 
     def change_owner():
         stack.send("acme", {"g": meanwhile}, approve=True)
         if dies:
             raise Killed
 
-    event = stack.event("beta", "id,price\ng,3\nown,1\n")
-    interrupt(stack, is_second_round, change_owner)
+    event = stack.event("beta", {"g": 3, "own": 1})
+    interrupt(stack, nth(2, "batch_get_item", "group#"), change_owner)
     load = up_to_apply(stack, event)
     assert (suppliers_of_lines(stack), stack.invocations["Killed"]) == (["acme"] * meanwhile, dies)
     stack.send("acme", {"g": 0}, approve=True)
     assert (to_the_end(stack, load)["rejected"], suppliers_of_lines(stack)) == (not lines, ["beta"] * lines)
 
 
-def test_a_review_rejects_a_whole_group_for_a_line_that_the_application_stored_for_another_partner():
+@pytest.mark.parametrize("is_undo", [False, True], ids=["load", "undo"])
+def test_a_large_group_stays_refused_if_the_key_is_freed_between_its_batches(is_undo):
     stack = with_groups(review=True)
-    item = {"id": {"S": "g"}, "line": {"S": "0"}, "supplier": {"S": "acme"}}
+    if is_undo:
+        stack.send("beta", {"g": 250})
+        job = Execution(stack, {"undo": stack.send("beta", {"g": 0}, approve=True)["job"]})
+        job.advance()
+    else:
+        job = up_to_apply(stack, stack.event("beta", {"g": 250}))
+    stack.send("acme", {"g": 1})
+    freed = interrupt(stack, nth(1, "put_item", "refused#"), lambda: stack.send("acme", {"g": 0}, approve=True))
+    report = to_the_end(stack, job)
+    assert (len(freed), report["written"], suppliers_of_lines(stack)) == (1, 0, [])
+    assert report["spared" if is_undo else "rejected"] == (250 if is_undo else 1)
+
+
+@pytest.mark.parametrize("review", [False, True])
+@pytest.mark.parametrize("line", ["0", "2"])
+@pytest.mark.parametrize("own_lines", [0, 1], ids=["new", "growing"])
+def test_a_group_is_rejected_whole_for_one_line_that_is_another_partners(review, line, own_lines):
+    stack = with_groups(review)
+    stack.send("beta", {"g": own_lines})
+    item = {"id": {"S": "g"}, "line": {"S": str(int(line) + own_lines)}, "supplier": {"S": "acme"}}
     stack.account.dynamodb.put_item(TableName="shop", Item=item)
-    assert (stack.send("beta", {"g": 3, "own": 1})["rejected"], suppliers_of_lines(stack)) == (1, ["acme"])
+    assert stack.preview("suppliers/beta/p.csv", "id,price\ng,4\nown,1\n")["rejected"] == 1
+    assert stack.send("beta", {"g": 4, "own": 1})["rejected"] == 1
+    assert suppliers_of_lines(stack) == ["beta"] * own_lines + ["acme"]
+
+
+def test_a_group_from_a_feed_of_its_own_keeps_its_key_although_its_items_name_nobody():
+    stack = Marketplace(mode="replace", sort_key=("line", "S"), model=Unnamed, handler=unnamed_group)
+    definition = stack.feeds[0]
+    stack.feeds = [replace(definition, prefix="suppliers/acme/")]
+    stack.send("acme", {"g": 2})
+    stack.feeds = [definition]
+    assert [stack.send(name, {"g": 3})["rejected"] for name in ("beta", "acme")] == [1, 0]
+
+
+def unnamed_group(offer):
+    return Group([{"id": offer.id, "line": str(line)} for line in range(int(offer.price))])
+
+
+def undo_a_group_that_followed_a_delete(stack):
+    for lines in (2, 0, 3):
+        report = stack.send("acme", {"g": lines}, approve=True)
+    stack.undo(report)
+
+
+def delete_a_group_and_move_the_feed(stack):
+    for lines in (2, 0):
+        stack.send("acme", {"g": lines}, approve=True)
+    stack.feeds = [replace(stack.feeds[0], name="moved/{supplier}")]
+
+
+def erase_the_only_line(stack):
+    stack.send("acme", {"g": 1})
+    client_of(stack).erase("suppliers/acme/", "g", "0")
+
+
+def update_lines_that_do_not_exist(stack):
+    settings = {"model": Offer, "table": "shop", "mode": "update", "handler": as_group, "fields": ["supplier"]}
+    stack.feeds = [*stack.feeds, Feed(prefix="stock/{supplier}/", **settings)]
+    assert stack.load("stock/acme/1.csv", "id,price\ng,2\n")["skipped"] == 1
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        undo_a_group_that_followed_a_delete,
+        delete_a_group_and_move_the_feed,
+        erase_the_only_line,
+        update_lines_that_do_not_exist,
+    ],
+)
+def test_a_partition_key_without_items_is_free_once_the_jobs_have_ended(history):
+    stack = with_groups(review=True)
+    history(stack)
+    assert suppliers_of_lines(stack) == []
+    assert stack.send("beta", {"g": 1})["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_a_takeover_waits_while_the_tables_reads_are_throttled(review):
+    stack = with_groups(review)
+    for lines in (2, 0):
+        stack.send("acme", {"g": lines}, approve=True)
+    until = stack.account.now() + 400
+
+    def throttle(operation, request, apply):
+        if operation == "batch_get_item" and "shop" in request["RequestItems"] and stack.account.now() < until:
+            raise ClientError({"Error": {"Code": "ProvisionedThroughputExceededException"}}, "BatchGetItem")
+        return apply()
+
+    stack.account.rule = throttle
+    assert (stack.send("beta", {"g": 3})["status"], suppliers_of_lines(stack)) == ("succeeded", ["beta"] * 3)
+    assert stack.account.now() >= until
