@@ -40,10 +40,10 @@ def offers(prices):
 
 
 class Marketplace(MemoryStack):
-    def __init__(self, *others, sort_key=None, **settings):
+    def __init__(self, *others, sort_key=None, table_described=None, **settings):
         place = {"table": "shop"} if "mode" in settings else {"key": "id"}
         feed = Feed(**{"prefix": PREFIX, "model": Offer} | place | settings)
-        super().__init__(feed, *others, tables=[existing_table(sort_key=sort_key)])
+        super().__init__(feed, *others, tables=[table_described or existing_table(sort_key=sort_key)])
         self.table, self._files = feed.table or self.results, 0
 
     def event(self, supplier, prices):

@@ -127,13 +127,13 @@ class Forecast:
 
     @property
     def _marks(self) -> Usage:
-        """What deletes and groups take besides. A delete writes a tombstone. A group writes and reads a mark."""
+        """The extra requests of deletes and groups. A delete writes a tombstone. A group writes and reads a mark."""
         # A merge has a tombstone of its own, and gives way to that of the whole item too.
         places = (2 if self.feed.merges else 1) if self.feed.deletes else 0
         looks = (self.items - self.deletes) * places * TOMBSTONE_READS
-        # In an existing table, a partner's group also reads and writes a claim, and reads each item that is new to it.
+        # In an existing table, a partner's group also reads and writes a claim, and reads each of its items.
         claims = self.groups if self.feed.scope and self.feed.table else 0
-        groups, reads = self.groups + claims, self.items - self.deletes if claims else 0
+        groups, reads = self.groups + claims, self.items if claims else 0
         writes = self.deletes * bool(places) + groups
         return Usage(
             ledger_writes=self.records * writes,

@@ -85,7 +85,10 @@ def compare(assignment: Assignment, task: CompareTask) -> Ended:
         reads = ReadRounds(assignment, Reader(services.wire, budget.table, rules.keys, pool, pacer, budget), pacer)
         if job.reads.seems_empty and not reads.has_one_turn:
             reads.all_keys = keys_if_few(assignment, pool, budget, pacer, reads.waiting)
-        marked = ShardMarks(marks, GroupOwners.of(assignment, feed, marks, pool), rules, shard.groups)
+        owners = GroupOwners.of(assignment, feed, marks, pool)
+        if owners and shard.groups and owners.halts_for(max(map(len, shard.groups.values()))):
+            return Ended(Ending.STOPPED)
+        marked = ShardMarks(marks, owners, rules, shard.groups)
         return _Comparer(assignment, shard, marked, reads, feed.verify, plan.loads).run(pacer)
 
 

@@ -26,7 +26,7 @@ class ShardMarks:
     def in_whole_groups(self, keys: Sequence[bytes], latest: Mapping[bytes, StoredChange]) -> Sequence[bytes]:
         """Returns the keys to decide in a round. A partner's group has all of its keys in the round of its first one.
 
-        Apply takes the lines that it gets for the whole group, so one decision has to accept or refuse them all.
+        Apply treats the lines that it gets as the whole group, so one decision has to accept or refuse them all.
         """
         if not (self.owners and self.groups):
             return keys
@@ -46,14 +46,14 @@ class ShardMarks:
         if not (self.owners and self.rules.owner):
             return set()
         members = [(change, texts_of(change.key)[0]) for change in changes if change.flag.endswith(IN_GROUP)]
-        # A group without members only deletes, and each delete goes by its item's owner.
+        # A group that only deletes has no example, and needs no partition key of its own.
         examples = {partition: change for change, partition in members if not change.removes}
         is_others = self.rules.owner.is_kept_from
         met = {partition for one, partition in members if is_others(stored.get(one.key), one.attributes)}
         wanted = [WantedGroup(one, example=change.attributes) for one, change in examples.items() if one not in met]
         if isinstance(taken := self.owners.taken(wanted), Ending):
             return taken
-        return (met & examples.keys()) | {group.partition for group in taken}
+        return met | {group.partition for group in taken}
 
     def look_up(self, changes: Sequence[StoredChange]) -> tuple[set[bytes], list[StoredChange]]:
         """Returns the keys whose groups have lost to later ones, and deletes of the items that the others replace."""

@@ -23,7 +23,7 @@ from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
 from bucketload.ledger.review import differences
 from bucketload.ledger.routes import route_of
-from bucketload.ledger.tables.marks import Marks, Place
+from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.ledger.tables.throttles import Patience
 from bucketload.ledger.tasks import RestoreTask
 from bucketload.reading.rejected import RejectedRecord
@@ -157,7 +157,7 @@ class _RestoreSink:
         return self._table.batch_units
 
     def write(self, changes: Sequence[_Reversal]) -> BatchResults:
-        # The claims come before the reading, or a line of another partner's group that is just going could be spared.
+        # The claims come first. An item that was read before them could be another partner's that has gone since.
         if isinstance(refused := self._claim_partition_keys(changes), Ending):
             return BatchResults([None] * len(changes), refused)
         self._under_others_keys = refused
@@ -236,10 +236,13 @@ class _RestoreSink:
         """Claims the partition keys of groups' deleted items. Returns the keys of the items under another partner's."""
         if self._owners is None:
             return set()
+        deletes = [(change, key[0], key[1]) for key, _, change in changes if change.removes and len(key) == 2]
+        # A plain delete or a snapshot can also have deleted a group's item, which the group's mark then still lists.
+        marks = self._marks.read([self._marks.group(partition) for _, partition, _ in deletes], consistent=True)
         deleted: dict[str, list[bytes]] = {}
-        for _, _, change in changes:
-            if change.flag.endswith(IN_GROUP) and change.removes:
-                deleted.setdefault(texts_of(change.key)[0], []).append(change.key)
+        for change, partition, sort in deletes:
+            if change.flag.endswith(IN_GROUP) or sort in marks.get(self._marks.group(partition), Mark()).known:
+                deleted.setdefault(partition, []).append(change.key)
         if isinstance(taken := self._owners.claim([WantedGroup(partition) for partition in deleted]), Ending):
             return taken
         return {key for group in taken for key in deleted[group.partition]}

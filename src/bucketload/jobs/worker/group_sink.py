@@ -17,6 +17,7 @@ from bucketload.table.items.attributes import Unstorable
 from bucketload.table.items.changes import Change, Kind
 from bucketload.table.items.outcomes import Outcome, Result
 from bucketload.table.items.precedence import Precedence
+from bucketload.table.portions import portions
 from bucketload.table.requests.stamped import StampedWrite
 
 
@@ -52,6 +53,18 @@ class GroupSink:
         return self._inner.batch_units
 
     def write(self, changes: Sequence[Change]) -> BatchResults:
+        if not (self._owners and any(change.group for change in changes)):
+            return self._write(changes)
+        # A partner's groups are read before they are written, and a small read budget may not allow a whole batch.
+        results: list[Result] = []
+        for portion in portions(changes, lambda _: 1, self._owners.most_reads / 4):
+            written = self._write(portion)
+            results += written.results
+            if None in written.results:
+                return BatchResults(results + [None] * (len(changes) - len(results)), written.cut_short_by)
+        return BatchResults(results)
+
+    def _write(self, changes: Sequence[Change]) -> BatchResults:
         groups = self._groups(changes)
         if not groups:
             return self._inner.write(changes)
@@ -93,10 +106,10 @@ class GroupSink:
         if not (self._owners and self._request.owner):
             return {}
         wanted = {}
-        # A group without members only deletes, and each delete is conditional on its item's owner.
-        for group in (one for one in groups if one.mark.members):
+        for group in groups:
             puts = (changes[index].attributes for index, _ in group.changes if not changes[index].kind.removes)
-            wanted[WantedGroup(group.partition, group.mark.stamp, group.mark.members, next(puts, None))] = group
+            stamp, members = group.mark.stamp, group.mark.members
+            wanted[WantedGroup(group.partition, stamp, members | group.listed, next(puts, None), not members)] = group
         if isinstance(taken := self._owners.claim(list(wanted)), Ending):
             return taken
         refusal = Unstorable(self._request.owner.refusal)

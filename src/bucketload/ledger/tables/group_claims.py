@@ -14,8 +14,10 @@ from typing import Any
 from bucketload.cost.usage import Usage
 from bucketload.ledger.job import Job, Status
 from bucketload.ledger.ledger import Ledger
+from bucketload.ledger.routes.direct import WORKERS_STOPPED_SECONDS
 from bucketload.ledger.tables.marks import GROUP, Place
 from bucketload.ledger.tables.throttles import Patience
+from bucketload.table.items.reserved_names import STAMP
 
 CLAIM = "partner"
 
@@ -37,9 +39,10 @@ class PartitionState:
         return list(self.by_sk.get(CLAIM, {}).get("runs", ()))
 
     @property
-    def own_members(self) -> set[str]:
-        """The sort keys of the feed's latest group."""
-        return set(self.by_sk.get(self.place.sk, {}).get("members", ()))
+    def own_stamp(self) -> str | None:
+        """The stamp of the feed's latest group, or None if that has no members."""
+        mark = self.by_sk.get(self.place.sk, {})
+        return mark[STAMP] if mark.get("members") else None
 
     @property
     def known(self) -> dict[str, set[str]]:
@@ -65,7 +68,7 @@ class GroupClaims:
         return PartitionState(place, by_sk)
 
     def still_running(self, runs: Collection[str]) -> list[str]:
-        """Returns those of the runs that had not ended when this task first looked them up."""
+        """Returns those of the runs that could still write when this task first looked them up."""
         for run in runs:
             if run not in self._is_running:
                 self.use(Usage(ledger_reads=1))
@@ -74,7 +77,10 @@ class GroupClaims:
 
     def _look_up(self, run: str) -> bool:
         job = self.ledger.job(run.rpartition("#")[0])
-        return job is not None and job.status is Status.RUNNING and _run_of(job) == run
+        if job is None or job.status.complete or job.status is Status.UNDONE:
+            return False
+        # The workers of a job that has been stopped can go on writing for a few seconds.
+        return job.status is Status.RUNNING or self.ledger.now() < (job.finished or 0) + WORKERS_STOPPED_SECONDS
 
     def claim(self, state: PartitionState) -> bool:
         """Claims the partition key for the job's run. Returns False if the claim has changed since `state` was read."""

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 from botocore.exceptions import ClientError
+from pydantic import BaseModel
 
-from bucketload import Feed, Group
+from bucketload import Delete, Feed, Group
 from bucketload.jobs.review import compare
-from tests.support.memory.stack import Execution, Killed, up_to_apply
+from tests.support.memory.stack import Execution, Killed, existing_table, up_to_apply
 from tests.support.partners import TAKEN, Marketplace, Offer, Unnamed, as_group
 from tests.support.reads import client_of
 
@@ -275,3 +276,79 @@ def test_a_takeover_waits_while_the_tables_reads_are_throttled(review):
     stack.account.rule = throttle
     assert (stack.send("beta", {"g": 3})["status"], suppliers_of_lines(stack)) == ("succeeded", ["beta"] * 3)
     assert stack.account.now() >= until
+
+
+class Lines(BaseModel):
+    id: str
+    lines: str
+    supplier: str
+
+
+def as_listed(row):
+    """`group a -b` is a group that writes the line a and deletes b. `plain a -b` does that without a group."""
+    kind, *lines = row.lines.split()
+    items = [
+        Delete({"id": row.id, "line": one[1:]})
+        if one[0] == "-"
+        else {"id": row.id, "line": one, "supplier": row.supplier}
+        for one in lines
+    ]
+    return Group(items) if kind == "group" else items
+
+
+def after(review, *rows):
+    """Loads one file for each row, such as `acme group a b`. Returns the stack and the reports."""
+    stack = Marketplace(
+        mode="replace", sort_key=("line", "S"), model=Lines, handler=as_listed, deletes=True, review=review
+    )
+    return stack, [stack.send(row[:4], f"id,lines\ng,{row[5:]}\n{row[:4]},plain x\n", approve=True) for row in rows]
+
+
+@pytest.mark.parametrize("review", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "rejected", "suppliers"),
+    [
+        (["acme group a b", "acme plain -a -b", "beta plain b", "acme group a b c"], 1, ["beta"]),
+        (["beta plain z", "acme group a b -z"], 1, ["beta"]),
+        (["beta plain z", "acme group a", "acme group -z"], 1, ["acme", "beta"]),
+        (["acme group a", "acme group -a", "cora plain a", "beta group b"], 0, ["cora", "beta"]),
+    ],
+)
+def test_only_a_plain_item_that_a_group_would_change_keeps_it_out(review, rows, rejected, suppliers):
+    stack, reports = after(review, *rows)
+    assert (reports[-1]["rejected"], suppliers_of_lines(stack)) == (rejected, suppliers)
+
+
+def test_the_undo_of_plain_deletes_brings_no_line_back_into_another_partners_group():
+    stack, reports = after(True, "acme group a b", "acme plain -a -b", "beta group c")
+    assert (stack.undo(reports[1])["spared"], suppliers_of_lines(stack)) == (2, ["beta"])
+
+
+def test_a_stopped_job_keeps_its_partition_key_while_its_workers_can_still_write():
+    stack = with_groups(review=False)
+    load = Execution(stack, stack.event("acme", {"g": 1}))
+    load.advance()
+
+    def stop_and_send():
+        load.stop()
+        load.advance()
+        return stack.send("beta", {"g": 2})
+
+    reports = interrupt(stack, nth(1, "put_item", "'TableName': 'shop'"), stop_and_send)
+    serve_tasks(stack, load)
+    assert ([report["rejected"] for report in reports], suppliers_of_lines(stack)) == ([1], ["acme"])
+
+
+def with_one_read_unit(review):
+    capacity = {"ReadCapacityUnits": 1, "WriteCapacityUnits": 1000}
+    table = existing_table(sort_key=("line", "S"), BillingMode="PROVISIONED", ProvisionedThroughput=capacity)
+    return Marketplace(mode="replace", table_described=table, handler=as_group, review=review)
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_many_groups_load_on_a_small_read_budget_and_one_that_is_too_large_is_refused(review):
+    stack = with_one_read_unit(review)
+    assert stack.send("acme", {f"g{number}": 3 for number in range(100)})["written"] == 100
+    report = stack.send("acme", {"g": 200})
+    assert (report["status"], suppliers_of_lines(stack)) == ("refused", [])
+    assert "a group needs 200 items to be read at once" in report["error"]
