@@ -33,3 +33,4 @@ FEEDS = [
     Feed(prefix=prefix, key=("id", "line"), model=Row, handler=change, order_by="version", deletes=True, review=review)
     for prefix, review in {"direct/": False, "reviewed/": Review(max_deleted=1, max_changed=1)}.items()
 ]
+FEEDS.append(Feed(prefix="partners/{supplier}/", table="shop", mode="replace", model=Row, handler=change, deletes=True))

@@ -3,10 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from bucketload.local.tables import create_like
 from tests.support.change_files import as_file
 from tests.support.faults import rigged
+from tests.support.memory.stack import existing_table
 from tests.support.stacks import books, json_lines
 
+FEEDS = Path(__file__).with_name("change_feeds.py")
 PREFIXES = ("direct/", "reviewed/")
 INSERTS = [("kept", 1, "a"), ("updated", 1, "a"), ("gone", 1, "a"), ("back", 1, "a"), ("order1", 1, "abc")]
 UPDATES = [("updated", 2, "b"), ("gone", 2, "b"), ("back", 2, "-"), ("order1", 2, "abd"), ("order2", 2, "ab")]
@@ -26,8 +29,7 @@ def stored(rig, prefix):
 
 
 def test_the_table_equals_the_history_in_order_after_files_out_of_order_twice_at_once_a_kill_and_a_late_retry(tmp_path):
-    feeds = Path(__file__).with_name("change_feeds.py")
-    with rigged(tmp_path, feeds, MaxAttempts=1, ProcessorTimeoutSeconds=6) as rig, ThreadPoolExecutor(8) as pool:
+    with rigged(tmp_path, FEEDS, MaxAttempts=1, ProcessorTimeoutSeconds=6) as rig, ThreadPoolExecutor(8) as pool:
         rig.switch("kill-fatal")
 
         def follow(prefix):
@@ -55,3 +57,15 @@ def test_the_table_equals_the_history_in_order_after_files_out_of_order_twice_at
         assert (tmp_path / "kill-fatal").read_text().count("killed") >= len(PREFIXES)
         (tmp_path / "kill-fatal").unlink()
         list(pool.map(retry, PREFIXES, killed))
+
+
+def test_a_partition_key_of_an_existing_table_passes_to_another_partner_once_its_group_is_deleted(tmp_path):
+    def prepare(aws):
+        return {"ExistingTableArns": create_like(aws, existing_table(sort_key=("line", "S")), None)}
+
+    with rigged(tmp_path, FEEDS, prepare=prepare) as rig:
+        steps = [("acme", "ab", 0, "ab"), ("beta", "abc", 1, "ab"), ("acme", "-", 0, ""), ("beta", "bc", 0, "bc")]
+        for number, (supplier, value, rejected, lines) in enumerate(steps):
+            report = rig.load(f"partners/{supplier}/{number}.csv", as_file([("order1", number, value)]))
+            stored_lines = "".join(sorted(item["line"] for item in rig.items(table="shop")))
+            assert (report["rejected"], stored_lines) == (rejected, lines)

@@ -8,7 +8,7 @@ mark#<digest>    refused#<job>#<stamp>    the job's group with that stamp was re
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from bucketload.cost.usage import Usage
@@ -44,9 +44,9 @@ class PartitionState:
         mark = self.by_sk.get(self.place.sk, {})
         return mark[STAMP] if mark.get("members") else None
 
-    @property
+    @cached_property
     def known(self) -> dict[str, set[str]]:
-        """For each feed's label, the sort keys of all items that its groups may have left."""
+        """The sort keys of all items that a feed's groups may have left, by the feed's label."""
         marks = ((sk, item) for sk, item in self.by_sk.items() if sk.startswith(GROUP))
         return {sk.removeprefix(GROUP): set(mark.get("known", ())) for sk, mark in marks}
 
@@ -72,7 +72,7 @@ class GroupClaims:
         for run in runs:
             if run not in self._is_running:
                 self.use(Usage(ledger_reads=1))
-                self._is_running[run] = self.patience.until_done(partial(self._look_up, run))
+                self._is_running.setdefault(run, self.patience.until_done(partial(self._look_up, run)))
         return [run for run in runs if self._is_running[run]]
 
     def _look_up(self, run: str) -> bool:
