@@ -1,4 +1,4 @@
-"""More of what format 3 has: claims of partition keys, typed rejects, and the fixes that an undo was shown."""
+"""More of what format 3 has: claims and refusals of partition keys, typed rejects, and what an undo was shown."""
 
 from datetime import date
 from decimal import Decimal
@@ -29,6 +29,7 @@ def stack_for():
 def record():
     stack, reports = stack_for(), {}
     stack.send("acme", {"g": 2})
+    reports["refused"] = stack.send("beta", {"g": 1})
     rows = [("a", 2.5, Decimal(7), date(2024, 1, 31)), ("b", 2.5, Decimal(7), DAY_BEYOND_9999)]
     reports["typed"] = stack.load("typed/a.avro", avro(TYPES, rows))
     seen = {"status": "succeeded", "run": 1, "fixes": 0}

@@ -22,6 +22,14 @@ def test_a_groups_partition_key_stays_its_partners(restored):
     assert [stack.send(name, {"g": 3})["rejected"] for name in ("beta", "acme")] == [1, 0]
 
 
+def test_a_group_that_was_refused_in_a_job_loads_in_a_later_one_once_the_key_is_free(restored):
+    stack, jobs = restored
+    (refusal,) = [item["sk"] for item in stack.items("ledger") if item["sk"].startswith("refused#")]
+    assert jobs["refused"]["job"] in refusal
+    stack.send("acme", {"g": 0})
+    assert stack.send("beta", {"g": 1})["written"] == 1
+
+
 def test_a_reject_with_an_unreadable_value_has_kept_the_types_of_its_others(restored):
     stack, jobs = restored
     (reject,) = stack.rejects(jobs["typed"])
