@@ -16,7 +16,7 @@ from bucketload.ledger.review import differences
 from bucketload.ledger.tasks import ApplyTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Sink, UnitSource
-from bucketload.review.stored_changes import IN_GROUP, StoredChange
+from bucketload.review.stored_changes import IN_GROUP, REPLACES_MEMBER, StoredChange
 from bucketload.table.items.changes import Change, Membership
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 from bucketload.table.items.outcomes import Outcome
@@ -84,12 +84,16 @@ class _StoredChanges(UnitSource[Change]):
             if stored.flag.endswith(IN_GROUP):
                 group = self._group(stored)
                 (group.deleted if stored.removes else group.members).append(keys.decode(stored.key))
-        # A group leaves an item to the load's own delete of it, whose outcome then says who deleted the item.
         by_partition = {partition: group for (partition, _), group in self._groups.items()}
         for stored in map(StoredChange.of, lines if by_partition else ()):
-            is_lone_delete = stored.removes and not stored.flag.endswith(IN_GROUP)
-            if is_lone_delete and (partition := texts_of(stored.key)[0]) in by_partition:
-                by_partition[partition].deleted.append(keys.decode(stored.key))
+            if stored.flag.endswith(IN_GROUP) or not (around := by_partition.get(texts_of(stored.key)[0])):
+                continue
+            if stored.removes:
+                # A group leaves an item to the load's own delete of it, whose outcome then says who deleted the item.
+                around.deleted.append(keys.decode(stored.key))
+            elif stored.flag.endswith(REPLACES_MEMBER):
+                # The item stays in the group's mark, so that the next group replaces it.
+                around.members.append(keys.decode(stored.key))
 
     def at(self, position: int) -> list[Change]:
         stored = StoredChange.of(self._lines[position])

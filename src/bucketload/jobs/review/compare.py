@@ -88,7 +88,7 @@ def compare(assignment: Assignment, task: CompareTask) -> Ended:
         owners = GroupOwners.of(assignment, feed, marks, pool)
         if owners and shard.groups and owners.halts_for(max(map(len, shard.groups.values()))):
             return Ended(Ending.STOPPED)
-        marked = ShardMarks(marks, owners, rules, shard.groups)
+        marked = ShardMarks(marks, owners, rules, shard.groups, shard.changes)
         return _Comparer(assignment, shard, marked, reads, feed.verify, plan.loads).run(pacer)
 
 
@@ -232,7 +232,7 @@ class _Comparer:
 
         Like `_verify`, `_other` and `_kept`, it returns whether it had the time. If not, it has taken none of the keys.
         """
-        marked, keys = self._marked, self._marked.in_whole_groups(keys, self._shard.changes)
+        marked, keys = self._marked, self._marked.in_whole_groups(keys)
         changes = [self._shard.changes[key] for key in keys if key in self._shard.changes]
         beaten, deletes = marked.look_up(changes)
         deletes = [delete for delete in deletes if delete.key not in self._shard.changes]

@@ -22,8 +22,10 @@ class ShardMarks:
     rules: DecisionRules
     # The changes of the file's last group under each partition key.
     groups: Mapping[str, Sequence[StoredChange]]
+    # The file's last change for each key. A later plain row may have replaced some of a group's changes.
+    latest: Mapping[bytes, StoredChange]
 
-    def in_whole_groups(self, keys: Sequence[bytes], latest: Mapping[bytes, StoredChange]) -> Sequence[bytes]:
+    def in_whole_groups(self, keys: Sequence[bytes]) -> Sequence[bytes]:
         """Returns the keys to decide in a round. A partner's group has all of its keys in the round of its first one.
 
         Apply treats the lines that it gets as the whole group, so one decision has to accept or refuse them all.
@@ -32,14 +34,15 @@ class ShardMarks:
             return keys
         whole: list[bytes] = []
         for key in keys:
-            if key not in latest or not latest[key].flag.endswith(IN_GROUP):
+            if key not in self.latest or not self.latest[key].flag.endswith(IN_GROUP):
                 whole.append(key)
-                continue
-            # A later row may have replaced some of the group's changes.
-            members = (one.key for one in self.groups[texts_of(key)[0]] if latest[one.key] is one)
-            if next(members) == key:
-                whole += [key, *members]
+            elif key == self._first_key(group := self.groups[texts_of(key)[0]]):
+                whole += [one.key for one in group if self.latest[one.key] is one]
         return whole
+
+    def _first_key(self, group: Sequence[StoredChange]) -> bytes:
+        """Returns the key with which a group is decided: its first that no later row replaces, or else its first."""
+        return next((one for one in group if self.latest[one.key] is one), group[0]).key
 
     def refused(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[str] | Ending:
         """Returns the partition keys of the groups that are another partner's, or that have an item of another's."""
@@ -57,16 +60,22 @@ class ShardMarks:
 
     def look_up(self, changes: Sequence[StoredChange]) -> tuple[set[bytes], list[StoredChange]]:
         """Returns the keys whose groups have lost to later ones, and deletes of the items that the others replace."""
-        members = [(change, texts_of(change.key)[0]) for change in changes if change.flag.endswith(IN_GROUP)]
-        found = self.marks.read([self.marks.group(partition) for _, partition in members], consistent=True)
+        partitions = [(change, texts_of(change.key)[0]) for change in changes] if self.groups else []
+        concerned = [
+            (change, partition)
+            for change, partition in partitions
+            if change.flag.endswith(IN_GROUP)
+            or (partition in self.groups and change.key == self._first_key(self.groups[partition]))
+        ]
+        found = self.marks.read([self.marks.group(partition) for _, partition in concerned], consistent=True)
         beaten, deletes = set(), []
-        for change, partition in members:
+        for change, partition in concerned:
             mark, group = found.get(self.marks.group(partition), Mark()), self.groups[partition]
-            if self.rules.precedence.beats(mark.stamp, change.stamp.decode()):
-                beaten.add(change.key)
-            elif change.key == group[0].key:
+            if self.rules.precedence.beats(mark.stamp, (stamp := group[0].stamp).decode()):
+                beaten |= {change.key} if change.flag.endswith(IN_GROUP) else set()
+            elif change.key == self._first_key(group):
                 stale = sorted(mark.known - {texts_of(member.key)[1] for member in group})
-                deletes += [self.rules.delete(key_of_texts([partition, one]), change.stamp, IN_GROUP) for one in stale]
+                deletes += [self.rules.delete(key_of_texts([partition, one]), stamp, IN_GROUP) for one in stale]
         return beaten, deletes
 
     def deleted_later(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[bytes]:

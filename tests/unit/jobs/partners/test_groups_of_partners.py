@@ -352,3 +352,25 @@ def test_many_groups_load_on_a_small_read_budget_and_one_that_is_too_large_is_re
     report = stack.send("acme", {"g": 200})
     assert (report["status"], suppliers_of_lines(stack)) == ("refused", [])
     assert "a group needs 200 items to be read at once" in report["error"]
+
+
+@pytest.mark.parametrize("review", [False, True])
+@pytest.mark.parametrize(
+    ("group", "plain", "lines"),
+    [("a b", "a", "ab"), ("a b", "b", "ab"), ("a", "a", "a"), ("a b", "-a", "b"), ("a", "-a", ""), ("x b", "x", "bx")],
+)
+def test_a_group_replaces_the_last_one_although_a_plain_row_of_its_file_changes_a_line(review, group, plain, lines):
+    stack, _ = after(review, "acme group x y")
+
+    def send(*rows):
+        report = stack.send("acme", "id,lines\n" + "".join(f"g,{row}\n" for row in rows), approve=True)
+        return report, stored_lines()
+
+    def stored_lines():
+        return "".join(sorted(item["line"] for item in stack.items("shop") if item["id"] == "g"))
+
+    if review:
+        stack.undo(send(f"group {group}", f"plain {plain}")[0])
+        assert stored_lines() == "xy"
+    assert send(f"group {group}", f"plain {plain}")[1] == lines
+    assert send("group c")[1] == "c"
