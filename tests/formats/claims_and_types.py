@@ -3,7 +3,7 @@
 from datetime import date
 from decimal import Decimal
 
-from bucketload import Feed
+from bucketload import Feed, Group
 from tests.formats import history
 from tests.support.binary_files import avro
 from tests.support.partners import Marketplace, as_group
@@ -21,15 +21,23 @@ def with_types(record):
     return {name: repr(value) for name, value in record.items()} | {"id": record["id"]}
 
 
+def as_group_or_line(record):
+    lines = [{"id": record["id"], "line": line} for line in record["lines"]]
+    return Group(lines) if len(lines) > 1 else lines
+
+
 def stack_for():
     typed, plain = Feed(prefix="typed/", key="id", handler=with_types, receipts=True), Feed(prefix="plain/")
-    return Marketplace(typed, plain, mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True)
+    mixed = Feed(prefix="mixed/", key=("id", "line"), handler=as_group_or_line, review=True)
+    return Marketplace(typed, plain, mixed, mode="replace", sort_key=("line", "S"), handler=as_group, deletes=True)
 
 
 def record():
     stack, reports = stack_for(), {}
     stack.send("acme", {"g": 2})
     reports["refused"] = stack.send("beta", {"g": 1})
+    stack.load("mixed/a.csv", "id,lines\ng,xy\n")
+    reports["mixed"] = stack.load("mixed/b.csv", "id,lines\ng,ab\ng,a\n")
     rows = [("a", 2.5, Decimal(7), date(2024, 1, 31)), ("b", 2.5, Decimal(7), DAY_BEYOND_9999)]
     reports["typed"] = stack.load("typed/a.avro", avro(TYPES, rows))
     seen = {"status": "succeeded", "run": 1, "fixes": 0}

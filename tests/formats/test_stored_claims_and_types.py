@@ -30,6 +30,12 @@ def test_a_group_that_was_refused_in_a_job_loads_in_a_later_one_once_the_key_is_
     assert stack.send("beta", {"g": 1})["written"] == 1
 
 
+def test_a_load_whose_plain_row_replaced_a_groups_line_can_be_undone(restored):
+    stack, jobs = restored
+    assert stack.undo(jobs["mixed"])["status"] == "succeeded"
+    assert sorted(item["line"] for item in stack.items() if "line" in item) == ["x", "y"]
+
+
 def test_a_reject_with_an_unreadable_value_has_kept_the_types_of_its_others(restored):
     stack, jobs = restored
     (reject,) = stack.rejects(jobs["typed"])
