@@ -5,7 +5,7 @@ a stored change in Apply, or an item to take back in an undo. Its sink takes the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -65,6 +65,16 @@ class BatchResults(NamedTuple):
 
     results: Sequence[Result]
     cut_short_by: Ending = Ending.OUT_OF_TIME
+
+    @classmethod
+    def joined(cls, portions: Iterable["BatchResults"], size: int) -> "BatchResults":
+        """Joins the answers to the portions of a batch of `size` units. It takes none after one that is cut short."""
+        results: list[Result] = []
+        for written in portions:
+            results += written.results
+            if None in written.results:
+                return cls(results + [None] * (size - len(results)), written.cut_short_by)
+        return cls(results)
 
 
 # A source gives one of these for a position: its units (none if it is skipped), its reject, the exception that it has

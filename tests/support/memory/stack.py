@@ -349,3 +349,12 @@ def up_to_apply(stack, event):
         while execution.tasks:
             stack.serve(execution.tasks.pop())
     return execution
+
+
+def to_the_end(execution):
+    """Serves an execution's tasks until it has ended, and returns its report."""
+    while True:
+        while execution.tasks:
+            execution.stack.serve(execution.tasks.pop(0))
+        if not execution.advance():
+            return execution.report

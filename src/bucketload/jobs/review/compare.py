@@ -32,10 +32,10 @@ from bucketload.review.findings import Count
 from bucketload.review.index_entry import TO_DELETE, Entry, line_of
 from bucketload.review.latest_changes import LatestChanges
 from bucketload.review.rules import DecisionRules
-from bucketload.review.stored_changes import IN_GROUP, SCANNED, StoredChange, changes_in
+from bucketload.review.stored_changes import SCANNED, StoredChange, changes_in
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stored_units
-from bucketload.table.items.keys import KeyFormat, fraction_of, texts_of
+from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.reader import THREADS, Reader
@@ -239,10 +239,8 @@ class _Comparer:
         wanted = [*keys, *(one.key for one in deletes)] if self._rules.stamp else []
         if (found is None or deletes) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
-        if isinstance(taken := marked.refused(changes, found), Ending):
+        if isinstance(refused := marked.refused(changes, deletes, found), Ending):
             return False
-        grouped = (one for one in (*changes, *deletes) if one.flag.endswith(IN_GROUP)) if taken else ()
-        refused = {one.key for one in grouped if texts_of(one.key)[0] in taken}
         beaten |= marked.deleted_later(changes, found)
         self._assignment.checkpointer.use(marked.marks.take_usage())
         self._decide([key for key in keys if key not in beaten and key not in refused], found)

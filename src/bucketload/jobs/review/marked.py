@@ -44,8 +44,13 @@ class ShardMarks:
         """Returns the key with which a group is decided: its first that no later row replaces, or else its first."""
         return next((one for one in group if self.latest[one.key] is one), group[0]).key
 
-    def refused(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[str] | Ending:
-        """Returns the partition keys of the groups that are another partner's, or that have an item of another's."""
+    def refused(
+        self, changes: Sequence[StoredChange], deletes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]
+    ) -> set[bytes] | Ending:
+        """Returns the keys of the refused groups' changes, and of their `deletes`, which come from `look_up`.
+
+        A group is refused if its partition key or one of its items is another partner's.
+        """
         if not (self.owners and self.rules.owner):
             return set()
         members = [(change, texts_of(change.key)[0]) for change in changes if change.flag.endswith(IN_GROUP)]
@@ -56,7 +61,9 @@ class ShardMarks:
         wanted = [WantedGroup(one, example=change.attributes) for one, change in examples.items() if one not in met]
         if isinstance(taken := self.owners.taken(wanted), Ending):
             return taken
-        return met | {group.partition for group in taken}
+        refused = met | {group.partition for group in taken}
+        of_members = {change.key for change, partition in members if partition in refused}
+        return of_members | {delete.key for delete in deletes if texts_of(delete.key)[0] in refused}
 
     def look_up(self, changes: Sequence[StoredChange]) -> tuple[set[bytes], list[StoredChange]]:
         """Returns the keys whose groups have lost to later ones, and deletes of the items that the others replace."""
@@ -72,7 +79,9 @@ class ShardMarks:
         for change, partition in concerned:
             mark, group = found.get(self.marks.group(partition), Mark()), self.groups[partition]
             if self.rules.precedence.beats(mark.stamp, (stamp := group[0].stamp).decode()):
-                beaten |= {change.key} if change.flag.endswith(IN_GROUP) else set()
+                # A plain row has a stamp of its own, so it does not lose with the group whose line it replaces.
+                if change.flag.endswith(IN_GROUP):
+                    beaten.add(change.key)
             elif change.key == self._first_key(group):
                 stale = sorted(mark.known - {texts_of(member.key)[1] for member in group})
                 deletes += [self.rules.delete(key_of_texts([partition, one]), stamp, IN_GROUP) for one in stale]

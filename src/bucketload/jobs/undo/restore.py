@@ -161,12 +161,7 @@ class _RestoreSink:
         if isinstance(refused := self._claim_partition_keys(changes), Ending):
             return BatchResults([None] * len(changes), refused)
         self._under_others_keys = refused
-        results: list[Result] = []
-        for written in self._read_and_put_back(changes):
-            results += written.results
-            if None in written.results:
-                return BatchResults(results + [None] * (len(changes) - len(results)), written.cut_short_by)
-        return BatchResults(results)
+        return BatchResults.joined(self._read_and_put_back(changes), len(changes))
 
     def _read_and_put_back(self, changes: Sequence[_Reversal]) -> Iterator[BatchResults]:
         """Yields the results of the changes in order, a portion at a time."""
@@ -238,7 +233,8 @@ class _RestoreSink:
             return set()
         deletes = [(change, key[0], key[1]) for key, _, change in changes if change.removes and len(key) == 2]
         # A plain delete or a snapshot can also have deleted a group's item, which the group's mark then still lists.
-        marks = self._marks.read([self._marks.group(partition) for _, partition, _ in deletes], consistent=True)
+        of_plain = {partition for change, partition, _ in deletes if not change.flag.endswith(IN_GROUP)}
+        marks = self._marks.read([self._marks.group(partition) for partition in of_plain], consistent=True)
         deleted: dict[str, list[bytes]] = {}
         for change, partition, sort in deletes:
             if change.flag.endswith(IN_GROUP) or sort in marks.get(self._marks.group(partition), Mark()).known:

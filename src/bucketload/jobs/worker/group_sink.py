@@ -56,13 +56,8 @@ class GroupSink:
         if not (self._owners and any(change.group for change in changes)):
             return self._write(changes)
         # A partner's groups are read before they are written, and a small read budget may not allow a whole batch.
-        results: list[Result] = []
-        for portion in portions(changes, lambda _: 1, self._owners.most_reads / 4):
-            written = self._write(portion)
-            results += written.results
-            if None in written.results:
-                return BatchResults(results + [None] * (len(changes) - len(results)), written.cut_short_by)
-        return BatchResults(results)
+        in_portions = portions(changes, lambda _: 1, self._owners.most_reads / 4)
+        return BatchResults.joined(map(self._write, in_portions), len(changes))
 
     def _write(self, changes: Sequence[Change]) -> BatchResults:
         groups = self._groups(changes)

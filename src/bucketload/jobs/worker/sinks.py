@@ -55,9 +55,9 @@ def sink_for(
         yield sink
 
 
-def marks_for(services: Services, job: Job, pool: Executor, patience: Patience | None = None) -> Marks:
+def marks_for(services: Services, job: Job, pool: Executor, patience: Patience) -> Marks:
     is_deleting = partial(_is_deleting_deployed, services, job)
-    return Marks(services.ledger, job, pool, patience or Patience(services.clock), is_deleting)
+    return Marks(services.ledger, job, pool, patience, is_deleting)
 
 
 def _is_deleting_deployed(services: Services, job: Job) -> bool:

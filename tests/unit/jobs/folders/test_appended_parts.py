@@ -8,7 +8,7 @@ import pytest
 from bucketload import Feed
 from bucketload.ledger.job import DAY, KEEP_DAYS
 from tests.support.folders import numbered, redshift
-from tests.support.memory.stack import Execution, MemoryStack
+from tests.support.memory.stack import Execution, MemoryStack, to_the_end
 
 MONDAY, TUESDAY = "in/t/part-00000-f3c1.csv", "in/t/part-00000-2b9e.csv"
 MARKER = "in/t/_SUCCESS"
@@ -33,14 +33,6 @@ def append(stack, night):
 
 def ids(stack):
     return sorted(int(item["id"]) for item in stack.items())
-
-
-def to_the_end(execution):
-    while True:
-        while execution.tasks:
-            execution.stack.serve(execution.tasks.pop(0))
-        if not execution.advance():
-            return execution.report
 
 
 def failing_on(broken):

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from bucketload import Delete, Feed, Group
 from bucketload.jobs.review import compare
-from tests.support.memory.stack import Execution, Killed, existing_table, up_to_apply
+from tests.support.memory.stack import Execution, Killed, existing_table, to_the_end, up_to_apply
 from tests.support.partners import TAKEN, Marketplace, Offer, Unnamed, as_group
 from tests.support.reads import client_of
 
@@ -20,18 +20,6 @@ def with_groups(review):
 def suppliers_of_lines(stack):
     lines = sorted((one["line"], one["supplier"]) for one in stack.items("shop") if one["id"] == "g")
     return [supplier for _, supplier in lines]
-
-
-def serve_tasks(stack, execution):
-    while execution.tasks:
-        stack.serve(execution.tasks.pop())
-
-
-def to_the_end(stack, execution):
-    serve_tasks(stack, execution)
-    while execution.advance():
-        serve_tasks(stack, execution)
-    return execution.report
 
 
 def interrupt(stack, is_due, action):
@@ -105,8 +93,8 @@ def test_a_partition_key_is_not_free_until_an_undo_has_deleted_the_lines():
     undo = Execution(stack, {"undo": stack.send("acme", {"g": 2})["job"]})
     undo.advance()
     load = up_to_apply(stack, stack.event("beta", {"g": 3, "own": 1}))
-    to_the_end(stack, undo)
-    assert (to_the_end(stack, load)["rejected"], suppliers_of_lines(stack)) == (1, [])
+    to_the_end(undo)
+    assert (to_the_end(load)["rejected"], suppliers_of_lines(stack)) == (1, [])
     assert (stack.send("beta", {"g": 3})["rejected"], suppliers_of_lines(stack)) == (0, ["beta"] * 3)
 
 
@@ -177,7 +165,7 @@ def test_a_review_takes_a_group_whole_or_not_at_all(monkeypatch, dies, at_first,
     load = up_to_apply(stack, event)
     assert (suppliers_of_lines(stack), stack.invocations["Killed"]) == (["acme"] * meanwhile, dies)
     stack.send("acme", {"g": 0}, approve=True)
-    assert (to_the_end(stack, load)["rejected"], suppliers_of_lines(stack)) == (not lines, ["beta"] * lines)
+    assert (to_the_end(load)["rejected"], suppliers_of_lines(stack)) == (not lines, ["beta"] * lines)
 
 
 @pytest.mark.parametrize("is_undo", [False, True], ids=["load", "undo"])
@@ -191,7 +179,7 @@ def test_a_large_group_stays_refused_if_the_key_is_freed_between_its_batches(is_
         job = up_to_apply(stack, stack.event("beta", {"g": 250}))
     stack.send("acme", {"g": 1})
     freed = interrupt(stack, nth(1, "put_item", "refused#"), lambda: stack.send("acme", {"g": 0}, approve=True))
-    report = to_the_end(stack, job)
+    report = to_the_end(job)
     assert (len(freed), report["written"], suppliers_of_lines(stack)) == (1, 0, [])
     assert report["spared" if is_undo else "rejected"] == (250 if is_undo else 1)
 
@@ -335,7 +323,7 @@ def test_a_stopped_job_keeps_its_partition_key_while_its_workers_can_still_write
         return stack.send("beta", {"g": 2})
 
     reports = interrupt(stack, nth(1, "put_item", "'TableName': 'shop'"), stop_and_send)
-    serve_tasks(stack, load)
+    to_the_end(load)
     assert ([report["rejected"] for report in reports], suppliers_of_lines(stack)) == ([1], ["acme"])
 
 
