@@ -89,9 +89,13 @@ class Deployed:
         return eventually(lambda: self.jobs(key)[number:], f"job {number} of {key}")[0]
 
     def report(self, key, number=0):
-        """The report of a key's job, once its execution has ended."""
+        """The report of a key's job, once its execution has ended and any new upload counts as a later one."""
         self.execution(key, number)
         eventually(lambda: self.job(key, number).status != "running", f"the end of {key}")
+        second = self.job(key, number).upload.second
+        # On the emulator a job can end within the second of its upload, and within a second the object keys decide
+        # the order. So a test's next file could count as the older one, because of its name.
+        time.sleep(min(1, max(0, second + 1 - time.time())))
         return report(self.stack.ledger, self.job(key, number)).model_dump(mode="json")
 
     def load(self, key, content):

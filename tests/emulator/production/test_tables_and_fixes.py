@@ -139,8 +139,6 @@ def test_a_replace_and_a_merge_leave_an_item_as_if_they_had_been_applied_in_orde
     """A fix has its file's place in upload order, so it is a way to apply an older upload later."""
     replaced = stack.load("numbers/monday.csv", "item_no,rank,zip\n70,1,a\n71,high,monday\n")
     merged = stack.load("tags/tuesday.csv", "item_no,tag,rank\n71,tuesday,\n72,x,high\n")
-    # Within one second, the object keys would decide the order.
-    time.sleep(1)
     stack.load("numbers/wednesday.csv", "item_no,zip\n72,wednesday\n")
     assert stack.amend(replaced["job"], "a.csv", "item_no,rank,zip\n71,1,monday\n")["written"] == 1
     assert books(stack.amend(merged["job"], "a.csv", "item_no,tag,rank\n72,tuesday,2\n")) == {
