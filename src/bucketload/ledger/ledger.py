@@ -187,7 +187,7 @@ class Ledger:
 
 def _chunks(job: Job, kind: str) -> str:
     """What the sort keys of one kind of checkpoint start with. Each comparison has its own, and its own Apply."""
-    if kind in ("compare", "apply"):
+    if kind in ("compare", "apply", "mark"):
         return f"{kind}{job.compared.run if job.compared else 0}#"
     if kind in ("turn", "regroup", "scan"):
         return f"{kind}#"

@@ -82,6 +82,8 @@ class ComparedPart(StoredObject):
     kept: int = 0
     # How many keys leave a snapshot's index without a delete, since their items are gone or another feed's.
     dropped: int = 0
+    # How many changes of groups are not written, although their groups count.
+    unwritten: int = 0
 
 
 class CompareCheckpoint(Checkpoint):
@@ -112,6 +114,14 @@ class ApplyTask(TaskRef):
 
     kind: Literal["apply"] = "apply"
     checkpoint = ApplyCheckpoint
+
+
+class MarkTask(TaskRef):
+    """Leaves the marks of one shard's groups that have nothing to write. A position is such a group."""
+
+    kind: Literal["mark"] = "mark"
+    shard: int
+    described_as = "marking the groups"
 
 
 class RestoreCheckpoint(Checkpoint):
@@ -145,7 +155,16 @@ class RemoveTask(TaskRef):
 
 
 _Kinds: TypeAlias = (
-    StageTask | TurnTask | AdoptTask | ScanTask | RegroupTask | CompareTask | ApplyTask | RestoreTask | RemoveTask
+    StageTask
+    | TurnTask
+    | AdoptTask
+    | ScanTask
+    | RegroupTask
+    | CompareTask
+    | ApplyTask
+    | MarkTask
+    | RestoreTask
+    | RemoveTask
 )
 _TYPES = {task.model_fields["kind"].default: task for task in get_args(_Kinds)}
 # A task that names no kind, as in format 1, is a chunk to load.

@@ -8,7 +8,7 @@ from bucketload.review.difference import Difference, DifferenceKind
 from bucketload.review.findings import Count, Findings, RecordOutcome
 from bucketload.review.index_entry import NOT_OWNED, TO_DELETE, TO_WRITE, Entry, line_of
 from bucketload.review.rules import DecisionRules
-from bucketload.review.stored_changes import ONE_OF_SEVERAL, StoredChange
+from bucketload.review.stored_changes import IN_GROUP, ONE_OF_SEVERAL, StoredChange
 from bucketload.table.items.attributes import Attributes, to_json
 from bucketload.table.items.changes import stamp_in, stamps_on, stored_units, write_units
 from bucketload.table.items.precedence import Precedence
@@ -30,9 +30,11 @@ class Decisions:
     entries: list[bytes] = field(default_factory=list)
     # The items that are kept because of unmatched rejects, as lines of JSON.
     kept_items: list[bytes] = field(default_factory=list)
+    # The changes of groups that are not written, as lines without their items. Their groups' marks still list them.
+    unwritten: list[bytes] = field(default_factory=list)
     # The records that are rejected because their items are another partner's. The rejects lack their rows.
     rejects: list[RejectedRecord] = field(default_factory=list)
-    # The bytes in `writes`, `before` and `kept_items`.
+    # The bytes in `writes`, `before`, `kept_items` and `unwritten`.
     size: int = 0
 
     @property
@@ -65,6 +67,7 @@ class Decisions:
         if rules.precedence.winner(rivals, stamp):
             if entry:
                 self._keep(self._resolved(entry._replace(missing_since=b""), stored))
+            self.not_written(change)
             return
         self._count_item(stored)
         if change.removes:
@@ -75,6 +78,7 @@ class Decisions:
             return
         if stored is None and rules.feed.mode == "update":
             self._record([change], RecordOutcome.SKIPPED)
+            self.not_written(change)
             return
 
         known = entry and self._resolved(entry, stored)
@@ -105,6 +109,13 @@ class Decisions:
         owned_since = known.stamp if known else NOT_OWNED
         new = Entry(change.key, change.fingerprint, owned_since, change.stamp, change.record_id, change.expiry)
         self._keep(new._replace(intent=TO_WRITE))
+
+    def not_written(self, change: StoredChange) -> None:
+        """Lists a change that is not written if it belongs to a group, since the group still counts as a whole."""
+        if change.flag.endswith(IN_GROUP):
+            bare = StoredChange(change.key, change.stamp, kind=change.kind, flag=IN_GROUP)
+            self.unwritten.append(bare.as_line() + b"\n")
+            self.size += len(self.unwritten[-1])
 
     def refused(self, change: StoredChange) -> None:
         """Rejects the record of a change whose key is another partner's."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from bucketload.review.stored_changes import ADOPTED, IN_GROUP, REPLACES_MEMBER, StoredChange
+from bucketload.review.stored_changes import ADOPTED, IN_GROUP, StoredChange
 from bucketload.table.items.keys import texts_of
 from bucketload.table.items.precedence import Precedence
 
@@ -44,6 +44,4 @@ class LatestChanges(NamedTuple):
         for change in chain.from_iterable(groups.values()):
             if (other := by_key.get(change.key)) is None or is_later(change.stamp, other.stamp):
                 by_key[change.key] = change
-            elif not (change.removes or other.removes or other.flag.endswith(IN_GROUP)):
-                by_key[change.key] = other._replace(flag=other.flag + REPLACES_MEMBER)
         return cls(by_key, groups, adopted, repeated)

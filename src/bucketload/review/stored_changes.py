@@ -26,8 +26,6 @@ _OFFSETS = struct.Struct(f"<{SLOTS + 1}I")
 HEADER_BYTES = _OFFSETS.size
 # A change's flag says that its record has other changes too, or that it is in a group, or both in this order.
 ONE_OF_SEVERAL, IN_GROUP = b"+", b"g"
-# This takes the place of `IN_GROUP` for a plain row's put that replaces an item of an earlier row's group.
-REPLACES_MEMBER = b"m"
 # A line of this kind is no change. It stands for an item that the feed had before it was a snapshot.
 ADOPTED = b"adopted"
 # Nor is a line of this kind. It has the fingerprint and the expiry time of an item as a scan has seen it.

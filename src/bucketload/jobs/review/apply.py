@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from bucketload.cost.usage import Usage
@@ -16,7 +17,7 @@ from bucketload.ledger.review import differences
 from bucketload.ledger.tasks import ApplyTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Sink, UnitSource
-from bucketload.review.stored_changes import IN_GROUP, REPLACES_MEMBER, StoredChange
+from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.changes import Change, Membership
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 from bucketload.table.items.outcomes import Outcome
@@ -30,13 +31,15 @@ def apply(assignment: Assignment, task: ApplyTask) -> Ended:
     of_records, deletes = differences.writes(services.store, job.id, compared)
     checkpointer.checkpoint = checkpointer.checkpoint.but(writes=len(of_records))
     checkpointer.with_rows = partial(with_rows, assignment)
+    unwritten = differences.unwritten(services.store, job.id, compared)
+    changes = _StoredChanges(of_records + deletes, unwritten, KeyFormat.of(job.table))
     unstamped: set[tuple[Any, ...]] = set()
     with (
         sink_for(assignment, assignment.feed(), unstamped) as table,
         checked_if_retried(assignment, compared, table) as sink,
     ):
         checkpointer.buffer = watched = _WatchedSink(assignment, sink, unstamped)
-        return send_in_batches(assignment, _StoredChanges(of_records + deletes, KeyFormat.of(job.table)), watched)
+        return send_in_batches(assignment, changes, watched)
 
 
 class _WatchedSink(StoredList):
@@ -77,23 +80,20 @@ class _WatchedSink(StoredList):
 class _StoredChanges(UnitSource[Change]):
     """The source whose positions are the changes that Compare has stored for the shard, one on each line."""
 
-    def __init__(self, lines: Sequence[bytes], keys: KeyFormat) -> None:
+    def __init__(self, lines: Sequence[bytes], unwritten: Sequence[StoredChange], keys: KeyFormat) -> None:
+        """The `unwritten` changes are no positions. They only complete the lists of their groups' items."""
         self._lines = lines
         self._groups: dict[tuple[str, bytes], Membership] = defaultdict(Membership)
-        for stored in map(StoredChange.of, lines):
+        for stored in chain(map(StoredChange.of, lines), unwritten):
             if stored.flag.endswith(IN_GROUP):
                 group = self._group(stored)
                 (group.deleted if stored.removes else group.members).append(keys.decode(stored.key))
         by_partition = {partition: group for (partition, _), group in self._groups.items()}
         for stored in map(StoredChange.of, lines if by_partition else ()):
-            if stored.flag.endswith(IN_GROUP) or not (around := by_partition.get(texts_of(stored.key)[0])):
-                continue
-            if stored.removes:
+            is_plain_delete = stored.removes and not stored.flag.endswith(IN_GROUP)
+            if is_plain_delete and (around := by_partition.get(texts_of(stored.key)[0])):
                 # A group leaves an item to the load's own delete of it, whose outcome then says who deleted the item.
                 around.deleted.append(keys.decode(stored.key))
-            elif stored.flag.endswith(REPLACES_MEMBER):
-                # The item stays in the group's mark, so that the next group replaces it.
-                around.members.append(keys.decode(stored.key))
 
     def at(self, position: int) -> list[Change]:
         stored = StoredChange.of(self._lines[position])

@@ -35,7 +35,7 @@ from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import SCANNED, StoredChange, changes_in
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stored_units
-from bucketload.table.items.keys import KeyFormat, fraction_of
+from bucketload.table.items.keys import KeyFormat, fraction_of, texts_of
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.reader import THREADS, Reader
@@ -234,14 +234,14 @@ class _Comparer:
         """
         marked, keys = self._marked, self._marked.in_whole_groups(keys)
         changes = [self._shard.changes[key] for key in keys if key in self._shard.changes]
-        beaten, deletes = marked.look_up(changes)
-        deletes = [delete for delete in deletes if delete.key not in self._shard.changes]
+        beaten, deletes, replaced = marked.look_up(changes)
         wanted = [*keys, *(one.key for one in deletes)] if self._rules.stamp else []
         if (found is None or deletes) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
         if isinstance(refused := marked.refused(changes, deletes, found), Ending):
             return False
-        beaten |= marked.deleted_later(changes, found)
+        deleted_later = marked.deleted_later(changes, found) - beaten
+        beaten |= deleted_later
         self._assignment.checkpointer.use(marked.marks.take_usage())
         self._decide([key for key in keys if key not in beaten and key not in refused], found)
         for key in self._without_erased([key for key in keys if key in refused]):
@@ -249,6 +249,10 @@ class _Comparer:
         for delete in deletes:
             if delete.key not in refused:
                 self._part.replaced_by_group(delete, found.get(delete.key))
+        refused_groups = {texts_of(key)[0] for key in refused}
+        for change in chain(replaced, (one for one in changes if one.key in deleted_later)):
+            if texts_of(change.key)[0] not in refused_groups and change.key not in self._erased:
+                self._part.not_written(change)
         return True
 
     def _without_erased(self, keys: Sequence[bytes]) -> Sequence[bytes]:
@@ -359,6 +363,8 @@ class _Comparer:
                 by_kind |= {"writes": b"".join(part.writes), "before": b"".join(part.before)}
             if part.kept_items:
                 by_kind[differences.KEPT] = b"".join(part.kept_items)
+            if part.unwritten:
+                by_kind[differences.UNWRITTEN] = b"".join(part.unwritten)
             keeps_index = route_of(self._assignment.services.ledger, job).takes_turn
             if keeps_index and (part.writes or self._dropped):
                 by_kind["entries"] = index.content_of(part.entries_in_doubt + self._dropped)
@@ -369,8 +375,8 @@ class _Comparer:
             scrubber = Scrubber(bucket, job, self._erased)
             scrubber.store(objects)
             self._assignment.checkpointer.use(Usage(puts=len(objects)))
-            kept, dropped = len(part.kept_items), len(self._dropped)
-            outputs += (ComparedPart(name=name, changes=len(part.writes), size=part.size, kept=kept, dropped=dropped),)
+            counts = {"kept": len(part.kept_items), "dropped": len(self._dropped), "unwritten": len(part.unwritten)}
+            outputs += (ComparedPart(name=name, changes=len(part.writes), size=part.size, **counts),)
             for rejects in with_rows(self._assignment, part.rejects):
                 listed = scrubber.lists.add_rejects(job, self._checkpoint, rejects, None)
                 self._checkpoint = self._checkpoint.but(rejects=listed)

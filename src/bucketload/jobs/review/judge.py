@@ -19,7 +19,7 @@ from bucketload.ledger.review.differences import object_name
 from bucketload.ledger.review.judgement import ChangeCounts, Judgement
 from bucketload.ledger.routes.direct import add_up
 from bucketload.ledger.scopes.history import ScopeHistory
-from bucketload.ledger.tasks import ApplyTask
+from bucketload.ledger.tasks import ApplyTask, CompareCheckpoint, MarkTask
 from bucketload.records.progress import Counts
 from bucketload.review.findings import Count, Findings, RecordOutcome, RecordOutcomes
 from bucketload.review.guard.judged_file import JudgedFile
@@ -54,7 +54,7 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
         history=history.loads(state.retired),
         is_amendment=baseline.is_partial,
     )
-    judgement = _judgement(job, file, outcomes, baseline)
+    judgement = _judgement(job, file, outcomes, baseline).but(shards_to_mark=len(_mark_tasks(shards)))
     if all_rejected(Counts(rejected=file.rejected, skipped=file.skipped), job.read):
         # Every key is another partner's. Such a file is refused, and so deletes nothing.
         transitions.judge(ledger, job, judgement.but(changes=ChangeCounts(), writes=0, deletes=0), job.price)
@@ -90,17 +90,29 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
 
 
 def start_applying(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
-    """Hands out the shards that have changes left."""
+    """Hands out the shards that have changes or marks left."""
+    shards = services.ledger.checkpoints(job, "compare")
     done = {one.number for one in services.ledger.checkpoints(job, "apply") if not one.unprocessed}
-    tasks = [
+    tasks: list[ApplyTask | MarkTask] = [
         ApplyTask(number=shard.number, size=size)
-        for shard in services.ledger.checkpoints(job, "compare")
+        for shard in shards
         if shard.number not in done and (size := sum(output.changes for output in shard.outputs))
     ]
+    # A `MarkTask` that is done already answers at once.
+    tasks += _mark_tasks(shards)
     if not tasks:
         return FINISH
     in_flight = tasks_in_flight(services, job, feed, sum(task.size for task in tasks))
     return map_over(services, job, "apply", tasks, in_flight)
+
+
+def _mark_tasks(shards: Sequence[CompareCheckpoint]) -> list[MarkTask]:
+    """Returns a task for each shard in which a group has unwritten changes. Their numbers follow those of Apply."""
+    return [
+        MarkTask(number=len(shards) + shard.number, shard=shard.number, size=size)
+        for shard in shards
+        if (size := sum(output.unwritten for output in shard.outputs))
+    ]
 
 
 def _add_up_shards(

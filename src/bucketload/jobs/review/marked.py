@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bucketload.jobs.worker.group_owners import GroupOwners, WantedGroup
 from bucketload.ledger.tables.marks import Mark, Marks
@@ -10,6 +11,16 @@ from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.keys import key_of_texts, texts_of
+
+
+class FromGroupMarks(NamedTuple):
+    """What the groups' marks mean for some of a shard's changes."""
+
+    # The keys whose groups have lost to later ones.
+    beaten: set[bytes]
+    # For the other groups: deletes of the earlier items that they lack, and their changes that plain rows replace.
+    deletes: list[StoredChange]
+    replaced: list[StoredChange]
 
 
 @dataclass
@@ -65,8 +76,8 @@ class ShardMarks:
         of_members = {change.key for change, partition in members if partition in refused}
         return of_members | {delete.key for delete in deletes if texts_of(delete.key)[0] in refused}
 
-    def look_up(self, changes: Sequence[StoredChange]) -> tuple[set[bytes], list[StoredChange]]:
-        """Returns the keys whose groups have lost to later ones, and deletes of the items that the others replace."""
+    def look_up(self, changes: Sequence[StoredChange]) -> FromGroupMarks:
+        """Reads the marks of the changes' groups. What concerns a whole group comes with the group's first key."""
         partitions = [(change, texts_of(change.key)[0]) for change in changes] if self.groups else []
         concerned = [
             (change, partition)
@@ -75,7 +86,7 @@ class ShardMarks:
             or (partition in self.groups and change.key == self._first_key(self.groups[partition]))
         ]
         found = self.marks.read([self.marks.group(partition) for _, partition in concerned], consistent=True)
-        beaten, deletes = set(), []
+        beaten, deletes, replaced = set(), [], []
         for change, partition in concerned:
             mark, group = found.get(self.marks.group(partition), Mark()), self.groups[partition]
             if self.rules.precedence.beats(mark.stamp, (stamp := group[0].stamp).decode()):
@@ -85,7 +96,8 @@ class ShardMarks:
             elif change.key == self._first_key(group):
                 stale = sorted(mark.known - {texts_of(member.key)[1] for member in group})
                 deletes += [self.rules.delete(key_of_texts([partition, one]), stamp, IN_GROUP) for one in stale]
-        return beaten, deletes
+                replaced += [member for member in group if self.latest[member.key] is not member]
+        return FromGroupMarks(beaten, [delete for delete in deletes if delete.key not in self.latest], replaced)
 
     def deleted_later(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[bytes]:
         """Returns the keys of the changes that a tombstone beats.

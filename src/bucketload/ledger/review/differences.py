@@ -7,6 +7,8 @@ changes/<job>/<part>.before      for each of them a line: how it differs, a tab,
 changes/<job>/<part>.entries     in a snapshot, the index's entries for those changes and for dropped keys, in doubt
 changes/<job>/<part>.findings    the counts
 changes/<job>/<part>.kept        the items that have no row and are kept because of unmatched rejects, one a line
+changes/<job>/<part>.unwritten   the changes of groups that are not written, such as those that lose to a plain row.
+                                 They lack their items, and only complete the groups' marks
 changes/<job>/<random>.gone      from Apply, the keys of deletes that found no item, one a line, and after a `!` the
                                  keys of other changes that had no effect, such as those that lost to a later row. After
                                  a `?` are the keys of puts that met an item without any stamp
@@ -17,10 +19,11 @@ from collections.abc import Iterable, Iterator
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
 from bucketload.ledger.job import Job
+from bucketload.ledger.tasks import CompareCheckpoint
 from bucketload.review.difference import Difference
 from bucketload.review.stored_changes import StoredChange, changes_in
 
-GONE, KEPT = "gone", "kept"
+GONE, KEPT, UNWRITTEN = "gone", "kept", "unwritten"
 NO_EFFECT, MET_UNSTAMPED = b"!", b"?"
 
 
@@ -57,6 +60,13 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
         for line in bucket.get(object_name(job, part, "writes")).splitlines():
             (of_records if int(StoredChange.of(line).line) else deletes).append(line)
     return of_records, deletes
+
+
+def unwritten(bucket: WorkBucket, job: str, shard: Checkpoint) -> list[StoredChange]:
+    """Returns the changes of a shard's groups that are not written."""
+    assert isinstance(shard, CompareCheckpoint)
+    parts = (output.name for output in shard.outputs if output.unwritten)
+    return [change for part in parts for change in changes_in(bucket.get(object_name(job, part, UNWRITTEN)))]
 
 
 def surprises(bucket: WorkBucket, job: str, applied: Checkpoint) -> tuple[set[bytes], set[bytes]]:

@@ -43,7 +43,9 @@ class ReviewedRoute(Route):
         # A snapshot with no records still has its deletes.
         needs_judgement = (job.read or self.replaces_scope) and not all_rejected(totals.counts, job.read)
         has_passed = judgement is not None and (judgement.applying or bool(job.preview_of and not job.halt))
-        return super().is_finished(totals) and (has_passed or not needs_judgement)
+        to_mark = judgement.shards_to_mark if judgement and judgement.applying else 0
+        has_marked = not to_mark or self._tasks_done("mark") == to_mark
+        return super().is_finished(totals) and has_marked and (has_passed or not needs_judgement)
 
     def complete(self, totals: Totals) -> None:
         if self.job.was_let_through:
@@ -52,7 +54,8 @@ class ReviewedRoute(Route):
     def _totals(self, tasks: Sequence[Checkpoint]) -> Totals:
         ledger, job = self.ledger, self.job
         applied = ledger.checkpoints(job, "apply") if job.current_judgement else []
-        usage = self._usage([*tasks, *ledger.scans(job)], applied)
+        marked = ledger.checkpoints(job, "mark") if job.judgement and job.judgement.shards_to_mark else []
+        usage = self._usage([*tasks, *ledger.scans(job)], [*applied, *marked])
         return _reviewed_totals(job, add_up(job, tasks).but(usage=usage), applied)
 
     def _usage(self, evaluated: Sequence[Checkpoint], applied: Sequence[Checkpoint]) -> Usage:
