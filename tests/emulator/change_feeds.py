@@ -11,7 +11,7 @@ from bucketload import Delete, Feed, Group, Review
 class Row(BaseModel):
     id: str
     version: int
-    # `-` deletes. For an order, each letter is a line.
+    # `-` deletes. For an order, each letter is a line, and `=a` changes the line a alone.
     value: str
 
 
@@ -26,6 +26,8 @@ def change(row):
         return Delete(key) if row.value == "-" else key | {"value": row.value}
     if row.value == "-":
         return Group([Delete(key)])
+    if row.value.startswith("="):
+        return {"id": row.id, "line": row.value[1:], "value": row.value}
     return Group([{"id": row.id, "line": line, "value": row.value} for line in row.value])
 
 

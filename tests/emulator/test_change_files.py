@@ -59,6 +59,20 @@ def test_the_table_equals_the_history_in_order_after_files_out_of_order_twice_at
         list(pool.map(retry, PREFIXES, killed))
 
 
+def test_a_group_whose_only_line_a_plain_row_has_changed_is_replaced_by_the_next(tmp_path):
+    """The first order's group has its mark left beside an Apply task, and the late group's by a lone task."""
+    files = [
+        [("order1", 1, "a"), ("order1", 2, "=a"), ("order2", 2, "=a")],
+        [("order2", 1, "a")],
+        [("order1", 3, "b"), ("order2", 3, "b")],
+    ]
+    with rigged(tmp_path, FEEDS) as rig:
+        for prefix in PREFIXES:
+            for number, rows in enumerate(files):
+                assert rig.load(f"{prefix}{number}.csv", as_file(rows))["status"] == "succeeded"
+            assert stored(rig, prefix) == {("order1", "b"): "b", ("order2", "b"): "b"}
+
+
 def test_a_partition_key_of_an_existing_table_passes_to_another_partner_once_its_group_is_deleted(tmp_path):
     def prepare(aws):
         return {"ExistingTableArns": create_like(aws, existing_table(sort_key=("line", "S")), None)}
