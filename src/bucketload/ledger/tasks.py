@@ -82,7 +82,7 @@ class ComparedPart(StoredObject):
     kept: int = 0
     # How many keys leave a snapshot's index without a delete, since their items are gone or another feed's.
     dropped: int = 0
-    # How many changes of groups are not written, although their groups count.
+    # How many changes of groups are not written. The groups' marks still have to list them.
     unwritten: int = 0
 
 
@@ -117,7 +117,10 @@ class ApplyTask(TaskRef):
 
 
 class MarkTask(TaskRef):
-    """Leaves the marks of one shard's groups that have nothing to write. A position is such a group."""
+    """Leaves the marks of one shard's groups that have nothing to write. A position is an unwritten change.
+
+    Only the task itself can tell whether Apply writes another change of that group, and so it may find nothing to do.
+    """
 
     kind: Literal["mark"] = "mark"
     shard: int

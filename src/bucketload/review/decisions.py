@@ -111,9 +111,9 @@ class Decisions:
         self._keep(new._replace(intent=TO_WRITE))
 
     def not_written(self, change: StoredChange) -> None:
-        """Lists a change that is not written if it belongs to a group, since the group still counts as a whole."""
+        """Lists a change that is not written if it belongs to a group, since the group's mark has to list it."""
         if change.flag.endswith(IN_GROUP):
-            bare = StoredChange(change.key, change.stamp, kind=change.kind, flag=IN_GROUP)
+            bare = change._replace(fingerprint=b"", record_id=b"", expiry=b"0", units=b"1", item=b"{}")
             self.unwritten.append(bare.as_line() + b"\n")
             self.size += len(self.unwritten[-1])
 
@@ -162,14 +162,16 @@ class Decisions:
                 self.findings.taken_over.append(entry.key.decode())
             self.entries.append(line_of(known._replace(missing_since=b"", intent=TO_DELETE)))
 
-    def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> None:
-        """Decides an item that an earlier group has left, and that the file's group lacks."""
+    def replaced_by_group(self, delete: StoredChange, stored: Attributes | None) -> bool:
+        """Decides an item that an earlier group has left, and that the file's group lacks. Returns whether it goes."""
         stamp = stamp_in(stored, self.rules.stamp_name)
         if self.rules.owner and self.rules.owner.is_kept_from(stored):
-            return
-        if stamp and self._has_fields(stored) and not Precedence.is_later(stamp, delete.stamp.decode()):
-            self._count_item(stored)
-            self._differ(Difference(DifferenceKind.DELETED, delete, stored), Count.DELETES)
+            return False
+        if not (stamp and self._has_fields(stored)) or Precedence.is_later(stamp, delete.stamp.decode()):
+            return False
+        self._count_item(stored)
+        self._differ(Difference(DifferenceKind.DELETED, delete, stored), Count.DELETES)
+        return True
 
     def _is_claim(self, stored: Attributes) -> bool:
         """Returns whether a partner replaces an item that a plain feed has loaded, or a plain feed a partner's item.

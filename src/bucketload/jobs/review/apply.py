@@ -81,7 +81,7 @@ class _StoredChanges(UnitSource[Change]):
     """The source whose positions are the changes that Compare has stored for the shard, one on each line."""
 
     def __init__(self, lines: Sequence[bytes], unwritten: Sequence[StoredChange], keys: KeyFormat) -> None:
-        """The `unwritten` changes are no positions. They only complete the lists of their groups' items."""
+        """The `unwritten` changes are not sent. They only complete the lists of their groups' items."""
         self._lines = lines
         self._groups: dict[tuple[str, bytes], Membership] = defaultdict(Membership)
         for stored in chain(map(StoredChange.of, lines), unwritten):

@@ -35,7 +35,7 @@ from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import SCANNED, StoredChange, changes_in
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.changes import stored_units
-from bucketload.table.items.keys import KeyFormat, fraction_of, texts_of
+from bucketload.table.items.keys import KeyFormat, fraction_of
 from bucketload.table.items.precedence import Precedence
 from bucketload.table.pacing.pacer import Pacer
 from bucketload.table.requests.reader import THREADS, Reader
@@ -86,9 +86,9 @@ def compare(assignment: Assignment, task: CompareTask) -> Ended:
         if job.reads.seems_empty and not reads.has_one_turn:
             reads.all_keys = keys_if_few(assignment, pool, budget, pacer, reads.waiting)
         owners = GroupOwners.of(assignment, feed, marks, pool)
-        if owners and shard.groups and owners.halts_for(max(map(len, shard.groups.values()))):
-            return Ended(Ending.STOPPED)
         marked = ShardMarks(marks, owners, rules, shard.groups, shard.changes)
+        if owners and shard.groups and owners.halts_for(marked.most_keys_of_a_group):
+            return Ended(Ending.STOPPED)
         return _Comparer(assignment, shard, marked, reads, feed.verify, plan.loads).run(pacer)
 
 
@@ -234,25 +234,17 @@ class _Comparer:
         """
         marked, keys = self._marked, self._marked.in_whole_groups(keys)
         changes = [self._shard.changes[key] for key in keys if key in self._shard.changes]
-        beaten, deletes, replaced = marked.look_up(changes)
-        wanted = [*keys, *(one.key for one in deletes)] if self._rules.stamp else []
-        if (found is None or deletes) and (found := self._reads.read(wanted, consistent=True).items) is None:
+        from_marks = marked.look_up(changes)
+        further = [one.key for one in chain(from_marks.deletes, from_marks.overtaken if marked.owners else ())]
+        wanted = list(dict.fromkeys([*keys, *further])) if self._rules.stamp else []
+        if (found is None or further) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
-        if isinstance(refused := marked.refused(changes, deletes, found), Ending):
+        if isinstance(refused_groups := marked.refused([*changes, *from_marks.overtaken], found), Ending):
             return False
-        deleted_later = marked.deleted_later(changes, found) - beaten
-        beaten |= deleted_later
+        deleted_later = marked.deleted_later(changes, found) - from_marks.beaten
         self._assignment.checkpointer.use(marked.marks.take_usage())
-        self._decide([key for key in keys if key not in beaten and key not in refused], found)
-        for key in self._without_erased([key for key in keys if key in refused]):
-            self._part.refused(self._shard.changes[key])
-        for delete in deletes:
-            if delete.key not in refused:
-                self._part.replaced_by_group(delete, found.get(delete.key))
-        refused_groups = {texts_of(key)[0] for key in refused}
-        for change in chain(replaced, (one for one in changes if one.key in deleted_later)):
-            if texts_of(change.key)[0] not in refused_groups and change.key not in self._erased:
-                self._part.not_written(change)
+        decided = marked.decide_groups(self._part, changes, from_marks, refused_groups, deleted_later, found)
+        self._decide([key for key in keys if key not in decided and key not in deleted_later], found)
         return True
 
     def _without_erased(self, keys: Sequence[bytes]) -> Sequence[bytes]:

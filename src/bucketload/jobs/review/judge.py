@@ -54,7 +54,8 @@ def judge(services: Services, job: Job, baseline: Baseline) -> dict[str, Any]:
         history=history.loads(state.retired),
         is_amendment=baseline.is_partial,
     )
-    judgement = _judgement(job, file, outcomes, baseline).but(shards_to_mark=len(_mark_tasks(shards)))
+    unwritten = sum(task.size for task in _mark_tasks(shards))
+    judgement = _judgement(job, file, outcomes, baseline).but(unwritten=unwritten)
     if all_rejected(Counts(rejected=file.rejected, skipped=file.skipped), job.read):
         # Every key is another partner's. Such a file is refused, and so deletes nothing.
         transitions.judge(ledger, job, judgement.but(changes=ChangeCounts(), writes=0, deletes=0), job.price)
@@ -107,7 +108,10 @@ def start_applying(services: Services, job: Job, feed: Feed) -> dict[str, Any]:
 
 
 def _mark_tasks(shards: Sequence[CompareCheckpoint]) -> list[MarkTask]:
-    """Returns a task for each shard in which a group has unwritten changes. Their numbers follow those of Apply."""
+    """Returns a task for each shard in which a group has unwritten changes.
+
+    Their numbers follow those of Apply, since both are in one Map, whose failures are stored by number.
+    """
     return [
         MarkTask(number=len(shards) + shard.number, shard=shard.number, size=size)
         for shard in shards

@@ -1,16 +1,19 @@
 """What tombstones and groups' marks mean for a review, so that it shows and keeps all that Apply will do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from bucketload.jobs.worker.group_owners import GroupOwners, WantedGroup
 from bucketload.ledger.tables.marks import Mark, Marks
 from bucketload.records.batches import Ending
+from bucketload.review.decisions import Decisions
 from bucketload.review.rules import DecisionRules
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
 from bucketload.table.items.attributes import Attributes
 from bucketload.table.items.keys import key_of_texts, texts_of
+from bucketload.table.items.precedence import Precedence
 
 
 class FromGroupMarks(NamedTuple):
@@ -18,9 +21,11 @@ class FromGroupMarks(NamedTuple):
 
     # The keys whose groups have lost to later ones.
     beaten: set[bytes]
-    # For the other groups: deletes of the earlier items that they lack, and their changes that plain rows replace.
+    # The deletes of the items that earlier groups have left, and that the file's groups lack. Such a delete takes the
+    # place of an earlier plain row for its key.
     deletes: list[StoredChange]
-    replaced: list[StoredChange]
+    # The changes of the winning groups that later plain rows of the file overtake.
+    overtaken: list[StoredChange]
 
 
 @dataclass
@@ -36,29 +41,53 @@ class ShardMarks:
     # The file's last change for each key. A later plain row may have replaced some of a group's changes.
     latest: Mapping[bytes, StoredChange]
 
+    @cached_property
+    def _earlier_rows(self) -> dict[str, list[bytes]]:
+        """The keys of the plain rows that come before the group of their partition key, and that the group lacks."""
+        earlier: dict[str, list[bytes]] = {}
+        for change in self.latest.values() if self.groups else ():
+            if self._is_before_group(change):
+                earlier.setdefault(texts_of(change.key)[0], []).append(change.key)
+        return earlier
+
+    def _is_before_group(self, change: StoredChange) -> bool:
+        if change.flag.endswith(IN_GROUP) or not (group := self.groups.get(texts_of(change.key)[0])):
+            return False
+        return Precedence.is_later_row(group[0].stamp, change.stamp)
+
+    @property
+    def most_keys_of_a_group(self) -> int:
+        """The largest number of keys that `in_whole_groups` can put together for one group."""
+        sizes = (len(group) + len(self._earlier_rows.get(partition, ())) for partition, group in self.groups.items())
+        return max(sizes, default=0)
+
     def in_whole_groups(self, keys: Sequence[bytes]) -> Sequence[bytes]:
         """Returns the keys to decide in a round. A partner's group has all of its keys in the round of its first one.
 
-        Apply treats the lines that it gets as the whole group, so one decision has to accept or refuse them all.
+        Apply treats the lines that it gets as the whole group, so one decision has to accept or refuse them all. The
+        earlier plain rows come along, since the group may delete their items.
         """
         if not (self.owners and self.groups):
             return keys
         whole: list[bytes] = []
         for key in keys:
-            if key not in self.latest or not self.latest[key].flag.endswith(IN_GROUP):
+            change, partition = self.latest.get(key), texts_of(key)[0]
+            if not (change and (group := self.groups.get(partition))):
                 whole.append(key)
-            elif key == self._first_key(group := self.groups[texts_of(key)[0]]):
+                continue
+            if not (change.flag.endswith(IN_GROUP) or self._is_before_group(change)):
+                whole.append(key)
+            if key == self._first_key(group):
                 whole += [one.key for one in group if self.latest[one.key] is one]
+                whole += self._earlier_rows.get(partition, ())
         return whole
 
     def _first_key(self, group: Sequence[StoredChange]) -> bytes:
         """Returns the key with which a group is decided: its first that no later row replaces, or else its first."""
         return next((one for one in group if self.latest[one.key] is one), group[0]).key
 
-    def refused(
-        self, changes: Sequence[StoredChange], deletes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]
-    ) -> set[bytes] | Ending:
-        """Returns the keys of the refused groups' changes, and of their `deletes`, which come from `look_up`.
+    def refused(self, changes: Iterable[StoredChange], stored: Mapping[bytes, Attributes]) -> set[str] | Ending:
+        """Returns the partition keys of those of the changes' groups that are refused.
 
         A group is refused if its partition key or one of its items is another partner's.
         """
@@ -72,9 +101,7 @@ class ShardMarks:
         wanted = [WantedGroup(one, example=change.attributes) for one, change in examples.items() if one not in met]
         if isinstance(taken := self.owners.taken(wanted), Ending):
             return taken
-        refused = met | {group.partition for group in taken}
-        of_members = {change.key for change, partition in members if partition in refused}
-        return of_members | {delete.key for delete in deletes if texts_of(delete.key)[0] in refused}
+        return met | {group.partition for group in taken}
 
     def look_up(self, changes: Sequence[StoredChange]) -> FromGroupMarks:
         """Reads the marks of the changes' groups. What concerns a whole group comes with the group's first key."""
@@ -83,21 +110,53 @@ class ShardMarks:
             (change, partition)
             for change, partition in partitions
             if change.flag.endswith(IN_GROUP)
+            or self._is_before_group(change)
             or (partition in self.groups and change.key == self._first_key(self.groups[partition]))
         ]
-        found = self.marks.read([self.marks.group(partition) for _, partition in concerned], consistent=True)
-        beaten, deletes, replaced = set(), [], []
+        marks = self.marks.read([self.marks.group(partition) for _, partition in concerned], consistent=True)
+        found = FromGroupMarks(set(), [], [])
         for change, partition in concerned:
-            mark, group = found.get(self.marks.group(partition), Mark()), self.groups[partition]
+            mark, group = marks.get(self.marks.group(partition), Mark()), self.groups[partition]
             if self.rules.precedence.beats(mark.stamp, (stamp := group[0].stamp).decode()):
                 # A plain row has a stamp of its own, so it does not lose with the group whose line it replaces.
                 if change.flag.endswith(IN_GROUP):
-                    beaten.add(change.key)
+                    found.beaten.add(change.key)
             elif change.key == self._first_key(group):
-                stale = sorted(mark.known - {texts_of(member.key)[1] for member in group})
-                deletes += [self.rules.delete(key_of_texts([partition, one]), stamp, IN_GROUP) for one in stale]
-                replaced += [member for member in group if self.latest[member.key] is not member]
-        return FromGroupMarks(beaten, [delete for delete in deletes if delete.key not in self.latest], replaced)
+                lacking = sorted(mark.known - {texts_of(member.key)[1] for member in group})
+                stale = (key_of_texts([partition, sort]) for sort in lacking)
+                found.deletes.extend(self.rules.delete(key, stamp, IN_GROUP) for key in stale if key not in self.latest)
+                found.overtaken.extend(member for member in group if self.latest[member.key] is not member)
+            elif self._is_before_group(change) and texts_of(change.key)[1] in mark.known:
+                found.deletes.append(self.rules.delete(change.key, stamp, IN_GROUP))
+        return found
+
+    def decide_groups(
+        self,
+        part: Decisions,
+        changes: Sequence[StoredChange],
+        from_marks: FromGroupMarks,
+        refused_groups: set[str],
+        deleted_later: set[bytes],
+        found: Mapping[bytes, Attributes],
+    ) -> set[bytes]:
+        """Records what groups delete, and which of their changes are not written. Returns the keys it has decided."""
+        decided, members = set(from_marks.beaten), [one for one in changes if one.flag.endswith(IN_GROUP)]
+        for member in members:
+            if refused_groups and texts_of(member.key)[0] in refused_groups and member.key not in self.marks.erased:
+                part.refused(member)
+                decided.add(member.key)
+        lost = [member for member in members if member.key in deleted_later and member.key not in decided]
+        for member in [*lost, *from_marks.overtaken]:
+            if member.key not in self.marks.erased:
+                is_refused = texts_of(member.key)[0] in refused_groups
+                (part.refused if is_refused else part.not_written)(member)
+        for delete in from_marks.deletes:
+            if texts_of(delete.key)[0] not in refused_groups:
+                deletes_item = part.replaced_by_group(delete, found.get(delete.key))
+                # An earlier plain delete is still needed for its tombstone, unless the group's delete leaves one.
+                if (plain := self.latest.get(delete.key)) and (deletes_item or not plain.removes):
+                    decided.add(delete.key)
+        return decided
 
     def deleted_later(self, changes: Sequence[StoredChange], stored: Mapping[bytes, Attributes]) -> set[bytes]:
         """Returns the keys of the changes that a tombstone beats.

@@ -225,15 +225,15 @@ class _AppliedLoad:
         """Whether the other is a snapshot that may have deleted an item, had this load not written or deleted it."""
         shards = self._services.ledger.checkpoints(other.job, "compare") if other.job.snapshot else []
         parts = [output.name for shard in shards for output in shard.outputs if output.dropped]
-        if parts and most_items(self.job) > MOST_OWN_CHANGES:
+        if parts and self._most_changes > MOST_OWN_CHANGES:
             return True
         contents = (self._services.store.get(differences.object_name(other.job.id, part, "entries")) for part in parts)
         return any(key in self._keys[0] for content in contents for key in index.absent_keys(content))
 
     def _clashes_with(self, other: "_AppliedLoad") -> bool:
         """Whether they share an item on which the other has done anything but put a newer row over a row."""
-        self._changes_compared += most_items(other.job)
-        if most_items(self.job) > MOST_OWN_CHANGES or self._changes_compared > MOST_OTHER_CHANGES:
+        self._changes_compared += other._most_changes
+        if self._most_changes > MOST_OWN_CHANGES or self._changes_compared > MOST_OTHER_CHANGES:
             return True
         stamps, groups = self._keys
         for change in other._changes():
@@ -256,10 +256,17 @@ class _AppliedLoad:
                 groups.add(texts_of(change.key)[0])
         return stamps, groups
 
+    @property
+    def _most_changes(self) -> int:
+        judgement = self.job.current_judgement
+        return most_items(self.job) + (judgement.unwritten if judgement else 0)
+
     def _changes(self) -> Iterator[StoredChange]:
+        """Yields its differences, and then its groups' unwritten changes, since those have left marks too."""
         for shard in self._services.ledger.checkpoints(self.job, "compare"):
             for part in (output.name for output in shard.outputs if output.changes):
                 yield from changes_in(self._services.store.get(differences.object_name(self.job.id, part, "writes")))
+            yield from differences.unwritten(self._services.store, self.job.id, shard)
 
 
 def _is_plain_put(change: StoredChange) -> bool:

@@ -62,7 +62,7 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
         lists, owners = ItemLists(assignment, task.shard), GroupOwners.of(assignment, feed, marks, pool)
         sink = _RestoreSink(assignment, part, reader, request, table, marks, owners, lists)
         if not route_of(services.ledger, job).replaces_scope and not assignment.checkpointer.checkpoint.offset:
-            sink.revive_earlier_marks()
+            sink.revive_earlier_marks(differences.unwritten(services.store, job.id, shard))
         assignment.checkpointer.buffer = lists
         guarded = ErasureSink(assignment, sink, marks.erased, attrgetter("change.key"), attrgetter("kind"))
         return send_in_batches(assignment, part, guarded)
@@ -203,13 +203,13 @@ class _RestoreSink:
             self._lists.add(change.change.key, item, result, request.verdict(item))
         return BatchResults(results, sent.cut_short_by)
 
-    def revive_earlier_marks(self) -> None:
-        """Makes the deletes and groups from before the load count again.
+    def revive_earlier_marks(self, unwritten: Sequence[StoredChange]) -> None:
+        """Makes the deletes and groups from before the load count again. That includes the `unwritten` groups.
 
         A mark keeps only its last few stamps. If those are all undone, it gets back the latest one that it dropped.
         """
         marked = (change for change in self._part.changes if change.removes or change.flag.endswith(IN_GROUP))
-        self._marks.revive({place for change in marked for place in self._places(change.key)})
+        self._marks.revive({place for change in (*marked, *unwritten) for place in self._places(change.key)})
         self._table.use(self._marks.take_usage())
 
     def _places(self, key: bytes) -> list[Place]:

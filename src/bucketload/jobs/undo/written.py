@@ -13,6 +13,7 @@ from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.review.difference import Difference
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.keys import KeyFormat
+from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reversal import LoadedItem, Reversal
 from bucketload.table.items.unparsed import Unparsed
 
@@ -49,7 +50,9 @@ class LoadToUndo:
         for difference in found:
             key, after = difference.change.key, difference.after(self._owned, self._job.stamp_name)
             one = LoadedItem(self._keys.decode(key), difference.change.stamp.decode(), difference.before, after)
-            written.put(key, list(one))
+            # Two shards can have a change for one key, and then the later one is what the load has left.
+            if key not in written or Precedence.is_later(one.stamp, written[key].stamp):
+                written.put(key, list(one))
             for job_id in filter(None, map(self._undone.job_of, stamps_on(one.before).values())):
                 touched[job_id].add(key)
         for job_id, keys in touched.items():

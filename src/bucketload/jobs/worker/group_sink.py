@@ -66,6 +66,9 @@ class GroupSink:
         if isinstance(results := self._refused(groups, changes), Ending):
             return BatchResults([None] * len(changes), results)
         groups = [group for group in groups if group.changes[0][0] not in results]
+        for index, change in enumerate(changes):
+            if change.kind is Kind.MARK_ONLY:
+                results.setdefault(index, Outcome.NOT_CREATED)
         standing = self._marks.advance((group.place, group.mark) for group in groups)
         winners, sent = list[_Group](), {index: one for index, one in enumerate(changes) if index not in results}
         for group in groups:
@@ -74,8 +77,7 @@ class GroupSink:
                 continue
             for index, sort in group.changes:
                 results[index] = Precedence.lost_to(group.mark.stamp, later.stamp)
-                del sent[index]
-                if sort not in later.members:
+                if sent.pop(index, None) and sort not in later.members:
                     # An earlier try may have written it after the later group's deletes, and died before it could look.
                     sent[index] = self._request.taking_back(changes[index], group.mark.stamp)
         stale = [

@@ -104,8 +104,8 @@ class Judgement(Frozen):
     kept: int = 0
     # The number of changes that are left out, because their items were erased.
     erased: int = 0
-    # The number of shards that need a `MarkTask`.
-    shards_to_mark: int = 0
+    # The number of changes of groups that are not written. They are the positions of the job's `MarkTask`s.
+    unwritten: int = 0
     notes: tuple[str, ...] = ()
     # The reasons to hold the file, keyed by the rule that gave each.
     reasons: dict[str, str] = Field(default_factory=dict)

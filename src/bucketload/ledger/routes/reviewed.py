@@ -43,8 +43,8 @@ class ReviewedRoute(Route):
         # A snapshot with no records still has its deletes.
         needs_judgement = (job.read or self.replaces_scope) and not all_rejected(totals.counts, job.read)
         has_passed = judgement is not None and (judgement.applying or bool(job.preview_of and not job.halt))
-        to_mark = judgement.shards_to_mark if judgement and judgement.applying else 0
-        has_marked = not to_mark or self._tasks_done("mark") == to_mark
+        unwritten = judgement.unwritten if judgement and judgement.applying else 0
+        has_marked = unwritten == sum(task.size - task.unprocessed for task in self._marking())
         return super().is_finished(totals) and has_marked and (has_passed or not needs_judgement)
 
     def complete(self, totals: Totals) -> None:
@@ -54,8 +54,7 @@ class ReviewedRoute(Route):
     def _totals(self, tasks: Sequence[Checkpoint]) -> Totals:
         ledger, job = self.ledger, self.job
         applied = ledger.checkpoints(job, "apply") if job.current_judgement else []
-        marked = ledger.checkpoints(job, "mark") if job.judgement and job.judgement.shards_to_mark else []
-        usage = self._usage([*tasks, *ledger.scans(job)], [*applied, *marked])
+        usage = self._usage([*tasks, *ledger.scans(job)], [*applied, *self._marking()])
         return _reviewed_totals(job, add_up(job, tasks).but(usage=usage), applied)
 
     def _usage(self, evaluated: Sequence[Checkpoint], applied: Sequence[Checkpoint]) -> Usage:
@@ -76,6 +75,11 @@ class ReviewedRoute(Route):
         regrouped = self.ledger.checkpoints(job, "regroup") if job.may_regroup else ()
         around = [usage_around_regrouping(takes_turn=self.takes_turn) for _ in {task.run for task in regrouped}]
         return sum((*around, *(task.usage for task in regrouped)), usage)
+
+    def _marking(self) -> Sequence[Checkpoint]:
+        """Returns the checkpoints of the tasks that leave groups' marks. Most jobs have none, and need no request."""
+        judgement = self.job.current_judgement
+        return self.ledger.checkpoints(self.job, "mark") if judgement and judgement.unwritten else ()
 
     def _tasks_done(self, kind: str) -> int:
         return sum(not task.unprocessed for task in self.ledger.checkpoints(self.job, kind))

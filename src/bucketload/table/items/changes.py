@@ -44,6 +44,8 @@ class Kind(Enum):
     TAKE_BACK = "take back"
     # This was a stored put or merge until its item was erased. It holds only the key, and is never written.
     ERASED = "erased"
+    # This stands for a group that has nothing to write, so that the group still leaves its mark. It holds only a key.
+    MARK_ONLY = "mark only"
 
     # This property is cached, since it is asked of every change.
     @cached_property

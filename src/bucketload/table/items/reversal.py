@@ -79,6 +79,10 @@ class Reversal:
         touched = differing_fields(before or written.key, after or written.key)
         if stored is None:
             return UndoDecision(before) if before is None or after is None else _stays(None, DELETED_SINCE, touched)
+        if (last := stamp_in(stored, self.stamp_name)) != written.stamp and Precedence.same_upload(last, written.stamp):
+            # A group and a plain row of one file can write the same item from different shards. The item goes back
+            # with the change that wrote it last.
+            return UndoDecision(stored)
         later_stamps = self.precedence.winners_on(stored, stamps_on(stored), written.stamp)
         later = self._fields_written_by(later_stamps, [*stored, *(before or ())])
         # In this case merges have made a new item under the key, and nobody else has given it a field.

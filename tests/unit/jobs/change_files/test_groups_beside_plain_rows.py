@@ -6,8 +6,10 @@ import pytest
 from botocore.exceptions import ClientError
 
 from bucketload import Delete
-from bucketload.jobs.review import leave_marks
-from tests.support.change_files import ChangeFeed, as_group
+from bucketload.jobs.review import shards
+from tests.support.change_files import ChangeFeed, Row, as_file, as_group
+from tests.support.memory.stack import Execution, to_the_end, up_to_apply
+from tests.support.partners import Marketplace
 
 PATHS = pytest.mark.parametrize("review", [False, True], ids=["direct", "reviewed"])
 
@@ -20,9 +22,13 @@ def as_group_or_line(row):
     return as_group(row)
 
 
+def rows_of(file):
+    """Rows of one order. Each is written as its version, a colon and its value."""
+    return [("o", *row.split(":")) for row in file.split()]
+
+
 def load(stack, file):
-    """Loads rows of one order. Each is written as its version, a colon and its value."""
-    report = stack.send(*(("o", *row.split(":")) for row in file.split()))
+    report = stack.send(*rows_of(file))
     report = stack.approve(report) if report["status"] == "held" else report
     assert report["status"] == "succeeded", report
     return report
@@ -51,6 +57,8 @@ def after(files, **settings):
         pytest.param(["1:ab", "5:=a", "3:ab", "7:c"], "c", id="a late group meets a newer line"),
         pytest.param(["5:=a", "3:a", "7:c"], "c", id="a late group has nothing to write"),
         pytest.param(["5:-a", "3:a", "2:xy"], "", id="a late group meets a tombstone"),
+        pytest.param(["1:ab", "2:=b 3:a 4:=a"], "a", id="an earlier plain row changes a line that the group drops"),
+        pytest.param(["5:ab", "2:=b 6:a 7:=a"], "a", id="that earlier row has lost already"),
     ],
 )
 def test_a_group_counts_whole_although_plain_rows_have_overtaken_its_lines(review, mode, files, left):
@@ -65,8 +73,7 @@ def test_a_group_with_nothing_to_write_no_longer_counts_once_it_is_undone(before
     assert lines(stack) == left
 
 
-def test_a_job_whose_marks_cannot_be_stored_fails_and_its_retry_stores_the_rest(monkeypatch):
-    monkeypatch.setattr(leave_marks, "MARKS_AT_ONCE", 2)
+def test_a_job_whose_marks_cannot_be_stored_fails_and_its_retry_stores_the_rest():
     stack, orders, marked = after([], review=True), "opqrs", []
 
     def fail_after_two_marks(operation, request, apply):
@@ -84,6 +91,60 @@ def test_a_job_whose_marks_cannot_be_stored_fails_and_its_retry_stores_the_rest(
     report = stack.send(*((order, 3, "c") for order in orders))
     assert report["status"] != "held" or stack.approve(report)["status"] == "succeeded"
     assert set(stack.stored()) == {(order, "c") for order in orders}
+
+
+@pytest.mark.parametrize("shard_count", [1, 4])
+@pytest.mark.parametrize("order", [1, -1], ids=["forwards", "backwards"])
+@pytest.mark.parametrize("mode", ["replace", "merge"])
+@pytest.mark.parametrize("before", [[], ["1:ab"]], ids=["empty", "loaded"])
+@pytest.mark.parametrize("file", ["2:a 3:=a", "2:=b 3:a", "2:-b 3:a", "2:=a 3:a", "2:a 3:=b"])
+def test_an_undo_puts_back_an_item_that_a_group_and_a_plain_row_have_both_changed(
+    monkeypatch, shard_count, order, mode, before, file
+):
+    """A group's shard is that of its partition key, and a plain row's that of its whole key."""
+    monkeypatch.setattr(shards, "shard_count", lambda *_: shard_count)
+    stack = after(before, review=True, mode=mode)
+    stored, undo = stack.stored(), Execution(stack, {"undo": load(stack, file)["job"]})
+    assert stack.stored() != stored
+    while undo.advance():
+        for task in undo.tasks[::order]:
+            stack.serve(task)
+    assert (undo.report["status"], stack.stored()) == ("succeeded", stored)
+
+
+def test_a_group_with_nothing_to_write_deletes_the_lines_of_an_older_one_that_came_after_its_comparison():
+    stack = after([], review=True)
+    execution = up_to_apply(stack, stack.event(*rows_of("5:a 6:=a")))
+    load(stack, "3:xy")
+    assert lines(stack) == "xy"
+    assert (to_the_end(execution)["status"], lines(stack)) == ("succeeded", "a")
+
+
+def test_after_many_undos_an_older_group_still_loses_to_one_that_had_nothing_to_write():
+    stack = after([], review=True)
+    reports = [load(stack, f"{version}:a {version + 1}:=a") for version in range(10, 120, 10)]
+    assert [stack.undo(report)["status"] for report in reversed(reports[6:])] == ["succeeded"] * 5
+    load(stack, "1:xy")
+    assert lines(stack) == "a"
+
+
+@PATHS
+@pytest.mark.parametrize(
+    ("files", "left"),
+    [
+        pytest.param(["A 1:a", "B 20:a 30:=a", "A 2:-", "B 5:y"], "y", id="a refused group beats none"),
+        pytest.param(["B 1:x", "B 2:-", "A 3:a 4:=a", "B 5:y"], "a", id="it claims its partition key"),
+        pytest.param(["A 1:ab", "B 2:x 3:=x", "A 4:-", "C 5:c"], "cx", id="a refused group keeps nobody out"),
+        pytest.param(["A 1:ab", "A 2:=b 3:a 4:=a"], "a", id="it deletes the item of an earlier row"),
+    ],
+)
+def test_a_partners_group_with_nothing_to_write_is_accepted_or_refused_like_any_other(review, files, left):
+    settings = {"model": Row, "handler": as_group_or_line, "order_by": "version", "deletes": True, "review": review}
+    stack = Marketplace(sort_key=("line", "S"), mode="replace", **settings)
+    for file in files:
+        stack.send(file[0], as_file(rows_of(file[1:])), approve=True)
+        stack.account.sleep(60)
+    assert "".join(sorted(item["line"] for item in stack.items("shop"))) == left
 
 
 @pytest.mark.parametrize("seed", range(30))
