@@ -37,7 +37,7 @@ def record():
     stack.send("acme", {"g": 2})
     reports["refused"] = stack.send("beta", {"g": 1})
     stack.load("mixed/a.csv", "id,lines\ng,xy\n")
-    reports["mixed"] = stack.load("mixed/b.csv", "id,lines\ng,ab\ng,a\n")
+    reports["mixed"] = stack.load("mixed/b.csv", "id,lines\ng,ab\ng,a\nh,ab\nh,a\nh,b\n")
     rows = [("a", 2.5, Decimal(7), date(2024, 1, 31)), ("b", 2.5, Decimal(7), DAY_BEYOND_9999)]
     reports["typed"] = stack.load("typed/a.avro", avro(TYPES, rows))
     seen = {"status": "succeeded", "run": 1, "fixes": 0}

@@ -36,6 +36,16 @@ def test_a_load_whose_plain_row_replaced_a_groups_line_can_be_undone(restored):
     assert sorted(item["line"] for item in stack.items() if "line" in item) == ["x", "y"]
 
 
+def test_a_group_that_had_nothing_to_write_is_replaced_by_the_next(restored):
+    stack, jobs = restored
+    job = stack.ledger.job(jobs["mixed"]["job"])
+    assert [(task.size, task.unprocessed) for task in stack.ledger.checkpoints(job, "mark")] == [(3, 0)]
+    stack.account.sleep(1)
+    report = stack.load("mixed/c.csv", "id,lines\nh,cd\n")
+    assert report["status"] != "held" or stack.approve(report)["status"] == "succeeded"
+    assert sorted(item["line"] for item in stack.items() if item.get("id") == "h") == ["c", "d"]
+
+
 def test_a_reject_with_an_unreadable_value_has_kept_the_types_of_its_others(restored):
     stack, jobs = restored
     (reject,) = stack.rejects(jobs["typed"])
