@@ -119,7 +119,7 @@ class ApplyTask(TaskRef):
 class MarkTask(TaskRef):
     """Leaves the marks of one shard's groups that have nothing to write. A position is an unwritten change.
 
-    Only the task itself can tell whether Apply writes another change of that group, and so it may find nothing to do.
+    Only the task itself can tell which groups have no write at all, and so it may find nothing to do.
     """
 
     kind: Literal["mark"] = "mark"

@@ -1,9 +1,7 @@
 """Writes one shard's differences, through the same sender and the same sinks as a direct load."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from bucketload.cost.usage import Usage
@@ -17,8 +15,9 @@ from bucketload.ledger.review import differences
 from bucketload.ledger.tasks import ApplyTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Sink, UnitSource
+from bucketload.review.memberships import memberships
 from bucketload.review.stored_changes import IN_GROUP, StoredChange
-from bucketload.table.items.changes import Change, Membership
+from bucketload.table.items.changes import Change
 from bucketload.table.items.keys import KeyFormat, key_of_texts, texts_of
 from bucketload.table.items.outcomes import Outcome
 
@@ -82,25 +81,13 @@ class _StoredChanges(UnitSource[Change]):
 
     def __init__(self, lines: Sequence[bytes], unwritten: Sequence[StoredChange], keys: KeyFormat) -> None:
         """The `unwritten` changes are not sent. They only complete the lists of their groups' items."""
-        self._lines = lines
-        self._groups: dict[tuple[str, bytes], Membership] = defaultdict(Membership)
-        for stored in chain(map(StoredChange.of, lines), unwritten):
-            if stored.flag.endswith(IN_GROUP):
-                group = self._group(stored)
-                (group.deleted if stored.removes else group.members).append(keys.decode(stored.key))
-        by_partition = {partition: group for (partition, _), group in self._groups.items()}
-        for stored in map(StoredChange.of, lines if by_partition else ()):
-            is_plain_delete = stored.removes and not stored.flag.endswith(IN_GROUP)
-            if is_plain_delete and (around := by_partition.get(texts_of(stored.key)[0])):
-                # A group leaves an item to the load's own delete of it, whose outcome then says who deleted the item.
-                around.deleted.append(keys.decode(stored.key))
+        self._lines, self._groups = lines, memberships(lines, unwritten, keys)
 
     def at(self, position: int) -> list[Change]:
         stored = StoredChange.of(self._lines[position])
-        return [stored.change._replace(group=self._group(stored)) if stored.flag.endswith(IN_GROUP) else stored.change]
-
-    def _group(self, stored: StoredChange) -> Membership:
-        return self._groups[texts_of(stored.key)[0], stored.stamp]
+        if stored.flag.endswith(IN_GROUP):
+            return [stored.change._replace(group=self._groups[texts_of(stored.key)[0]])]
+        return [stored.change]
 
     def reject(self, position: int, reason: str) -> RejectedRecord:
         change = StoredChange.of(self._lines[position])

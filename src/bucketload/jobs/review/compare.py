@@ -235,9 +235,9 @@ class _Comparer:
         marked, keys = self._marked, self._marked.in_whole_groups(keys)
         changes = [self._shard.changes[key] for key in keys if key in self._shard.changes]
         from_marks = marked.look_up(changes)
-        further = [one.key for one in chain(from_marks.deletes, from_marks.overtaken if marked.owners else ())]
-        wanted = list(dict.fromkeys([*keys, *further])) if self._rules.stamp else []
-        if (found is None or further) and (found := self._reads.read(wanted, consistent=True).items) is None:
+        other_keys = [one.key for one in chain(from_marks.deletes, from_marks.overtaken if marked.owners else ())]
+        wanted = list(dict.fromkeys([*keys, *other_keys])) if self._rules.stamp else []
+        if (found is None or other_keys) and (found := self._reads.read(wanted, consistent=True).items) is None:
             return False
         if isinstance(refused_groups := marked.refused([*changes, *from_marks.overtaken], found), Ending):
             return False

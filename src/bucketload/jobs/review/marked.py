@@ -24,7 +24,7 @@ class FromGroupMarks(NamedTuple):
     # The deletes of the items that earlier groups have left, and that the file's groups lack. Such a delete takes the
     # place of an earlier plain row for its key.
     deletes: list[StoredChange]
-    # The changes of the winning groups that later plain rows of the file overtake.
+    # The changes of groups that have not lost, for whose keys the file has a later plain row.
     overtaken: list[StoredChange]
 
 
@@ -145,13 +145,14 @@ class ShardMarks:
             if refused_groups and texts_of(member.key)[0] in refused_groups and member.key not in self.marks.erased:
                 part.refused(member)
                 decided.add(member.key)
-        lost = [member for member in members if member.key in deleted_later and member.key not in decided]
-        for member in [*lost, *from_marks.overtaken]:
+        tombstoned = [member for member in members if member.key in deleted_later and member.key not in decided]
+        for member in [*tombstoned, *from_marks.overtaken]:
             if member.key not in self.marks.erased:
                 is_refused = texts_of(member.key)[0] in refused_groups
                 (part.refused if is_refused else part.not_written)(member)
         for delete in from_marks.deletes:
-            if texts_of(delete.key)[0] not in refused_groups:
+            is_others = self.rules.owner and self.rules.owner.is_kept_from(found.get(delete.key))
+            if not (is_others or texts_of(delete.key)[0] in refused_groups):
                 deletes_item = part.replaced_by_group(delete, found.get(delete.key))
                 # An earlier plain delete is still needed for its tombstone, unless the group's delete leaves one.
                 if (plain := self.latest.get(delete.key)) and (deletes_item or not plain.removes):

@@ -103,12 +103,15 @@ def _tasks(services: Services, job: Job, fixes: list[Job]) -> list[AnyTask]:
 
 
 def _to_restore(services: Services, job: Job) -> Iterator[AnyTask]:
-    """Yields one task for each part of the differences, in the shards that Apply has begun."""
+    """Yields one task for each part of the differences, in the shards that Apply has begun.
+
+    A part that has only unwritten changes of groups needs no Apply, and gets a task because of those groups' marks.
+    """
     begun = {checkpoint.number for checkpoint in services.ledger.checkpoints(job, "apply")}
     for shard in services.ledger.checkpoints(job, "compare"):
         for part, output in enumerate(shard.outputs):
-            if output.changes and shard.number in begun:
-                yield RestoreTask(number=0, shard=shard.number, part=part, size=output.changes)
+            if (size := output.changes + output.unwritten) and (shard.number in begun or not output.changes):
+                yield RestoreTask(number=0, shard=shard.number, part=part, size=size)
 
 
 def _to_remove(_: Services, job: Job) -> Iterator[AnyTask]:

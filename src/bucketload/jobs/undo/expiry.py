@@ -8,7 +8,7 @@ from bucketload.ledger.review.differences import are_stored
 def has_lost_differences(services: Services, job: Job) -> bool:
     """Whether some of the job's differences have expired, or are about to. A job without any has lost none."""
     shards = services.ledger.checkpoints(job, "compare")
-    if not any(output.changes for shard in shards for output in shard.outputs):
+    if not any(output.changes or output.unwritten for shard in shards for output in shard.outputs):
         return False
     in_time = services.ledger.retention.can_work_from(job, services.now())
     return not (in_time and are_stored(services.store, job.id, shards))

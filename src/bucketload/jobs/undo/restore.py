@@ -62,7 +62,7 @@ def restore(assignment: Assignment, task: RestoreTask) -> Ended:
         lists, owners = ItemLists(assignment, task.shard), GroupOwners.of(assignment, feed, marks, pool)
         sink = _RestoreSink(assignment, part, reader, request, table, marks, owners, lists)
         if not route_of(services.ledger, job).replaces_scope and not assignment.checkpointer.checkpoint.offset:
-            sink.revive_earlier_marks(differences.unwritten(services.store, job.id, shard))
+            sink.revive_earlier_marks()
         assignment.checkpointer.buffer = lists
         guarded = ErasureSink(assignment, sink, marks.erased, attrgetter("change.key"), attrgetter("kind"))
         return send_in_batches(assignment, part, guarded)
@@ -89,8 +89,13 @@ class _ChangesOfPart(UnitSource[_Reversal]):
         # These changes lack their items, which `written` holds in a form that takes far less memory.
         self.changes: list[StoredChange] = []
         self._never_written, self._already_gone, self.met_unstamped = _found_by_apply(services, job, shard)
-        found = differences.in_part(services.store, job.id, shard.outputs[number].name)
+        name = shard.outputs[number].name
+        found = differences.in_part(services.store, job.id, name) if shard.outputs[number].changes else ()
         self.written = load.written(self._noted(found))
+        # The unwritten changes of groups come last. They have nothing to take back, but have left marks.
+        self._differences = len(self.changes)
+        if name in differences.parts_with_unwritten(shard):
+            self.changes += differences.unwritten_in_part(services.store, job.id, name)
 
     def _noted(self, found: Iterable[Difference]) -> Iterator[Difference]:
         """Passes the differences on one at a time, and adds each one's change to `changes`."""
@@ -106,6 +111,8 @@ class _ChangesOfPart(UnitSource[_Reversal]):
         return int(self.changes[position].line)
 
     def at(self, position: int) -> list[_Reversal]:
+        if position >= self._differences:
+            return []
         change = self.changes[position]
         # Apply can write a group's member and still list it as not done. So a member is never skipped for that
         # reason, and the stamp on its item shows whether it was written.
@@ -203,13 +210,13 @@ class _RestoreSink:
             self._lists.add(change.change.key, item, result, request.verdict(item))
         return BatchResults(results, sent.cut_short_by)
 
-    def revive_earlier_marks(self, unwritten: Sequence[StoredChange]) -> None:
-        """Makes the deletes and groups from before the load count again. That includes the `unwritten` groups.
+    def revive_earlier_marks(self) -> None:
+        """Makes the deletes and groups from before the load count again.
 
         A mark keeps only its last few stamps. If those are all undone, it gets back the latest one that it dropped.
         """
         marked = (change for change in self._part.changes if change.removes or change.flag.endswith(IN_GROUP))
-        self._marks.revive({place for change in (*marked, *unwritten) for place in self._places(change.key)})
+        self._marks.revive({place for change in marked for place in self._places(change.key)})
         self._table.use(self._marks.take_usage())
 
     def _places(self, key: bytes) -> list[Place]:

@@ -13,7 +13,6 @@ from bucketload.ledger.tables.undone_loads import UndoneLoads
 from bucketload.review.difference import Difference
 from bucketload.table.items.changes import stamps_on
 from bucketload.table.items.keys import KeyFormat
-from bucketload.table.items.precedence import Precedence
 from bucketload.table.items.reversal import LoadedItem, Reversal
 from bucketload.table.items.unparsed import Unparsed
 
@@ -46,20 +45,19 @@ class LoadToUndo:
         undo does not bring them back.
         """
         written = Unparsed(LoadedItem._make)
-        touched: dict[str, set[bytes]] = defaultdict(set)
+        touched: dict[str, set[tuple[bytes, bytes]]] = defaultdict(set)
         for difference in found:
             key, after = difference.change.key, difference.after(self._owned, self._job.stamp_name)
             one = LoadedItem(self._keys.decode(key), difference.change.stamp.decode(), difference.before, after)
-            # Two shards can have a change for one key, and then the later one is what the load has left.
-            if key not in written or Precedence.is_later(one.stamp, written[key].stamp):
-                written.put(key, list(one))
-            for job_id in filter(None, map(self._undone.job_of, stamps_on(one.before).values())):
-                touched[job_id].add(key)
-        for job_id, keys in touched.items():
+            written.put(key, list(one))
+            for stamp in stamps_on(one.before).values():
+                if job_id := self._undone.job_of(stamp):
+                    touched[job_id].add((key, stamp.encode()))
+        for job_id, changes in touched.items():
             if (job := self._undone_since(job_id)) is None:
                 continue
             earlier = LoadToUndo(self._services, job)
-            for key, one in earlier.written(earlier._differences(keys)).items():
+            for key, one in earlier.written(earlier._differences(changes)).items():
                 ours = written[key]
                 written.put(key, list(ours._replace(before=earlier.reversal.verdict(one, ours.before).wanted)))
         return written
@@ -76,7 +74,8 @@ class LoadToUndo:
             return None
         return job if self._services.now() < ledger.retention.differences_expire(job) else None
 
-    def _differences(self, keys: Container[bytes]) -> Iterable[Difference]:
+    def _differences(self, changes: Container[tuple[bytes, bytes]]) -> Iterable[Difference]:
+        """Yields the differences with these keys and stamps. A key alone can have one in each of two shards."""
         for shard in self._services.ledger.checkpoints(self._job, "compare"):
             found = differences.differences(self._services.store, self._job.id, shard)
-            yield from (difference for difference in found if difference.change.key in keys)
+            yield from (one for one in found if (one.change.key, one.change.stamp) in changes)

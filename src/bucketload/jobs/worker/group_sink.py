@@ -30,6 +30,8 @@ class _Group:
     mark: Mark
     # The sort keys that the job deletes as changes of their own.
     listed: set[str]
+    # The sort keys that the job's plain rows change.
+    left_alone: set[str]
     # Each change's index in the batch, and its sort key.
     changes: list[tuple[int, str]] = field(default_factory=list)
 
@@ -83,7 +85,7 @@ class GroupSink:
         stale = [
             (group, sort)
             for group in winners
-            for sort in sorted(standing[group.place].known - group.mark.members - group.listed)
+            for sort in sorted(standing[group.place].known - group.mark.members - group.listed - group.left_alone)
         ]
         written = self._inner.write([*sent.values(), *(self._delete(group, sort) for group, sort in stale)])
         for index, result in zip(sent, written.results, strict=False):
@@ -124,7 +126,8 @@ class GroupSink:
                 if id(change.group) not in groups:
                     mark = Mark(change.stamp or "", frozenset(texts(member)[1] for member in change.group.members))
                     listed = {texts(item)[1] for item in change.group.deleted}
-                    groups[id(change.group)] = _Group(self._marks.group(partition), partition, mark, listed)
+                    place = self._marks.group(partition)
+                    groups[id(change.group)] = _Group(place, partition, mark, listed, change.group.left_alone)
                 groups[id(change.group)].changes.append((index, sort))
         return list(groups.values())
 

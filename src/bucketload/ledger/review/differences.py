@@ -14,7 +14,7 @@ changes/<job>/<random>.gone      from Apply, the keys of deletes that found no i
                                  a `?` are the keys of puts that met an item without any stamp
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from bucketload.ledger.bucket.work_bucket import WorkBucket
 from bucketload.ledger.checkpoint import Checkpoint
@@ -42,13 +42,20 @@ def parts_with_changes(shard: Checkpoint) -> list[str]:
     return [output.name for output in shard.outputs if output.changes]
 
 
-def are_stored(bucket: WorkBucket, job: str, shards: Iterable[Checkpoint]) -> bool:
+def parts_with_unwritten(shard: Checkpoint) -> list[str]:
+    """Returns the names of the parts in which a group has a change that is not written."""
+    assert isinstance(shard, CompareCheckpoint)
+    return [output.name for output in shard.outputs if output.unwritten]
+
+
+def are_stored(bucket: WorkBucket, job: str, shards: Sequence[Checkpoint]) -> bool:
     """Whether all differences of the shards are still there.
 
     Their age cannot tell, since `HistoryDays` may have been lower for a while than it is now.
     """
     parts = [part for shard in shards for part in parts_with_changes(shard)]
     needed = {object_name(job, part, kind) for part in parts for kind in ("writes", "before")}
+    needed |= {object_name(job, part, UNWRITTEN) for shard in shards for part in parts_with_unwritten(shard)}
     return not needed or needed <= set(bucket.names(f"changes/{job}/"))
 
 
@@ -64,9 +71,11 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
 
 def unwritten(bucket: WorkBucket, job: str, shard: Checkpoint) -> list[StoredChange]:
     """Returns the changes of a shard's groups that are not written."""
-    assert isinstance(shard, CompareCheckpoint)
-    parts = (output.name for output in shard.outputs if output.unwritten)
-    return [change for part in parts for change in changes_in(bucket.get(object_name(job, part, UNWRITTEN)))]
+    return [change for part in parts_with_unwritten(shard) for change in unwritten_in_part(bucket, job, part)]
+
+
+def unwritten_in_part(bucket: WorkBucket, job: str, part: str) -> Iterator[StoredChange]:
+    return changes_in(bucket.get(object_name(job, part, UNWRITTEN)))
 
 
 def surprises(bucket: WorkBucket, job: str, applied: Checkpoint) -> tuple[set[bytes], set[bytes]]:

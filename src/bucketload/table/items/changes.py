@@ -44,7 +44,8 @@ class Kind(Enum):
     TAKE_BACK = "take back"
     # This was a stored put or merge until its item was erased. It holds only the key, and is never written.
     ERASED = "erased"
-    # This stands for a group that has nothing to write, so that the group still leaves its mark. It holds only a key.
+    # This holds only a key, and is never written. It stands for a group that has no change to write, so that the group
+    # still leaves its mark and deletes what older groups have left.
     MARK_ONLY = "mark only"
 
     # This property is cached, since it is asked of every change.
@@ -68,6 +69,9 @@ class Membership:
     # The attributes of the group's items, and of the items that its job deletes as changes of their own.
     members: list[Attributes] = field(default_factory=list)
     deleted: list[Attributes] = field(default_factory=list)
+    # The sort keys of the items that plain rows of a reviewed file change. The group does not delete those, because an
+    # undo goes by the plain rows' differences.
+    left_alone: set[str] = field(default_factory=set)
 
 
 class Change(NamedTuple):

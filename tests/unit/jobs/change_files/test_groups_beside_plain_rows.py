@@ -97,19 +97,45 @@ def test_a_job_whose_marks_cannot_be_stored_fails_and_its_retry_stores_the_rest(
 @pytest.mark.parametrize("order", [1, -1], ids=["forwards", "backwards"])
 @pytest.mark.parametrize("mode", ["replace", "merge"])
 @pytest.mark.parametrize("before", [[], ["1:ab"]], ids=["empty", "loaded"])
-@pytest.mark.parametrize("file", ["2:a 3:=a", "2:=b 3:a", "2:-b 3:a", "2:=a 3:a", "2:a 3:=b"])
+@pytest.mark.parametrize(
+    "file", ["2:a 3:=a", "2:=b 3:a", "2:-b 3:a", "2:=a 3:a", "2:a 3:=b", "2:a 3:=a 4:-b", "2:a 3:=a 4:=b"]
+)
 def test_an_undo_puts_back_an_item_that_a_group_and_a_plain_row_have_both_changed(
     monkeypatch, shard_count, order, mode, before, file
 ):
     """A group's shard is that of its partition key, and a plain row's that of its whole key."""
     monkeypatch.setattr(shards, "shard_count", lambda *_: shard_count)
     stack = after(before, review=True, mode=mode)
-    stored, undo = stack.stored(), Execution(stack, {"undo": load(stack, file)["job"]})
+    stored = stack.stored()
+
+    def run(event):
+        execution = Execution(stack, event)
+        while execution.advance():
+            for task in execution.tasks[::order]:
+                stack.serve(task)
+        return execution.report
+
+    report = run(stack.event(*rows_of(file)))
+    report = run({"approve": report["job"]}) if report["status"] == "held" else report
     assert stack.stored() != stored
-    while undo.advance():
-        for task in undo.tasks[::order]:
-            stack.serve(task)
-    assert (undo.report["status"], stack.stored()) == ("succeeded", stored)
+    assert (run({"undo": report["job"]})["status"], stack.stored()) == ("succeeded", stored)
+    load(stack, "9:c")
+    assert lines(stack) == "c"
+
+
+@pytest.mark.parametrize("line", "abc")
+def test_an_undo_takes_out_the_value_of_an_earlier_load_that_was_applied_in_part_and_undone(monkeypatch, line):
+    monkeypatch.setattr(shards, "shard_count", lambda *_: 4)
+    stack = after([], review=True)
+    execution = up_to_apply(stack, stack.event(("p", 2, f"={line}"), ("p", 3, "abcdef")))
+    stack.serve(min(execution.tasks, key=lambda task: task.chunk.size))
+    execution.tasks = []
+    execution.stop()
+    first = to_the_end(execution)
+    assert (first["status"], stack.stored()) == ("cancelled", {("p", line): f"={line}"})
+    stack.account.sleep(60)
+    second = stack.send(("p", 9, f"={line}"))
+    assert ([stack.undo(one)["status"] for one in (first, second)], stack.stored()) == (["succeeded"] * 2, {})
 
 
 def test_a_group_with_nothing_to_write_deletes_the_lines_of_an_older_one_that_came_after_its_comparison():
@@ -120,31 +146,32 @@ def test_a_group_with_nothing_to_write_deletes_the_lines_of_an_older_one_that_ca
     assert (to_the_end(execution)["status"], lines(stack)) == ("succeeded", "a")
 
 
-def test_after_many_undos_an_older_group_still_loses_to_one_that_had_nothing_to_write():
-    stack = after([], review=True)
-    reports = [load(stack, f"{version}:a {version + 1}:=a") for version in range(10, 120, 10)]
-    assert [stack.undo(report)["status"] for report in reversed(reports[6:])] == ["succeeded"] * 5
+def test_after_many_undos_of_groups_with_nothing_to_write_an_older_group_still_loses_to_the_first():
+    stack = after(["10:a", "500:=a"], review=True)
+    reports = [load(stack, f"{version}:a") for version in range(20, 120, 10)]
+    assert [stack.undo(report)["status"] for report in reversed(reports)] == ["succeeded"] * 10
     load(stack, "1:xy")
     assert lines(stack) == "a"
 
 
 @PATHS
 @pytest.mark.parametrize(
-    ("files", "left"),
+    ("files", "left", "rejected"),
     [
-        pytest.param(["A 1:a", "B 20:a 30:=a", "A 2:-", "B 5:y"], "y", id="a refused group beats none"),
-        pytest.param(["B 1:x", "B 2:-", "A 3:a 4:=a", "B 5:y"], "a", id="it claims its partition key"),
-        pytest.param(["A 1:ab", "B 2:x 3:=x", "A 4:-", "C 5:c"], "cx", id="a refused group keeps nobody out"),
-        pytest.param(["A 1:ab", "A 2:=b 3:a 4:=a"], "a", id="it deletes the item of an earlier row"),
+        pytest.param(["A 1:a", "B 20:a 30:=a", "A 2:-", "B 5:y"], "y", 0, id="a refused group beats none"),
+        pytest.param(["B 1:x", "B 2:-", "A 3:a 4:=a", "B 5:y"], "a", 1, id="it claims its partition key"),
+        pytest.param(["A 1:ab", "B 2:x 3:=x", "A 4:-", "C 5:c"], "cx", 0, id="a refused group keeps nobody out"),
+        pytest.param(["A 1:ab", "A 2:=b 3:a 4:=a"], "a", 0, id="it deletes the item of an earlier row"),
+        pytest.param(["A 1:ab", "A 2:-b", "B 3:=b", "A 4:=b 5:a 6:=a"], "ab", 1, id="unless that is another's"),
     ],
 )
-def test_a_partners_group_with_nothing_to_write_is_accepted_or_refused_like_any_other(review, files, left):
+def test_a_partners_group_with_nothing_to_write_is_accepted_or_refused_like_any_other(review, files, left, rejected):
     settings = {"model": Row, "handler": as_group_or_line, "order_by": "version", "deletes": True, "review": review}
     stack = Marketplace(sort_key=("line", "S"), mode="replace", **settings)
     for file in files:
-        stack.send(file[0], as_file(rows_of(file[1:])), approve=True)
+        report = stack.send(file[0], as_file(rows_of(file[1:])), approve=True)
         stack.account.sleep(60)
-    assert "".join(sorted(item["line"] for item in stack.items("shop"))) == left
+    assert ("".join(sorted(item["line"] for item in stack.items("shop"))), report["rejected"]) == (left, rejected)
 
 
 @pytest.mark.parametrize("seed", range(30))
