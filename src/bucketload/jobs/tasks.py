@@ -24,7 +24,7 @@ from bucketload.jobs.load.step import load
 from bucketload.jobs.review.apply import apply
 from bucketload.jobs.review.compare import compare
 from bucketload.jobs.review.evaluate import evaluate
-from bucketload.jobs.review.leave_marks import leave_marks
+from bucketload.jobs.review.marks.leave_marks import leave_marks
 from bucketload.jobs.review.regroup import regroup
 from bucketload.jobs.review.scans.segments import adopt, scan
 from bucketload.jobs.services import Services

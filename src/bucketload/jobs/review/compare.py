@@ -8,7 +8,7 @@ from itertools import chain, filterfalse
 
 from bucketload.cost.usage import Usage
 from bucketload.feeds import Feed
-from bucketload.jobs.review.marked import ShardMarks
+from bucketload.jobs.review.marks.shard_marks import ShardMarks
 from bucketload.jobs.review.read_rounds import ReadRounds
 from bucketload.jobs.review.rejected_rows import with_rows
 from bucketload.jobs.review.scans.segments import keys_if_few

@@ -1,0 +1,1 @@
+"""What a review does with tombstones and with the marks of groups."""
