@@ -104,6 +104,10 @@ class Ledger:
     def has_ended(self, execution: str) -> bool:
         return self.table.get(f"execution#{execution}", "ended") is not None
 
+    @overload
+    def checkpoint(self, job: Job, number: int, kind: Literal["compare"]) -> CompareCheckpoint | None: ...
+    @overload
+    def checkpoint(self, job: Job, number: int, kind: str = "load") -> Checkpoint | None: ...
     def checkpoint(self, job: Job, number: int, kind: str = "load") -> Checkpoint | None:
         item = self.table.get(job.id, f"{_chunks(job, kind)}{number:05}")
         return checkpoint_type(kind).model_validate(item) if item else None

@@ -264,7 +264,7 @@ class _AppliedLoad:
     def _changes(self) -> Iterator[StoredChange]:
         """Yields its differences, and then its groups' unwritten changes, since those have left marks too."""
         for shard in self._services.ledger.checkpoints(self.job, "compare"):
-            for part in (output.name for output in shard.outputs if output.changes):
+            for part in differences.parts_with_changes(shard):
                 yield from changes_in(self._services.store.get(differences.object_name(self.job.id, part, "writes")))
             yield from differences.unwritten(self._services.store, self.job.id, shard)
 

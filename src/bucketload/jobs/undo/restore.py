@@ -25,7 +25,7 @@ from bucketload.ledger.review import differences
 from bucketload.ledger.routes import route_of
 from bucketload.ledger.tables.marks import Mark, Marks, Place
 from bucketload.ledger.tables.throttles import Patience
-from bucketload.ledger.tasks import RestoreTask
+from bucketload.ledger.tasks import CompareCheckpoint, RestoreTask
 from bucketload.reading.rejected import RejectedRecord
 from bucketload.records.batches import BatchResults, Ended, Ending, UnitSource
 from bucketload.review.difference import Difference
@@ -84,18 +84,18 @@ class _Reversal(NamedTuple):
 class _ChangesOfPart(UnitSource[_Reversal]):
     """The source whose positions are the changes in one part of a shard's differences."""
 
-    def __init__(self, services: Services, job: Job, load: LoadToUndo, shard: Checkpoint, number: int) -> None:
+    def __init__(self, services: Services, job: Job, load: LoadToUndo, shard: CompareCheckpoint, number: int) -> None:
         self.keys = KeyFormat.of(job.table)
         # These changes lack their items, which `written` holds in a form that takes far less memory.
         self.changes: list[StoredChange] = []
         self._never_written, self._already_gone, self.met_unstamped = _found_by_apply(services, job, shard)
-        name = shard.outputs[number].name
-        found = differences.in_part(services.store, job.id, name) if shard.outputs[number].changes else ()
+        part = shard.outputs[number]
+        found = differences.in_part(services.store, job.id, part.name) if part.changes else ()
         self.written = load.written(self._noted(found))
         # The unwritten changes of groups come last. They have nothing to take back, but have left marks.
         self._differences = len(self.changes)
-        if name in differences.parts_with_unwritten(shard):
-            self.changes += differences.unwritten_in_part(services.store, job.id, name)
+        if part.unwritten:
+            self.changes += differences.unwritten_in_part(services.store, job.id, part.name)
 
     def _noted(self, found: Iterable[Difference]) -> Iterator[Difference]:
         """Passes the differences on one at a time, and adds each one's change to `changes`."""

@@ -42,13 +42,12 @@ def parts_with_changes(shard: Checkpoint) -> list[str]:
     return [output.name for output in shard.outputs if output.changes]
 
 
-def parts_with_unwritten(shard: Checkpoint) -> list[str]:
+def parts_with_unwritten(shard: CompareCheckpoint) -> list[str]:
     """Returns the names of the parts in which a group has a change that is not written."""
-    assert isinstance(shard, CompareCheckpoint)
     return [output.name for output in shard.outputs if output.unwritten]
 
 
-def are_stored(bucket: WorkBucket, job: str, shards: Sequence[Checkpoint]) -> bool:
+def are_stored(bucket: WorkBucket, job: str, shards: Sequence[CompareCheckpoint]) -> bool:
     """Whether all differences of the shards are still there.
 
     Their age cannot tell, since `HistoryDays` may have been lower for a while than it is now.
@@ -69,7 +68,7 @@ def writes(bucket: WorkBucket, job: str, shard: Checkpoint) -> tuple[list[bytes]
     return of_records, deletes
 
 
-def unwritten(bucket: WorkBucket, job: str, shard: Checkpoint) -> list[StoredChange]:
+def unwritten(bucket: WorkBucket, job: str, shard: CompareCheckpoint) -> list[StoredChange]:
     """Returns the changes of a shard's groups that are not written."""
     return [change for part in parts_with_unwritten(shard) for change in unwritten_in_part(bucket, job, part)]
 

@@ -140,19 +140,19 @@ class ShardMarks:
         found: Mapping[bytes, Attributes],
     ) -> set[bytes]:
         """Records what groups delete, and which of their changes are not written. Returns the keys it has decided."""
-        decided, members = set(from_marks.beaten), [one for one in changes if one.flag.endswith(IN_GROUP)]
-        for member in members:
-            if refused_groups and texts_of(member.key)[0] in refused_groups and member.key not in self.marks.erased:
-                part.refused(member)
-                decided.add(member.key)
-        tombstoned = [member for member in members if member.key in deleted_later and member.key not in decided]
-        for member in [*tombstoned, *from_marks.overtaken]:
+
+        def is_refused(change: StoredChange) -> bool:
+            return bool(refused_groups) and texts_of(change.key)[0] in refused_groups
+
+        members = (one for one in changes if one.flag.endswith(IN_GROUP))
+        kept_out = [one for one in members if one.key in deleted_later or is_refused(one)]
+        for member in [*kept_out, *from_marks.overtaken]:
             if member.key not in self.marks.erased:
-                is_refused = texts_of(member.key)[0] in refused_groups
-                (part.refused if is_refused else part.not_written)(member)
+                (part.refused if is_refused(member) else part.not_written)(member)
+        decided = from_marks.beaten | {one.key for one in kept_out if one.key not in self.marks.erased}
         for delete in from_marks.deletes:
             is_others = self.rules.owner and self.rules.owner.is_kept_from(found.get(delete.key))
-            if not (is_others or texts_of(delete.key)[0] in refused_groups):
+            if not (is_others or is_refused(delete)):
                 deletes_item = part.replaced_by_group(delete, found.get(delete.key))
                 # An earlier plain delete is still needed for its tombstone, unless the group's delete leaves one.
                 if (plain := self.latest.get(delete.key)) and (deletes_item or not plain.removes):
